@@ -1,1 +1,52 @@
-fn main() {}
+//! `cargo xtask`: builds, tests and installs Compute Nodes.
+
+mod bench;
+mod command;
+mod configuration;
+mod debian;
+mod demo;
+mod display;
+mod godot;
+mod import;
+mod lint;
+mod log;
+mod options;
+mod stage;
+mod suite;
+mod test;
+mod transcript;
+mod watchdog;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use options::Task;
+use workspace::Workspace;
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// `Ok(false)` is a failure that the task has already reported.
+fn run() -> Result<bool> {
+    let task = Task::parse(std::env::args().skip(1))?;
+    let workspace = Workspace::locate()?;
+    match task {
+        Task::Help => println!("{}", options::USAGE),
+        Task::Demo(name) => demo::run(&workspace, name.as_deref())?,
+        Task::Install(project) => stage::install(&workspace, &project)?,
+        Task::Test(selection) => return test::run(&workspace, &selection),
+        Task::Bench(selection) => return bench::run(&workspace, &selection),
+        Task::Lint { fix } => return Ok(lint::run(&workspace, fix)),
+    }
+    Ok(true)
+}

@@ -1,0 +1,25 @@
+//! `cargo xtask bench`.
+
+use anyhow::Result;
+
+use crate::configuration;
+use crate::godot::Godot;
+use crate::options::Selection;
+use crate::stage::{self, Profile};
+use crate::suite::{Kind, Suite, Tally};
+use crate::workspace::Workspace;
+
+pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+    let godot = Godot::locate()?;
+    stage::prepare(workspace, &godot, Profile::Release, &workspace.tests())?;
+    let mut tally = Tally::default();
+    let mut suite = Suite {
+        workspace,
+        godot: &godot,
+        configuration: selection.configuration.unwrap_or(&configuration::ALL[0]),
+        filter: &selection.filter,
+        tally: &mut tally,
+    };
+    suite.run_methods(Kind::Bench)?;
+    Ok(tally.conclude(&selection.filter))
+}

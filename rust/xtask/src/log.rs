@@ -1,0 +1,229 @@
+//! Deciding whether Godot's output is clean.
+
+/// A message that the engine prints through no fault of the project. It is excused once.
+pub struct Noise {
+    /// How its first line starts.
+    start: &'static str,
+    /// Something else that it says, at the latest in its `at:` line.
+    detail: &'static str,
+}
+
+/// With a render thread of its own, the engine tries to destroy its device on the wrong thread at
+/// exit, and so leaks it. The other configurations still catch leaks of these kinds.
+pub const RENDER_THREAD_NOISE: &[Noise] = &[
+    Noise {
+        start: "WARNING: The separate rendering thread feature is experimental.",
+        detail: "at: setup2 (",
+    },
+    Noise {
+        start: "ERROR: This function (finalize) can only be called from the render thread.",
+        detail: "at: finalize (",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "VUID-vkDestroyInstance-instance-00629",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "vkDestroyInstance(): VkDevice ",
+    },
+    Noise {
+        start: "WARNING: ObjectDB instances leaked at exit",
+        detail: "at: cleanup (",
+    },
+];
+
+/// Not every display lets the tests turn V-Sync off.
+const DISPLAY_NOISE: &[Noise] = &[Noise {
+    start: "WARNING: The requested V-Sync mode",
+    detail: "at: swap_chain_resize (",
+}];
+
+/// With validation on, the Vulkan loader narrates its work, each line under this one. Its warnings
+/// and errors have the engine's usual prefix before these words.
+const LOADER_CHATTER: &str = "Vulkan Debug Report: object - ";
+
+/// Text that fails a run wherever it stands, even in an error that a test expects.
+const FORBIDDEN: &[&str] = &[
+    "VUID-",
+    "Message Id Name:",
+    ": Vulkan Debug Report:",
+    "Validation Error",
+    "Validation Warning",
+    "panicked",
+    "[panic",
+    "OpArrayLength",
+    "handle_crash",
+    "were leaked",
+    "was leaked",
+    "leaked at exit",
+    "Leaked instance",
+    "still in use at exit",
+    "SCRIPT ERROR:",
+];
+
+#[derive(Debug, Default)]
+pub struct Review {
+    /// The output without the expected messages and the noise.
+    pub lines: Vec<String>,
+    /// Whether any of `lines` fails the run.
+    pub has_problem: bool,
+}
+
+/// Reviews some output. Each of `expected` excuses one line that equals it.
+pub fn review(lines: &[String], expected: &[String], noise: &[Noise]) -> Review {
+    let mut expected: Vec<_> = expected.iter().collect();
+    let mut noise: Vec<_> = noise.iter().chain(DISPLAY_NOISE).collect();
+    let mut review = Review::default();
+    let mut after_excused = false;
+    let mut rest = lines;
+    while let [line, following @ ..] = rest {
+        let message = first_message(rest);
+        if take(&mut noise, |noise| noise.matches(message)) {
+            rest = &rest[message.len()..];
+            after_excused = true;
+            continue;
+        }
+        rest = following;
+        if line.starts_with(LOADER_CHATTER) && !is_problem(line) {
+            if rest.first().is_some_and(|next| !is_problem(next)) {
+                rest = &rest[1..];
+            }
+            continue;
+        }
+        after_excused = !is_forbidden(line)
+            && (take(&mut expected, |text| *text == line) || after_excused && is_location(line));
+        if !after_excused && !line.is_empty() {
+            review.has_problem |= is_problem(line);
+            review.lines.push(line.clone());
+        }
+    }
+    review
+}
+
+impl Noise {
+    fn matches(&self, message: &[String]) -> bool {
+        let starts = |line: &String| line.starts_with(self.start);
+        message.first().is_some_and(starts) && message.iter().any(|l| l.contains(self.detail))
+    }
+}
+
+/// The error or warning with which `lines` starts, down to its `at:` line, or else nothing.
+fn first_message(lines: &[String]) -> &[String] {
+    if lines.first().is_some_and(|line| has_prefix(line)) {
+        for (index, line) in lines.iter().enumerate().skip(1) {
+            if has_prefix(line) {
+                break;
+            }
+            if line.trim_start().starts_with("at: ") {
+                return &lines[..=index];
+            }
+        }
+    }
+    &[]
+}
+
+/// Anywhere in the line, since another thread's output may stand before it.
+fn has_prefix(line: &str) -> bool {
+    line.contains("ERROR:") || line.contains("WARNING:")
+}
+
+fn is_forbidden(line: &str) -> bool {
+    FORBIDDEN.iter().any(|text| line.contains(text))
+}
+
+fn is_problem(line: &str) -> bool {
+    has_prefix(line) || is_forbidden(line)
+}
+
+fn take<T>(items: &mut Vec<T>, wanted: impl Fn(&T) -> bool) -> bool {
+    let index = items.iter().position(wanted);
+    index.map(|index| items.swap_remove(index)).is_some()
+}
+
+/// Whether a line belongs to the source location or the backtrace under a message.
+fn is_location(line: &str) -> bool {
+    let starts = |start| line.trim_start().starts_with(start);
+    line.starts_with("  ") && ["at: ", "GDScript backtrace", "["].into_iter().any(starts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(log: &str, expected: &str, noise: &[Noise]) -> Review {
+        let lines = |text: &str| text.lines().map(str::to_owned).collect::<Vec<_>>();
+        review(&lines(log), &lines(expected), noise)
+    }
+
+    #[test]
+    fn ordinary_output_is_kept_and_passes() {
+        let review = check("Godot Engine v4.6\nno error here", "", &[]);
+        assert!(!review.has_problem);
+        assert_eq!(review.lines.len(), 2);
+    }
+
+    #[test]
+    fn each_kind_of_problem_fails() {
+        for line in [
+            "ERROR: Condition \"x\" is true.",
+            "WARNING: 1 RID of type \"StorageBuffer\" was leaked.",
+            "SCRIPT ERROR: Parse Error: Expected end of statement.",
+            "SHADER ERROR: Unknown identifier.",
+            "half a lineERROR: from another thread",
+            "Validation Error: [ VUID-vkCmdFillBuffer-dstOffset-00025 ]",
+            "thread '<unnamed>' panicked at src/lib.rs:1:1:",
+            "OpArrayLength is not supported yet.",
+            "handle_crash: Program crashed with signal 11",
+        ] {
+            assert!(check(line, "", RENDER_THREAD_NOISE).has_problem, "{line}");
+        }
+    }
+
+    #[test]
+    fn an_expected_message_vanishes_with_its_backtrace() {
+        let message = "ERROR: bad.glsl did not compile:\nERROR: 0:3: syntax error";
+        let location = "   at: f (a.rs:1)\n   GDScript backtrace (most recent call first):";
+        let log = format!("{message}\n{location}\n       [0] g (res://a.gd:2)\nprinted");
+        let review = check(&log, message, &[]);
+        assert!(!review.has_problem);
+        assert_eq!(review.lines, ["printed"]);
+    }
+
+    #[test]
+    fn an_expectation_excuses_one_identical_line() {
+        assert!(check("ERROR: a\nERROR: a", "ERROR: a", &[]).has_problem);
+        assert!(check("ERROR: ab", "ERROR: a", &[]).has_problem);
+        assert!(check("WARNING: a", "ERROR: a", &[]).has_problem);
+    }
+
+    #[test]
+    fn the_loader_may_chatter_but_not_warn() {
+        let chatter = "Vulkan Debug Report: object - 1\nFound no files";
+        assert!(check(chatter, "", &[]).lines.is_empty());
+        assert!(check(&format!("WARNING: {chatter}"), "", &[]).has_problem);
+        assert!(check(&chatter.replace("Found", "ERROR:"), "", &[]).has_problem);
+    }
+
+    #[test]
+    fn noise_does_not_swallow_a_message_inside_it() {
+        let log = "WARNING: ObjectDB instances leaked at exit\nERROR: x\n  at: cleanup (a.cpp:1)";
+        assert!(check(log, "", RENDER_THREAD_NOISE).has_problem);
+    }
+
+    #[test]
+    fn panics_and_validation_messages_cannot_be_expected() {
+        for line in ["ERROR: [panic src/a.rs:3] oops", "ERROR: VUID-x-1"] {
+            assert!(check(line, line, &[]).has_problem, "{line}");
+        }
+    }
+
+    #[test]
+    fn noise_is_excused_once_from_its_own_function_in_its_own_configuration() {
+        let leak = "WARNING: ObjectDB instances leaked at exit.\n     at: cleanup (object.cpp:1)\n";
+        assert!(!check(leak, "", RENDER_THREAD_NOISE).has_problem);
+        assert!(check(leak, "", &[]).has_problem);
+        assert!(check(&leak.repeat(2), "", RENDER_THREAD_NOISE).has_problem);
+        assert!(check(&leak.replace("cleanup", "f"), "", RENDER_THREAD_NOISE).has_problem);
+    }
+}

@@ -1,0 +1,123 @@
+//! Building the add-on and copying it into Godot projects.
+
+use std::env::consts::{ARCH, DLL_PREFIX, DLL_SUFFIX, OS};
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::godot::Godot;
+use crate::workspace::{self, Workspace};
+use crate::{command, import};
+
+const ADDON: &str = "addons/compute_nodes";
+
+#[derive(Clone, Copy)]
+pub enum Profile {
+    Dev,
+    Release,
+}
+
+/// Makes one of the repository's own projects ready to run.
+pub fn prepare(
+    workspace: &Workspace,
+    godot: &Godot,
+    profile: Profile,
+    project: &Path,
+) -> Result<()> {
+    build(workspace, profile)?;
+    for own in [workspace.tests(), workspace.demos()] {
+        mirror(&workspace.root.join(ADDON), &own.join(ADDON))?;
+        list_extension(&own)?;
+    }
+    import::refresh(workspace, godot, project)
+}
+
+/// `cargo xtask install`. Deletes nothing: the project may hold libraries for other platforms.
+pub fn install(workspace: &Workspace, project: &Path) -> Result<()> {
+    ensure!(
+        project.join("project.godot").is_file(),
+        "{} is not a Godot project: it has no project.godot",
+        project.display()
+    );
+    build(workspace, Profile::Release)?;
+    copy_folder(&workspace.root.join(ADDON), &project.join(ADDON))?;
+    list_extension(project)?;
+    println!("Installed {}", project.join(ADDON).display());
+    Ok(())
+}
+
+/// Completes the repository's add-on folder with the library and the GLSL includes.
+fn build(workspace: &Workspace, profile: Profile) -> Result<()> {
+    let (name, folder) = match profile {
+        Profile::Dev => ("dev", "debug"),
+        Profile::Release => ("release", "release"),
+    };
+    // Cargo unifies features over the selected packages. Always selecting the whole workspace
+    // keeps it from building the slow dependencies once for each selection.
+    let arguments = ["build", "--workspace", "--lib", "--profile", name];
+    command::run(workspace.cargo().args(arguments))?;
+
+    let addon = workspace.root.join(ADDON);
+    let architecture = if ARCH == "aarch64" { "arm64" } else { ARCH };
+    let built = format!("{folder}/{DLL_PREFIX}compute_nodes{DLL_SUFFIX}");
+    let staged = format!("bin/{DLL_PREFIX}compute_nodes.{OS}.{architecture}{DLL_SUFFIX}");
+    copy_file(&workspace.target.join(built), &addon.join(staged))?;
+    let includes = workspace.root.join("shaders/include");
+    mirror(&includes, &addon.join("include"))
+}
+
+/// A project's first import crashes at exit if it discovers an extension on the way
+/// (godotengine/godot#111048), so the extension is listed beforehand.
+fn list_extension(project: &Path) -> Result<()> {
+    let entry = format!("res://{ADDON}/compute_nodes.gdextension");
+    let file = project.join(".godot/extension_list.cfg");
+    let listed = fs::read_to_string(&file).unwrap_or_default();
+    let mut entries: Vec<_> = listed.lines().collect();
+    if !entries.contains(&entry.as_str()) {
+        entries.push(&entry);
+        fs::create_dir_all(project.join(".godot"))?;
+        fs::write(file, entries.join("\n") + "\n")?;
+    }
+    Ok(())
+}
+
+/// Copies a folder and deletes what it no longer holds, apart from Godot's notes on the rest.
+fn mirror(from: &Path, to: &Path) -> Result<()> {
+    for file in workspace::files(to)? {
+        let mut source = from.join(file.strip_prefix(to)?);
+        if matches!(workspace::extension(&file), "uid" | "import") {
+            source.set_extension("");
+        }
+        if !source.exists() {
+            fs::remove_file(file)?;
+        }
+    }
+    copy_folder(from, to)
+}
+
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    for file in workspace::files(from)? {
+        copy_file(&file, &to.join(file.strip_prefix(from)?))?;
+    }
+    Ok(())
+}
+
+/// Replaces `to` by renaming: overwriting a library in place crashes an editor that has it loaded.
+fn copy_file(from: &Path, to: &Path) -> Result<()> {
+    let stamp = |path| fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?)));
+    let copy = || -> Result<()> {
+        let (length, modified) = stamp(from)?;
+        if stamp(to).is_ok_and(|found| found == (length, modified)) {
+            return Ok(());
+        }
+        fs::create_dir_all(to.parent().context("it has no folder")?)?;
+        let partial = to.with_added_extension("partial");
+        fs::copy(from, &partial)?;
+        let file = File::options().write(true).open(&partial)?;
+        file.set_modified(modified)?;
+        drop(file);
+        Ok(fs::rename(partial, to)?)
+    };
+    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}

@@ -1,0 +1,165 @@
+//! Running GDScript tests or benchmarks in one configuration, and counting the results.
+
+use anyhow::Result;
+
+use crate::configuration::Configuration;
+use crate::godot::Godot;
+use crate::transcript::{Event, IDLE_LIMIT, Outcome, Transcript, Verdict};
+use crate::workspace::{self, Workspace};
+use crate::{log, watchdog};
+
+/// A failure that repeats every frame would otherwise bury the rest of the report.
+const MOST_LINES_SHOWN: usize = 60;
+const EXIT_MARKER: &str = "EXIT TEST DONE";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Test,
+    Bench,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl Tally {
+    /// Prints the last line of a run, and returns whether the run succeeded.
+    pub fn conclude(mut self, filter: &str) -> bool {
+        if self.passed + self.failed + self.skipped == 0 {
+            println!("FAIL nothing matches `{filter}`");
+            self.failed += 1;
+        }
+        println!("{} passed, {} failed", self.passed, self.failed);
+        self.failed == 0
+    }
+}
+
+pub struct Suite<'a> {
+    pub workspace: &'a Workspace,
+    pub godot: &'a Godot,
+    pub configuration: &'a Configuration,
+    pub filter: &'a str,
+    pub tally: &'a mut Tally,
+}
+
+impl Suite<'_> {
+    /// Runs the methods of `tests/cases` or `tests/benches`. When one takes the process down, the
+    /// rest run in a new one.
+    pub fn run_methods(&mut self, kind: Kind) -> Result<()> {
+        let configuration = self.configuration;
+        let word = if kind == Kind::Test { "test" } else { "bench" };
+        let project = self.workspace.tests();
+        let mut first = 0;
+        loop {
+            let script = "res://runner/run.gd";
+            let mut command =
+                configuration.command(self.godot, &project, script, kind == Kind::Test)?;
+            command.arg(format!("--kind={word}"));
+            command.arg(format!("--filter={}", self.filter));
+            command.arg(format!("--first={first}"));
+            let mut name = format!("{word}-{}", configuration.name);
+            if first > 0 {
+                name += &format!("-from-{first}");
+            }
+
+            let mut transcript = Transcript::default();
+            let fault = watchdog::watch(command, &self.workspace.log(&name), IDLE_LIMIT, |line| {
+                match transcript.read(line)? {
+                    Event::Began { limit } => return Some(limit),
+                    Event::Ended(outcome) => self.record(outcome),
+                    Event::Said(text) => {
+                        println!("{text}");
+                        return None;
+                    }
+                }
+                Some(IDLE_LIMIT)
+            })?;
+            let interrupted = transcript.is_in_test();
+            for outcome in transcript.finish(fault, configuration.noise) {
+                self.record(outcome);
+            }
+            if !interrupted {
+                if kind == Kind::Test && configuration.has_device && !transcript.validation_loaded {
+                    self.report_missing_validation();
+                }
+                return Ok(());
+            }
+            first += transcript.begun;
+        }
+    }
+
+    /// Runs each script of `tests/exits` as a process of its own.
+    pub fn run_exit_scripts(&mut self) -> Result<()> {
+        let configuration = self.configuration;
+        let project = self.workspace.tests();
+        for file in workspace::files(&project.join("exits"))? {
+            let path = workspace::relative(&file, &project);
+            let Some(name) = (path.strip_suffix(".gd")).filter(|name| name.contains(self.filter))
+            else {
+                continue;
+            };
+            let script = format!("res://{path}");
+            let command = configuration.command(self.godot, &project, &script, true)?;
+            let log_file = self
+                .workspace
+                .log(&format!("{name}-{}", configuration.name));
+            let (lines, fault) = watchdog::collect(command, &log_file, IDLE_LIMIT)?;
+            let review = log::review(&lines, &[], configuration.noise);
+            let mut failures = Vec::from_iter(fault);
+            if !lines.iter().any(|line| line == EXIT_MARKER) {
+                failures.push(format!("it never printed {EXIT_MARKER}"));
+            }
+            let (verdict, lines) = if review.has_problem || !failures.is_empty() {
+                (Verdict::Failed, [failures, review.lines].concat())
+            } else {
+                (Verdict::Passed, Vec::new())
+            };
+            self.record(Outcome {
+                name: name.to_owned(),
+                verdict,
+                lines,
+            });
+        }
+        Ok(())
+    }
+
+    fn report_missing_validation(&mut self) {
+        let name = self.configuration.name;
+        if self.godot.has_validation_layer() {
+            println!("FAIL {name}: the Vulkan validation layer was not loaded");
+            self.tally.failed += 1;
+        } else {
+            println!("note: {name}: no sign of the Vulkan validation layer; is it installed?");
+        }
+    }
+
+    fn record(&mut self, outcome: Outcome) {
+        let title = format!("{}: {}", self.configuration.name, outcome.name);
+        match &outcome.verdict {
+            Verdict::Passed => {
+                self.tally.passed += 1;
+                if !outcome.lines.is_empty() {
+                    println!("ok   {title}");
+                }
+            }
+            Verdict::Skipped(reason) => {
+                self.tally.skipped += 1;
+                println!("skip {title}: {reason}");
+            }
+            Verdict::Failed => {
+                self.tally.failed += 1;
+                println!("FAIL {title}");
+            }
+        }
+        for line in outcome.lines.iter().take(MOST_LINES_SHOWN) {
+            println!("    {line}");
+        }
+        if outcome.lines.len() > MOST_LINES_SHOWN {
+            let logs = self.workspace.target.join("logs");
+            println!("    ... the rest is in {}", logs.display());
+        }
+    }
+}

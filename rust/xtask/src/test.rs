@@ -1,0 +1,108 @@
+//! `cargo xtask test`.
+
+use std::env;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use crate::godot::Godot;
+use crate::options::Selection;
+use crate::stage::{self, Profile};
+use crate::suite::{Kind, Suite, Tally};
+use crate::workspace::Workspace;
+use crate::{command, configuration};
+
+pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+    let filter = &selection.filter;
+    let mut tally = Tally::default();
+    let godot = match Godot::locate() {
+        Err(_) if selection.rust_only => None,
+        found => Some(found?),
+    };
+    if !selection.godot_only {
+        let spirv_val = (env::var_os("SPIRV_VAL").map(PathBuf::from))
+            .or_else(|| godot.as_ref()?.spirv_val())
+            .or_else(|| command::on_path("spirv-val"));
+        section("rust", &mut tally, |tally| {
+            run_rust_tests(workspace, filter, spirv_val, tally)
+        })?;
+    }
+    if let Some(godot) = godot.as_ref().filter(|_| !selection.rust_only) {
+        stage::prepare(workspace, godot, Profile::Dev, &workspace.tests())?;
+        let chosen = selection.configuration.map(std::slice::from_ref);
+        for configuration in chosen.unwrap_or(configuration::ALL) {
+            section(configuration.name, &mut tally, |tally| {
+                let mut suite = Suite {
+                    workspace,
+                    godot,
+                    configuration,
+                    filter,
+                    tally,
+                };
+                suite.run_methods(Kind::Test)?;
+                suite.run_exit_scripts()
+            })?;
+        }
+    }
+    Ok(tally.conclude(filter))
+}
+
+fn section(name: &str, all: &mut Tally, run: impl FnOnce(&mut Tally) -> Result<()>) -> Result<()> {
+    let (start, mut own) = (Instant::now(), Tally::default());
+    run(&mut own)?;
+    let seconds = start.elapsed().as_secs_f32();
+    let total = own.passed + own.failed;
+    println!("{name}: {} of {total} in {seconds:.1} s", own.passed);
+    all.passed += own.passed;
+    all.failed += own.failed;
+    all.skipped += own.skipped;
+    Ok(())
+}
+
+fn run_rust_tests(
+    workspace: &Workspace,
+    filter: &str,
+    spirv_val: Option<PathBuf>,
+    tally: &mut Tally,
+) -> Result<()> {
+    let arguments = ["test", "--workspace", "--no-fail-fast", "--quiet"];
+    let mut cargo = workspace.cargo();
+    cargo.args(arguments).args(["--", filter]);
+    if let Some(program) = spirv_val {
+        cargo.env("SPIRV_VAL", program);
+    } else {
+        println!("note: spirv-val is not on the PATH, so the Rust tests go without it");
+    }
+    let spawned = cargo.stdout(Stdio::piped()).spawn();
+    let mut child = spawned.context("cannot start cargo")?;
+    let output = child.stdout.take().context("cargo has no output")?;
+    // Each test program's output is held back until its summary shows whether it matters.
+    let mut held = String::new();
+    for line in BufReader::new(output).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        let Some((passed, failed)) = parse_summary(&line) else {
+            held += &(line + "\n");
+            continue;
+        };
+        tally.passed += passed;
+        tally.failed += failed;
+        if failed > 0 {
+            print!("{held}");
+        }
+        held.clear();
+    }
+    if !child.wait()?.success() && tally.failed == 0 {
+        println!("{held}FAIL rust: the tests did not build, or crashed");
+        tally.failed += 1;
+    }
+    Ok(())
+}
+
+/// Reads `test result: ok. 3 passed; 0 failed; ...`.
+fn parse_summary(line: &str) -> Option<(usize, usize)> {
+    let words: Vec<_> = line.strip_prefix("test result: ")?.split(' ').collect();
+    Some((words.get(1)?.parse().ok()?, words.get(3)?.parse().ok()?))
+}

@@ -1,0 +1,59 @@
+extends Logger
+## Matches the engine's errors and warnings, from any thread, with those that a test declared.
+## Whatever is left unmatched stays in the log, where it fails the test.
+
+const Protocol := preload("protocol.gd")
+const PREFIXES := {ERROR_TYPE_ERROR: "ERROR", ERROR_TYPE_WARNING: "WARNING"}
+
+var _mutex := Mutex.new()
+var _waiting: Array[Dictionary] = []
+var _matched: Array[String] = []
+
+
+func expect(type: ErrorType, fragments: Array, location: String) -> void:
+	_mutex.lock()
+	_waiting.append({type = type, fragments = fragments, location = location})
+	_mutex.unlock()
+
+
+## Reports what was and was not matched, and starts afresh.
+func settle() -> void:
+	_mutex.lock()
+	var matched := _matched
+	var missing := _waiting
+	_matched = []
+	_waiting = []
+	_mutex.unlock()
+	for message: String in matched:
+		Protocol.send("expected", message)
+	for entry: Dictionary in missing:
+		var details := [entry.location, PREFIXES[entry.type].to_lower(), entry.fragments]
+		Protocol.send("fail", "%s: no %s contained %s" % details)
+
+
+func _log_error(
+	_function: String,
+	_file: String,
+	_line: int,
+	code: String,
+	rationale: String,
+	_editor_notify: bool,
+	error_type: int,
+	_script_backtraces: Array[ScriptBacktrace]
+) -> void:
+	var message := rationale if rationale else code
+	_mutex.lock()
+	for index: int in _waiting.size():
+		var entry := _waiting[index]
+		if entry.type == error_type and _contains_all(message, entry.fragments):
+			_matched.append("%s: %s" % [PREFIXES[error_type], message])
+			_waiting.remove_at(index)
+			break
+	_mutex.unlock()
+
+
+static func _contains_all(message: String, fragments: Array) -> bool:
+	for fragment: Variant in fragments:
+		if not message.contains(str(fragment)):
+			return false
+	return true

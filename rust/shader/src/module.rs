@@ -62,6 +62,10 @@ impl Module {
         self.0.header.bound
     }
 
+    pub(crate) fn header(&self) -> Header {
+        self.0.header
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         binary::encode(self.0.header, self.instructions())
     }

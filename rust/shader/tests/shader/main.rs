@@ -1,8 +1,11 @@
 //! One test program, as each would link the GLSL compiler anew.
 
 mod compiling;
+mod exercise;
+mod mutation;
 mod reflection;
 mod repository;
+mod rewriting;
 mod second_opinion;
 mod specialization;
 mod support;

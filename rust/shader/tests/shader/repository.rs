@@ -19,10 +19,18 @@ fn root() -> PathBuf {
 /// One entry for each version of each `.glsl` file. Those in a `broken` folder are invalid on
 /// purpose. `EXTRA_SHADERS` may name a further folder, such as another project's.
 pub fn shaders() -> Vec<Shader> {
+    let extra = std::env::var_os("EXTRA_SHADERS").map(PathBuf::from);
+    shaders_in([root()].into_iter().chain(extra))
+}
+
+pub fn fixtures() -> Vec<Shader> {
+    shaders_in([root().join("rust/shader/tests/fixtures")])
+}
+
+fn shaders_in(folders: impl IntoIterator<Item = PathBuf>) -> Vec<Shader> {
     let mut paths = Vec::new();
-    collect(&root(), &mut paths);
-    if let Some(folder) = std::env::var_os("EXTRA_SHADERS") {
-        collect(folder.as_ref(), &mut paths);
+    for folder in folders {
+        collect(&folder, &mut paths);
     }
     paths.sort();
     let shaders: Vec<_> = paths.iter().flat_map(|path| versions(path)).collect();

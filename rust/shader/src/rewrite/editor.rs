@@ -1,0 +1,176 @@
+//! A module under change, split into the sections that SPIR-V orders.
+
+use std::collections::HashMap;
+
+use rspirv::binary::Assemble;
+use rspirv::dr::{Instruction, Operand};
+use spirv::{Decoration, Op, StorageClass, Word};
+
+use super::{Result, RewriteError};
+use crate::binary::{Header, MAX_BOUND};
+use crate::index::{Index, Operands};
+
+pub struct Editor<'a> {
+    /// The module as it was.
+    pub index: &'a Index<'a>,
+    pub header: Header,
+    /// Capabilities, imports, the entry point and its modes, and source text.
+    pub preamble: Vec<Instruction>,
+    pub names: Vec<Instruction>,
+    pub annotations: Vec<Instruction>,
+    pub declarations: Vec<Instruction>,
+    pub code: Vec<Instruction>,
+    /// The global variables that were added.
+    pub variables: Vec<(Word, StorageClass)>,
+    /// SPIR-V forbids declaring a scalar or vector type twice.
+    shared: HashMap<Instruction, Word>,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(header: Header, index: &'a Index<'a>) -> Self {
+        let mut editor = Self {
+            index,
+            header,
+            preamble: Vec::new(),
+            names: Vec::new(),
+            annotations: Vec::new(),
+            declarations: Vec::new(),
+            code: index.code.to_vec(),
+            variables: Vec::new(),
+            shared: HashMap::new(),
+        };
+        for instruction in index.globals {
+            let section = match instruction.op() {
+                Op::Name | Op::MemberName => &mut editor.names,
+                op if op.is_annotation() => &mut editor.annotations,
+                op if op.is_debug() => &mut editor.preamble,
+                Op::Capability
+                | Op::Extension
+                | Op::ExtInstImport
+                | Op::MemoryModel
+                | Op::EntryPoint
+                | Op::ExecutionMode
+                | Op::ExecutionModeId => &mut editor.preamble,
+                _ => &mut editor.declarations,
+            };
+            section.push(instruction.clone());
+            if instruction.op().is_type() || instruction.op() == Op::Constant {
+                let key = Instruction {
+                    result_id: None,
+                    ..instruction.clone()
+                };
+                editor.shared.insert(key, instruction.id());
+            }
+        }
+        editor
+    }
+
+    pub fn finish(self) -> Result<(Header, Vec<Instruction>)> {
+        // Of all instructions only the entry point, with its list of variables, has grown.
+        let overlong = |i: &Instruction| i.assemble().len() > usize::from(u16::MAX);
+        if self.header.bound > MAX_BOUND || self.preamble.iter().any(overlong) {
+            return Err(RewriteError::TooLarge);
+        }
+        let sections = [
+            self.preamble,
+            self.names,
+            self.annotations,
+            self.declarations,
+            self.code,
+        ];
+        Ok((self.header, sections.into_iter().flatten().collect()))
+    }
+
+    /// Adds a declaration, even if there is one like it.
+    pub fn declare(&mut self, op: Op, ty: Option<Word>, operands: Vec<Operand>) -> Word {
+        let id = self.header.fresh_id();
+        self.declarations
+            .push(Instruction::new(op, ty, Some(id), operands));
+        id
+    }
+
+    /// Finds or adds a type or a constant.
+    pub fn share(&mut self, op: Op, ty: Option<Word>, operands: Vec<Operand>) -> Word {
+        let key = Instruction::new(op, ty, None, operands);
+        if let Some(&id) = self.shared.get(&key) {
+            return id;
+        }
+        let id = self.declare(op, ty, key.operands.clone());
+        self.shared.insert(key, id);
+        id
+    }
+
+    pub fn bool_type(&mut self) -> Word {
+        self.share(Op::TypeBool, None, Vec::new())
+    }
+
+    pub fn uint_type(&mut self) -> Word {
+        self.share(Op::TypeInt, None, literals([32, 0]))
+    }
+
+    pub fn vector_type(&mut self, component: Word, count: u32) -> Word {
+        let operands = vec![Operand::IdRef(component), Operand::LiteralBit32(count)];
+        self.share(Op::TypeVector, None, operands)
+    }
+
+    pub fn pointer_type(&mut self, class: StorageClass, pointee: Word) -> Word {
+        let operands = vec![Operand::StorageClass(class), Operand::IdRef(pointee)];
+        self.share(Op::TypePointer, None, operands)
+    }
+
+    pub fn uint(&mut self, value: u32) -> Word {
+        let ty = self.uint_type();
+        self.share(Op::Constant, Some(ty), literals([value]))
+    }
+
+    pub fn variable(&mut self, class: StorageClass, pointee: Word) -> Word {
+        let ty = self.pointer_type(class, pointee);
+        let id = self.declare(Op::Variable, Some(ty), vec![Operand::StorageClass(class)]);
+        self.variables.push((id, class));
+        id
+    }
+
+    pub fn name(&mut self, id: Word, name: &str) {
+        let operands = vec![Operand::IdRef(id), Operand::LiteralString(name.into())];
+        self.names
+            .push(Instruction::new(Op::Name, None, None, operands));
+    }
+
+    pub fn decorate(&mut self, id: Word, decoration: Decoration, value: Option<Operand>) {
+        let mut operands = vec![Operand::IdRef(id), Operand::Decoration(decoration)];
+        operands.extend(value);
+        self.annotations
+            .push(Instruction::new(Op::Decorate, None, None, operands));
+    }
+
+    /// Appends code that has a result.
+    pub fn compute(&mut self, op: Op, ty: Word, operands: Vec<Operand>) -> Word {
+        let id = self.header.fresh_id();
+        self.code
+            .push(Instruction::new(op, Some(ty), Some(id), operands));
+        id
+    }
+
+    /// Appends code that has no result.
+    pub fn act(&mut self, op: Op, operands: Vec<Operand>) {
+        self.code.push(Instruction::new(op, None, None, operands));
+    }
+
+    pub fn label(&mut self, id: Word) {
+        self.code
+            .push(Instruction::new(Op::Label, None, Some(id), Vec::new()));
+    }
+
+    pub fn extract(&mut self, ty: Word, composite: Word, position: u32) -> Word {
+        let operands = vec![Operand::IdRef(composite), Operand::LiteralBit32(position)];
+        self.compute(Op::CompositeExtract, ty, operands)
+    }
+}
+
+pub fn ids(ids: impl IntoIterator<Item = Word>) -> Vec<Operand> {
+    ids.into_iter().map(Operand::IdRef).collect()
+}
+
+pub fn literals(values: impl IntoIterator<Item = u32>) -> Vec<Operand> {
+    values.into_iter().map(Operand::LiteralBit32).collect()
+}

@@ -1,0 +1,129 @@
+//! Makes a shader read its sizes from a hidden uniform block.
+//!
+//! A new entry point loads what the shader needs from that block into private variables, and then
+//! calls the old one, unless the invocation is surplus. The built-ins that a dispatch in pieces
+//! would falsify become such variables, so the shader's own control flow stays as it is.
+
+mod declarations;
+mod editor;
+mod entry;
+mod lengths;
+mod simplify;
+
+use std::collections::HashSet;
+
+use crate::index::Index;
+use crate::{Interface, Module, ShaderError, binary};
+use editor::Editor;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RewriteOptions {
+    /// Indices of the ports whose `.length()` is left to the device.
+    pub native_lengths: Vec<usize>,
+    /// The hidden block's set must be below this.
+    pub max_sets: u32,
+}
+
+impl Default for RewriteOptions {
+    fn default() -> Self {
+        Self {
+            native_lengths: Vec::new(),
+            max_sets: 4,
+        }
+    }
+}
+
+/// A shader with one more binding, this std140 uniform block:
+///
+/// ```glsl
+/// uvec4 size;        // invocations at or past it on any axis do not run, if `guarded`
+/// uvec4 first_group; // added to gl_WorkGroupID, and so to gl_GlobalInvocationID
+/// uvec4 group_count; // read as gl_NumWorkGroups
+/// uvec4 lengths[];   // slot i, at byte 48 + 4 * i, is read as a port's .length()
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rewritten {
+    pub bytes: Vec<u8>,
+    pub set: u32,
+    pub binding: u32,
+    /// The port index of each length slot, ascending.
+    pub lengths: Vec<usize>,
+    /// False if invocations cooperate, so that none may be left out.
+    pub guarded: bool,
+}
+
+impl Rewritten {
+    pub fn block_size(&self) -> usize {
+        entry::LENGTHS_OFFSET as usize + self.lengths.len().div_ceil(4) * 16
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RewriteError {
+    #[error("its specialization constants have not been given values")]
+    NotSpecialized,
+    #[error("its lowest set is {set}, but the sizes must go in a set below {max_sets}")]
+    NoSet { set: u32, max_sets: u32 },
+    #[error("it takes the length of a buffer that is chosen as it runs")]
+    UntraceableLength,
+    #[error("it uses {0} other than by reading it")]
+    UntraceableBuiltIn(&'static str),
+    #[error("it is too large to add to")]
+    TooLarge,
+    #[error(transparent)]
+    Shader(#[from] ShaderError),
+}
+
+type Result<T> = std::result::Result<T, RewriteError>;
+
+impl Module {
+    /// Gives a specialized module exact lengths, a bounds guard and an offset for its workgroups.
+    /// Debug info other than names is dropped.
+    pub fn rewrite(&self, options: &RewriteOptions) -> Result<Rewritten> {
+        if !self.interface().constants.is_empty() {
+            return Err(RewriteError::NotSpecialized);
+        }
+        // Even with no constants, the workgroup size may be in a form that the engine ignores.
+        let module = self.specialize(&[])?;
+        let interface = module.interface();
+        let (set, binding) = free_binding(interface, options.max_sets)?;
+        let guarded = !interface.uses_barriers && !interface.uses_subgroups;
+
+        let index = Index::new(module.instructions());
+        let mut editor = Editor::new(module.header(), &index);
+        simplify::simplify(&mut editor)?;
+        declarations::reveal_stores(&mut editor, &module)?;
+        let lengths = lengths::redirect(&mut editor, &module, &options.native_lengths)?;
+        let built_ins = declarations::privatize_built_ins(&mut editor)?;
+        let plan = entry::Plan {
+            set,
+            binding,
+            local_size: interface.local_size,
+            guarded,
+            built_ins,
+            lengths: lengths.values().copied().collect(),
+        };
+        entry::wrap(&mut editor, &plan)?;
+
+        let (header, instructions) = editor.finish()?;
+        Ok(Rewritten {
+            bytes: binary::encode(header, &instructions),
+            set,
+            binding,
+            lengths: lengths.into_keys().collect(),
+            guarded,
+        })
+    }
+}
+
+/// Joining a set that is bound anyway saves binding another for each dispatch.
+fn free_binding(interface: &Interface, max_sets: u32) -> Result<(u32, u32)> {
+    let set = interface.ports.first().map_or(0, |port| port.set);
+    if set >= max_sets {
+        return Err(RewriteError::NoSet { set, max_sets });
+    }
+    let in_set = interface.ports.iter().filter(|port| port.set == set);
+    let taken: HashSet<u32> = in_set.map(|port| port.binding).collect();
+    let binding = (0..u32::MAX).find(|binding| !taken.contains(binding));
+    Ok((set, binding.ok_or(RewriteError::TooLarge)?))
+}

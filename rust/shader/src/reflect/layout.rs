@@ -9,7 +9,7 @@ use crate::{Block, Matrix, Member, RuntimeArray, Scalar, Struct, Type};
 
 const MAX_DEPTH: u32 = 32;
 /// A struct is copied for each use, so a few declarations can describe billions of members.
-const MAX_MEMBERS: usize = 1 << 16;
+const MAX_MEMBERS: usize = 1 << 14;
 /// Leaves room to round any size up to 16.
 const MAX_SIZE: u64 = u32::MAX as u64 - 15;
 

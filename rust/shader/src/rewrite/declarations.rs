@@ -91,25 +91,31 @@ fn retype_pointers(editor: &mut Editor, mut names: HashMap<Word, &'static str>) 
     Ok(())
 }
 
-/// One `readonly` member makes the engine take a whole block as read-only, and so not order later
-/// work after stores to its other members. This drops the qualifier from such blocks.
-pub fn reveal_stores(editor: &mut Editor, module: &Module) -> Result<()> {
+/// Drops `readonly` where it does harm. On one member it makes the engine take a whole block as
+/// read-only, and so not order later work after stores to the others. On push constants glslang
+/// turns it into invalid SPIR-V.
+pub fn correct_read_only(editor: &mut Editor, module: &Module) -> Result<()> {
     let index = editor.index;
-    let mut blocks = HashSet::new();
+    let mut targets = HashSet::new();
     for (port, &variable) in module.interface().ports.iter().zip(module.port_variables()) {
         if port.access.read_only && port.access.stores {
             let (_, mut ty) = index.pointer(index.get(variable)?)?;
             while index.get(ty)?.op() == Op::TypeArray {
                 ty = index.get(ty)?.id_at(0)?;
             }
-            blocks.insert(ty);
+            targets.insert(ty);
+        }
+    }
+    for variable in index.all(Op::Variable) {
+        if index.pointer(variable)?.0 == StorageClass::PushConstant {
+            targets.insert(variable.id());
         }
     }
     editor.annotations.retain(|annotation| {
         !matches!(
             annotation.operands.as_slice(),
-            [Operand::IdRef(block), _, Operand::Decoration(Decoration::NonWritable)]
-                if blocks.contains(block)
+            [Operand::IdRef(target), .., Operand::Decoration(Decoration::NonWritable)]
+                if targets.contains(target)
         )
     });
     Ok(())

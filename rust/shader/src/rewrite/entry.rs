@@ -154,15 +154,29 @@ impl<'e, 'a> Prologue<'e, 'a> {
             self.editor.act(Op::Store, ids([private.variable, value]));
         }
 
-        plan.guarded.then(|| {
-            let size = self.load_xyz(SIZE);
-            let bool_type = self.editor.bool_type();
-            let bvec3 = self.editor.vector_type(bool_type, 3);
-            let inside = self
-                .editor
-                .compute(Op::ULessThan, bvec3, ids([invocation, size]));
-            self.editor.compute(Op::All, bool_type, ids([inside]))
-        })
+        plan.guarded.then(|| self.is_inside(invocation))
+    }
+
+    /// Rounding up to whole workgroups adds nothing on an axis where they are one invocation
+    /// thick, and testing y and z costs a 1D kernel about 3% on lavapipe. The size in x may be a
+    /// live count, so it is always tested.
+    fn is_inside(&mut self, invocation: Word) -> Word {
+        let size = self.load(&[SIZE]);
+        let bool_type = self.editor.bool_type();
+        let is_below = |editor: &mut Editor, axis| {
+            let operands = [invocation, size].map(|v| editor.extract(self.uint, v, axis));
+            editor.compute(Op::ULessThan, bool_type, ids(operands))
+        };
+        let mut inside = is_below(self.editor, 0);
+        for axis in [1, 2] {
+            if self.plan.local_size[axis as usize] > 1 {
+                let below = is_below(self.editor, axis);
+                inside = self
+                    .editor
+                    .compute(Op::LogicalAnd, bool_type, ids([inside, below]));
+            }
+        }
+        inside
     }
 
     /// Declares the true built-in, and adds to it.

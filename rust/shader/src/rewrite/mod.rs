@@ -36,11 +36,13 @@ impl Default for RewriteOptions {
 /// A shader with one more binding, this std140 uniform block:
 ///
 /// ```glsl
-/// uvec4 size;        // invocations at or past it on any axis do not run, if `guarded`
+/// uvec4 size;        // invocations at or past it do not run, if `guarded`
 /// uvec4 first_group; // added to gl_WorkGroupID, and so to gl_GlobalInvocationID
 /// uvec4 group_count; // read as gl_NumWorkGroups
 /// uvec4 lengths[];   // slot i, at byte 48 + 4 * i, is read as a port's .length()
 /// ```
+///
+/// `size.y` and `size.z` are tested only where the workgroup's side is above 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rewritten {
     pub bytes: Vec<u8>,
@@ -80,6 +82,20 @@ impl Module {
     /// Gives a specialized module exact lengths, a bounds guard and an offset for its workgroups.
     /// Debug info other than names is dropped.
     pub fn rewrite(&self, options: &RewriteOptions) -> Result<Rewritten> {
+        let interface = self.interface();
+        self.rewrite_with(
+            options,
+            !interface.uses_barriers && !interface.uses_subgroups,
+        )
+    }
+
+    /// As [`rewrite`](Self::rewrite), with the same hidden block, but with no guard: for dispatches
+    /// of whole workgroups. On lavapipe any branch around a short kernel costs it over 10%.
+    pub fn rewrite_unguarded(&self, options: &RewriteOptions) -> Result<Rewritten> {
+        self.rewrite_with(options, false)
+    }
+
+    fn rewrite_with(&self, options: &RewriteOptions, guarded: bool) -> Result<Rewritten> {
         if !self.interface().constants.is_empty() {
             return Err(RewriteError::NotSpecialized);
         }
@@ -87,12 +103,11 @@ impl Module {
         let module = self.specialize(&[])?;
         let interface = module.interface();
         let (set, binding) = free_binding(interface, options.max_sets)?;
-        let guarded = !interface.uses_barriers && !interface.uses_subgroups;
 
         let index = Index::new(module.instructions());
         let mut editor = Editor::new(module.header(), &index);
         simplify::simplify(&mut editor)?;
-        declarations::reveal_stores(&mut editor, &module)?;
+        declarations::correct_read_only(&mut editor, &module)?;
         let lengths = lengths::redirect(&mut editor, &module, &options.native_lengths)?;
         let built_ins = declarations::privatize_built_ins(&mut editor)?;
         let plan = entry::Plan {

@@ -202,7 +202,7 @@ fn unsupported_shaders_are_refused_by_name() {
         )
     };
     assert!(refused(&nest(40, "a")).contains("nest more than 32 deep"));
-    assert!(refused(&nest(15, "a, b")).contains("more than 65536 members"));
+    assert!(refused(&nest(15, "a, b")).contains("more than 16384 members"));
     let bindless = "#extension GL_EXT_nonuniform_qualifier : enable
         layout(binding = 0) uniform sampler2D every[];
         void main() { textureSize(every[gl_LocalInvocationIndex], 0); }";

@@ -146,6 +146,21 @@ fn cooperating_invocations_are_not_guarded() {
 }
 
 #[test]
+fn the_unguarded_form_takes_the_same_block() {
+    let module =
+        module("layout(binding = 0) buffer A { int v[]; }; void main() { v[0] = v.length(); }");
+    let unguarded = module.rewrite_unguarded(&Default::default()).unwrap();
+    assert_valid(&unguarded.bytes, "unguarded");
+    assert_eq!(count(&unguarded, Op::BranchConditional), 0);
+    let expected = Rewritten {
+        bytes: unguarded.bytes.clone(),
+        guarded: false,
+        ..rewrite(&module)
+    };
+    assert_eq!(unguarded, expected);
+}
+
+#[test]
 fn printing_survives_the_loss_of_debug_info() {
     let source = "#extension GL_EXT_debug_printf : enable
         void main() { debugPrintfEXT(\"%u\", gl_WorkGroupID.x); }";

@@ -1,1 +1,30 @@
-//! Compute Nodes.
+//! The Godot side of Compute Nodes: classes, Variant conversion and the GPU executors.
+
+mod classes;
+mod context;
+mod convert;
+mod device;
+mod pump;
+mod registry;
+mod stage;
+
+use godot::init::InitStage;
+use godot::prelude::*;
+
+struct ComputeNodes;
+
+// SAFETY: Godot calls the entry point as the GDExtension interface prescribes.
+#[gdextension]
+unsafe impl ExtensionLibrary for ComputeNodes {
+    fn on_stage_init(stage: InitStage) {
+        if stage == InitStage::Scene {
+            pump::start();
+        }
+    }
+
+    fn on_stage_deinit(stage: InitStage) {
+        if stage == InitStage::Scene {
+            context::shut_down();
+        }
+    }
+}

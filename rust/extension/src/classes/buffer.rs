@@ -1,0 +1,414 @@
+use std::sync::Arc;
+
+use compute_nodes_runtime::{Fault, Handle, Job, Native, Part, Resource, ResourceId, State, unsigned};
+use compute_nodes_shader::{Matrix, Scalar, Type};
+use godot::classes::notify::NodeNotification;
+use godot::global::Error;
+use godot::prelude::*;
+
+use super::ComputeJob;
+use super::job::{Decoder, report_failure};
+use super::watch::{AutoRead, Watcher};
+use crate::context::{outcome, report, runtime, wait};
+use crate::convert::{describe, readout_to_variant, with_data};
+use crate::registry::{self, Entry, Registration};
+use crate::{device, stage};
+
+/// An array that compute shaders read and write.
+///
+/// Its element type comes from the ports that it is bound to, and its contents move between the
+/// CPU and the devices only when something needs them there.
+/// [codeblock]
+/// $Numbers.write(PackedFloat32Array([1, 2, 3]))
+/// $Double.bind("data", $Numbers)
+/// $Double.dispatch()
+/// print(await $Numbers.read().wait_async())
+/// [/codeblock]
+/// [b]Note:[/b] The contents are not saved with the scene.
+#[derive(GodotClass)]
+#[class(tool, base = Node)]
+pub struct ComputeBuffer {
+    /// The type of the elements. With [constant ELEMENT_AUTO] it comes from the ports that the
+    /// buffer is bound to, and before that from the first array written.
+    #[export(enum = (Auto, Float, Int, Uint, Vec2, Vec3, Vec4, Ivec2, Ivec3, Ivec4, Uvec2, Uvec3, Uvec4, Mat2, Mat3, Mat4))]
+    #[var(set)]
+    element_type: i64,
+    /// The number of elements. Changing it keeps the contents, and new elements are zero.
+    #[export(range = (0.0, 1000000.0, or_greater, hide_slider))]
+    #[var(get, set)]
+    count: PhantomVar<i64>,
+    /// How many older copies to keep. A kernel that stores to the buffer and also binds it at an
+    /// older age rotates the copies first, so it reads the last state and writes the next.
+    #[export(range = (0.0, 16.0))]
+    #[var(get, set)]
+    history: PhantomVar<i64>,
+    /// Another buffer, whose first [code]uint[/code] says how many elements are alive.
+    /// [member count] is then the capacity, and dispatches and [method read] follow the counter.
+    #[export]
+    #[var(get, set)]
+    counter: PhantomVar<Option<Gd<ComputeBuffer>>>,
+    /// Emits [signal data_ready] for each frame that wrote the buffer.
+    #[export_group(name = "Auto Read", prefix = "auto_read_")]
+    #[export]
+    #[var(set)]
+    auto_read: bool,
+    /// The first element that [member auto_read] reads.
+    #[export]
+    #[var(set)]
+    auto_read_first: i64,
+    /// How many elements [member auto_read] reads; -1 means up to the end.
+    #[export]
+    #[var(set)]
+    auto_read_count: i64,
+    /// The one field that [member auto_read] reads; empty means whole elements.
+    #[export]
+    #[var(set)]
+    auto_read_field: GString,
+    counter_node: Option<InstanceId>,
+    watcher: Watcher,
+    _registration: Registration,
+    handle: Handle,
+    base: Base<Node>,
+}
+
+#[godot_api]
+impl INode for ComputeBuffer {
+    fn init(base: Base<Node>) -> Self {
+        let node = base.to_init_gd().instance_id();
+        let handle = runtime().lock().new_buffer("ComputeBuffer");
+        let entry = Entry::Resource(Resource::Buffer(handle.id()), Arc::default());
+        Self {
+            element_type: Self::ELEMENT_AUTO.into(),
+            count: PhantomVar::default(),
+            history: PhantomVar::default(),
+            counter: PhantomVar::default(),
+            auto_read: false,
+            auto_read_first: 0,
+            auto_read_count: -1,
+            auto_read_field: GString::new(),
+            counter_node: None,
+            watcher: Watcher { node, resource: handle.id() },
+            _registration: Registration::new(node, entry),
+            handle,
+            base,
+        }
+    }
+
+    fn on_notification(&mut self, what: NodeNotification) {
+        if matches!(what, NodeNotification::PATH_RENAMED | NodeNotification::PARENTED) {
+            let node = self.to_gd().upcast();
+            runtime().lock().set_label(self.id(), &registry::name(&node));
+            registry::touch_with_parent(&node);
+        }
+    }
+}
+
+#[godot_api]
+impl ComputeBuffer {
+    /// The type comes from ports, or from the first array written.
+    #[constant]
+    const ELEMENT_AUTO: i32 = 0;
+    /// GLSL's [code]float[/code].
+    #[constant]
+    const ELEMENT_FLOAT: i32 = 1;
+    /// GLSL's [code]int[/code].
+    #[constant]
+    const ELEMENT_INT: i32 = 2;
+    /// GLSL's [code]uint[/code].
+    #[constant]
+    const ELEMENT_UINT: i32 = 3;
+    /// GLSL's [code]vec2[/code].
+    #[constant]
+    const ELEMENT_VEC2: i32 = 4;
+    /// GLSL's [code]vec3[/code].
+    #[constant]
+    const ELEMENT_VEC3: i32 = 5;
+    /// GLSL's [code]vec4[/code].
+    #[constant]
+    const ELEMENT_VEC4: i32 = 6;
+    /// GLSL's [code]ivec2[/code].
+    #[constant]
+    const ELEMENT_IVEC2: i32 = 7;
+    /// GLSL's [code]ivec3[/code].
+    #[constant]
+    const ELEMENT_IVEC3: i32 = 8;
+    /// GLSL's [code]ivec4[/code].
+    #[constant]
+    const ELEMENT_IVEC4: i32 = 9;
+    /// GLSL's [code]uvec2[/code].
+    #[constant]
+    const ELEMENT_UVEC2: i32 = 10;
+    /// GLSL's [code]uvec3[/code].
+    #[constant]
+    const ELEMENT_UVEC3: i32 = 11;
+    /// GLSL's [code]uvec4[/code].
+    #[constant]
+    const ELEMENT_UVEC4: i32 = 12;
+    /// GLSL's [code]mat2[/code].
+    #[constant]
+    const ELEMENT_MAT2: i32 = 13;
+    /// GLSL's [code]mat3[/code].
+    #[constant]
+    const ELEMENT_MAT3: i32 = 14;
+    /// GLSL's [code]mat4[/code].
+    #[constant]
+    const ELEMENT_MAT4: i32 = 15;
+
+    /// With [member auto_read], follows each frame that wrote the buffer, a few frames later.
+    #[signal]
+    fn data_ready(data: Variant);
+
+    /// The RID from [method get_rid] is out of date, after a resize or a rotation.
+    #[signal]
+    fn rid_changed();
+
+    /// Writes elements from index [param first] on, and grows the buffer if need be. A
+    /// [PackedByteArray] is taken as raw elements. Older copies stay as they are.
+    #[func]
+    fn write(&self, data: Variant, #[opt(default = 0)] first: i64) -> Error {
+        with_data(&data, |data| self.change(|state, id| state.write(id, &data, first)))
+    }
+
+    /// Replaces the elements and [member count], in every older copy too.
+    #[func]
+    fn set_data(&self, data: Variant) -> Error {
+        with_data(&data, |data| self.change(|state, id| state.set_data(id, &data)))
+    }
+
+    /// Writes one member of each struct element from an array, or sets a member that stands
+    /// before the array in the block. The other members keep their values.
+    #[func]
+    fn write_field(&self, name: GString, data: Variant, #[opt(default = 0)] first: i64) -> Error {
+        with_data(&data, |data| self.change(|state, id| state.write_field(id, &name.to_string(), &data, first)))
+    }
+
+    /// Writes raw bytes, and grows the buffer by whole elements if need be.
+    #[func]
+    fn write_bytes(&self, bytes: PackedByteArray, #[opt(default = 0)] offset: i64) -> Error {
+        self.change(|state, id| state.write_bytes(id, bytes.as_slice(), offset))
+    }
+
+    /// Reads [param count] elements, or with -1 all from [param first] on, as they are after the
+    /// work queued so far. With a [member counter], only live elements are read.
+    #[func]
+    fn read(&self, #[opt(default = 0)] first: i64, #[opt(default = -1)] count: i64) -> Gd<ComputeJob> {
+        ComputeJob::reading(self.start_read(Part::Elements { first, count }))
+    }
+
+    /// Reads one member of each struct element as an array, or the value of a member that stands
+    /// before the array in the block.
+    #[func]
+    fn read_field(&self, name: GString, #[opt(default = 0)] first: i64, #[opt(default = -1)] count: i64) -> Gd<ComputeJob> {
+        ComputeJob::reading(self.start_read(Part::Field { name: &name.to_string(), first, count }))
+    }
+
+    /// Reads raw bytes as a [PackedByteArray]; a [param size] of -1 means up to the end.
+    #[func]
+    fn read_bytes(&self, #[opt(default = 0)] offset: i64, #[opt(default = -1)] size: i64) -> Gd<ComputeJob> {
+        ComputeJob::reading(self.start_read(Part::Bytes { offset, size }))
+    }
+
+    /// Returns the elements now. This blocks if a device holds newer contents than the CPU, so
+    /// prefer [method read] while the game runs.
+    #[func]
+    fn get_data(&self) -> Variant {
+        let data = self.start_read(Part::ALL).and_then(|(job, decode)| {
+            wait(&job).map_err(|fault| fault.at(self.label()))?;
+            report_failure(&job);
+            if job.fault().is_some() { Ok(Variant::nil()) } else { decode() }
+        });
+        data.inspect_err(|fault| _ = report(fault)).unwrap_or_default()
+    }
+
+    /// Sets every byte to zero, in every older copy too. [member count] stays.
+    #[func]
+    fn clear(&self) -> Error {
+        self.change(State::clear)
+    }
+
+    /// Takes the count and the newest contents of another ComputeBuffer, with no read-back.
+    #[func]
+    fn copy_from(&self, other: Variant) -> Error {
+        let other = buffer_id(&other).map_err(|fault| fault.at("copy_from"));
+        self.change(|state, id| state.copy_from(id, other?))
+    }
+
+    /// Rotates the copies by hand: each becomes one age older, and the oldest becomes the newest.
+    #[func]
+    fn swap(&self) -> Error {
+        self.change(State::swap)
+    }
+
+    /// The GLSL name of the element type, such as [code]vec3[/code] or [code]Boid[/code]; empty
+    /// while it is not known.
+    #[func]
+    fn get_element_name(&self) -> GString {
+        self.wire();
+        let element = runtime().lock().layout(self.id()).map(|layout| layout.element.to_string());
+        element.unwrap_or_default().as_str().into()
+    }
+
+    /// The storage buffer on the engine's main device. From now on that device always gets the
+    /// newest contents. See [signal rid_changed] and [method mark_gpu_modified].
+    #[func]
+    fn get_rid(&self) -> Rid {
+        self.wire();
+        let lent = runtime().lock().lend(self.id());
+        let rid = lent.and_then(|storage| {
+            self.watcher.lent(storage);
+            device::frame::rid(storage).ok_or_else(|| Fault::new(
+                compute_nodes_runtime::Code::Busy,
+                "its RID does not exist yet, as the main device waits for another backend; wait for that job first",
+            ))
+        });
+        rid.inspect_err(|fault| _ = report(&fault.clone().at(self.label()))).unwrap_or(Rid::Invalid)
+    }
+
+    /// Stands for a storage buffer of [param byte_size] bytes that you own on the main device.
+    /// It is never freed or resized, and every read asks the device.
+    #[func]
+    fn borrow_rid(&self, rid: Rid, byte_size: i64) -> Error {
+        self.change(|state, id| match rid.is_valid() {
+            true => state.borrow(id, Native(rid.to_u64()), byte_size),
+            false => Err(Fault::invalid("the RID to borrow is not valid")),
+        })
+    }
+
+    /// Call this after your own code has written the buffer through its RID.
+    #[func]
+    fn mark_gpu_modified(&self) -> Error {
+        self.change(State::mark_gpu_modified)
+    }
+
+    #[func]
+    fn set_element_type(&mut self, element_type: i64) -> Error {
+        let error = self.change(|state, id| state.declare_element(id, element(element_type)?));
+        if error == Error::OK {
+            self.element_type = element_type;
+        }
+        error
+    }
+
+    #[func]
+    fn get_count(&self) -> i64 {
+        runtime().lock().count(self.id()) as i64
+    }
+
+    #[func]
+    fn set_count(&self, count: i64) -> Error {
+        self.change(|state, id| state.set_count(id, count))
+    }
+
+    #[func]
+    fn get_history(&self) -> i64 {
+        runtime().lock().history(self.id()) as i64
+    }
+
+    #[func]
+    fn set_history(&self, history: i64) -> Error {
+        self.change(|state, id| state.set_history(id, history))
+    }
+
+    #[func]
+    fn get_counter(&self) -> Option<Gd<ComputeBuffer>> {
+        Gd::try_from_instance_id(self.counter_node?).ok()
+    }
+
+    #[func]
+    fn set_counter(&mut self, counter: Option<Gd<ComputeBuffer>>) -> Error {
+        let resource = counter.as_ref().map(|counter| buffer_id(&counter.to_variant())).transpose();
+        let error = self.change(|state, id| state.set_counter(id, resource?));
+        if error == Error::OK {
+            self.counter_node = counter.map(|counter| counter.instance_id());
+        }
+        error
+    }
+
+    #[func]
+    fn set_auto_read(&mut self, enabled: bool) {
+        self.auto_read = enabled;
+        self.watch();
+    }
+
+    #[func]
+    fn set_auto_read_first(&mut self, first: i64) -> Error {
+        let checked = unsigned("auto_read_first", first).map(|_| self.auto_read_first = first);
+        self.watch();
+        outcome(checked, || self.label())
+    }
+
+    #[func]
+    fn set_auto_read_count(&mut self, count: i64) -> Error {
+        let checked = unsigned("auto_read_count", if count == -1 { 0 } else { count }).map(|_| self.auto_read_count = count);
+        self.watch();
+        outcome(checked, || self.label())
+    }
+
+    #[func]
+    fn set_auto_read_field(&mut self, field: GString) {
+        self.auto_read_field = field;
+        self.watch();
+    }
+}
+
+impl ComputeBuffer {
+    fn id(&self) -> ResourceId {
+        self.handle.id()
+    }
+
+    fn label(&self) -> String {
+        registry::label(self.watcher.node)
+    }
+
+    /// Lets a port that finds this buffer by name give it its type first.
+    fn wire(&self) {
+        if !runtime().lock().is_claimed(self.id()) {
+            stage::wire_parent_of(self.watcher.node);
+        }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State, ResourceId) -> Result<(), Fault>) -> Error {
+        self.wire();
+        let result = change(&mut runtime().lock(), self.id());
+        outcome(result, || self.label())
+    }
+
+    fn start_read(&self, part: Part) -> Result<(Arc<Job>, Decoder), Fault> {
+        self.wire();
+        let submitted = runtime().lock().submit_read(self.id(), part);
+        let (job, reading) = submitted.map_err(|fault| fault.at(self.label()))?;
+        Ok((job, Box::new(move || Ok(readout_to_variant(&reading.finish()?)))))
+    }
+
+    fn watch(&self) {
+        self.watcher.set_auto_read(self.auto_read.then(|| AutoRead {
+            first: self.auto_read_first,
+            count: self.auto_read_count,
+            field: self.auto_read_field.to_string(),
+        }));
+    }
+}
+
+/// The resource behind a ComputeBuffer that a script passed.
+pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
+    match buffer.object_id().and_then(registry::find) {
+        Some(Entry::Resource(Resource::Buffer(id), _)) => Ok(id),
+        _ => Err(Fault::invalid(format!("expected a ComputeBuffer, but got {}", describe(buffer)))),
+    }
+}
+
+/// The type that an `ELEMENT_*` constant names.
+fn element(constant: i64) -> Result<Option<Type>, Fault> {
+    const SCALARS: [Scalar; 3] = [Scalar::Float, Scalar::Int, Scalar::Uint];
+    Ok(Some(match constant {
+        0 => return Ok(None),
+        1..=3 => Type::Scalar(SCALARS[constant as usize - 1]),
+        4..=12 => Type::Vector(SCALARS[(constant as usize - 4) / 3], (constant as u32 - 4) % 3 + 2),
+        13..=15 => {
+            let side = constant as u32 - 11;
+            let stride = if side == 2 { 8 } else { 16 };
+            Type::Matrix(Matrix { scalar: Scalar::Float, columns: side, rows: side, stride, row_major: false })
+        }
+        _ => return Err(Fault::invalid(format!("element_type must be one of ELEMENT_*, but got {constant}"))),
+    }))
+}

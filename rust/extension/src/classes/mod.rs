@@ -1,0 +1,15 @@
+//! The classes that scripts and scenes use. Their `///` comments are the editor's help.
+
+mod buffer;
+mod job;
+mod kernel;
+mod one_call;
+mod pipeline;
+mod server;
+mod watch;
+
+pub use buffer::ComputeBuffer;
+pub use job::ComputeJob;
+pub use one_call::expire_cache;
+pub use server::{add_monitors, remove_monitors};
+pub use watch::watch_resources;

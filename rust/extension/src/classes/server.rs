@@ -1,0 +1,134 @@
+use std::sync::atomic::Ordering::Relaxed;
+
+use compute_nodes_runtime::data::MAX_BUFFER_BYTES;
+use compute_nodes_runtime::{Lane, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES};
+use godot::builtin::AnyDictionary;
+use godot::classes::Performance;
+use godot::prelude::*;
+
+use super::{ComputeJob, one_call};
+use crate::context::{self, effective_lane, runtime};
+use crate::convert::Optional;
+use crate::device;
+
+/// Runs a compute shader in one call, and reports on the device.
+///
+/// [codeblock]
+/// var shader = preload("res://double_it.glsl")
+/// var out = await ComputeServer.run(shader, {data = PackedFloat32Array([1, 2, 3])}).wait_async()
+/// print(out.data)  # [2.0, 4.0, 6.0]
+/// [/codeblock]
+#[derive(GodotClass)]
+#[class(init, singleton)]
+pub struct ComputeServer {
+    base: Base<Object>,
+}
+
+#[godot_api]
+impl ComputeServer {
+    /// The enclosing pipeline's backend, or else [constant BACKEND_FRAME].
+    #[constant]
+    const BACKEND_AUTO: i32 = context::BACKEND_AUTO;
+    /// The engine's own device, in step with its frames. Reads arrive two or three frames later.
+    #[constant]
+    const BACKEND_FRAME: i32 = context::BACKEND_FRAME;
+    /// A second device on a thread of its own, for long jobs that must not lengthen a frame.
+    #[constant]
+    const BACKEND_BACKGROUND: i32 = context::BACKEND_BACKGROUND;
+    /// The processor.
+    #[constant]
+    const BACKEND_CPU: i32 = context::BACKEND_CPU;
+
+    /// Dispatches [param shader] once, from any thread. The keys of [param inputs] name ports or
+    /// parameters. A port takes data, an element count (for a zeroed output) or a resource.
+    /// [param size] is as for [method ComputeKernel.dispatch]. The job's result maps the key of
+    /// each writable port that was given data or a count to its data.
+    #[func]
+    fn run(
+        &self,
+        shader: Variant,
+        inputs: AnyDictionary,
+        #[opt(default = Optional::nil())] size: Optional,
+        #[opt(default = i64::from(context::BACKEND_BACKGROUND))] backend: i64,
+    ) -> Gd<ComputeJob> {
+        ComputeJob::reading(one_call::run(&shader, &inputs, &size.0, backend))
+    }
+
+    /// Frees the compiled shaders that [method run] keeps for a few seconds after its last call.
+    #[func]
+    fn release_cached(&self) {
+        one_call::release_cache();
+    }
+
+    /// Whether there is a GPU device. There is none with [code]--headless[/code] or the
+    /// Compatibility renderer.
+    #[func]
+    fn has_device(&self) -> bool {
+        runtime().lock().limits(Lane::Frame).is_ok()
+    }
+
+    /// The limits that calls are checked against: [code]max_workgroup_count[/code] and
+    /// [code]max_workgroup_size[/code] ([Vector3i]), [code]max_workgroup_invocations[/code],
+    /// [code]max_shared_memory_bytes[/code], [code]max_uniform_block_bytes[/code],
+    /// [code]max_sets[/code], [code]max_push_constant_bytes[/code], [code]max_buffer_bytes[/code],
+    /// [code]max_history[/code], [code]max_jobs[/code], [code]max_commands[/code] and
+    /// [code]max_queued_bytes[/code].
+    #[func]
+    fn get_limits(&self) -> VarDictionary {
+        let mut limits = vdict! {
+            "max_push_constant_bytes" => MAX_PUSH_CONSTANT_BYTES as i64,
+            "max_buffer_bytes" => MAX_BUFFER_BYTES as i64,
+            "max_history" => MAX_HISTORY as i64,
+            "max_jobs" => MAX_JOBS as i64,
+            "max_commands" => MAX_COMMANDS as i64,
+            "max_queued_bytes" => MAX_QUEUED_BYTES as i64,
+        };
+        let lane = effective_lane(None);
+        if let Ok(device) = runtime().lock().limits(lane).copied() {
+            let vector = |sides: [u32; 3]| Vector3i::from_array(sides.map(|side| side as i32));
+            limits.set("max_workgroup_count", vector(device.max_groups));
+            limits.set("max_workgroup_size", vector(device.max_local_size));
+            limits.set("max_workgroup_invocations", device.max_invocations);
+            limits.set("max_shared_memory_bytes", device.max_shared_bytes as i64);
+            limits.set("max_uniform_block_bytes", device.max_uniform_bytes as i64);
+            limits.set("max_sets", device.max_sets);
+        }
+        limits
+    }
+
+    /// What the add-on holds and has moved: [code]live_rids[/code] and [code]gpu_bytes[/code]
+    /// (held for nodes and jobs), [code]bytes_uploaded[/code] and [code]bytes_downloaded[/code]
+    /// (your data, since the start) and [code]jobs_in_flight[/code]. The debugger's Monitors tab
+    /// shows the same.
+    #[func]
+    fn get_stats(&self) -> VarDictionary {
+        STATS.iter().map(|(name, read)| (name.to_variant(), (read() as i64).to_variant())).collect()
+    }
+}
+
+type Stat = (&'static str, fn() -> u64);
+
+const STATS: [Stat; 5] = [
+    ("live_rids", || device::live_rids() as u64),
+    ("gpu_bytes", || device::gpu_bytes() as u64),
+    ("bytes_uploaded", || runtime().lock().traffic().uploaded.load(Relaxed)),
+    ("bytes_downloaded", || runtime().lock().traffic().downloaded.load(Relaxed)),
+    ("jobs_in_flight", || runtime().lock().jobs_in_flight() as u64),
+];
+
+fn monitor(stat: &str) -> String {
+    format!("Compute Nodes/{stat}")
+}
+
+pub fn add_monitors() {
+    for (name, read) in STATS {
+        let reader = Callable::from_sync_fn(name, move |_| read() as i64);
+        Performance::singleton().add_custom_monitor(&monitor(name), &reader);
+    }
+}
+
+pub fn remove_monitors() {
+    for (name, _) in STATS {
+        Performance::singleton().remove_custom_monitor(&monitor(name));
+    }
+}

@@ -1,0 +1,213 @@
+//! From a script's arguments.
+
+use compute_nodes_runtime::data::{Data, Value};
+use compute_nodes_runtime::{Fault, location_name, unsigned};
+use godot::builtin::{AnyArray, AnyDictionary};
+use godot::meta::shape::GodotShape;
+use godot::meta::{ByRef, GodotImmutable};
+use godot::prelude::*;
+
+/// Deeper than any shader type, and a stop for an array that contains itself.
+const MAX_DEPTH: u32 = 16;
+
+/// A Variant argument that may be left out.
+pub struct Optional(pub Variant);
+
+impl Optional {
+    pub fn nil() -> Self {
+        Self(Variant::nil())
+    }
+}
+
+impl GodotConvert for Optional {
+    type Via = Variant;
+
+    fn godot_shape() -> GodotShape {
+        Variant::godot_shape()
+    }
+}
+
+impl ToGodot for Optional {
+    type Pass = ByRef;
+
+    fn to_godot(&self) -> &Variant {
+        &self.0
+    }
+}
+
+impl FromGodot for Optional {
+    fn try_from_godot(via: Variant) -> Result<Self, ConvertError> {
+        Ok(Self(via))
+    }
+}
+
+// SAFETY: it is only ever a default value as `nil()`, which cannot be mutated.
+unsafe impl GodotImmutable for Optional {}
+
+/// What a Variant is, for a message.
+pub fn describe(variant: &Variant) -> String {
+    match variant.get_type() {
+        VariantType::NIL => "null".into(),
+        VariantType::OBJECT => match variant.try_to::<Gd<Object>>() {
+            Ok(object) => format!("an object of class {}", object.get_class()),
+            Err(_) => "a freed object".into(),
+        },
+        other => format!("a value of type {}", godot::global::type_string(other.ord().into())),
+    }
+}
+
+/// The components of packed vectors or colours.
+fn components<T: Copy>(vectors: &[T]) -> Data<'_> {
+    let length = size_of::<T>() / size_of::<f32>();
+    // SAFETY: callers pass vectors and colours, which are `repr(C)` structs of `f32`s alone.
+    let floats = unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * length) };
+    Data::Floats(floats, length as u32)
+}
+
+const _: () = assert!(size_of::<real>() == size_of::<f32>());
+
+/// Calls `then` with the Variant as buffer data. Packed arrays are not copied.
+pub fn with_data<R>(variant: &Variant, then: impl FnOnce(Data) -> R) -> R {
+    with_data_at(variant, 0, then)
+}
+
+fn with_data_at<R>(variant: &Variant, depth: u32, then: impl FnOnce(Data) -> R) -> R {
+    use VariantType as T;
+    match variant.get_type() {
+        T::PACKED_BYTE_ARRAY => then(Data::Bytes(variant.to::<PackedByteArray>().as_slice())),
+        T::PACKED_FLOAT32_ARRAY => then(Data::Floats(variant.to::<PackedFloat32Array>().as_slice(), 1)),
+        T::PACKED_FLOAT64_ARRAY => then(Data::Doubles(variant.to::<PackedFloat64Array>().as_slice())),
+        T::PACKED_INT32_ARRAY => then(Data::Ints(variant.to::<PackedInt32Array>().as_slice())),
+        T::PACKED_INT64_ARRAY => then(Data::Longs(variant.to::<PackedInt64Array>().as_slice())),
+        T::PACKED_VECTOR2_ARRAY => then(components(variant.to::<PackedVector2Array>().as_slice())),
+        T::PACKED_VECTOR3_ARRAY => then(components(variant.to::<PackedVector3Array>().as_slice())),
+        T::PACKED_VECTOR4_ARRAY => then(components(variant.to::<PackedVector4Array>().as_slice())),
+        T::PACKED_COLOR_ARRAY => then(components(variant.to::<PackedColorArray>().as_slice())),
+        _ => then(Data::Value(unpacked_value(variant, depth))),
+    }
+}
+
+#[inline]
+pub fn to_value(variant: &Variant) -> Value {
+    value_at(variant, 0)
+}
+
+#[inline]
+fn value_at(variant: &Variant, depth: u32) -> Value {
+    match variant.get_type() {
+        VariantType::FLOAT => Value::Float(variant.to()),
+        VariantType::INT => Value::Int(variant.to()),
+        _ => with_data_at(variant, depth, |data| data.into_value()),
+    }
+}
+
+fn unpacked_value(variant: &Variant, depth: u32) -> Value {
+    use VariantType as T;
+    let floats = |components: &[f32]| Value::vector(components.iter().map(|&c| c.into()), false);
+    let ints = |components: &[i32]| Value::vector(components.iter().map(|&c| c.into()), true);
+    match variant.get_type() {
+        T::BOOL => Value::Bool(variant.to()),
+        T::INT => Value::Int(variant.to()),
+        T::FLOAT => Value::Float(variant.to()),
+        T::VECTOR2 => floats(&variant.to::<Vector2>().to_array()),
+        T::VECTOR3 => floats(&variant.to::<Vector3>().to_array()),
+        T::VECTOR4 => floats(&variant.to::<Vector4>().to_array()),
+        T::VECTOR2I => ints(&variant.to::<Vector2i>().to_array()),
+        T::VECTOR3I => ints(&variant.to::<Vector3i>().to_array()),
+        T::VECTOR4I => ints(&variant.to::<Vector4i>().to_array()),
+        T::COLOR => {
+            let Color { r, g, b, a } = variant.to();
+            floats(&[r, g, b, a])
+        }
+        T::QUATERNION => {
+            let Quaternion { x, y, z, w } = variant.to();
+            floats(&[x, y, z, w])
+        }
+        T::PLANE => {
+            let Plane { normal, d } = variant.to();
+            floats(&[normal.x, normal.y, normal.z, d])
+        }
+        T::RECT2 => {
+            let Rect2 { position, size } = variant.to();
+            floats(&[position.x, position.y, size.x, size.y])
+        }
+        T::RECT2I => {
+            let Rect2i { position, size } = variant.to();
+            ints(&[position.x, position.y, size.x, size.y])
+        }
+        T::TRANSFORM2D => {
+            let Transform2D { a, b, origin } = variant.to();
+            matrix([a, b, origin].map(|column| column.to_array()))
+        }
+        T::BASIS => matrix(variant.to::<Basis>().to_cols().map(|column| column.to_array())),
+        T::TRANSFORM3D => {
+            let Transform3D { basis, origin } = variant.to();
+            let [x, y, z] = basis.to_cols();
+            matrix([x, y, z, origin].map(|column| column.to_array()))
+        }
+        T::PROJECTION => matrix(variant.to::<Projection>().cols.map(|column| column.to_array())),
+        T::ARRAY | T::DICTIONARY if depth >= MAX_DEPTH => too_deep(),
+        T::ARRAY => {
+            let array = variant.to::<AnyArray>();
+            let items = array.iter_shared().map(|item| nested(&item, depth));
+            items.collect::<Option<_>>().map_or_else(too_deep, Value::List)
+        }
+        T::DICTIONARY => {
+            let dictionary = variant.to::<AnyDictionary>();
+            let entries = dictionary.iter_shared().map(|(key, item)| Some((key.to_string(), nested(&item, depth)?)));
+            entries.collect::<Option<_>>().map_or_else(too_deep, Value::Record)
+        }
+        _ => Value::Other(describe(variant)),
+    }
+}
+
+const TOO_DEEP: &str = "an array or Dictionary that is nested too deeply or contains itself";
+
+fn too_deep() -> Value {
+    Value::Other(TOO_DEEP.into())
+}
+
+/// `None` if it is too deep, which ends the whole conversion at once.
+fn nested(item: &Variant, depth: u32) -> Option<Value> {
+    Some(value_at(item, depth + 1)).filter(|value| !matches!(value, Value::Other(what) if what == TOO_DEEP))
+}
+
+fn matrix<const COLUMNS: usize, const ROWS: usize>(columns: [[f32; ROWS]; COLUMNS]) -> Value {
+    Value::matrix(COLUMNS as u32, ROWS as u32, |column, row| columns[column][row].into())
+}
+
+/// A size in up to three dimensions.
+#[inline]
+pub fn to_extent(name: &'static str, size: &Variant) -> Result<[u32; 3], Fault> {
+    let sides: [i64; 3] = match size.get_type() {
+        VariantType::INT => [size.to(), 1, 1],
+        VariantType::VECTOR2I => {
+            let Vector2i { x, y } = size.to();
+            [x.into(), y.into(), 1]
+        }
+        VariantType::VECTOR3I => size.to::<Vector3i>().to_array().map(i64::from),
+        _ => {
+            let given = describe(size);
+            return Err(Fault::invalid(format!("{name} must be an int, a Vector2i or a Vector3i, but got {given}")));
+        }
+    };
+    checked_extent(name, sides)
+}
+
+pub fn checked_extent(name: &'static str, [x, y, z]: [i64; 3]) -> Result<[u32; 3], Fault> {
+    Ok([unsigned(name, x)?, unsigned(name, y)?, unsigned(name, z)?].map(|side| side as u32))
+}
+
+pub fn to_port_name(port: &Variant) -> Result<String, Fault> {
+    match port.get_type() {
+        VariantType::STRING | VariantType::STRING_NAME => Ok(port.to_string()),
+        VariantType::VECTOR2I => {
+            let Vector2i { x, y } = port.to();
+            Ok(location_name(x.into(), y.into()))
+        }
+        _ => Err(Fault::invalid(format!(
+            "a port is named by a String or by Vector2i(set, binding), but got {}",
+            describe(port)
+        ))),
+    }
+}

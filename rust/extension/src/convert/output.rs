@@ -1,0 +1,115 @@
+//! To a script's results.
+
+use compute_nodes_runtime::data::{Meaning, Readout, Value};
+use compute_nodes_shader::{Scalar, Type};
+use godot::builtin::PackedArray;
+use godot::meta::PackedElement;
+use godot::prelude::*;
+
+pub fn readout_to_variant(readout: &Readout) -> Variant {
+    match &readout.meaning {
+        Meaning::Bytes => copied::<u8>(readout),
+        Meaning::One(ty) => readout.values(ty).next().map(|value| to_variant(ty, &value)).unwrap_or_default(),
+        Meaning::Array(Type::Scalar(Scalar::Float)) => copied::<f32>(readout),
+        Meaning::Array(Type::Scalar(Scalar::Int)) => copied::<i32>(readout),
+        Meaning::Array(Type::Vector(Scalar::Float, 2)) => copied::<Vector2>(readout),
+        Meaning::Array(Type::Vector(Scalar::Float, 3)) => copied::<Vector3>(readout),
+        Meaning::Array(Type::Vector(Scalar::Float, 4)) => copied::<Vector4>(readout),
+        Meaning::Array(ty) => array_to_variant(ty, readout.region.count, readout.values(ty)),
+    }
+}
+
+/// A packed array whose elements have the very bytes of the rows.
+fn copied<T: PackedElement>(readout: &Readout) -> Variant {
+    let mut array = PackedArray::<T>::new();
+    array.resize(readout.region.size() / size_of::<T>());
+    let elements = array.as_mut_slice();
+    // SAFETY: `T` is a number or a `repr(C)` vector of floats: no padding, and any bits are valid.
+    let bytes = unsafe { std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) };
+    readout.copy_to(bytes);
+    array.to_variant()
+}
+
+fn packed<T: PackedElement>(count: usize, values: impl Iterator<Item = Value>, convert: impl Fn(Value) -> T) -> Variant {
+    let mut array = PackedArray::<T>::new();
+    array.resize(count);
+    for (slot, value) in array.as_mut_slice().iter_mut().zip(values) {
+        *slot = convert(value);
+    }
+    array.to_variant()
+}
+
+fn array_to_variant(element: &Type, count: usize, values: impl Iterator<Item = Value>) -> Variant {
+    let int = |value| if let Value::Int(int) = value { int } else { 0 };
+    let float = |value| if let Value::Float(float) = value { float } else { 0.0 };
+    let floats = |value| match value {
+        Value::Vector(vector) => vector.components.map(|component| component as f32),
+        _ => [0.0; 4],
+    };
+    match *element {
+        Type::Scalar(Scalar::Double) => packed(count, values, float),
+        Type::Scalar(Scalar::Float | Scalar::Half) => packed(count, values, |value| float(value) as f32),
+        Type::Scalar(Scalar::Uint | Scalar::Int64 | Scalar::Uint64) => packed(count, values, int),
+        Type::Scalar(_) => packed(count, values, |value| int(value) as i32),
+        Type::Vector(scalar, length) if scalar.is_float() => match length {
+            2 => packed(count, values, |value| first_two(floats(value))),
+            3 => packed(count, values, |value| first_three(floats(value))),
+            _ => packed(count, values, |value| Vector4::from_array(floats(value))),
+        },
+        _ => values.map(|value| to_variant(element, &value)).collect::<VarArray>().to_variant(),
+    }
+}
+
+fn first_two([x, y, ..]: [f32; 4]) -> Vector2 {
+    Vector2::new(x, y)
+}
+
+fn first_three([x, y, z, _]: [f32; 4]) -> Vector3 {
+    Vector3::new(x, y, z)
+}
+
+/// `value` was unpacked as `ty`.
+pub fn to_variant(ty: &Type, value: &Value) -> Variant {
+    match (value, ty) {
+        (Value::Bool(flag), _) => flag.to_variant(),
+        (Value::Int(int), _) => int.to_variant(),
+        (Value::Float(float), _) => float.to_variant(),
+        (Value::Vector(vector), _) if vector.integer => {
+            // A uint above 2^31 keeps its bits.
+            let [x, y, z, w] = vector.components.map(|component| component as i64 as i32);
+            match vector.length {
+                2 => Vector2i::new(x, y).to_variant(),
+                3 => Vector3i::new(x, y, z).to_variant(),
+                _ => Vector4i::new(x, y, z, w).to_variant(),
+            }
+        }
+        (Value::Vector(vector), _) => {
+            let components = vector.components.map(|component| component as f32);
+            match vector.length {
+                2 => first_two(components).to_variant(),
+                3 => first_three(components).to_variant(),
+                _ => Vector4::from_array(components).to_variant(),
+            }
+        }
+        (Value::Matrix(matrix), _) => {
+            let columns = matrix.cells.map(|column| column.map(|cell| cell as f32));
+            let ([a, b, c, _], [x, y, z, origin]) = (columns.map(first_two), columns.map(first_three));
+            match (matrix.columns, matrix.rows) {
+                (_, 2) => Transform2D::from_cols(a, b, c).to_variant(),
+                (3, 3) => Basis::from_cols(x, y, z).to_variant(),
+                (4, 3) => Transform3D::from_cols(x, y, z, origin).to_variant(),
+                _ => Projection::new(columns.map(Vector4::from_array)).to_variant(),
+            }
+        }
+        (Value::List(items), Type::Array { element, .. }) => array_to_variant(element, items.len(), items.iter().cloned()),
+        (Value::List(items), _) => items.iter().map(|item| to_variant(ty, item)).collect::<VarArray>().to_variant(),
+        (Value::Record(entries), Type::Struct(fields)) => {
+            let mut dictionary = VarDictionary::new();
+            for ((name, value), member) in entries.iter().zip(&fields.members) {
+                dictionary.set(&name.to_variant(), &to_variant(&member.ty, value));
+            }
+            dictionary.to_variant()
+        }
+        (Value::Record(_) | Value::Other(_), _) => Variant::nil(),
+    }
+}

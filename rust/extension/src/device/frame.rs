@@ -1,0 +1,125 @@
+//! `BACKEND_FRAME`: the engine's main device, which only the render thread may record on.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use compute_nodes_runtime::{Driver, Lane, StorageId};
+use godot::classes::RenderingServer;
+use godot::init::is_main_thread;
+use godot::prelude::*;
+use parking_lot::ReentrantMutex;
+
+use super::{Device, main_device};
+use crate::context::{Shared, runtime};
+use crate::pump::callable;
+
+struct Frame {
+    driver: Driver<Device>,
+    /// A tiny buffer. Reading it tells when the work before the read is done.
+    fence: Rid,
+}
+
+/// The engine can fire a script's read callback in the middle of our calls, and the script can
+/// call us: hence a lock that the same thread can take again, and a cell that tells.
+static FRAME: ReentrantMutex<Shared<RefCell<Option<Frame>>>> = ReentrantMutex::new(Shared(RefCell::new(None)));
+static BACKLOG: AtomicBool = AtomicBool::new(false);
+static CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether there is work left that no command stands for.
+pub fn has_backlog() -> bool {
+    BACKLOG.load(Relaxed)
+}
+
+pub fn is_running_here() -> bool {
+    FRAME.is_owned_by_current_thread()
+}
+
+/// Records the runnable commands; with `drain`, on the main thread, also finishes them.
+pub fn run(drain: bool) {
+    match drain {
+        true => on_render_thread(|| with_frame(Frame::drain).unwrap_or_default(), true),
+        false => on_render_thread(|| with_frame(Frame::record).unwrap_or_default(), false),
+    }
+}
+
+/// Like `run(false)`, but on the main thread it returns only when that has happened.
+pub fn record_now() {
+    on_render_thread(|| with_frame(Frame::record).unwrap_or_default(), true);
+}
+
+/// The RID of a storage that has been required on the main device.
+pub fn rid(storage: StorageId) -> Option<Rid> {
+    let look = || with_frame(|frame| frame.driver.executor.buffers.rid(storage)).flatten();
+    look().or_else(|| {
+        record_now();
+        look()
+    })
+}
+
+pub fn shut_down() {
+    on_render_thread(close, true);
+}
+
+fn close() {
+    CLOSED.store(true, Relaxed);
+    if let Some(mut frame) = FRAME.lock().take() {
+        frame.wait();
+        frame.driver.executor.free_all();
+        frame.driver.executor.gpu.rd.free_rid(frame.fence);
+    }
+}
+
+fn on_render_thread(function: fn(), wait: bool) {
+    let mut server = RenderingServer::singleton();
+    if server.is_on_render_thread() {
+        return function();
+    }
+    server.call_on_render_thread(&callable("ComputeNodes.record", function));
+    if wait && is_main_thread() {
+        server.force_sync();
+    }
+}
+
+fn with_frame<R>(action: impl FnOnce(&mut Frame) -> R) -> Option<R> {
+    let cell = FRAME.lock();
+    let mut frame = cell.try_borrow_mut().ok()?;
+    if frame.is_none() && !CLOSED.load(Relaxed) {
+        let mut rd = main_device()?;
+        let fence = rd.storage_buffer_create(16);
+        let driver = Driver::new(runtime().clone(), Device::new(rd, false));
+        *frame = Some(Frame { driver, fence });
+    }
+    frame.as_mut().map(action)
+}
+
+impl Frame {
+    fn record(&mut self) {
+        let ticket = self.driver.record_frame();
+        let device = &mut self.driver.executor;
+        device.timestamps.collect(&device.gpu.rd, false);
+        if device.downloads.advance(&mut device.gpu) || ticket.is_some() {
+            // Callbacks come in the order of their requests, so this follows the batch's reads.
+            let ticket = ticket.unwrap_or(0);
+            let passed = Callable::from_sync_fn("ComputeNodes.passed", move |_| runtime().complete(Lane::Frame, ticket));
+            device.gpu.rd.buffer_get_data_async(self.fence, &passed);
+        }
+        BACKLOG.store(device.downloads.has_backlog() || !device.timestamps.is_empty(), Relaxed);
+    }
+
+    fn drain(&mut self) {
+        loop {
+            self.record();
+            self.wait();
+            let device = &mut self.driver.executor;
+            device.timestamps.collect(&device.gpu.rd, true);
+            if !device.downloads.has_backlog() {
+                return;
+            }
+        }
+    }
+
+    /// A blocking read submits everything, waits for it and fires the pending callbacks.
+    fn wait(&mut self) {
+        self.driver.executor.gpu.rd.buffer_get_data(self.fence);
+    }
+}

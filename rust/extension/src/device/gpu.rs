@@ -1,0 +1,225 @@
+//! The engine's calls, with their results checked and their RIDs counted.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use compute_nodes_runtime::{Code, Fault, MAX_PUSH_CONSTANT_BYTES};
+use compute_nodes_shader::Interface;
+use godot::classes::rendering_device::{ShaderStage, StorageBufferUsage, UniformType};
+use godot::classes::{Engine, Os, RdShaderSpirv, RdUniform, RenderingDevice};
+use godot::global::Error;
+use godot::prelude::*;
+
+/// Uploads pass through a PackedByteArray of at most this size, which stays in cache.
+const UPLOAD_CHUNK: usize = 1 << 20;
+
+static LIVE_RIDS: AtomicUsize = AtomicUsize::new(0);
+static GPU_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub fn live_rids() -> usize {
+    LIVE_RIDS.load(Relaxed)
+}
+
+pub fn gpu_bytes() -> usize {
+    GPU_BYTES.load(Relaxed)
+}
+
+pub struct Gpu {
+    pub rd: Gd<RenderingDevice>,
+    pub is_local: bool,
+    /// Godot 4.7 wants a push constant's exact size; earlier versions want it padded to 16.
+    pads_push_constants: bool,
+    /// The engine passes labels on to GPU captures only under `--verbose`.
+    pub wants_labels: bool,
+    push_constants: PackedByteArray,
+    staging: PackedByteArray,
+}
+
+/// A buffer that we own.
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub rid: Rid,
+    pub size: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum BufferKind {
+    Storage,
+    Uniform,
+    Indirect,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pipeline {
+    pub shader: Rid,
+    pipeline: Rid,
+    push_size: usize,
+}
+
+pub enum Groups {
+    Direct([u32; 3]),
+    Indirect(Rid, u32),
+}
+
+fn refused(what: impl std::fmt::Display) -> Fault {
+    Fault::new(Code::CantCreate, format_args!("the device refused {what}"))
+}
+
+pub fn checked(error: Error, what: &str) -> Result<(), Fault> {
+    match error {
+        Error::OK => Ok(()),
+        _ => Err(refused(format_args!("{what}; has a borrowed RID been freed, or is a compute list open?"))),
+    }
+}
+
+pub fn uniform(kind: UniformType, binding: u32, ids: &[Rid]) -> Gd<RdUniform> {
+    let mut uniform = RdUniform::new_gd();
+    uniform.set_uniform_type(kind);
+    uniform.set_binding(binding as i32);
+    ids.iter().for_each(|id| uniform.add_id(*id));
+    uniform
+}
+
+impl Pipeline {
+    pub fn count(&self) {
+        Gpu::count(self.shader, 0);
+        Gpu::count(self.pipeline, 0);
+    }
+}
+
+impl Gpu {
+    pub fn new(rd: Gd<RenderingDevice>, is_local: bool) -> Self {
+        let version: i64 = Engine::singleton().get_version_info().at("hex").to();
+        Self {
+            rd,
+            is_local,
+            pads_push_constants: version < 0x04_07_00,
+            wants_labels: Os::singleton().is_stdout_verbose(),
+            push_constants: PackedByteArray::from(&[0; MAX_PUSH_CONSTANT_BYTES]),
+            staging: PackedByteArray::new(),
+        }
+    }
+
+    /// Counts a RID that is held for a node or a job.
+    pub fn count(rid: Rid, bytes: usize) -> Rid {
+        LIVE_RIDS.fetch_add(1, Relaxed);
+        GPU_BYTES.fetch_add(bytes, Relaxed);
+        rid
+    }
+
+    pub fn uncount(bytes: usize) {
+        LIVE_RIDS.fetch_sub(1, Relaxed);
+        GPU_BYTES.fetch_sub(bytes, Relaxed);
+    }
+
+    /// The contents are undefined. Any thread may call this.
+    pub fn allocate(&mut self, kind: BufferKind, size: usize, label: &str) -> Result<Allocation, Fault> {
+        // The engine refuses an empty buffer, and wants whole vec4s in a uniform one.
+        let size = size.max(1).next_multiple_of(16);
+        let rid = match kind {
+            BufferKind::Storage => self.rd.storage_buffer_create(size as u32),
+            BufferKind::Uniform => self.rd.uniform_buffer_create(size as u32),
+            BufferKind::Indirect => {
+                let buffer = self.rd.storage_buffer_create_ex(size as u32);
+                buffer.usage(StorageBufferUsage::INDIRECT).done()
+            }
+        };
+        if !rid.is_valid() {
+            return Err(Fault::new(Code::OutOfMemory, format!("the device could not give {size} bytes")));
+        }
+        self.rd.set_resource_name(rid, label);
+        Ok(Allocation { rid: Self::count(rid, size), size })
+    }
+
+    pub fn free(&mut self, allocation: Allocation) {
+        self.rd.free_rid(allocation.rid);
+        Self::uncount(allocation.size);
+    }
+
+    pub fn update(&mut self, buffer: Rid, offset: usize, bytes: &[u8]) -> Result<(), Fault> {
+        for (index, chunk) in bytes.chunks(UPLOAD_CHUNK).enumerate() {
+            if self.staging.len() < chunk.len() {
+                self.staging.resize(chunk.len());
+            }
+            self.staging.as_mut_slice()[..chunk.len()].copy_from_slice(chunk);
+            let at = (offset + index * UPLOAD_CHUNK) as u32;
+            checked(self.rd.buffer_update(buffer, at, chunk.len() as u32, &self.staging), "an upload")?;
+        }
+        Ok(())
+    }
+
+    /// Copies between two buffers, each given with an offset.
+    pub fn copy(&mut self, from: (Rid, usize), to: (Rid, usize), size: usize) -> Result<(), Fault> {
+        checked(self.rd.buffer_copy(from.0, to.0, from.1 as u32, to.1 as u32, size as u32), "a copy")
+    }
+
+    /// Its RIDs are not counted yet.
+    pub fn compile(&mut self, spirv: &[u8], interface: &Interface, label: &str) -> Result<Pipeline, Fault> {
+        let mut stages = RdShaderSpirv::new_gd();
+        stages.set_stage_bytecode(ShaderStage::COMPUTE, &PackedByteArray::from(spirv));
+        let shader = self.rd.shader_create_from_spirv_ex(&stages).name(label).done();
+        if !shader.is_valid() {
+            return Err(refused("the shader"));
+        }
+        let pipeline = self.rd.compute_pipeline_create(shader);
+        if !pipeline.is_valid() {
+            self.rd.free_rid(shader);
+            return Err(refused("to compile the shader"));
+        }
+        self.rd.set_resource_name(pipeline, label);
+        let exact = interface.push_constants.as_ref().map_or(0, |push| push.block.size() as usize);
+        let push_size = exact.next_multiple_of(if self.pads_push_constants { 16 } else { 4 });
+        Ok(Pipeline { shader, pipeline, push_size })
+    }
+
+    /// Frees a pipeline that was counted.
+    pub fn free_pipeline(&mut self, pipeline: Pipeline) {
+        for rid in [pipeline.pipeline, pipeline.shader] {
+            self.rd.free_rid(rid);
+            Self::uncount(0);
+        }
+    }
+
+    pub fn create_set(&mut self, uniforms: &[Gd<RdUniform>], pipeline: &Pipeline, set: u32) -> Result<Rid, Fault> {
+        let uniforms: Array<_> = uniforms.iter().cloned().collect();
+        let rid = self.rd.uniform_set_create(&uniforms, pipeline.shader, set);
+        match rid.is_valid() {
+            true => Ok(Self::count(rid, 0)),
+            false => Err(refused(format_args!(
+                "the resources of set {set}; a RID there has been freed or is of the wrong kind"
+            ))),
+        }
+    }
+
+    pub fn free_set(&mut self, set: Rid) {
+        // A set dies with any resource in it, and some of those are not ours.
+        if self.rd.uniform_set_is_valid(set) {
+            self.rd.free_rid(set);
+        }
+        Self::uncount(0);
+    }
+
+    /// Records one dispatch in a list of its own: within a list the engine puts no barriers, and
+    /// tracks only the first use of each resource.
+    #[inline]
+    pub fn dispatch(&mut self, pipeline: &Pipeline, sets: &[(u32, Rid)], push_constants: &[u8], groups: Groups) -> Result<(), Fault> {
+        let rd: &mut RenderingDevice = &mut self.rd;
+        let list = rd.compute_list_begin();
+        if list < 0 {
+            return Err(refused("a dispatch, as a script has left a compute list open"));
+        }
+        rd.compute_list_bind_compute_pipeline(list, pipeline.pipeline);
+        for &(index, set) in sets {
+            rd.compute_list_bind_uniform_set(list, set, index);
+        }
+        if pipeline.push_size > 0 {
+            self.push_constants.as_mut_slice()[..push_constants.len()].copy_from_slice(push_constants);
+            rd.compute_list_set_push_constant(list, &self.push_constants, pipeline.push_size as u32);
+        }
+        match groups {
+            Groups::Direct([x, y, z]) => rd.compute_list_dispatch(list, x, y, z),
+            Groups::Indirect(buffer, offset) => rd.compute_list_dispatch_indirect(list, buffer, offset),
+        }
+        rd.compute_list_end();
+        Ok(())
+    }
+}

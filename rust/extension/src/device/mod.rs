@@ -1,0 +1,150 @@
+//! The executors of the two GPU backends. Nothing else names `RenderingDevice`.
+
+pub mod background;
+mod buffers;
+mod builtin;
+mod downloads;
+pub mod frame;
+mod gpu;
+mod kernels;
+mod sets;
+mod timestamps;
+
+use compute_nodes_runtime::{
+    Dispatch, Executor, Fault, Limits, Piece, Place, ProgramId, Stamp, StorageId, StorageSpec, Transfer,
+};
+use godot::classes::rendering_device::Limit;
+use godot::classes::{RenderingDevice, RenderingServer};
+use godot::prelude::*;
+pub use gpu::{gpu_bytes, live_rids};
+
+/// The recording that the main device and the local one share.
+struct Device {
+    gpu: gpu::Gpu,
+    buffers: buffers::Buffers,
+    kernels: kernels::Kernels,
+    builtins: builtin::Builtins,
+    downloads: downloads::Downloads,
+    timestamps: timestamps::Timestamps,
+}
+
+impl Device {
+    fn new(rd: Gd<RenderingDevice>, is_local: bool) -> Self {
+        Self {
+            gpu: gpu::Gpu::new(rd, is_local),
+            buffers: Default::default(),
+            kernels: Default::default(),
+            builtins: Default::default(),
+            downloads: downloads::Downloads::new(),
+            timestamps: Default::default(),
+        }
+    }
+
+    /// Frees every RID. No read may be pending.
+    fn free_all(&mut self) {
+        self.kernels.free_all(&mut self.gpu);
+        self.buffers.free_all(&mut self.gpu);
+        self.downloads.free_all(&mut self.gpu);
+        self.builtins.free_all(&mut self.gpu);
+    }
+
+    /// Runs what a local device has recorded. Anything recorded between the engine's `submit`
+    /// and `sync` would be lost, so they are never apart.
+    fn sync(&mut self) {
+        self.gpu.rd.submit();
+        self.gpu.rd.sync();
+        self.timestamps.collect(&self.gpu.rd, true);
+    }
+}
+
+impl Executor for Device {
+    fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
+        self.buffers.create(&mut self.gpu, storage, spec)
+    }
+
+    fn release(&mut self, storage: StorageId) {
+        self.kernels.forget_storage(&mut self.gpu, storage);
+        self.buffers.release(&mut self.gpu, storage);
+    }
+
+    fn release_program(&mut self, program: ProgramId) {
+        self.kernels.release(&mut self.gpu, program);
+    }
+
+    fn clear(&mut self, storage: StorageId) -> Result<(), Fault> {
+        self.buffers.clear(&mut self.gpu, storage)
+    }
+
+    fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
+        let (rid, offset) = self.buffers.tight_rows(&mut self.gpu, to)?;
+        self.gpu.update(rid, offset, rows)?;
+        self.buffers.scatter(&mut self.gpu, &mut self.builtins, to)
+    }
+
+    fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
+        let (rid, offset) = self.buffers.gather(&mut self.gpu, &mut self.builtins, from)?;
+        self.downloads.start(&mut self.gpu, rid, offset..offset + from.region.size(), into)?;
+        while self.gpu.is_local && self.downloads.has_backlog() {
+            self.sync();
+            self.downloads.advance(&mut self.gpu);
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
+        let source = self.buffers.gather(&mut self.gpu, &mut self.builtins, from)?;
+        let target = self.buffers.tight_rows(&mut self.gpu, to)?;
+        self.gpu.copy(source, target, from.region.size())?;
+        self.buffers.scatter(&mut self.gpu, &mut self.builtins, to)
+    }
+
+    #[inline]
+    fn dispatch(&mut self, dispatch: &Dispatch, piece: &Piece) -> Result<(), Fault> {
+        self.kernels.dispatch(&mut self.gpu, &mut self.builtins, &self.buffers, dispatch, piece)
+    }
+
+    fn timestamp(&mut self, stamp: Stamp) {
+        if self.gpu.is_local && self.timestamps.is_full() {
+            self.sync();
+        }
+        self.timestamps.capture(&mut self.gpu.rd, stamp);
+    }
+}
+
+fn main_device() -> Option<Gd<RenderingDevice>> {
+    RenderingServer::singleton().get_rendering_device()
+}
+
+/// The GPU's limits, which a local device shares, or why there is no GPU.
+pub fn limits() -> Result<Limits, String> {
+    let rd = main_device().ok_or(
+        "there is no RenderingDevice, as with --headless or the Compatibility renderer; \
+        use the Forward+ or Mobile renderer",
+    )?;
+    let get = |limit| rd.limit_get(limit).min(i32::MAX as u64) as u32;
+    Ok(Limits {
+        max_groups: [
+            Limit::MAX_COMPUTE_WORKGROUP_COUNT_X,
+            Limit::MAX_COMPUTE_WORKGROUP_COUNT_Y,
+            Limit::MAX_COMPUTE_WORKGROUP_COUNT_Z,
+        ]
+        .map(get),
+        max_local_size: [
+            Limit::MAX_COMPUTE_WORKGROUP_SIZE_X,
+            Limit::MAX_COMPUTE_WORKGROUP_SIZE_Y,
+            Limit::MAX_COMPUTE_WORKGROUP_SIZE_Z,
+        ]
+        .map(get),
+        // The D3D12 driver answers 2^30 for what it does not know; no GPU allows more than 1024.
+        max_invocations: Some(get(Limit::MAX_COMPUTE_WORKGROUP_INVOCATIONS)).filter(|n| *n < 1 << 30).unwrap_or(1024),
+        max_shared_bytes: get(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE).into(),
+        max_uniform_bytes: get(Limit::MAX_UNIFORM_BUFFER_SIZE) as usize,
+        // The engine's own arrays end at 16.
+        max_sets: get(Limit::MAX_BOUND_UNIFORM_SETS).min(16),
+    })
+}
+
+/// How many frames a read from the main device takes.
+pub fn frame_delay() -> u32 {
+    main_device().map_or(2, |rd| rd.get_frame_delay())
+}

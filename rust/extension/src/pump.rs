@@ -1,0 +1,126 @@
+//! The main thread's heartbeat: it feeds the main device and emits signals, with no lock or
+//! borrow held, so that handlers may free or call anything.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use compute_nodes_runtime::Job;
+use godot::classes::object::ConnectFlags;
+use godot::classes::{Engine, RenderingServer};
+use godot::init::is_main_thread;
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use crate::classes::{self, ComputeJob};
+use crate::context::{Shared, started_runtime};
+use crate::device;
+
+/// The engine submits nothing while it does not draw, so after this many ticks we drain.
+const UNDRAWN_TICKS: u64 = 2;
+/// A script that loops without yielding never lets a tick come; past this many listeners, those
+/// that nobody could hear are dropped.
+const CROWDED: usize = 1 << 18;
+
+/// Who is told when a job has ended.
+pub enum Listener {
+    Job(Shared<Gd<ComputeJob>>),
+    Call(Box<dyn FnOnce(&Job) + Send>),
+}
+
+static LISTENERS: Mutex<Vec<(Arc<Job>, Listener)>> = Mutex::new(Vec::new());
+static CONNECTIONS: Mutex<Vec<Shared<(Signal, Callable)>>> = Mutex::new(Vec::new());
+static CONNECTED: AtomicBool = AtomicBool::new(false);
+static TICKS: AtomicU64 = AtomicU64::new(0);
+static LAST_DRAWN: AtomicU64 = AtomicU64::new(0);
+
+pub fn callable(name: &'static str, function: fn()) -> Callable {
+    Callable::from_sync_fn(name, move |_| function())
+}
+
+/// Connects once the scene tree exists.
+pub fn start() {
+    callable("ComputeNodes.connect", connect).call_deferred(&[]);
+}
+
+pub fn scene_tree() -> Option<Gd<SceneTree>> {
+    Engine::singleton().get_main_loop()?.try_cast().ok()
+}
+
+fn connect() {
+    let Some(tree) = scene_tree().filter(|_| !CONNECTED.swap(true, Relaxed)) else {
+        return;
+    };
+    // Deferred, it follows the frame's other handlers, and it still comes while paused.
+    let ticks = Signal::from_object_signal(&tree, "process_frame");
+    let draws = Signal::from_object_signal(&RenderingServer::singleton(), "frame_pre_draw");
+    let (tick, draw) = (callable("ComputeNodes.tick", tick), callable("ComputeNodes.draw", before_draw));
+    ticks.connect_flags(&tick, ConnectFlags::DEFERRED);
+    draws.connect(&draw);
+    CONNECTIONS.lock().extend([Shared((ticks, tick)), Shared((draws, draw))]);
+    classes::add_monitors();
+}
+
+pub fn stop() {
+    for Shared((signal, callable)) in std::mem::take(&mut *CONNECTIONS.lock()) {
+        if signal.object().is_some() {
+            signal.disconnect(&callable);
+        }
+    }
+    if CONNECTED.swap(true, Relaxed) {
+        classes::remove_monitors();
+    }
+    let listeners = std::mem::take(&mut *LISTENERS.lock());
+    drop(listeners);
+}
+
+/// The number of the current frame, drawn or not.
+pub fn ticks() -> u64 {
+    TICKS.load(Relaxed)
+}
+
+#[inline]
+pub fn listen(job: Arc<Job>, listener: Listener) {
+    if !CONNECTED.load(Relaxed) && is_main_thread() {
+        connect();
+    }
+    let mut listeners = LISTENERS.lock();
+    listeners.push((job, listener));
+    if listeners.len() >= CROWDED && listeners.len() == listeners.capacity() {
+        listeners.retain(|(job, listener)| {
+            !(job.is_done() && matches!(listener, Listener::Job(object) if ComputeJob::is_unheard(object)))
+        });
+        let kept = listeners.len();
+        listeners.reserve(kept);
+    }
+}
+
+fn tick() {
+    let undrawn = TICKS.fetch_add(1, Relaxed) - LAST_DRAWN.load(Relaxed);
+    if undrawn > 0 {
+        classes::watch_resources();
+    }
+    feed_main_device(undrawn >= UNDRAWN_TICKS);
+    classes::expire_cache();
+
+    let mut listeners = LISTENERS.lock();
+    let ended: Vec<_> = listeners.extract_if(.., |(job, _)| job.is_done()).collect();
+    drop(listeners);
+    for (job, listener) in ended {
+        match listener {
+            Listener::Job(Shared(object)) => ComputeJob::announce(object, &job),
+            Listener::Call(call) => call(&job),
+        }
+    }
+}
+
+fn before_draw() {
+    LAST_DRAWN.store(ticks(), Relaxed);
+    classes::watch_resources();
+    feed_main_device(false);
+}
+
+fn feed_main_device(drain: bool) {
+    if started_runtime().is_some_and(|runtime| runtime.tidy() || device::frame::has_backlog()) {
+        device::frame::run(drain);
+    }
+}

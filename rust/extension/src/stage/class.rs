@@ -1,0 +1,78 @@
+//! The members that every stage class has. Rust classes cannot inherit from each other.
+
+/// Declares a stage class: the given struct, with the common properties and methods added and
+/// its settings in `self.stage`.
+macro_rules! stage_class {
+    ($(#[$meta:meta])* pub struct $class:ident($stage:ty) { $($fields:tt)* }) => {
+        $(#[$meta])*
+        #[derive(GodotClass)]
+        #[class(tool, base = Node)]
+        pub struct $class {
+            /// Where the stage runs: one of the [code]BACKEND_*[/code] constants of [ComputeServer].
+            #[export(enum = (Auto, Frame, Background, CPU))]
+            #[var(get, set)]
+            backend: PhantomVar<i64>,
+            /// A disabled stage is left out by [method run] and by pipelines.
+            #[export]
+            #[var(get = is_enabled, set)]
+            enabled: PhantomVar<bool>,
+            /// Makes [method run] and pipelines skip the stage unless its shader, its explicitly
+            /// set parameters, its bindings or its size have changed since it last ran. New
+            /// contents of a resource are no change; see [method invalidate].
+            #[export]
+            #[var(get = is_only_when_changed, set)]
+            only_when_changed: PhantomVar<bool>,
+            $($fields)*
+            stage: $crate::stage::StageNode<$stage>,
+            base: Base<Node>,
+        }
+
+        #[godot_api(secondary)]
+        impl $class {
+            /// Runs the stage once. The job's result is [code]true[/code].
+            #[func]
+            fn run(&self) -> Gd<$crate::classes::ComputeJob> {
+                $crate::classes::ComputeJob::of(self.stage.run())
+            }
+
+            /// Makes the next run count as changed, for [member only_when_changed].
+            #[func]
+            fn invalidate(&self) {
+                self.stage.base().invalidate();
+            }
+
+            #[func]
+            fn get_backend(&self) -> i64 {
+                self.stage.base().options().backend
+            }
+
+            #[func]
+            fn set_backend(&self, backend: i64) -> godot::global::Error {
+                self.stage.outcome($crate::context::backend_lane(backend).map(|lane| {
+                    self.stage.base().change(|options| (options.backend, options.lane) = (backend, lane));
+                }))
+            }
+
+            #[func]
+            fn is_enabled(&self) -> bool {
+                self.stage.base().options().enabled
+            }
+
+            #[func]
+            fn set_enabled(&self, enabled: bool) {
+                self.stage.base().change(|options| options.enabled = enabled);
+            }
+
+            #[func]
+            fn is_only_when_changed(&self) -> bool {
+                self.stage.base().options().only_when_changed
+            }
+
+            #[func]
+            fn set_only_when_changed(&self, enabled: bool) {
+                self.stage.base().change(|options| options.only_when_changed = enabled);
+            }
+        }
+    };
+}
+pub(crate) use stage_class;

@@ -1,0 +1,156 @@
+//! Work as plain data. Nothing here knows a device.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::data::Region;
+use crate::{Bytes, Job, Program, ProgramId, Reservation, Stamp, Transfer};
+
+slotmap::new_key_type! {
+    /// One allocation of a fixed size, with a copy on each lane that has needed it.
+    pub struct StorageId;
+}
+
+/// The engine's limit, whatever the device reports.
+pub const MAX_PUSH_CONSTANT_BYTES: usize = 128;
+
+/// An object that the engine or the user owns on the main device. Only its executor knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Native(pub u64);
+
+#[derive(Clone, Debug)]
+pub struct StorageSpec {
+    pub size: usize,
+    /// The owner's name, for GPU captures and messages.
+    pub label: Arc<str>,
+    /// Stands in for an allocation on the main device, and is never freed.
+    pub borrowed: Option<Native>,
+}
+
+/// Some bytes of a storage.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub storage: StorageId,
+    pub region: Region,
+}
+
+#[expect(
+    clippy::large_enum_variant,
+    reason = "most commands are dispatches, and boxing would allocate for each"
+)]
+pub enum Command {
+    /// Allocates; the contents are undefined.
+    Create(StorageId, StorageSpec),
+    Release(StorageId),
+    ReleaseProgram(ProgramId),
+    Clear(StorageId),
+    Upload {
+        to: Place,
+        source: Source,
+        /// Whether nothing of the old contents is left.
+        whole: bool,
+        reserved: Reservation,
+    },
+    Download {
+        from: Place,
+        /// Lets a lane that can look first leave out the elements that are not alive.
+        live: Option<LiveRange>,
+        into: Transfer,
+    },
+    Copy {
+        from: Place,
+        to: Place,
+    },
+    Dispatch(Dispatch),
+    Timestamp(Stamp),
+}
+
+/// The rows of a region, with no gaps between them.
+pub enum Source {
+    Ready(Bytes),
+    /// The lane does not reach the command before this has arrived.
+    Arriving(Transfer),
+}
+
+/// A download that starts at element `first` of a buffer with a counter.
+#[derive(Clone, Copy, Debug)]
+pub struct LiveRange {
+    pub counter: StorageId,
+    pub first: usize,
+}
+
+pub struct Dispatch {
+    pub job: Arc<Job>,
+    pub launch: Arc<Launch>,
+    /// One for each port, in the interface's order.
+    pub bindings: SmallVec<[Binding; 4]>,
+    pub count: Count,
+    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
+    /// The blocks that are filled from parameters, at `Signature::parameter_block`.
+    pub blocks: Option<Bytes>,
+    /// Resources that were rotated for this dispatch, as (age 1, age 0). If it does not run,
+    /// the first is copied to the second, or an old state would pass for the newest.
+    pub rotated: SmallVec<[(Place, StorageId); 1]>,
+}
+
+/// What stays the same from one dispatch of a kernel to the next.
+pub struct Launch {
+    pub program: Arc<Program>,
+    /// The stage and its shader, for GPU captures and messages.
+    pub label: Arc<str>,
+    /// The workgroups to run; an upper bound unless the count is `Fixed`.
+    pub groups: [u32; 3],
+    /// Invocations from here on do not run; `u32::MAX` lets all of them run.
+    pub guard: [u32; 3],
+    /// Whether any invocation can lie past the guard.
+    pub has_surplus: bool,
+    /// The elements that a `Live` count is clamped to.
+    pub capacity: u32,
+    /// For each port, the length of its runtime array.
+    pub lengths: Vec<u32>,
+    pub max_groups: [u32; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Storage(StorageId),
+    /// The port's part of `Dispatch::blocks`.
+    Parameters,
+    Native(Native),
+}
+
+/// Where the size of a dispatch comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    Fixed,
+    /// As many invocations as the first `uint` of this storage says.
+    Live(StorageId),
+    /// As many workgroups as three `uint`s at this byte offset say.
+    Indirect(StorageId, u32),
+}
+
+/// A box of a dispatch's workgroups that runs as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub first: [u32; 3],
+    pub groups: [u32; 3],
+    /// What `gl_NumWorkGroups` reads.
+    pub total: [u32; 3],
+    /// `Fixed` once the lane has looked the count up; otherwise the device clamps the piece.
+    pub count: Count,
+    pub guard: [u32; 3],
+}
+
+/// The number of cells in a box, saturating.
+pub fn volume(sides: [u32; 3]) -> u64 {
+    let [x, y, z] = sides.map(u64::from);
+    (x * y).saturating_mul(z)
+}
+
+impl Launch {
+    /// This launch's share of its job's progress.
+    pub(crate) fn work(&self) -> u64 {
+        volume(self.groups).min(1 << 40)
+    }
+}

@@ -1,0 +1,17 @@
+//! Values, and how they lie in a shader's memory.
+
+mod infer;
+mod layout;
+mod pack;
+mod region;
+mod rows;
+mod unpack;
+mod value;
+
+pub use infer::infer_layout;
+pub use layout::*;
+pub use pack::*;
+pub use region::*;
+pub use rows::*;
+pub use unpack::*;
+pub use value::*;

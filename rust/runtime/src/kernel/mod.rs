@@ -1,0 +1,13 @@
+//! From a shader and its arguments to a checked dispatch.
+
+mod bound;
+mod program;
+mod shader;
+mod signature;
+mod size;
+
+pub use bound::*;
+pub use program::*;
+pub use shader::*;
+pub use signature::*;
+pub use size::Size;

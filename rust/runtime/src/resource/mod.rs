@@ -1,0 +1,11 @@
+//! What kernels read and write.
+
+mod adopt;
+mod buffer;
+mod read;
+mod ring;
+
+pub use adopt::Claim;
+pub use buffer::*;
+pub use read::*;
+pub use ring::*;

@@ -1,0 +1,242 @@
+//! Reading a buffer.
+
+use std::sync::Arc;
+
+use super::{BufferError, Field, ResourceId, column, find_field, unsigned};
+use crate::data::{Meaning, Readout, Region};
+use crate::{Bytes, Draft, Fault, Fetch, Job, Lane, LiveRange, Place, State, zeroed};
+
+/// A part of a buffer. A `count` or `size` of -1 means up to the end.
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Elements {
+        first: i64,
+        count: i64,
+    },
+    Field {
+        name: &'a str,
+        first: i64,
+        count: i64,
+    },
+    Bytes {
+        offset: i64,
+        size: i64,
+    },
+}
+
+impl Part<'_> {
+    pub const ALL: Self = Self::Elements {
+        first: 0,
+        count: -1,
+    };
+}
+
+/// A checked read.
+pub struct ReadPlan {
+    resource: ResourceId,
+    region: Region,
+    meaning: Meaning,
+    /// The counter that cuts the read short, and the index of the first row.
+    live: Option<(ResourceId, usize)>,
+}
+
+/// A read whose job may still be running.
+pub struct Reading {
+    rows: Fetch,
+    region: Region,
+    meaning: Meaning,
+    live: Option<(Fetch, usize)>,
+}
+
+fn checked_range(
+    unit: &'static str,
+    (first_name, first): (&'static str, i64),
+    (count_name, wanted): (&'static str, i64),
+    count: usize,
+) -> Result<(usize, usize), Fault> {
+    let first = unsigned(first_name, first)?;
+    let end = match wanted {
+        -1 => count.max(first),
+        _ => first + unsigned(count_name, wanted)?,
+    };
+    if end > count {
+        return Err(BufferError::PastEnd {
+            unit,
+            first,
+            end,
+            count,
+        }
+        .into());
+    }
+    Ok((first, end - first))
+}
+
+impl State {
+    pub fn plan_read(&self, resource: ResourceId, part: Part) -> Result<ReadPlan, Fault> {
+        let plan = |region, meaning, live| ReadPlan {
+            resource,
+            region,
+            meaning,
+            live,
+        };
+        let (name, first, count) = match part {
+            Part::Bytes { offset, size } => {
+                let held = self.byte_size(resource);
+                let (offset, size) =
+                    checked_range("bytes", ("offset", offset), ("size", size), held)?;
+                return Ok(plan(Region::range(offset, size), Meaning::Bytes, None));
+            }
+            Part::Elements { first, count } => (None, first, count),
+            Part::Field { name, first, count } => (Some(name), first, count),
+        };
+        let is_all = (first, count) == (0, -1);
+        let Some(layout) = self.layout(resource) else {
+            let is_raw = self.byte_size(resource) > 0 || self.count(resource) == 0;
+            return match is_all && name.is_none() && is_raw {
+                true => self.plan_read(
+                    resource,
+                    Part::Bytes {
+                        offset: 0,
+                        size: -1,
+                    },
+                ),
+                false => Err(BufferError::Untyped.into()),
+            };
+        };
+        let member = match name.map(|name| find_field(layout, name)).transpose()? {
+            Some(Field::Single(member, _)) if !is_all => {
+                return Err(BufferError::NotAnArray(member.name.clone()).into());
+            }
+            Some(Field::Single(member, offset)) => {
+                let region = Region::range(offset, member.ty.size() as usize);
+                return Ok(plan(region, Meaning::One(member.ty.clone()), None));
+            }
+            Some(Field::Column(member)) => Some(member),
+            None => None,
+        };
+        let (first, count) = checked_range(
+            "elements",
+            ("first", first),
+            ("count", count),
+            self.count(resource),
+        )?;
+        let live = self
+            .checked_counter(resource)?
+            .map(|counter| (counter, first));
+        let (region, ty) = match member {
+            Some(member) => (column(layout, member, first, count), &member.ty),
+            None => (layout.elements(first, count), &layout.element),
+        };
+        Ok(match layout.single && count == 1 {
+            true => plan(region, Meaning::One(ty.clone()), None),
+            false => plan(region, Meaning::Array(ty.clone()), live),
+        })
+    }
+
+    /// Starts a job that only reads.
+    pub fn submit_read(
+        &mut self,
+        resource: ResourceId,
+        part: Part,
+    ) -> Result<(Arc<Job>, Reading), Fault> {
+        let plan = self.plan_read(resource, part)?;
+        let mut draft = self.begin(1)?;
+        let reading = self.read(&mut draft, plan);
+        Ok((self.submit(draft, Ok(())), reading))
+    }
+
+    /// Makes the read part of a job.
+    pub fn read(&mut self, draft: &mut Draft, plan: ReadPlan) -> Reading {
+        let ReadPlan {
+            resource,
+            mut region,
+            meaning,
+            live,
+        } = plan;
+        let storage = self.newest(resource);
+        self.note_use(draft, resource, true, false);
+        let mut range = None;
+        let live = live.map(|(counter, first)| {
+            self.note_use(draft, counter, true, false);
+            let counter = self.newest(counter);
+            let lane = self
+                .reading_lane(storage)
+                .filter(|lane| *lane != Lane::Frame);
+            let count = self.fetch_for(
+                draft,
+                Place {
+                    storage: counter,
+                    region: Region::range(0, 4),
+                },
+                None,
+            );
+            if let Ok(alive) = count.live_rows(first) {
+                region.count = region.count.min(alive);
+            } else if let Some(lane) = lane {
+                self.require(counter, lane);
+                range = Some(LiveRange { counter, first });
+            }
+            (count, first)
+        });
+        let rows = self.fetch_for(draft, Place { storage, region }, range);
+        Reading {
+            rows,
+            region,
+            meaning,
+            live,
+        }
+    }
+
+    pub(crate) fn fetch_for(
+        &mut self,
+        draft: &mut Draft,
+        from: Place,
+        live: Option<LiveRange>,
+    ) -> Fetch {
+        let fetch = self.fetch(from, live);
+        if let Fetch::Arriving(transfer, _) = &fetch {
+            draft.wait_for_transfer(transfer);
+        }
+        fetch
+    }
+}
+
+impl Fetch {
+    /// The bytes of `asked` and where they lie.
+    pub(crate) fn resolve(&self, asked: Region) -> Result<(Bytes, Region), Fault> {
+        match self {
+            Self::Zero => Ok((Arc::new(zeroed(asked.size())?), asked.tight())),
+            Self::Ready(bytes, region) => Ok((bytes.clone(), *region)),
+            Self::Arriving(transfer, region) => match transfer.outcome() {
+                Some(outcome) => Ok((outcome.clone()?, *region)),
+                None => Err(Fault::new(crate::Code::Busy, "the read has not arrived")),
+            },
+        }
+    }
+
+    /// How many elements from `first` on are alive, by the counter that this fetches.
+    fn live_rows(&self, first: usize) -> Result<usize, Fault> {
+        let (bytes, region) = self.resolve(Region::range(0, 4))?;
+        let alive: u32 = bytemuck::pod_read_unaligned(&bytes[region.span()]);
+        Ok((alive as usize).saturating_sub(first))
+    }
+}
+
+impl Reading {
+    /// The result, once the job has succeeded.
+    pub fn finish(self) -> Result<Readout, Fault> {
+        let (bytes, mut region) = self.rows.resolve(self.region)?;
+        if let Some((counter, first)) = &self.live {
+            region.count = region.count.min(counter.live_rows(*first)?);
+        }
+        if let Meaning::One(ty) | Meaning::Array(ty) = &self.meaning {
+            region.width = ty.size() as usize;
+        }
+        let meaning = self.meaning;
+        Ok(Readout {
+            bytes,
+            region,
+            meaning,
+        })
+    }
+}

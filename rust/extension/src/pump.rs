@@ -51,13 +51,38 @@ fn connect() {
         return;
     };
     // Deferred, it follows the frame's other handlers, and it still comes while paused.
-    let ticks = Signal::from_object_signal(&tree, "process_frame");
-    let draws = Signal::from_object_signal(&RenderingServer::singleton(), "frame_pre_draw");
-    let (tick, draw) = (callable("ComputeNodes.tick", tick), callable("ComputeNodes.draw", before_draw));
-    ticks.connect_flags(&tick, ConnectFlags::DEFERRED);
-    draws.connect(&draw);
-    CONNECTIONS.lock().extend([Shared((ticks, tick)), Shared((draws, draw))]);
+    connect_for_good(tree.upcast(), "process_frame", tick, ConnectFlags::DEFERRED);
+    let server = RenderingServer::singleton().upcast();
+    connect_for_good(
+        server,
+        "frame_pre_draw",
+        before_draw,
+        ConnectFlags::default(),
+    );
     classes::add_monitors();
+}
+
+fn connect_for_good(
+    mut object: Gd<Object>,
+    signal: &'static str,
+    handler: fn(),
+    flags: ConnectFlags,
+) {
+    let handler = callable(signal, handler);
+    connect_quietly(&mut object, signal, &handler, flags);
+    let signal = Signal::from_object_signal(&object, signal);
+    CONNECTIONS.lock().push(Shared((signal, handler)));
+}
+
+/// Connects a Rust callable past godot-rust, which in the editor would warn about it at exit.
+/// The caller disconnects it before the library is unloaded.
+pub fn connect_quietly(
+    object: &mut Gd<Object>,
+    signal: &str,
+    handler: &Callable,
+    flags: ConnectFlags,
+) {
+    object.call("connect", vslice![signal, handler, flags.ord() as i64]);
 }
 
 pub fn stop() {
@@ -87,7 +112,8 @@ pub fn listen(job: Arc<Job>, listener: Listener) {
     listeners.push((job, listener));
     if listeners.len() >= CROWDED && listeners.len() == listeners.capacity() {
         listeners.retain(|(job, listener)| {
-            !(job.is_done() && matches!(listener, Listener::Job(object) if ComputeJob::is_unheard(object)))
+            !(job.is_done()
+                && matches!(listener, Listener::Job(object) if ComputeJob::is_unheard(object)))
         });
         let kept = listeners.len();
         listeners.reserve(kept);

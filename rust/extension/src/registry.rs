@@ -48,7 +48,12 @@ impl Dependencies {
     #[inline]
     pub fn are_unchanged(&mut self) -> bool {
         let epoch = EPOCH.load(SeqCst);
-        if epoch != self.checked && self.revisions.iter().any(|r| r.0.load(SeqCst) > self.checked) {
+        if epoch != self.checked
+            && self
+                .revisions
+                .iter()
+                .any(|r| r.0.load(SeqCst) > self.checked)
+        {
             return false;
         }
         self.checked = epoch;
@@ -102,7 +107,11 @@ pub fn find_stage(node: InstanceId) -> Option<Arc<dyn Stage>> {
 /// Notes that a node has a new name or place, which can change what its parent wires to it.
 pub fn touch_with_parent(node: &Gd<Node>) {
     let parent = node.get_parent().map(|parent| parent.instance_id());
-    for entry in [Some(node.instance_id()), parent].into_iter().flatten().filter_map(find) {
+    for entry in [Some(node.instance_id()), parent]
+        .into_iter()
+        .flatten()
+        .filter_map(find)
+    {
         entry.touch();
     }
 }

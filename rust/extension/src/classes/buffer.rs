@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Fault, Handle, Job, Native, Part, Resource, ResourceId, State, unsigned};
+use compute_nodes_runtime::{
+    Fault, Handle, Job, Native, Part, Resource, ResourceId, State, unsigned,
+};
 use compute_nodes_shader::{Matrix, Scalar, Type};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
@@ -87,7 +89,10 @@ impl INode for ComputeBuffer {
             auto_read_count: -1,
             auto_read_field: GString::new(),
             counter_node: None,
-            watcher: Watcher { node, resource: handle.id() },
+            watcher: Watcher {
+                node,
+                resource: handle.id(),
+            },
             _registration: Registration::new(node, entry),
             handle,
             base,
@@ -95,9 +100,14 @@ impl INode for ComputeBuffer {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        if matches!(what, NodeNotification::PATH_RENAMED | NodeNotification::PARENTED) {
+        if matches!(
+            what,
+            NodeNotification::PATH_RENAMED | NodeNotification::PARENTED
+        ) {
             let node = self.to_gd().upcast();
-            runtime().lock().set_label(self.id(), &registry::name(&node));
+            runtime()
+                .lock()
+                .set_label(self.id(), &registry::name(&node));
             registry::touch_with_parent(&node);
         }
     }
@@ -166,20 +176,26 @@ impl ComputeBuffer {
     /// [PackedByteArray] is taken as raw elements. Older copies stay as they are.
     #[func]
     fn write(&self, data: Variant, #[opt(default = 0)] first: i64) -> Error {
-        with_data(&data, |data| self.change(|state, id| state.write(id, &data, first)))
+        with_data(&data, |data| {
+            self.change(|state, id| state.write(id, &data, first))
+        })
     }
 
     /// Replaces the elements and [member count], in every older copy too.
     #[func]
     fn set_data(&self, data: Variant) -> Error {
-        with_data(&data, |data| self.change(|state, id| state.set_data(id, &data)))
+        with_data(&data, |data| {
+            self.change(|state, id| state.set_data(id, &data))
+        })
     }
 
     /// Writes one member of each struct element from an array, or sets a member that stands
     /// before the array in the block. The other members keep their values.
     #[func]
     fn write_field(&self, name: GString, data: Variant, #[opt(default = 0)] first: i64) -> Error {
-        with_data(&data, |data| self.change(|state, id| state.write_field(id, &name.to_string(), &data, first)))
+        with_data(&data, |data| {
+            self.change(|state, id| state.write_field(id, &name.to_string(), &data, first))
+        })
     }
 
     /// Writes raw bytes, and grows the buffer by whole elements if need be.
@@ -191,20 +207,37 @@ impl ComputeBuffer {
     /// Reads [param count] elements, or with -1 all from [param first] on, as they are after the
     /// work queued so far. With a [member counter], only live elements are read.
     #[func]
-    fn read(&self, #[opt(default = 0)] first: i64, #[opt(default = -1)] count: i64) -> Gd<ComputeJob> {
+    fn read(
+        &self,
+        #[opt(default = 0)] first: i64,
+        #[opt(default = -1)] count: i64,
+    ) -> Gd<ComputeJob> {
         ComputeJob::reading(self.start_read(Part::Elements { first, count }))
     }
 
     /// Reads one member of each struct element as an array, or the value of a member that stands
     /// before the array in the block.
     #[func]
-    fn read_field(&self, name: GString, #[opt(default = 0)] first: i64, #[opt(default = -1)] count: i64) -> Gd<ComputeJob> {
-        ComputeJob::reading(self.start_read(Part::Field { name: &name.to_string(), first, count }))
+    fn read_field(
+        &self,
+        name: GString,
+        #[opt(default = 0)] first: i64,
+        #[opt(default = -1)] count: i64,
+    ) -> Gd<ComputeJob> {
+        ComputeJob::reading(self.start_read(Part::Field {
+            name: &name.to_string(),
+            first,
+            count,
+        }))
     }
 
     /// Reads raw bytes as a [PackedByteArray]; a [param size] of -1 means up to the end.
     #[func]
-    fn read_bytes(&self, #[opt(default = 0)] offset: i64, #[opt(default = -1)] size: i64) -> Gd<ComputeJob> {
+    fn read_bytes(
+        &self,
+        #[opt(default = 0)] offset: i64,
+        #[opt(default = -1)] size: i64,
+    ) -> Gd<ComputeJob> {
         ComputeJob::reading(self.start_read(Part::Bytes { offset, size }))
     }
 
@@ -215,9 +248,14 @@ impl ComputeBuffer {
         let data = self.start_read(Part::ALL).and_then(|(job, decode)| {
             wait(&job).map_err(|fault| fault.at(self.label()))?;
             report_failure(&job);
-            if job.fault().is_some() { Ok(Variant::nil()) } else { decode() }
+            if job.fault().is_some() {
+                Ok(Variant::nil())
+            } else {
+                decode()
+            }
         });
-        data.inspect_err(|fault| _ = report(fault)).unwrap_or_default()
+        data.inspect_err(|fault| _ = report(fault))
+            .unwrap_or_default()
     }
 
     /// Sets every byte to zero, in every older copy too. [member count] stays.
@@ -244,7 +282,10 @@ impl ComputeBuffer {
     #[func]
     fn get_element_name(&self) -> GString {
         self.wire();
-        let element = runtime().lock().layout(self.id()).map(|layout| layout.element.to_string());
+        let element = runtime()
+            .lock()
+            .layout(self.id())
+            .map(|layout| layout.element.to_string());
         element.unwrap_or_default().as_str().into()
     }
 
@@ -261,7 +302,8 @@ impl ComputeBuffer {
                 "its RID does not exist yet, as the main device waits for another backend; wait for that job first",
             ))
         });
-        rid.inspect_err(|fault| _ = report(&fault.clone().at(self.label()))).unwrap_or(Rid::Invalid)
+        rid.inspect_err(|fault| _ = report(&fault.clone().at(self.label())))
+            .unwrap_or(Rid::Invalid)
     }
 
     /// Stands for a storage buffer of [param byte_size] bytes that you own on the main device.
@@ -281,12 +323,11 @@ impl ComputeBuffer {
     }
 
     #[func]
-    fn set_element_type(&mut self, element_type: i64) -> Error {
+    fn set_element_type(&mut self, element_type: i64) {
         let error = self.change(|state, id| state.declare_element(id, element(element_type)?));
         if error == Error::OK {
             self.element_type = element_type;
         }
-        error
     }
 
     #[func]
@@ -295,8 +336,8 @@ impl ComputeBuffer {
     }
 
     #[func]
-    fn set_count(&self, count: i64) -> Error {
-        self.change(|state, id| state.set_count(id, count))
+    fn set_count(&self, count: i64) {
+        self.change(|state, id| state.set_count(id, count));
     }
 
     #[func]
@@ -305,8 +346,8 @@ impl ComputeBuffer {
     }
 
     #[func]
-    fn set_history(&self, history: i64) -> Error {
-        self.change(|state, id| state.set_history(id, history))
+    fn set_history(&self, history: i64) {
+        self.change(|state, id| state.set_history(id, history));
     }
 
     #[func]
@@ -315,13 +356,15 @@ impl ComputeBuffer {
     }
 
     #[func]
-    fn set_counter(&mut self, counter: Option<Gd<ComputeBuffer>>) -> Error {
-        let resource = counter.as_ref().map(|counter| buffer_id(&counter.to_variant())).transpose();
+    fn set_counter(&mut self, counter: Option<Gd<ComputeBuffer>>) {
+        let resource = counter
+            .as_ref()
+            .map(|counter| buffer_id(&counter.to_variant()))
+            .transpose();
         let error = self.change(|state, id| state.set_counter(id, resource?));
         if error == Error::OK {
             self.counter_node = counter.map(|counter| counter.instance_id());
         }
-        error
     }
 
     #[func]
@@ -331,17 +374,18 @@ impl ComputeBuffer {
     }
 
     #[func]
-    fn set_auto_read_first(&mut self, first: i64) -> Error {
+    fn set_auto_read_first(&mut self, first: i64) {
         let checked = unsigned("auto_read_first", first).map(|_| self.auto_read_first = first);
         self.watch();
-        outcome(checked, || self.label())
+        outcome(checked, || self.label());
     }
 
     #[func]
-    fn set_auto_read_count(&mut self, count: i64) -> Error {
-        let checked = unsigned("auto_read_count", if count == -1 { 0 } else { count }).map(|_| self.auto_read_count = count);
+    fn set_auto_read_count(&mut self, count: i64) {
+        let checked = unsigned("auto_read_count", if count == -1 { 0 } else { count })
+            .map(|_| self.auto_read_count = count);
         self.watch();
-        outcome(checked, || self.label())
+        outcome(checked, || self.label());
     }
 
     #[func]
@@ -377,7 +421,10 @@ impl ComputeBuffer {
         self.wire();
         let submitted = runtime().lock().submit_read(self.id(), part);
         let (job, reading) = submitted.map_err(|fault| fault.at(self.label()))?;
-        Ok((job, Box::new(move || Ok(readout_to_variant(&reading.finish()?)))))
+        Ok((
+            job,
+            Box::new(move || Ok(readout_to_variant(&reading.finish()?))),
+        ))
     }
 
     fn watch(&self) {
@@ -393,7 +440,10 @@ impl ComputeBuffer {
 pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
     match buffer.object_id().and_then(registry::find) {
         Some(Entry::Resource(Resource::Buffer(id), _)) => Ok(id),
-        _ => Err(Fault::invalid(format!("expected a ComputeBuffer, but got {}", describe(buffer)))),
+        _ => Err(Fault::invalid(format!(
+            "expected a ComputeBuffer, but got {}",
+            describe(buffer)
+        ))),
     }
 }
 
@@ -403,12 +453,25 @@ fn element(constant: i64) -> Result<Option<Type>, Fault> {
     Ok(Some(match constant {
         0 => return Ok(None),
         1..=3 => Type::Scalar(SCALARS[constant as usize - 1]),
-        4..=12 => Type::Vector(SCALARS[(constant as usize - 4) / 3], (constant as u32 - 4) % 3 + 2),
+        4..=12 => Type::Vector(
+            SCALARS[(constant as usize - 4) / 3],
+            (constant as u32 - 4) % 3 + 2,
+        ),
         13..=15 => {
             let side = constant as u32 - 11;
             let stride = if side == 2 { 8 } else { 16 };
-            Type::Matrix(Matrix { scalar: Scalar::Float, columns: side, rows: side, stride, row_major: false })
+            Type::Matrix(Matrix {
+                scalar: Scalar::Float,
+                columns: side,
+                rows: side,
+                stride,
+                row_major: false,
+            })
         }
-        _ => return Err(Fault::invalid(format!("element_type must be one of ELEMENT_*, but got {constant}"))),
+        _ => {
+            return Err(Fault::invalid(format!(
+                "element_type must be one of ELEMENT_*, but got {constant}"
+            )));
+        }
     }))
 }

@@ -57,7 +57,9 @@ impl ComputeJob {
     #[func]
     fn wait_async(&self) -> Variant {
         if !is_main_thread() {
-            report(&Fault::invalid("ComputeJob: wait_async() works only on the main thread; use wait() here"));
+            report(&Fault::invalid(
+                "ComputeJob: wait_async() works only on the main thread; use wait() here",
+            ));
             return Variant::nil();
         }
         match self.has_emitted.load(Relaxed) {
@@ -103,7 +105,10 @@ impl ComputeJob {
 
     #[func]
     fn get_error_message(&self) -> GString {
-        self.job.fault().map(|fault| fault.message.as_str().into()).unwrap_or_default()
+        self.job
+            .fault()
+            .map(|fault| fault.message.as_str().into())
+            .unwrap_or_default()
     }
 
     #[func]
@@ -119,7 +124,9 @@ impl ComputeJob {
         };
         *outcome = Outcome::Decoded(decoded.clone().unwrap_or_default());
         drop(outcome);
-        decoded.inspect_err(|fault| _ = report(fault)).unwrap_or_default()
+        decoded
+            .inspect_err(|fault| _ = report(fault))
+            .unwrap_or_default()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::registry;
 use crate::stage::kernel::{Kernel, Settings, SizeMode};
 use crate::stage::{Request, Stage, StageNode, shader_file, stage_class};
 
-stage_class! {
+stage_class!(
     /// Runs one compute shader.
     ///
     /// The shader is the only schema: its ports and parameters appear as the properties
@@ -25,7 +25,7 @@ stage_class! {
     /// $Scale.set_shader_parameter("factor", 2.0)
     /// $Scale.dispatch()
     /// [/codeblock]
-    pub struct ComputeKernel(Kernel) {
+    pub struct ComputeKernel {
         /// Which entry of the shader's [code]#[versions][/code] section to run.
         #[export]
         #[var(set)]
@@ -61,8 +61,172 @@ stage_class! {
         #[export(enum = (Auto, Port, Invocations, Groups, Indirect))]
         #[var(get, set)]
         size_mode: PhantomVar<i64>,
+        stage: StageNode<Kernel>,
+        base: Base<Node>,
     }
-}
+
+    impl ComputeKernel {
+        /// The size on which the runtime arrays and images that the shader stores to agree. Where
+        /// that would be a guess, it is an error that lists the choices.
+        #[constant]
+        const SIZE_AUTO: i32 = SizeMode::Auto as i32;
+        /// The size of the resource at [member size_port].
+        #[constant]
+        const SIZE_PORT: i32 = SizeMode::Port as i32;
+        /// [member size] invocations.
+        #[constant]
+        const SIZE_INVOCATIONS: i32 = SizeMode::Invocations as i32;
+        /// [member size] workgroups.
+        #[constant]
+        const SIZE_GROUPS: i32 = SizeMode::Groups as i32;
+        /// The workgroups that [member indirect_buffer] holds when the kernel runs.
+        #[constant]
+        const SIZE_INDIRECT: i32 = SizeMode::Indirect as i32;
+
+        /// Binds a resource to a port, or with [code]null[/code] unbinds it. A port is named by its
+        /// instance name, its block name, its array's name or [code]Vector2i(set, binding)[/code].
+        /// [param age] picks an older copy of a resource that has a history.
+        #[func]
+        fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
+            self.stage.outcome(self.stage.bind(&port, &resource, age))
+        }
+
+        /// Sets a push constant, a specialization constant or a member of an unbound block, or with
+        /// [code]null[/code] unsets it. [code]block.member[/code] settles an ambiguous name.
+        #[func]
+        fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
+            self.stage.outcome(self.stage.set_parameter(&name, &value))
+        }
+
+        /// The value set on this kernel, or else the shader's default.
+        #[func]
+        fn get_shader_parameter(&self, name: StringName) -> Variant {
+            self.stage.get_parameter(&name)
+        }
+
+        /// Runs the shader for [param size] invocations (an [int], a [Vector2i] or a [Vector3i]),
+        /// rounded up to whole workgroups. With no size, [member size_mode] decides.
+        #[func]
+        fn dispatch(&self, #[opt(default = Optional::nil())] size: Optional) -> Gd<ComputeJob> {
+            self.dispatch_with((!size.0.is_nil()).then(|| to_extent("size", &size.0).map(Size::Invocations)).transpose())
+        }
+
+        /// Runs the shader for this many workgroups (an [int], a [Vector2i] or a [Vector3i]).
+        #[func]
+        fn dispatch_groups(&self, groups: Variant) -> Gd<ComputeJob> {
+            self.dispatch_with(to_extent("groups", &groups).map(|groups| Some(Size::Groups(groups))))
+        }
+
+        /// Runs as many workgroups as three [code]uint[/code]s say, [param offset] bytes into the
+        /// ComputeBuffer [param buffer]. Each is clamped to the device's limit.
+        #[func]
+        fn dispatch_indirect(&self, buffer: Variant, #[opt(default = 0)] offset: i64) -> Gd<ComputeJob> {
+            let size = || Ok(Some(Size::Indirect(buffer_id(&buffer)?, unsigned("offset", offset)? as u32)));
+            self.dispatch_with(size())
+        }
+
+        /// What the shader declares: [code]local_size[/code], and [code]ports[/code] and
+        /// [code]parameters[/code], each a Dictionary by name. Empty without a working shader.
+        #[func]
+        fn get_interface(&self) -> VarDictionary {
+            let Ok(shader) = self.stage.settings().shader() else {
+                return VarDictionary::new();
+            };
+            let code = self.stage.specialized(&shader, &crate::stage::Scope::around(self.stage.base().node));
+            let local_size = code.map_or(shader.interface().local_size, |code| code.interface().local_size);
+            vdict! {
+                "local_size" => Vector3i::from_array(local_size.map(|side| side as i32)),
+                "ports" => &describe_ports(&shader),
+                "parameters" => &describe_parameters(&shader),
+            }
+        }
+
+        #[func]
+        fn set_shader(&mut self, shader: Option<Gd<RdShaderFile>>) {
+            let version = self.shader_version.clone();
+            self.load(shader, version, true);
+        }
+
+        #[func]
+        fn set_shader_version(&mut self, version: StringName) {
+            let shader = self.shader.clone();
+            self.load(shader, version, false);
+        }
+
+        #[func]
+        fn get_bounds_guard(&self) -> bool {
+            self.stage.settings().bounds_guard
+        }
+
+        #[func]
+        fn set_bounds_guard(&self, enabled: bool) {
+            self.stage.change(|settings| settings.bounds_guard = enabled);
+        }
+
+        #[func]
+        fn get_size(&self) -> Vector3i {
+            Vector3i::from_array(self.stage.settings().size.map(|side| side as i32))
+        }
+
+        #[func]
+        fn set_size(&self, size: Vector3i) {
+            self.change(checked_extent("size", size.to_array().map(i64::from)), |settings, size| {
+                settings.size = size;
+                leave_auto(settings, SizeMode::Invocations);
+            });
+        }
+
+        #[func]
+        fn get_size_port(&self) -> GString {
+            self.stage.settings().size_port.as_str().into()
+        }
+
+        #[func]
+        fn set_size_port(&self, port: GString) {
+            let port = port.to_string();
+            let shader = self.stage.settings().shader().ok().filter(|_| !port.is_empty());
+            let known = shader.map(|shader| shader.signature.port(&port)).transpose();
+            self.change(known.map_err(|error| Fault::from(error).at("size_port")), |settings, _| {
+                if !port.is_empty() {
+                    leave_auto(settings, SizeMode::Port);
+                }
+                settings.size_port = port;
+            });
+        }
+
+        #[func]
+        fn get_indirect_buffer(&self) -> Option<Gd<ComputeBuffer>> {
+            Gd::try_from_instance_id(self.stage.settings().indirect_buffer?).ok()
+        }
+
+        #[func]
+        fn set_indirect_buffer(&self, buffer: Option<Gd<ComputeBuffer>>) {
+            self.stage.change(|settings| settings.indirect_buffer = buffer.map(|buffer| buffer.instance_id()));
+        }
+
+        #[func]
+        fn get_indirect_offset(&self) -> i64 {
+            self.stage.settings().indirect_offset.into()
+        }
+
+        #[func]
+        fn set_indirect_offset(&self, offset: i64) {
+            self.change(unsigned("indirect_offset", offset), |settings, offset| settings.indirect_offset = offset as u32);
+        }
+
+        #[func]
+        fn get_size_mode(&self) -> i64 {
+            self.stage.settings().size_mode as i64
+        }
+
+        #[func]
+        fn set_size_mode(&self, mode: i64) {
+            let known = SizeMode::ALL.into_iter().find(|known| *known as i64 == mode);
+            let known = known.ok_or_else(|| Fault::invalid(format!("size_mode must be one of SIZE_*, but got {mode}")));
+            self.change(known, |settings, mode| settings.size_mode = mode);
+        }
+    }
+);
 
 #[godot_api]
 impl INode for ComputeKernel {
@@ -106,179 +270,18 @@ impl INode for ComputeKernel {
 
     fn on_validate_property(&self, property: &mut PropertyInfo) {
         // Loading these would take the kernel out of the automatic mode that it was saved in.
-        let implies_mode = property.property_name == "size" || property.property_name == "size_port";
+        let implies_mode =
+            property.property_name == "size" || property.property_name == "size_port";
         if implies_mode && self.stage.settings().size_mode == SizeMode::Auto {
             property.usage = godot::register::info::PropertyUsageFlags::EDITOR;
         }
     }
 }
 
-#[godot_api]
 impl ComputeKernel {
-    /// The size on which the runtime arrays and images that the shader stores to agree. Where
-    /// that would be a guess, it is an error that lists the choices.
-    #[constant]
-    const SIZE_AUTO: i32 = SizeMode::Auto as i32;
-    /// The size of the resource at [member size_port].
-    #[constant]
-    const SIZE_PORT: i32 = SizeMode::Port as i32;
-    /// [member size] invocations.
-    #[constant]
-    const SIZE_INVOCATIONS: i32 = SizeMode::Invocations as i32;
-    /// [member size] workgroups.
-    #[constant]
-    const SIZE_GROUPS: i32 = SizeMode::Groups as i32;
-    /// The workgroups that [member indirect_buffer] holds when the kernel runs.
-    #[constant]
-    const SIZE_INDIRECT: i32 = SizeMode::Indirect as i32;
-
-    /// Binds a resource to a port, or with [code]null[/code] unbinds it. A port is named by its
-    /// instance name, its block name, its array's name or [code]Vector2i(set, binding)[/code].
-    /// [param age] picks an older copy of a resource that has a history.
-    #[func]
-    fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
-        self.stage.outcome(self.stage.bind(&port, &resource, age))
-    }
-
-    /// Sets a push constant, a specialization constant or a member of an unbound block, or with
-    /// [code]null[/code] unsets it. [code]block.member[/code] settles an ambiguous name.
-    #[func]
-    fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
-        self.stage.outcome(self.stage.set_parameter(&name, &value))
-    }
-
-    /// The value set on this kernel, or else the shader's default.
-    #[func]
-    fn get_shader_parameter(&self, name: StringName) -> Variant {
-        self.stage.get_parameter(&name)
-    }
-
-    /// Runs the shader for [param size] invocations (an [int], a [Vector2i] or a [Vector3i]),
-    /// rounded up to whole workgroups. With no size, [member size_mode] decides.
-    #[func]
-    fn dispatch(&self, #[opt(default = Optional::nil())] size: Optional) -> Gd<ComputeJob> {
-        self.dispatch_with((!size.0.is_nil()).then(|| to_extent("size", &size.0).map(Size::Invocations)).transpose())
-    }
-
-    /// Runs the shader for this many workgroups (an [int], a [Vector2i] or a [Vector3i]).
-    #[func]
-    fn dispatch_groups(&self, groups: Variant) -> Gd<ComputeJob> {
-        self.dispatch_with(to_extent("groups", &groups).map(|groups| Some(Size::Groups(groups))))
-    }
-
-    /// Runs as many workgroups as three [code]uint[/code]s say, [param offset] bytes into the
-    /// ComputeBuffer [param buffer]. Each is clamped to the device's limit.
-    #[func]
-    fn dispatch_indirect(&self, buffer: Variant, #[opt(default = 0)] offset: i64) -> Gd<ComputeJob> {
-        let size = || Ok(Some(Size::Indirect(buffer_id(&buffer)?, unsigned("offset", offset)? as u32)));
-        self.dispatch_with(size())
-    }
-
-    /// What the shader declares: [code]local_size[/code], and [code]ports[/code] and
-    /// [code]parameters[/code], each a Dictionary by name. Empty without a working shader.
-    #[func]
-    fn get_interface(&self) -> VarDictionary {
-        let Ok(shader) = self.stage.settings().shader() else {
-            return VarDictionary::new();
-        };
-        let code = self.stage.specialized(&shader, &crate::stage::Scope::around(self.stage.base().node));
-        let local_size = code.map_or(shader.interface().local_size, |code| code.interface().local_size);
-        vdict! {
-            "local_size" => Vector3i::from_array(local_size.map(|side| side as i32)),
-            "ports" => &describe_ports(&shader),
-            "parameters" => &describe_parameters(&shader),
-        }
-    }
-
-    #[func]
-    fn set_shader(&mut self, shader: Option<Gd<RdShaderFile>>) -> Error {
-        let version = self.shader_version.clone();
-        self.load(shader, version, true)
-    }
-
-    #[func]
-    fn set_shader_version(&mut self, version: StringName) -> Error {
-        let shader = self.shader.clone();
-        self.load(shader, version, false)
-    }
-
-    #[func]
-    fn get_bounds_guard(&self) -> bool {
-        self.stage.settings().bounds_guard
-    }
-
-    #[func]
-    fn set_bounds_guard(&self, enabled: bool) {
-        self.stage.change(|settings| settings.bounds_guard = enabled);
-    }
-
-    #[func]
-    fn get_size(&self) -> Vector3i {
-        Vector3i::from_array(self.stage.settings().size.map(|side| side as i32))
-    }
-
-    #[func]
-    fn set_size(&self, size: Vector3i) -> Error {
-        self.change(checked_extent("size", size.to_array().map(i64::from)), |settings, size| {
-            settings.size = size;
-            leave_auto(settings, SizeMode::Invocations);
-        })
-    }
-
-    #[func]
-    fn get_size_port(&self) -> GString {
-        self.stage.settings().size_port.as_str().into()
-    }
-
-    #[func]
-    fn set_size_port(&self, port: GString) -> Error {
-        let port = port.to_string();
-        let shader = self.stage.settings().shader().ok().filter(|_| !port.is_empty());
-        let known = shader.map(|shader| shader.signature.port(&port)).transpose();
-        self.change(known.map_err(|error| Fault::from(error).at("size_port")), |settings, _| {
-            if !port.is_empty() {
-                leave_auto(settings, SizeMode::Port);
-            }
-            settings.size_port = port;
-        })
-    }
-
-    #[func]
-    fn get_indirect_buffer(&self) -> Option<Gd<ComputeBuffer>> {
-        Gd::try_from_instance_id(self.stage.settings().indirect_buffer?).ok()
-    }
-
-    #[func]
-    fn set_indirect_buffer(&self, buffer: Option<Gd<ComputeBuffer>>) {
-        self.stage.change(|settings| settings.indirect_buffer = buffer.map(|buffer| buffer.instance_id()));
-    }
-
-    #[func]
-    fn get_indirect_offset(&self) -> i64 {
-        self.stage.settings().indirect_offset.into()
-    }
-
-    #[func]
-    fn set_indirect_offset(&self, offset: i64) -> Error {
-        self.change(unsigned("indirect_offset", offset), |settings, offset| settings.indirect_offset = offset as u32)
-    }
-
-    #[func]
-    fn get_size_mode(&self) -> i64 {
-        self.stage.settings().size_mode as i64
-    }
-
-    #[func]
-    fn set_size_mode(&self, mode: i64) -> Error {
-        let known = SizeMode::ALL.into_iter().find(|known| *known as i64 == mode);
-        let known = known.ok_or_else(|| Fault::invalid(format!("size_mode must be one of SIZE_*, but got {mode}")));
-        self.change(known, |settings, mode| settings.size_mode = mode)
-    }
-}
-
-impl ComputeKernel {
-    fn change<T>(&self, checked: Result<T, Fault>, change: impl FnOnce(&mut Settings, T)) -> Error {
-        self.stage.outcome(checked.map(|value| self.stage.change(|settings| change(settings, value))))
+    fn change<T>(&self, checked: Result<T, Fault>, change: impl FnOnce(&mut Settings, T)) {
+        self.stage
+            .outcome(checked.map(|value| self.stage.change(|settings| change(settings, value))));
     }
 
     #[inline]
@@ -287,23 +290,34 @@ impl ComputeKernel {
         ComputeJob::of(size.and_then(|size| self.stage.submit(Request::Dispatch(size))))
     }
 
-    fn load(&mut self, file: Option<Gd<RdShaderFile>>, version: StringName, is_new_file: bool) -> Error {
+    fn load(&mut self, file: Option<Gd<RdShaderFile>>, version: StringName, is_new_file: bool) {
         let loaded = file.as_ref().map(|file| shader_file::load(file, &version));
-        let file_name = file.as_ref().map(shader_file::file_name).unwrap_or_default();
+        let file_name = file
+            .as_ref()
+            .map(shader_file::file_name)
+            .unwrap_or_default();
         // A new file may get its version next; the first dispatch says if it did not.
-        let fault = loaded.clone().and_then(Result::err).filter(|fault| !(is_new_file && fault.code == Code::Unconfigured));
+        let fault = loaded
+            .clone()
+            .and_then(Result::err)
+            .filter(|fault| !(is_new_file && fault.code == Code::Unconfigured));
         let error = fault.map_or(Error::OK, |fault| {
-            report(&fault.at(format_args!("{} ({file_name})", registry::label(self.stage.base().node))))
+            report(&fault.at(format_args!(
+                "{} ({file_name})",
+                registry::label(self.stage.base().node)
+            )))
         });
         // A broken shader replaces no working one, but a scene must not lose its reference.
-        if error == Error::OK || self.stage.settings().shader().is_err() || Engine::singleton().is_editor_hint() {
+        if error == Error::OK
+            || self.stage.settings().shader().is_err()
+            || Engine::singleton().is_editor_hint()
+        {
             (self.shader, self.shader_version) = (file, version);
             self.stage.set_shader(loaded, file_name);
             self.stage.drop_plan();
             self.stage.wire();
             self.base_mut().notify_property_list_changed();
         }
-        error
     }
 }
 

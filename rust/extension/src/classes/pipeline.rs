@@ -15,7 +15,7 @@ use crate::stage::pipeline::Pipeline;
 use crate::stage::{Request, Scope, StageNode, stage_class};
 use crate::{device, pump};
 
-stage_class! {
+stage_class!(
     /// Runs stages in order, once or every frame.
     ///
     /// An unbound port takes the resource of the same name among the pipeline's children:
@@ -26,7 +26,7 @@ stage_class! {
     /// $Flock.set_shader_parameter("speed", 80.0)
     /// $Flock.run_mode = ComputePipeline.RUN_PROCESS
     /// [/codeblock]
-    pub struct ComputePipeline(Pipeline) {
+    pub struct ComputePipeline {
         /// When the pipeline runs by itself: one of the [code]RUN_*[/code] constants. Such runs
         /// follow the scripts' own processing and obey pause.
         #[export(enum = (Manual, Once, Process, Physics))]
@@ -55,8 +55,120 @@ stage_class! {
         #[var(get, set)]
         profile: PhantomVar<bool>,
         automatic: Mutex<Automatic>,
+        stage: StageNode<Pipeline>,
+        base: Base<Node>,
     }
-}
+
+    impl ComputePipeline {
+        /// Only [method run] runs it.
+        #[constant]
+        const RUN_MANUAL: i32 = 0;
+        /// It runs once, in its first frame in the tree.
+        #[constant]
+        const RUN_ONCE: i32 = 1;
+        /// It runs every frame.
+        #[constant]
+        const RUN_PROCESS: i32 = 2;
+        /// It runs every physics tick.
+        #[constant]
+        const RUN_PHYSICS: i32 = 3;
+
+        /// Emitted when a run of this pipeline, manual or automatic, has succeeded.
+        #[signal]
+        fn completed();
+
+        /// Binds a resource to the port of that name in every stage that has not bound it itself.
+        /// See [method ComputeKernel.bind].
+        #[func]
+        fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
+            self.stage.outcome(self.stage.bind(&port, &resource, age))
+        }
+
+        /// Sets the parameter of that name in every stage that has not set it itself, or with
+        /// [code]null[/code] unsets it.
+        #[func]
+        fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
+            self.stage.outcome(self.stage.set_parameter(&name, &value))
+        }
+
+        /// The value set on this pipeline, or else the shader's default.
+        #[func]
+        fn get_shader_parameter(&self, name: StringName) -> Variant {
+            self.stage.get_parameter(&name)
+        }
+
+        /// With [member profile], the milliseconds that each stage took on the GPU in the last
+        /// finished run, by name. Metal reports zero.
+        #[func]
+        fn get_timings(&self) -> VarDictionary {
+            if self.stage.timings().is_empty() && device::frame::has_backlog() {
+                // The first run's job can end before a separate render thread has looked.
+                device::frame::record_now();
+            }
+            self.stage.timings().iter().map(|(name, time)| ((&**name).to_variant(), time.to_variant())).collect()
+        }
+
+        #[func]
+        fn set_run_mode(&mut self, mode: i64) {
+            if !(Self::RUN_MANUAL.into()..=Self::RUN_PHYSICS.into()).contains(&mode) {
+                self.stage.outcome(Err(Fault::invalid(format!("run_mode must be one of RUN_*, but got {mode}"))));
+                return;
+            }
+            self.run_mode = mode;
+            self.automatic.get_mut().has_run_once = false;
+            self.schedule();
+        }
+
+        #[func]
+        fn set_run_in_editor(&mut self, enabled: bool) {
+            self.run_in_editor = enabled;
+            self.schedule();
+        }
+
+        #[func]
+        fn set_max_frames_in_flight(&mut self, frames: i64) {
+            let checked = unsigned("max_frames_in_flight", frames).map(|_| self.max_frames_in_flight = frames);
+            self.stage.outcome(checked);
+        }
+
+        #[func]
+        fn get_iterations(&self) -> i64 {
+            self.stage.settings().iterations.into()
+        }
+
+        #[func]
+        fn set_iterations(&self, iterations: i64) {
+            let checked = unsigned("iterations", iterations);
+            self.stage.outcome(checked.map(|count| self.stage.change(|settings| settings.iterations = count as u32)));
+        }
+
+        #[func]
+        fn get_stages(&self) -> Array<Option<Gd<Node>>> {
+            self.stage.settings().stages.0
+        }
+
+        #[func]
+        fn set_stages(&self, stages: Array<Option<Gd<Node>>>) {
+            if let Err(fault) = self.stage.check_list(&stages.clone().upcast_any_array(), &mut Scope::empty()) {
+                report(&fault);
+                return;
+            }
+            self.stage.change(|settings| settings.stages = Shared(stages));
+            self.stage.drop_plan();
+            self.stage.wire();
+        }
+
+        #[func]
+        fn get_profile(&self) -> bool {
+            self.stage.settings().profile
+        }
+
+        #[func]
+        fn set_profile(&self, enabled: bool) {
+            self.stage.change(|settings| settings.profile = enabled);
+        }
+    }
+);
 
 #[derive(Default)]
 struct Automatic {
@@ -74,7 +186,8 @@ fn run_due() {
     let due = std::mem::take(&mut *DUE.lock());
     for (node, delta) in due {
         let pipeline = Gd::<ComputePipeline>::try_from_instance_id(node).ok();
-        if let Some(Err(fault)) = pipeline.map(|pipeline| pipeline.bind().run_automatically(delta)) {
+        if let Some(Err(fault)) = pipeline.map(|pipeline| pipeline.bind().run_automatically(delta))
+        {
             report(&fault);
         }
     }
@@ -103,7 +216,9 @@ impl INode for ComputePipeline {
     fn on_notification(&mut self, what: NodeNotification) {
         let delta = match what {
             NodeNotification::INTERNAL_PROCESS => self.base().get_process_delta_time(),
-            NodeNotification::INTERNAL_PHYSICS_PROCESS => self.base().get_physics_process_delta_time(),
+            NodeNotification::INTERNAL_PHYSICS_PROCESS => {
+                self.base().get_physics_process_delta_time()
+            }
             _ => return self.stage.notify(what),
         };
         if self.run_mode == Self::RUN_ONCE.into() && self.automatic.get_mut().has_run_once {
@@ -133,117 +248,6 @@ impl INode for ComputePipeline {
     }
 }
 
-#[godot_api]
-impl ComputePipeline {
-    /// Only [method run] runs it.
-    #[constant]
-    const RUN_MANUAL: i32 = 0;
-    /// It runs once, in its first frame in the tree.
-    #[constant]
-    const RUN_ONCE: i32 = 1;
-    /// It runs every frame.
-    #[constant]
-    const RUN_PROCESS: i32 = 2;
-    /// It runs every physics tick.
-    #[constant]
-    const RUN_PHYSICS: i32 = 3;
-
-    /// Emitted when a run of this pipeline, manual or automatic, has succeeded.
-    #[signal]
-    fn completed();
-
-    /// Binds a resource to the port of that name in every stage that has not bound it itself.
-    /// See [method ComputeKernel.bind].
-    #[func]
-    fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
-        self.stage.outcome(self.stage.bind(&port, &resource, age))
-    }
-
-    /// Sets the parameter of that name in every stage that has not set it itself, or with
-    /// [code]null[/code] unsets it.
-    #[func]
-    fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
-        self.stage.outcome(self.stage.set_parameter(&name, &value))
-    }
-
-    /// The value set on this pipeline, or else the shader's default.
-    #[func]
-    fn get_shader_parameter(&self, name: StringName) -> Variant {
-        self.stage.get_parameter(&name)
-    }
-
-    /// With [member profile], the milliseconds that each stage took on the GPU in the last
-    /// finished run, by name. Metal reports zero.
-    #[func]
-    fn get_timings(&self) -> VarDictionary {
-        if self.stage.timings().is_empty() && device::frame::has_backlog() {
-            // The first run's job can end before a separate render thread has looked.
-            device::frame::record_now();
-        }
-        self.stage.timings().iter().map(|(name, time)| ((&**name).to_variant(), time.to_variant())).collect()
-    }
-
-    #[func]
-    fn set_run_mode(&mut self, mode: i64) -> Error {
-        if !(Self::RUN_MANUAL.into()..=Self::RUN_PHYSICS.into()).contains(&mode) {
-            return self.stage.outcome(Err(Fault::invalid(format!("run_mode must be one of RUN_*, but got {mode}"))));
-        }
-        self.run_mode = mode;
-        self.automatic.get_mut().has_run_once = false;
-        self.schedule();
-        Error::OK
-    }
-
-    #[func]
-    fn set_run_in_editor(&mut self, enabled: bool) {
-        self.run_in_editor = enabled;
-        self.schedule();
-    }
-
-    #[func]
-    fn set_max_frames_in_flight(&mut self, frames: i64) -> Error {
-        let checked = unsigned("max_frames_in_flight", frames).map(|_| self.max_frames_in_flight = frames);
-        self.stage.outcome(checked)
-    }
-
-    #[func]
-    fn get_iterations(&self) -> i64 {
-        self.stage.settings().iterations.into()
-    }
-
-    #[func]
-    fn set_iterations(&self, iterations: i64) -> Error {
-        let checked = unsigned("iterations", iterations);
-        self.stage.outcome(checked.map(|count| self.stage.change(|settings| settings.iterations = count as u32)))
-    }
-
-    #[func]
-    fn get_stages(&self) -> Array<Option<Gd<Node>>> {
-        self.stage.settings().stages.0
-    }
-
-    #[func]
-    fn set_stages(&self, stages: Array<Option<Gd<Node>>>) -> Error {
-        if let Err(fault) = self.stage.check_list(&stages.clone().upcast_any_array(), &mut Scope::empty()) {
-            return report(&fault);
-        }
-        self.stage.change(|settings| settings.stages = Shared(stages));
-        self.stage.drop_plan();
-        self.stage.wire();
-        Error::OK
-    }
-
-    #[func]
-    fn get_profile(&self) -> bool {
-        self.stage.settings().profile
-    }
-
-    #[func]
-    fn set_profile(&self, enabled: bool) {
-        self.stage.change(|settings| settings.profile = enabled);
-    }
-}
-
 impl ComputePipeline {
     fn active_mode(&self) -> i32 {
         match self.run_in_editor || !Engine::singleton().is_editor_hint() {
@@ -254,20 +258,29 @@ impl ComputePipeline {
 
     fn schedule(&mut self) {
         let mode = self.active_mode();
-        self.base_mut().set_process_internal(matches!(mode, Self::RUN_ONCE | Self::RUN_PROCESS));
-        self.base_mut().set_physics_process_internal(mode == Self::RUN_PHYSICS);
+        self.base_mut()
+            .set_process_internal(matches!(mode, Self::RUN_ONCE | Self::RUN_PROCESS));
+        self.base_mut()
+            .set_physics_process_internal(mode == Self::RUN_PHYSICS);
     }
 
     /// Gives a fault only the first time that it happens.
     fn run_automatically(&self, delta: f64) -> Result<(), Fault> {
         // A script may have changed its mind since the run fell due.
-        if self.run_mode == Self::RUN_MANUAL.into() || !self.stage.base().options().enabled || !self.base().is_inside_tree() {
+        if self.run_mode == Self::RUN_MANUAL.into()
+            || !self.stage.base().options().enabled
+            || !self.base().is_inside_tree()
+        {
             return Ok(());
         }
         let mut automatic = self.automatic.lock();
         automatic.in_flight.retain(|(_, job)| !job.is_done());
         let now = pump::ticks();
-        if automatic.in_flight.front().is_some_and(|(frame, _)| now - frame > self.max_frames_in_flight as u64) {
+        if automatic
+            .in_flight
+            .front()
+            .is_some_and(|(frame, _)| now - frame > self.max_frames_in_flight as u64)
+        {
             return Ok(());
         }
         match self.stage.run_after(delta) {
@@ -286,6 +299,8 @@ impl ComputePipeline {
 
 impl StageNode<Pipeline> {
     fn run_after(&self, delta: f64) -> Result<Arc<Job>, Fault> {
-        Pipeline::run(self, Some(delta), |clock| self.submit(Request::Run(Some(clock))))
+        Pipeline::run(self, Some(delta), |clock| {
+            self.submit(Request::Run(Some(clock)))
+        })
     }
 }

@@ -1,7 +1,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::data::MAX_BUFFER_BYTES;
-use compute_nodes_runtime::{Lane, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES};
+use compute_nodes_runtime::{
+    Lane, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES,
+};
 use godot::builtin::AnyDictionary;
 use godot::classes::Performance;
 use godot::prelude::*;
@@ -102,7 +104,10 @@ impl ComputeServer {
     /// shows the same.
     #[func]
     fn get_stats(&self) -> VarDictionary {
-        STATS.iter().map(|(name, read)| (name.to_variant(), (read() as i64).to_variant())).collect()
+        STATS
+            .iter()
+            .map(|(name, read)| (name.to_variant(), (read() as i64).to_variant()))
+            .collect()
     }
 }
 
@@ -111,9 +116,15 @@ type Stat = (&'static str, fn() -> u64);
 const STATS: [Stat; 5] = [
     ("live_rids", || device::live_rids() as u64),
     ("gpu_bytes", || device::gpu_bytes() as u64),
-    ("bytes_uploaded", || runtime().lock().traffic().uploaded.load(Relaxed)),
-    ("bytes_downloaded", || runtime().lock().traffic().downloaded.load(Relaxed)),
-    ("jobs_in_flight", || runtime().lock().jobs_in_flight() as u64),
+    ("bytes_uploaded", || {
+        runtime().lock().traffic().uploaded.load(Relaxed)
+    }),
+    ("bytes_downloaded", || {
+        runtime().lock().traffic().downloaded.load(Relaxed)
+    }),
+    ("jobs_in_flight", || {
+        runtime().lock().jobs_in_flight() as u64
+    }),
 ];
 
 fn monitor(stat: &str) -> String {

@@ -91,12 +91,21 @@ pub fn watch_resources() {
     let mut state = runtime().lock();
     for (&node, watch) in watches.iter_mut() {
         let newest = state.lent_storage(watch.resource);
-        if watch.lent.as_mut().is_some_and(|lent| std::mem::replace(lent, newest) != newest) {
+        if watch
+            .lent
+            .as_mut()
+            .is_some_and(|lent| std::mem::replace(lent, newest) != newest)
+        {
             moved.push(node);
         }
         let writes = state.write_count(watch.resource);
         let is_due = writes != watch.seen && watch.reads.len() < MAX_READS;
-        let Some(AutoRead { first, count, field }) = watch.auto_read.clone().filter(|_| is_due) else {
+        let Some(AutoRead {
+            first,
+            count,
+            field,
+        }) = watch.auto_read.clone().filter(|_| is_due)
+        else {
             continue;
         };
         let part = match field.as_str() {
@@ -106,7 +115,10 @@ pub fn watch_resources() {
         watch.seen = writes;
         match state.submit_read(watch.resource, part) {
             Ok((job, reading)) => {
-                pump::listen(job.clone(), Listener::Call(Box::new(move |_| deliver(node))));
+                pump::listen(
+                    job.clone(),
+                    Listener::Call(Box::new(move |_| deliver(node))),
+                );
                 watch.reads.push_back((job, reading));
                 watch.refusal = None;
             }
@@ -132,7 +144,13 @@ fn emit(node: InstanceId, signal: &str, arguments: &[Variant]) {
 
 /// Emits the node's finished reads, in the order in which they were made.
 fn deliver(node: InstanceId) {
-    let next = || WATCHES.lock().get_mut(&node)?.reads.pop_front_if(|(job, _)| job.is_done());
+    let next = || {
+        WATCHES
+            .lock()
+            .get_mut(&node)?
+            .reads
+            .pop_front_if(|(job, _)| job.is_done())
+    };
     while let Some((job, reading)) = next() {
         report_failure(&job);
         match job.fault().is_none().then(|| reading.finish()) {

@@ -3,14 +3,15 @@
 use compute_nodes_runtime::data::{Data, Value};
 use compute_nodes_runtime::{Fault, location_name, unsigned};
 use godot::builtin::{AnyArray, AnyDictionary};
+use godot::meta::GodotImmutable;
 use godot::meta::shape::GodotShape;
-use godot::meta::{ByRef, GodotImmutable};
 use godot::prelude::*;
 
 /// Deeper than any shader type, and a stop for an array that contains itself.
 const MAX_DEPTH: u32 = 16;
 
 /// A Variant argument that may be left out.
+#[derive(Clone, Debug)]
 pub struct Optional(pub Variant);
 
 impl Optional {
@@ -28,10 +29,10 @@ impl GodotConvert for Optional {
 }
 
 impl ToGodot for Optional {
-    type Pass = ByRef;
+    type Pass = <i64 as ToGodot>::Pass;
 
-    fn to_godot(&self) -> &Variant {
-        &self.0
+    fn to_godot(&self) -> Variant {
+        self.0.clone()
     }
 }
 
@@ -52,7 +53,10 @@ pub fn describe(variant: &Variant) -> String {
             Ok(object) => format!("an object of class {}", object.get_class()),
             Err(_) => "a freed object".into(),
         },
-        other => format!("a value of type {}", godot::global::type_string(other.ord().into())),
+        other => format!(
+            "a value of type {}",
+            godot::global::type_string(other.ord().into())
+        ),
     }
 }
 
@@ -60,7 +64,8 @@ pub fn describe(variant: &Variant) -> String {
 fn components<T: Copy>(vectors: &[T]) -> Data<'_> {
     let length = size_of::<T>() / size_of::<f32>();
     // SAFETY: callers pass vectors and colours, which are `repr(C)` structs of `f32`s alone.
-    let floats = unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * length) };
+    let floats =
+        unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * length) };
     Data::Floats(floats, length as u32)
 }
 
@@ -75,8 +80,13 @@ fn with_data_at<R>(variant: &Variant, depth: u32, then: impl FnOnce(Data) -> R) 
     use VariantType as T;
     match variant.get_type() {
         T::PACKED_BYTE_ARRAY => then(Data::Bytes(variant.to::<PackedByteArray>().as_slice())),
-        T::PACKED_FLOAT32_ARRAY => then(Data::Floats(variant.to::<PackedFloat32Array>().as_slice(), 1)),
-        T::PACKED_FLOAT64_ARRAY => then(Data::Doubles(variant.to::<PackedFloat64Array>().as_slice())),
+        T::PACKED_FLOAT32_ARRAY => then(Data::Floats(
+            variant.to::<PackedFloat32Array>().as_slice(),
+            1,
+        )),
+        T::PACKED_FLOAT64_ARRAY => {
+            then(Data::Doubles(variant.to::<PackedFloat64Array>().as_slice()))
+        }
         T::PACKED_INT32_ARRAY => then(Data::Ints(variant.to::<PackedInt32Array>().as_slice())),
         T::PACKED_INT64_ARRAY => then(Data::Longs(variant.to::<PackedInt64Array>().as_slice())),
         T::PACKED_VECTOR2_ARRAY => then(components(variant.to::<PackedVector2Array>().as_slice())),
@@ -139,23 +149,39 @@ fn unpacked_value(variant: &Variant, depth: u32) -> Value {
             let Transform2D { a, b, origin } = variant.to();
             matrix([a, b, origin].map(|column| column.to_array()))
         }
-        T::BASIS => matrix(variant.to::<Basis>().to_cols().map(|column| column.to_array())),
+        T::BASIS => matrix(
+            variant
+                .to::<Basis>()
+                .to_cols()
+                .map(|column| column.to_array()),
+        ),
         T::TRANSFORM3D => {
             let Transform3D { basis, origin } = variant.to();
             let [x, y, z] = basis.to_cols();
             matrix([x, y, z, origin].map(|column| column.to_array()))
         }
-        T::PROJECTION => matrix(variant.to::<Projection>().cols.map(|column| column.to_array())),
+        T::PROJECTION => matrix(
+            variant
+                .to::<Projection>()
+                .cols
+                .map(|column| column.to_array()),
+        ),
         T::ARRAY | T::DICTIONARY if depth >= MAX_DEPTH => too_deep(),
         T::ARRAY => {
             let array = variant.to::<AnyArray>();
             let items = array.iter_shared().map(|item| nested(&item, depth));
-            items.collect::<Option<_>>().map_or_else(too_deep, Value::List)
+            items
+                .collect::<Option<_>>()
+                .map_or_else(too_deep, Value::List)
         }
         T::DICTIONARY => {
             let dictionary = variant.to::<AnyDictionary>();
-            let entries = dictionary.iter_shared().map(|(key, item)| Some((key.to_string(), nested(&item, depth)?)));
-            entries.collect::<Option<_>>().map_or_else(too_deep, Value::Record)
+            let entries = dictionary
+                .iter_shared()
+                .map(|(key, item)| Some((key.to_string(), nested(&item, depth)?)));
+            entries
+                .collect::<Option<_>>()
+                .map_or_else(too_deep, Value::Record)
         }
         _ => Value::Other(describe(variant)),
     }
@@ -169,11 +195,14 @@ fn too_deep() -> Value {
 
 /// `None` if it is too deep, which ends the whole conversion at once.
 fn nested(item: &Variant, depth: u32) -> Option<Value> {
-    Some(value_at(item, depth + 1)).filter(|value| !matches!(value, Value::Other(what) if what == TOO_DEEP))
+    Some(value_at(item, depth + 1))
+        .filter(|value| !matches!(value, Value::Other(what) if what == TOO_DEEP))
 }
 
 fn matrix<const COLUMNS: usize, const ROWS: usize>(columns: [[f32; ROWS]; COLUMNS]) -> Value {
-    Value::matrix(COLUMNS as u32, ROWS as u32, |column, row| columns[column][row].into())
+    Value::matrix(COLUMNS as u32, ROWS as u32, |column, row| {
+        columns[column][row].into()
+    })
 }
 
 /// A size in up to three dimensions.
@@ -188,7 +217,9 @@ pub fn to_extent(name: &'static str, size: &Variant) -> Result<[u32; 3], Fault> 
         VariantType::VECTOR3I => size.to::<Vector3i>().to_array().map(i64::from),
         _ => {
             let given = describe(size);
-            return Err(Fault::invalid(format!("{name} must be an int, a Vector2i or a Vector3i, but got {given}")));
+            return Err(Fault::invalid(format!(
+                "{name} must be an int, a Vector2i or a Vector3i, but got {given}"
+            )));
         }
     };
     checked_extent(name, sides)

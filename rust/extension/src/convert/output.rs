@@ -9,7 +9,11 @@ use godot::prelude::*;
 pub fn readout_to_variant(readout: &Readout) -> Variant {
     match &readout.meaning {
         Meaning::Bytes => copied::<u8>(readout),
-        Meaning::One(ty) => readout.values(ty).next().map(|value| to_variant(ty, &value)).unwrap_or_default(),
+        Meaning::One(ty) => readout
+            .values(ty)
+            .next()
+            .map(|value| to_variant(ty, &value))
+            .unwrap_or_default(),
         Meaning::Array(Type::Scalar(Scalar::Float)) => copied::<f32>(readout),
         Meaning::Array(Type::Scalar(Scalar::Int)) => copied::<i32>(readout),
         Meaning::Array(Type::Vector(Scalar::Float, 2)) => copied::<Vector2>(readout),
@@ -25,12 +29,18 @@ fn copied<T: PackedElement>(readout: &Readout) -> Variant {
     array.resize(readout.region.size() / size_of::<T>());
     let elements = array.as_mut_slice();
     // SAFETY: `T` is a number or a `repr(C)` vector of floats: no padding, and any bits are valid.
-    let bytes = unsafe { std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) };
+    let bytes = unsafe {
+        std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements))
+    };
     readout.copy_to(bytes);
     array.to_variant()
 }
 
-fn packed<T: PackedElement>(count: usize, values: impl Iterator<Item = Value>, convert: impl Fn(Value) -> T) -> Variant {
+fn packed<T: PackedElement>(
+    count: usize,
+    values: impl Iterator<Item = Value>,
+    convert: impl Fn(Value) -> T,
+) -> Variant {
     let mut array = PackedArray::<T>::new();
     array.resize(count);
     for (slot, value) in array.as_mut_slice().iter_mut().zip(values) {
@@ -41,14 +51,22 @@ fn packed<T: PackedElement>(count: usize, values: impl Iterator<Item = Value>, c
 
 fn array_to_variant(element: &Type, count: usize, values: impl Iterator<Item = Value>) -> Variant {
     let int = |value| if let Value::Int(int) = value { int } else { 0 };
-    let float = |value| if let Value::Float(float) = value { float } else { 0.0 };
+    let float = |value| {
+        if let Value::Float(float) = value {
+            float
+        } else {
+            0.0
+        }
+    };
     let floats = |value| match value {
         Value::Vector(vector) => vector.components.map(|component| component as f32),
         _ => [0.0; 4],
     };
     match *element {
         Type::Scalar(Scalar::Double) => packed(count, values, float),
-        Type::Scalar(Scalar::Float | Scalar::Half) => packed(count, values, |value| float(value) as f32),
+        Type::Scalar(Scalar::Float | Scalar::Half) => {
+            packed(count, values, |value| float(value) as f32)
+        }
         Type::Scalar(Scalar::Uint | Scalar::Int64 | Scalar::Uint64) => packed(count, values, int),
         Type::Scalar(_) => packed(count, values, |value| int(value) as i32),
         Type::Vector(scalar, length) if scalar.is_float() => match length {
@@ -56,7 +74,10 @@ fn array_to_variant(element: &Type, count: usize, values: impl Iterator<Item = V
             3 => packed(count, values, |value| first_three(floats(value))),
             _ => packed(count, values, |value| Vector4::from_array(floats(value))),
         },
-        _ => values.map(|value| to_variant(element, &value)).collect::<VarArray>().to_variant(),
+        _ => values
+            .map(|value| to_variant(element, &value))
+            .collect::<VarArray>()
+            .to_variant(),
     }
 }
 
@@ -93,7 +114,8 @@ pub fn to_variant(ty: &Type, value: &Value) -> Variant {
         }
         (Value::Matrix(matrix), _) => {
             let columns = matrix.cells.map(|column| column.map(|cell| cell as f32));
-            let ([a, b, c, _], [x, y, z, origin]) = (columns.map(first_two), columns.map(first_three));
+            let ([a, b, c, _], [x, y, z, origin]) =
+                (columns.map(first_two), columns.map(first_three));
             match (matrix.columns, matrix.rows) {
                 (_, 2) => Transform2D::from_cols(a, b, c).to_variant(),
                 (3, 3) => Basis::from_cols(x, y, z).to_variant(),
@@ -101,8 +123,14 @@ pub fn to_variant(ty: &Type, value: &Value) -> Variant {
                 _ => Projection::new(columns.map(Vector4::from_array)).to_variant(),
             }
         }
-        (Value::List(items), Type::Array { element, .. }) => array_to_variant(element, items.len(), items.iter().cloned()),
-        (Value::List(items), _) => items.iter().map(|item| to_variant(ty, item)).collect::<VarArray>().to_variant(),
+        (Value::List(items), Type::Array { element, .. }) => {
+            array_to_variant(element, items.len(), items.iter().cloned())
+        }
+        (Value::List(items), _) => items
+            .iter()
+            .map(|item| to_variant(ty, item))
+            .collect::<VarArray>()
+            .to_variant(),
         (Value::Record(entries), Type::Struct(fields)) => {
             let mut dictionary = VarDictionary::new();
             for ((name, value), member) in entries.iter().zip(&fields.members) {

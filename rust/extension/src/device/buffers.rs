@@ -27,8 +27,14 @@ impl Buffer {
     }
 
     fn free_scratch(&mut self, gpu: &mut Gpu) {
-        self.scratch_set.take().into_iter().for_each(|set| gpu.free_set(set));
-        self.scratch.take().into_iter().for_each(|scratch| gpu.free(scratch));
+        self.scratch_set
+            .take()
+            .into_iter()
+            .for_each(|set| gpu.free_set(set));
+        self.scratch
+            .take()
+            .into_iter()
+            .for_each(|scratch| gpu.free(scratch));
     }
 }
 
@@ -48,7 +54,12 @@ impl Buffers {
         self.0.get(storage).map(|buffer| buffer.rid)
     }
 
-    pub fn create(&mut self, gpu: &mut Gpu, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
+    pub fn create(
+        &mut self,
+        gpu: &mut Gpu,
+        storage: StorageId,
+        spec: &StorageSpec,
+    ) -> Result<(), Fault> {
         let (rid, owned) = match spec.borrowed {
             Some(native) => (Rid::new(native.0), None),
             None => {
@@ -57,7 +68,16 @@ impl Buffers {
             }
         };
         let size = spec.size;
-        self.0.insert(storage, Buffer { rid, size, owned, scratch: None, scratch_set: None });
+        self.0.insert(
+            storage,
+            Buffer {
+                rid,
+                size,
+                owned,
+                scratch: None,
+                scratch_set: None,
+            },
+        );
         Ok(())
     }
 
@@ -80,7 +100,10 @@ impl Buffers {
         // The engine clears whole words, and Vulkan forbids clearing none.
         let words = size - size % 4;
         if words > 0 {
-            checked(gpu.rd.buffer_clear(buffer.rid, 0, words as u32), "to clear a buffer")?;
+            checked(
+                gpu.rd.buffer_clear(buffer.rid, 0, words as u32),
+                "to clear a buffer",
+            )?;
         }
         gpu.update(buffer.rid, words, &[0; 4][..size % 4])
     }
@@ -92,34 +115,60 @@ impl Buffers {
         if place.region.is_contiguous() {
             return Ok((buffer.rid, place.region.offset));
         }
-        if let Some(scratch) = buffer.scratch.filter(|scratch| scratch.size >= place.region.size()) {
+        if let Some(scratch) = buffer
+            .scratch
+            .filter(|scratch| scratch.size >= place.region.size())
+        {
             return Ok((scratch.rid, 0));
         }
         buffer.free_scratch(gpu);
-        let scratch = gpu.allocate(BufferKind::Storage, place.region.size(), "Compute Nodes field")?;
+        let scratch = gpu.allocate(
+            BufferKind::Storage,
+            place.region.size(),
+            "Compute Nodes field",
+        )?;
         Ok((buffer.scratch.insert(scratch).rid, 0))
     }
 
-    pub fn gather(&mut self, gpu: &mut Gpu, builtins: &mut Builtins, from: Place) -> Result<(Rid, usize), Fault> {
+    pub fn gather(
+        &mut self,
+        gpu: &mut Gpu,
+        builtins: &mut Builtins,
+        from: Place,
+    ) -> Result<(Rid, usize), Fault> {
         self.move_rows(gpu, builtins, from, true)?;
         self.tight_rows(gpu, from)
     }
 
-    pub fn scatter(&mut self, gpu: &mut Gpu, builtins: &mut Builtins, to: Place) -> Result<(), Fault> {
+    pub fn scatter(
+        &mut self,
+        gpu: &mut Gpu,
+        builtins: &mut Builtins,
+        to: Place,
+    ) -> Result<(), Fault> {
         self.move_rows(gpu, builtins, to, false)
     }
 
-    fn move_rows(&mut self, gpu: &mut Gpu, builtins: &mut Builtins, place: Place, gather: bool) -> Result<(), Fault> {
+    fn move_rows(
+        &mut self,
+        gpu: &mut Gpu,
+        builtins: &mut Builtins,
+        place: Place,
+        gather: bool,
+    ) -> Result<(), Fault> {
         let region = place.region;
         if region.is_contiguous() {
             return Ok(());
         }
         let (scratch, _) = self.tight_rows(gpu, place)?;
         let buffer = &mut self.0[place.storage];
-        if (region.offset | region.width | region.stride) % 4 != 0 {
+        if !(region.offset | region.width | region.stride).is_multiple_of(4) {
             // Fields of 8 or 16 bits share words, which the kernel moves whole.
             return (0..region.count).try_for_each(|row| {
-                let (spread, tight) = ((buffer.rid, region.offset + row * region.stride), (scratch, row * region.width));
+                let (spread, tight) = (
+                    (buffer.rid, region.offset + row * region.stride),
+                    (scratch, row * region.width),
+                );
                 match gather {
                     true => gpu.copy(spread, tight, region.width),
                     false => gpu.copy(tight, spread, region.width),
@@ -128,10 +177,23 @@ impl Buffers {
         }
         let set = match buffer.scratch_set {
             Some(set) => set,
-            None => *buffer.scratch_set.insert(builtins.create_set(gpu, Builtin::Rows, [buffer.rid, scratch])?),
+            None => *buffer.scratch_set.insert(builtins.create_set(
+                gpu,
+                Builtin::Rows,
+                [buffer.rid, scratch],
+            )?),
         };
-        let [offset, width, stride, words] = [region.offset, region.width, region.stride, region.size()].map(|n| n as u32 / 4);
-        let groups = (words as usize).div_ceil(ROWS_LOCAL_SIZE).min(ROWS_MAX_GROUPS);
-        builtins.run(gpu, Builtin::Rows, set, &[offset, width, stride, words, gather.into()], groups as u32)
+        let [offset, width, stride, words] =
+            [region.offset, region.width, region.stride, region.size()].map(|n| n as u32 / 4);
+        let groups = (words as usize)
+            .div_ceil(ROWS_LOCAL_SIZE)
+            .min(ROWS_MAX_GROUPS);
+        builtins.run(
+            gpu,
+            Builtin::Rows,
+            set,
+            &[offset, width, stride, words, gather.into()],
+            groups as u32,
+        )
     }
 }

@@ -65,10 +65,19 @@ impl Downloads {
         !self.backlog.is_empty()
     }
 
-    pub fn start(&mut self, gpu: &mut Gpu, mut buffer: Rid, mut rest: Range<usize>, into: Transfer) -> Result<(), Fault> {
+    pub fn start(
+        &mut self,
+        gpu: &mut Gpu,
+        mut buffer: Rid,
+        mut rest: Range<usize>,
+        into: Transfer,
+    ) -> Result<(), Fault> {
         let (size, mut bytes) = (rest.len(), Vec::new());
         bytes.try_reserve_exact(size).map_err(|_| {
-            Fault::new(Code::OutOfMemory, format!("the system could not give {size} bytes for a read"))
+            Fault::new(
+                Code::OutOfMemory,
+                format!("the system could not give {size} bytes for a read"),
+            )
         })?;
         let bytes = Mutex::new(bytes);
         let assembly = Arc::new(Assembly { bytes, size, into });
@@ -79,10 +88,16 @@ impl Downloads {
         let mut copy = None;
         if !gpu.is_local {
             let allocation = gpu.allocate(BufferKind::Storage, size, "Compute Nodes read")?;
-            gpu.copy((buffer, rest.start), (allocation.rid, 0), size).inspect_err(|_| gpu.free(allocation))?;
+            gpu.copy((buffer, rest.start), (allocation.rid, 0), size)
+                .inspect_err(|_| gpu.free(allocation))?;
             (buffer, rest, copy) = (allocation.rid, 0..size, Some(allocation));
         }
-        self.backlog.push_back(Waiting { buffer, rest, copy, assembly });
+        self.backlog.push_back(Waiting {
+            buffer,
+            rest,
+            copy,
+            assembly,
+        });
         Ok(())
     }
 
@@ -92,7 +107,8 @@ impl Downloads {
         while self.in_flight.load(Relaxed) <= self.budget / 4
             && let Some(mut waiting) = self.backlog.pop_front()
         {
-            let piece = waiting.rest.start..waiting.rest.end.min(waiting.rest.start + self.budget / 4);
+            let piece =
+                waiting.rest.start..waiting.rest.end.min(waiting.rest.start + self.budget / 4);
             waiting.rest.start = piece.end;
             advanced = true;
             match self.request(gpu, waiting.buffer, piece, waiting.assembly.clone()) {
@@ -108,19 +124,34 @@ impl Downloads {
         advanced
     }
 
-    fn request(&mut self, gpu: &mut Gpu, buffer: Rid, range: Range<usize>, assembly: Arc<Assembly>) -> Result<(), Fault> {
+    fn request(
+        &mut self,
+        gpu: &mut Gpu,
+        buffer: Rid,
+        range: Range<usize>,
+        assembly: Arc<Assembly>,
+    ) -> Result<(), Fault> {
         let (in_flight, cost) = (self.in_flight.clone(), range.len() + REQUEST_OVERHEAD);
         let arrived = Callable::from_sync_fn("ComputeNodes.arrived", move |arguments| {
             in_flight.fetch_sub(cost, Relaxed);
             assembly.add(arguments[0].to::<PackedByteArray>().as_slice());
         });
         let request = gpu.rd.buffer_get_data_async_ex(buffer, &arrived);
-        checked(request.offset_bytes(range.start as u32).size_bytes(range.len() as u32).done(), "a read")?;
+        checked(
+            request
+                .offset_bytes(range.start as u32)
+                .size_bytes(range.len() as u32)
+                .done(),
+            "a read",
+        )?;
         self.in_flight.fetch_add(cost, Relaxed);
         Ok(())
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
-        self.backlog.drain(..).filter_map(|waiting| waiting.copy).for_each(|copy| gpu.free(copy));
+        self.backlog
+            .drain(..)
+            .filter_map(|waiting| waiting.copy)
+            .for_each(|copy| gpu.free(copy));
     }
 }

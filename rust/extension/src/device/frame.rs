@@ -21,7 +21,8 @@ struct Frame {
 
 /// The engine can fire a script's read callback in the middle of our calls, and the script can
 /// call us: hence a lock that the same thread can take again, and a cell that tells.
-static FRAME: ReentrantMutex<Shared<RefCell<Option<Frame>>>> = ReentrantMutex::new(Shared(RefCell::new(None)));
+static FRAME: ReentrantMutex<Shared<RefCell<Option<Frame>>>> =
+    ReentrantMutex::new(Shared(RefCell::new(None)));
 static BACKLOG: AtomicBool = AtomicBool::new(false);
 static CLOSED: AtomicBool = AtomicBool::new(false);
 
@@ -100,10 +101,15 @@ impl Frame {
         if device.downloads.advance(&mut device.gpu) || ticket.is_some() {
             // Callbacks come in the order of their requests, so this follows the batch's reads.
             let ticket = ticket.unwrap_or(0);
-            let passed = Callable::from_sync_fn("ComputeNodes.passed", move |_| runtime().complete(Lane::Frame, ticket));
+            let passed = Callable::from_sync_fn("ComputeNodes.passed", move |_| {
+                runtime().complete(Lane::Frame, ticket)
+            });
             device.gpu.rd.buffer_get_data_async(self.fence, &passed);
         }
-        BACKLOG.store(device.downloads.has_backlog() || !device.timestamps.is_empty(), Relaxed);
+        BACKLOG.store(
+            device.downloads.has_backlog() || !device.timestamps.is_empty(),
+            Relaxed,
+        );
     }
 
     fn drain(&mut self) {

@@ -67,7 +67,9 @@ fn refused(what: impl std::fmt::Display) -> Fault {
 pub fn checked(error: Error, what: &str) -> Result<(), Fault> {
     match error {
         Error::OK => Ok(()),
-        _ => Err(refused(format_args!("{what}; has a borrowed RID been freed, or is a compute list open?"))),
+        _ => Err(refused(format_args!(
+            "{what}; has a borrowed RID been freed, or is a compute list open?"
+        ))),
     }
 }
 
@@ -112,7 +114,12 @@ impl Gpu {
     }
 
     /// The contents are undefined. Any thread may call this.
-    pub fn allocate(&mut self, kind: BufferKind, size: usize, label: &str) -> Result<Allocation, Fault> {
+    pub fn allocate(
+        &mut self,
+        kind: BufferKind,
+        size: usize,
+        label: &str,
+    ) -> Result<Allocation, Fault> {
         // The engine refuses an empty buffer, and wants whole vec4s in a uniform one.
         let size = size.max(1).next_multiple_of(16);
         let rid = match kind {
@@ -120,14 +127,20 @@ impl Gpu {
             BufferKind::Uniform => self.rd.uniform_buffer_create(size as u32),
             BufferKind::Indirect => {
                 let buffer = self.rd.storage_buffer_create_ex(size as u32);
-                buffer.usage(StorageBufferUsage::INDIRECT).done()
+                buffer.usage(StorageBufferUsage::DISPATCH_INDIRECT).done()
             }
         };
         if !rid.is_valid() {
-            return Err(Fault::new(Code::OutOfMemory, format!("the device could not give {size} bytes")));
+            return Err(Fault::new(
+                Code::OutOfMemory,
+                format!("the device could not give {size} bytes"),
+            ));
         }
         self.rd.set_resource_name(rid, label);
-        Ok(Allocation { rid: Self::count(rid, size), size })
+        Ok(Allocation {
+            rid: Self::count(rid, size),
+            size,
+        })
     }
 
     pub fn free(&mut self, allocation: Allocation) {
@@ -142,21 +155,38 @@ impl Gpu {
             }
             self.staging.as_mut_slice()[..chunk.len()].copy_from_slice(chunk);
             let at = (offset + index * UPLOAD_CHUNK) as u32;
-            checked(self.rd.buffer_update(buffer, at, chunk.len() as u32, &self.staging), "an upload")?;
+            checked(
+                self.rd
+                    .buffer_update(buffer, at, chunk.len() as u32, &self.staging),
+                "an upload",
+            )?;
         }
         Ok(())
     }
 
     /// Copies between two buffers, each given with an offset.
     pub fn copy(&mut self, from: (Rid, usize), to: (Rid, usize), size: usize) -> Result<(), Fault> {
-        checked(self.rd.buffer_copy(from.0, to.0, from.1 as u32, to.1 as u32, size as u32), "a copy")
+        checked(
+            self.rd
+                .buffer_copy(from.0, to.0, from.1 as u32, to.1 as u32, size as u32),
+            "a copy",
+        )
     }
 
     /// Its RIDs are not counted yet.
-    pub fn compile(&mut self, spirv: &[u8], interface: &Interface, label: &str) -> Result<Pipeline, Fault> {
+    pub fn compile(
+        &mut self,
+        spirv: &[u8],
+        interface: &Interface,
+        label: &str,
+    ) -> Result<Pipeline, Fault> {
         let mut stages = RdShaderSpirv::new_gd();
         stages.set_stage_bytecode(ShaderStage::COMPUTE, &PackedByteArray::from(spirv));
-        let shader = self.rd.shader_create_from_spirv_ex(&stages).name(label).done();
+        let shader = self
+            .rd
+            .shader_create_from_spirv_ex(&stages)
+            .name(label)
+            .done();
         if !shader.is_valid() {
             return Err(refused("the shader"));
         }
@@ -166,9 +196,16 @@ impl Gpu {
             return Err(refused("to compile the shader"));
         }
         self.rd.set_resource_name(pipeline, label);
-        let exact = interface.push_constants.as_ref().map_or(0, |push| push.block.size() as usize);
+        let exact = interface
+            .push_constants
+            .as_ref()
+            .map_or(0, |push| push.block.size() as usize);
         let push_size = exact.next_multiple_of(if self.pads_push_constants { 16 } else { 4 });
-        Ok(Pipeline { shader, pipeline, push_size })
+        Ok(Pipeline {
+            shader,
+            pipeline,
+            push_size,
+        })
     }
 
     /// Frees a pipeline that was counted.
@@ -179,7 +216,12 @@ impl Gpu {
         }
     }
 
-    pub fn create_set(&mut self, uniforms: &[Gd<RdUniform>], pipeline: &Pipeline, set: u32) -> Result<Rid, Fault> {
+    pub fn create_set(
+        &mut self,
+        uniforms: &[Gd<RdUniform>],
+        pipeline: &Pipeline,
+        set: u32,
+    ) -> Result<Rid, Fault> {
         let uniforms: Array<_> = uniforms.iter().cloned().collect();
         let rid = self.rd.uniform_set_create(&uniforms, pipeline.shader, set);
         match rid.is_valid() {
@@ -201,23 +243,38 @@ impl Gpu {
     /// Records one dispatch in a list of its own: within a list the engine puts no barriers, and
     /// tracks only the first use of each resource.
     #[inline]
-    pub fn dispatch(&mut self, pipeline: &Pipeline, sets: &[(u32, Rid)], push_constants: &[u8], groups: Groups) -> Result<(), Fault> {
+    pub fn dispatch(
+        &mut self,
+        pipeline: &Pipeline,
+        sets: &[(u32, Rid)],
+        push_constants: &[u8],
+        groups: Groups,
+    ) -> Result<(), Fault> {
         let rd: &mut RenderingDevice = &mut self.rd;
         let list = rd.compute_list_begin();
         if list < 0 {
-            return Err(refused("a dispatch, as a script has left a compute list open"));
+            return Err(refused(
+                "a dispatch, as a script has left a compute list open",
+            ));
         }
         rd.compute_list_bind_compute_pipeline(list, pipeline.pipeline);
         for &(index, set) in sets {
             rd.compute_list_bind_uniform_set(list, set, index);
         }
         if pipeline.push_size > 0 {
-            self.push_constants.as_mut_slice()[..push_constants.len()].copy_from_slice(push_constants);
-            rd.compute_list_set_push_constant(list, &self.push_constants, pipeline.push_size as u32);
+            self.push_constants.as_mut_slice()[..push_constants.len()]
+                .copy_from_slice(push_constants);
+            rd.compute_list_set_push_constant(
+                list,
+                &self.push_constants,
+                pipeline.push_size as u32,
+            );
         }
         match groups {
             Groups::Direct([x, y, z]) => rd.compute_list_dispatch(list, x, y, z),
-            Groups::Indirect(buffer, offset) => rd.compute_list_dispatch_indirect(list, buffer, offset),
+            Groups::Indirect(buffer, offset) => {
+                rd.compute_list_dispatch_indirect(list, buffer, offset)
+            }
         }
         rd.compute_list_end();
         Ok(())

@@ -1,10 +1,12 @@
 //! Records dispatches, and keeps what each kernel needs on the device.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Binding, Bytecode, Bytes, Count, Dispatch, Fault, Launch, Piece, ProgramId, StorageId};
+use compute_nodes_runtime::{
+    Binding, Bytecode, Bytes, Count, Dispatch, Fault, Launch, Piece, ProgramId, StorageId,
+};
 use compute_nodes_shader::{PortKind, Rewritten};
 use godot::classes::rendering_device::UniformType;
 use godot::prelude::*;
@@ -13,6 +15,7 @@ use slotmap::SecondaryMap;
 use super::buffers::Buffers;
 use super::builtin::{Builtin, Builtins};
 use super::gpu::{Allocation, BufferKind, Gpu, Groups, Pipeline, uniform};
+use super::pipelines::Pipelines;
 use super::sets::{SetCache, Sets};
 
 /// The guard, the first group and the group count, which start the hidden block and the plan.
@@ -25,14 +28,14 @@ type Users = SecondaryMap<StorageId, BTreeSet<ProgramId>>;
 #[derive(Default)]
 pub struct Kernels {
     kernels: BTreeMap<ProgramId, Kernel>,
-    /// Each compiled shader, by its bytecode's address, and how many kernels share it.
-    pipelines: HashMap<usize, (Pipeline, usize)>,
+    pipelines: Pipelines,
     users: Users,
 }
 
 struct Kernel {
     code: Arc<Bytecode>,
     pipeline: Pipeline,
+    has_guard: bool,
     /// The ports that may need a buffer of the kernel's own.
     blocks: Vec<Block>,
     /// What a rewritten shader reads its sizes from, and what was last written there.
@@ -58,12 +61,38 @@ struct Block {
 
 impl Kernels {
     #[inline]
-    pub fn dispatch(&mut self, gpu: &mut Gpu, builtins: &mut Builtins, buffers: &Buffers, dispatch: &Dispatch, piece: &Piece) -> Result<(), Fault> {
+    pub fn dispatch(
+        &mut self,
+        gpu: &mut Gpu,
+        builtins: &mut Builtins,
+        buffers: &Buffers,
+        dispatch: &Dispatch,
+        piece: &Piece,
+    ) -> Result<(), Fault> {
         let launch = &dispatch.launch;
         let id = launch.program.id;
+        // A guard costs a short kernel a tenth of its time, so it is left out until needed.
+        let needs_guard = launch.has_surplus
+            && launch
+                .program
+                .code
+                .rewritten()
+                .is_ok_and(|code| code.guarded);
+        if needs_guard
+            && self
+                .kernels
+                .get(&id)
+                .is_some_and(|kernel| !kernel.has_guard)
+        {
+            self.release(gpu, id);
+        }
         let kernel = match self.kernels.entry(id) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Kernel::new(compile(&mut self.pipelines, gpu, launch)?, launch)),
+            Entry::Vacant(new) => new.insert(Kernel::new(
+                self.pipelines.acquire(gpu, launch, needs_guard)?,
+                needs_guard,
+                launch,
+            )),
         };
         let mut note_user = |used: &mut BTreeSet<StorageId>, storage| {
             used.insert(storage);
@@ -77,23 +106,41 @@ impl Kernels {
             Count::Fixed => Groups::Direct(piece.groups),
             Count::Live(source) | Count::Indirect(source, _) => {
                 note_user(&mut kernel.used, source);
-                kernel.plan_on_device(gpu, builtins, (source, buffers[source].rid), launch, piece)?
+                kernel.plan_on_device(
+                    gpu,
+                    builtins,
+                    (source, buffers[source].rid),
+                    launch,
+                    piece,
+                )?
             }
         };
-        let Kernel { code, pipeline, blocks, hidden, sets, used, .. } = kernel;
+        let Kernel {
+            code,
+            pipeline,
+            blocks,
+            hidden,
+            sets,
+            used,
+            ..
+        } = kernel;
         let sets = sets.get(gpu, &dispatch.bindings, |gpu, sets| {
             for binding in &dispatch.bindings {
                 if let Binding::Storage(storage) = binding {
                     note_user(used, *storage);
                 }
             }
-            let own = OwnBuffers { blocks, hidden: code.rewritten().ok().zip(*hidden) };
+            let own = OwnBuffers {
+                blocks,
+                hidden: code.rewritten().ok().zip(*hidden),
+            };
             create_sets(gpu, buffers, dispatch, pipeline, &own, sets)
         })?;
         if !gpu.wants_labels {
             return gpu.dispatch(pipeline, sets, &dispatch.push_constants, groups);
         }
-        gpu.rd.draw_command_begin_label(&*launch.label, Color::WHITE);
+        gpu.rd
+            .draw_command_begin_label(&*launch.label, Color::WHITE);
         let recorded = gpu.dispatch(pipeline, sets, &dispatch.push_constants, groups);
         gpu.rd.draw_command_end_label();
         recorded
@@ -119,14 +166,11 @@ impl Kernels {
         kernel.sets.free_all(gpu);
         kernel.plan_sets.free_all(gpu);
         let blocks = kernel.blocks.iter().map(|block| block.buffer);
-        blocks.chain([kernel.hidden, kernel.plan]).flatten().for_each(|buffer| gpu.free(buffer));
-
-        let key = Arc::as_ptr(&kernel.code).addr();
-        self.pipelines.entry(key).and_modify(|(_, sharers)| *sharers -= 1);
-        if self.pipelines[&key].1 == 0 {
-            self.pipelines.remove(&key);
-            gpu.free_pipeline(kernel.pipeline);
-        }
+        blocks
+            .chain([kernel.hidden, kernel.plan])
+            .flatten()
+            .for_each(|buffer| gpu.free(buffer));
+        self.pipelines.release(gpu, &kernel.code, kernel.has_guard);
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
@@ -136,24 +180,14 @@ impl Kernels {
     }
 }
 
-fn compile(pipelines: &mut HashMap<usize, (Pipeline, usize)>, gpu: &mut Gpu, launch: &Launch) -> Result<Pipeline, Fault> {
-    let code = &launch.program.code;
-    let key = Arc::as_ptr(code).addr();
-    if let Some((pipeline, sharers)) = pipelines.get_mut(&key) {
-        *sharers += 1;
-        return Ok(*pipeline);
-    }
-    let pipeline = match code.rewritten() {
-        Ok(rewritten) => gpu.compile(&rewritten.bytes, code.interface(), &launch.label)?,
-        Err(_) => gpu.compile(&code.module.to_bytes(), code.interface(), &launch.label)?,
-    };
-    pipeline.count();
-    pipelines.insert(key, (pipeline, 1));
-    Ok(pipeline)
-}
-
 /// The buffer in `slot`, made on first use.
-fn lazily(slot: &mut Option<Allocation>, gpu: &mut Gpu, kind: BufferKind, size: usize, label: &str) -> Result<Rid, Fault> {
+fn lazily(
+    slot: &mut Option<Allocation>,
+    gpu: &mut Gpu,
+    kind: BufferKind,
+    size: usize,
+    label: &str,
+) -> Result<Rid, Fault> {
     match slot {
         Some(buffer) => Ok(buffer.rid),
         None => Ok(slot.insert(gpu.allocate(kind, size, label)?).rid),
@@ -161,18 +195,29 @@ fn lazily(slot: &mut Option<Allocation>, gpu: &mut Gpu, kind: BufferKind, size: 
 }
 
 impl Kernel {
-    fn new(pipeline: Pipeline, launch: &Launch) -> Self {
+    fn new(pipeline: Pipeline, has_guard: bool, launch: &Launch) -> Self {
         let code = launch.program.code.clone();
-        let ports = code.interface().ports.iter().zip(&code.signature.ports).enumerate();
+        let ports = code
+            .interface()
+            .ports
+            .iter()
+            .zip(&code.signature.ports)
+            .enumerate();
         let blocks = ports.filter_map(|(index, (port, info))| {
             let is_uniform = matches!(port.kind, PortKind::UniformBuffer(_));
-            let block = Block { port: index, is_uniform, buffer: None, filled_from: None };
+            let block = Block {
+                port: index,
+                is_uniform,
+                buffer: None,
+                filled_from: None,
+            };
             (is_uniform || info.parameter_block.is_some()).then_some(block)
         });
         Self {
             blocks: blocks.collect(),
             code,
             pipeline,
+            has_guard,
             hidden: None,
             piece: None,
             lengths: Vec::new(),
@@ -184,17 +229,32 @@ impl Kernel {
     }
 
     #[inline]
-    fn fill_blocks(&mut self, gpu: &mut Gpu, buffers: &Buffers, dispatch: &Dispatch) -> Result<(), Fault> {
+    fn fill_blocks(
+        &mut self,
+        gpu: &mut Gpu,
+        buffers: &Buffers,
+        dispatch: &Dispatch,
+    ) -> Result<(), Fault> {
         for block in &mut self.blocks {
             let info = &self.code.signature.ports[block.port];
-            let kind = if block.is_uniform { BufferKind::Uniform } else { BufferKind::Storage };
+            let kind = if block.is_uniform {
+                BufferKind::Uniform
+            } else {
+                BufferKind::Storage
+            };
             let size = info.layout.as_ref().map_or(0, |layout| layout.least_size());
             let label = &dispatch.launch.label;
-            match (dispatch.bindings[block.port], &info.parameter_block, &dispatch.blocks) {
+            match (
+                dispatch.bindings[block.port],
+                &info.parameter_block,
+                &dispatch.blocks,
+            ) {
                 (Binding::Parameters, Some(range), Some(all)) => {
                     let bytes = &all[range.clone()];
                     let last = block.filled_from.as_ref();
-                    if !last.is_some_and(|last| Arc::ptr_eq(last, all) || last[range.clone()] == *bytes) {
+                    if !last
+                        .is_some_and(|last| Arc::ptr_eq(last, all) || last[range.clone()] == *bytes)
+                    {
                         let buffer = lazily(&mut block.buffer, gpu, kind, size, label)?;
                         gpu.update(buffer, 0, bytes)?;
                         block.filled_from = Some(all.clone());
@@ -220,8 +280,16 @@ impl Kernel {
         let Ok(rewritten) = self.code.rewritten() else {
             return Ok(());
         };
-        let buffer = lazily(&mut self.hidden, gpu, BufferKind::Uniform, rewritten.block_size(), &launch.label)?;
-        let vectors = [piece.guard, piece.first, piece.total].into_iter().flat_map(|[x, y, z]| [x, y, z, 0]);
+        let buffer = lazily(
+            &mut self.hidden,
+            gpu,
+            BufferKind::Uniform,
+            rewritten.block_size(),
+            &launch.label,
+        )?;
+        let vectors = [piece.guard, piece.first, piece.total]
+            .into_iter()
+            .flat_map(|[x, y, z]| [x, y, z, 0]);
         let lengths = rewritten.lengths.iter().map(|&port| launch.lengths[port]);
         let words: smallvec::SmallVec<[u32; 16]> = vectors.chain(lengths).collect();
         gpu.update(buffer, 0, bytemuck::cast_slice(&words))?;
@@ -231,19 +299,48 @@ impl Kernel {
     }
 
     /// Has the count kernel work out this piece from a count that only the device knows.
-    fn plan_on_device(&mut self, gpu: &mut Gpu, builtins: &mut Builtins, source: (StorageId, Rid), launch: &Launch, piece: &Piece) -> Result<Groups, Fault> {
-        let plan = lazily(&mut self.plan, gpu, BufferKind::Indirect, PLAN_BYTES, &launch.label)?;
-        let sets = self.plan_sets.get(gpu, &[Binding::Storage(source.0)], |gpu, sets| {
-            sets.push((0, builtins.create_set(gpu, Builtin::Count, [source.1, plan])?));
-            Ok(false)
-        })?;
+    fn plan_on_device(
+        &mut self,
+        gpu: &mut Gpu,
+        builtins: &mut Builtins,
+        source: (StorageId, Rid),
+        launch: &Launch,
+        piece: &Piece,
+    ) -> Result<Groups, Fault> {
+        let plan = lazily(
+            &mut self.plan,
+            gpu,
+            BufferKind::Indirect,
+            PLAN_BYTES,
+            &launch.label,
+        )?;
+        let sets = self
+            .plan_sets
+            .get(gpu, &[Binding::Storage(source.0)], |gpu, sets| {
+                sets.push((
+                    0,
+                    builtins.create_set(gpu, Builtin::Count, [source.1, plan])?,
+                ));
+                Ok(false)
+            })?;
         let (index, local_size) = match piece.count {
             Count::Indirect(_, offset) => (offset / 4, 0),
             _ => (0, self.code.interface().local_size[0]),
         };
         let ([x, y, z], [width, height, depth]) = (piece.first, piece.groups);
         let is_guarded = u32::from(piece.guard[0] != u32::MAX);
-        let arguments = [x, y, z, index, width, height, depth, local_size, launch.capacity, is_guarded];
+        let arguments = [
+            x,
+            y,
+            z,
+            index,
+            width,
+            height,
+            depth,
+            local_size,
+            launch.capacity,
+            is_guarded,
+        ];
         builtins.run(gpu, Builtin::Count, sets[0].1, &arguments, 1)?;
         if let Some(hidden) = self.hidden {
             self.piece = None;
@@ -260,7 +357,14 @@ struct OwnBuffers<'a> {
 
 /// Makes a set for every set number, with every declared binding, used or not, as the engine
 /// demands. Says whether any resource in them is not ours.
-fn create_sets(gpu: &mut Gpu, buffers: &Buffers, dispatch: &Dispatch, pipeline: &Pipeline, own: &OwnBuffers, sets: &mut Sets) -> Result<bool, Fault> {
+fn create_sets(
+    gpu: &mut Gpu,
+    buffers: &Buffers,
+    dispatch: &Dispatch,
+    pipeline: &Pipeline,
+    own: &OwnBuffers,
+    sets: &mut Sets,
+) -> Result<bool, Fault> {
     let mut uniforms = BTreeMap::<u32, Vec<_>>::new();
     let mut is_fragile = false;
     let ports = &dispatch.launch.program.code.interface().ports;
@@ -277,14 +381,27 @@ fn create_sets(gpu: &mut Gpu, buffers: &Buffers, dispatch: &Dispatch, pipeline: 
             }
             Binding::Storage(_) | Binding::Parameters => {
                 let block = own.blocks.iter().find(|block| block.port == index);
-                block.and_then(|block| block.buffer).map_or(Rid::Invalid, |buffer| buffer.rid)
+                block
+                    .and_then(|block| block.buffer)
+                    .map_or(Rid::Invalid, |buffer| buffer.rid)
             }
         };
-        let kind = if is_uniform { UniformType::UNIFORM_BUFFER } else { UniformType::STORAGE_BUFFER };
-        uniforms.entry(port.set).or_default().push(uniform(kind, port.binding, &[rid]));
+        let kind = if is_uniform {
+            UniformType::UNIFORM_BUFFER
+        } else {
+            UniformType::STORAGE_BUFFER
+        };
+        uniforms
+            .entry(port.set)
+            .or_default()
+            .push(uniform(kind, port.binding, &[rid]));
     }
     if let Some((rewritten, hidden)) = own.hidden {
-        let hidden = uniform(UniformType::UNIFORM_BUFFER, rewritten.binding, &[hidden.rid]);
+        let hidden = uniform(
+            UniformType::UNIFORM_BUFFER,
+            rewritten.binding,
+            &[hidden.rid],
+        );
         uniforms.entry(rewritten.set).or_default().push(hidden);
     }
     for (set, uniforms) in uniforms {

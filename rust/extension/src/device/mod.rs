@@ -7,11 +7,13 @@ mod downloads;
 pub mod frame;
 mod gpu;
 mod kernels;
+mod pipelines;
 mod sets;
 mod timestamps;
 
 use compute_nodes_runtime::{
-    Dispatch, Executor, Fault, Limits, Piece, Place, ProgramId, Stamp, StorageId, StorageSpec, Transfer,
+    Dispatch, Executor, Fault, Limits, Piece, Place, ProgramId, Stamp, StorageId, StorageSpec,
+    Transfer,
 };
 use godot::classes::rendering_device::Limit;
 use godot::classes::{RenderingDevice, RenderingServer};
@@ -82,8 +84,15 @@ impl Executor for Device {
     }
 
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
-        let (rid, offset) = self.buffers.gather(&mut self.gpu, &mut self.builtins, from)?;
-        self.downloads.start(&mut self.gpu, rid, offset..offset + from.region.size(), into)?;
+        let (rid, offset) = self
+            .buffers
+            .gather(&mut self.gpu, &mut self.builtins, from)?;
+        self.downloads.start(
+            &mut self.gpu,
+            rid,
+            offset..offset + from.region.size(),
+            into,
+        )?;
         while self.gpu.is_local && self.downloads.has_backlog() {
             self.sync();
             self.downloads.advance(&mut self.gpu);
@@ -92,7 +101,9 @@ impl Executor for Device {
     }
 
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
-        let source = self.buffers.gather(&mut self.gpu, &mut self.builtins, from)?;
+        let source = self
+            .buffers
+            .gather(&mut self.gpu, &mut self.builtins, from)?;
         let target = self.buffers.tight_rows(&mut self.gpu, to)?;
         self.gpu.copy(source, target, from.region.size())?;
         self.buffers.scatter(&mut self.gpu, &mut self.builtins, to)
@@ -100,7 +111,13 @@ impl Executor for Device {
 
     #[inline]
     fn dispatch(&mut self, dispatch: &Dispatch, piece: &Piece) -> Result<(), Fault> {
-        self.kernels.dispatch(&mut self.gpu, &mut self.builtins, &self.buffers, dispatch, piece)
+        self.kernels.dispatch(
+            &mut self.gpu,
+            &mut self.builtins,
+            &self.buffers,
+            dispatch,
+            piece,
+        )
     }
 
     fn timestamp(&mut self, stamp: Stamp) {
@@ -136,7 +153,9 @@ pub fn limits() -> Result<Limits, String> {
         ]
         .map(get),
         // The D3D12 driver answers 2^30 for what it does not know; no GPU allows more than 1024.
-        max_invocations: Some(get(Limit::MAX_COMPUTE_WORKGROUP_INVOCATIONS)).filter(|n| *n < 1 << 30).unwrap_or(1024),
+        max_invocations: Some(get(Limit::MAX_COMPUTE_WORKGROUP_INVOCATIONS))
+            .filter(|n| *n < 1 << 30)
+            .unwrap_or(1024),
         max_shared_bytes: get(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE).into(),
         max_uniform_bytes: get(Limit::MAX_UNIFORM_BUFFER_SIZE) as usize,
         // The engine's own arrays end at 16.

@@ -31,10 +31,19 @@ impl SetCache {
         bindings: &[Binding],
         create: impl FnOnce(&mut Gpu, &mut Sets) -> Result<bool, Fault>,
     ) -> Result<&Sets, Fault> {
-        if let Some(index) = self.0.iter().rposition(|entry| entry.bindings[..] == *bindings) {
+        if let Some(index) = self
+            .0
+            .iter()
+            .rposition(|entry| entry.bindings[..] == *bindings)
+        {
             let entry = &self.0[index];
             // A release build of the engine crashes on a dead set.
-            if !entry.is_fragile || entry.sets.iter().all(|(_, set)| gpu.rd.uniform_set_is_valid(*set)) {
+            if !entry.is_fragile
+                || entry
+                    .sets
+                    .iter()
+                    .all(|(_, set)| gpu.rd.uniform_set_is_valid(*set))
+            {
                 return Ok(&self.0[index].sets);
             }
             free(gpu, self.0.remove(index).sets);
@@ -45,12 +54,18 @@ impl SetCache {
             free(gpu, self.0.remove(0).sets);
         }
         let bindings = bindings.into();
-        self.0.push(Entry { bindings, sets, is_fragile });
+        self.0.push(Entry {
+            bindings,
+            sets,
+            is_fragile,
+        });
         Ok(&self.0[self.0.len() - 1].sets)
     }
 
     pub fn forget(&mut self, gpu: &mut Gpu, storage: StorageId) {
-        for entry in self.0.extract_if(.., |entry| entry.bindings.contains(&Binding::Storage(storage))) {
+        for entry in self.0.extract_if(.., |entry| {
+            entry.bindings.contains(&Binding::Storage(storage))
+        }) {
             free(gpu, entry.sets);
         }
     }

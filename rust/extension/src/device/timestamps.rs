@@ -34,7 +34,8 @@ impl Timestamps {
         }
         self.next += 1;
         rd.capture_timestamp(&format!("{PREFIX}{}", self.next));
-        self.pending.insert(self.next, (stamp, Engine::singleton().get_process_frames()));
+        self.pending
+            .insert(self.next, (stamp, Engine::singleton().get_process_frames()));
     }
 
     /// Fills in the stamps that the engine shows now. With `is_final`, the rest never come.
@@ -44,14 +45,19 @@ impl Timestamps {
         }
         for index in 0..rd.get_captured_timestamps_count() {
             let name = rd.get_captured_timestamp_name(index).to_string();
-            let serial = name.strip_prefix(PREFIX).and_then(|serial| serial.parse().ok());
+            let serial = name
+                .strip_prefix(PREFIX)
+                .and_then(|serial| serial.parse().ok());
             if let Some((stamp, _)) = serial.and_then(|serial| self.pending.remove(&serial)) {
                 // Nanoseconds, though the class reference says otherwise.
                 stamp.set(Some(rd.get_captured_timestamp_gpu_time(index)));
             }
         }
         let now = Engine::singleton().get_process_frames();
-        for (_, (stamp, _)) in self.pending.extract_if(.., |_, (_, asked)| is_final || now > *asked + PATIENCE) {
+        for (_, (stamp, _)) in self
+            .pending
+            .extract_if(.., |_, (_, asked)| is_final || now > *asked + PATIENCE)
+        {
             stamp.set(None);
         }
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use compute_nodes_runtime::data::Value;
-use compute_nodes_runtime::{Code, Fault, MAX_HISTORY, NameError, Native, Resource, Shader, Signature};
+use compute_nodes_runtime::{
+    Code, Fault, MAX_HISTORY, NameError, Native, Resource, Shader, Signature,
+};
 use godot::builtin::{AnyArray, AnyDictionary};
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -26,14 +28,26 @@ pub enum Target {
 
 impl Target {
     pub fn from_variant(resource: &Variant) -> Result<Option<Self>, Fault> {
-        let node = resource.try_to::<Gd<Node>>().ok().map(|node| node.instance_id());
+        let node = resource
+            .try_to::<Gd<Node>>()
+            .ok()
+            .map(|node| node.instance_id());
         match resource.get_type() {
             VariantType::NIL => Ok(None),
-            VariantType::NODE_PATH => Ok(Some(resource.to_string()).filter(|path| !path.is_empty()).map(Self::Path)),
-            VariantType::RID if resource.to::<Rid>().is_valid() => Ok(Some(Self::Rid(resource.to()))),
+            VariantType::NODE_PATH => Ok(Some(resource.to_string())
+                .filter(|path| !path.is_empty())
+                .map(Self::Path)),
+            VariantType::RID if resource.to::<Rid>().is_valid() => {
+                Ok(Some(Self::Rid(resource.to())))
+            }
             VariantType::RID => Err(Fault::invalid("the RID is not valid")),
-            _ if matches!(node.and_then(registry::find), Some(Entry::Resource(..))) => Ok(node.map(Self::Node)),
-            _ => Err(Fault::invalid(format!("a port takes a ComputeBuffer or a RID, but got {}", describe(resource)))),
+            _ if matches!(node.and_then(registry::find), Some(Entry::Resource(..))) => {
+                Ok(node.map(Self::Node))
+            }
+            _ => Err(Fault::invalid(format!(
+                "a port takes a ComputeBuffer or a RID, but got {}",
+                describe(resource)
+            ))),
         }
     }
 
@@ -46,12 +60,18 @@ impl Target {
     }
 
     /// A path starts from `owner`.
-    pub fn resolve(&self, owner: Option<InstanceId>, dependencies: &mut Dependencies) -> Result<Resource, Fault> {
+    pub fn resolve(
+        &self,
+        owner: Option<InstanceId>,
+        dependencies: &mut Dependencies,
+    ) -> Result<Resource, Fault> {
         let node = match self {
             Self::Rid(rid) => return Ok(Resource::Native(Native(rid.to_u64()))),
             Self::Node(node) => Some(*node),
             Self::Path(path) => {
-                let node = owner.and_then(registry::node).and_then(|owner| owner.get_node_or_null(path.as_str()));
+                let node = owner
+                    .and_then(registry::node)
+                    .and_then(|owner| owner.get_node_or_null(path.as_str()));
                 node.map(|node| node.instance_id())
             }
         };
@@ -60,8 +80,14 @@ impl Target {
                 dependencies.add(&revision);
                 Ok(resource)
             }
-            (_, Self::Path(path)) => Err(Fault::new(Code::Unconfigured, format!("there is no resource node at \"{path}\""))),
-            _ => Err(Fault::new(Code::Unconfigured, "its resource has been freed")),
+            (_, Self::Path(path)) => Err(Fault::new(
+                Code::Unconfigured,
+                format!("there is no resource node at \"{path}\""),
+            )),
+            _ => Err(Fault::new(
+                Code::Unconfigured,
+                "its resource has been freed",
+            )),
         }
     }
 }
@@ -163,18 +189,32 @@ impl Declarations {
             }
         }
         if reached.is_empty() && !self.is_partial && !self.shaders.is_empty() {
-            let offered = if kind == "port" { self.port_names() } else { self.parameter_names() };
+            let offered = if kind == "port" {
+                self.port_names()
+            } else {
+                self.parameter_names()
+            };
             return Err(NameError::new(kind, name, [], offered).into());
         }
         Ok(reached)
     }
 
     pub fn port_names(&self) -> Vec<&String> {
-        distinct(self.shaders.iter().flat_map(|d| &d.shader.signature.ports).map(|port| &port.name))
+        distinct(
+            self.shaders
+                .iter()
+                .flat_map(|d| &d.shader.signature.ports)
+                .map(|port| &port.name),
+        )
     }
 
     pub fn parameter_names(&self) -> Vec<&String> {
-        distinct(self.shaders.iter().flat_map(|d| &d.shader.signature.parameters).map(|p| &p.name))
+        distinct(
+            self.shaders
+                .iter()
+                .flat_map(|d| &d.shader.signature.parameters)
+                .map(|p| &p.name),
+        )
     }
 
     /// Names the stage, unless it is the one that was called.
@@ -193,7 +233,11 @@ fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
 
 pub fn checked_age(age: i64) -> Result<usize, Fault> {
     let checked = usize::try_from(age).ok().filter(|age| *age <= MAX_HISTORY);
-    checked.ok_or_else(|| Fault::invalid(format!("age must be from 0 to {MAX_HISTORY}, but got {age}")))
+    checked.ok_or_else(|| {
+        Fault::invalid(format!(
+            "age must be from 0 to {MAX_HISTORY}, but got {age}"
+        ))
+    })
 }
 
 impl Arguments {
@@ -212,18 +256,37 @@ impl Arguments {
 
     /// The latest binding whose name passes the test.
     pub fn binding(&self, is_port: impl Fn(&str) -> bool) -> Option<NamedBinding> {
-        self.bindings.lock().iter().rfind(|binding| is_port(&binding.port)).cloned()
+        self.bindings
+            .lock()
+            .iter()
+            .rfind(|binding| is_port(&binding.port))
+            .cloned()
     }
 
     /// Checks a binding against every port that it reaches, and stores it. With `check_age`,
     /// the resource must have that much history already.
-    pub fn bind(&self, declared: &Declarations, mut new: NamedBinding, check_age: bool) -> Result<(), Fault> {
+    pub fn bind(
+        &self,
+        declared: &Declarations,
+        mut new: NamedBinding,
+        check_age: bool,
+    ) -> Result<(), Fault> {
         let reached = declared.reach("port", &new.port, Signature::port)?;
         let is_fixed = !matches!(new.target, Some(Target::Path(_)));
-        let resource = new.target.as_ref().filter(|_| is_fixed).map(|t| t.resolve(None, &mut Dependencies::new()));
+        let resource = new
+            .target
+            .as_ref()
+            .filter(|_| is_fixed)
+            .map(|t| t.resolve(None, &mut Dependencies::new()));
         if let Some(resource) = resource.transpose()? {
             for &(stage, index) in &reached {
-                let checked = stage.shader.check_binding(&mut runtime().lock(), index, &resource, if check_age { new.age } else { 0 }, &stage.claims[index]);
+                let checked = stage.shader.check_binding(
+                    &mut runtime().lock(),
+                    index,
+                    &resource,
+                    if check_age { new.age } else { 0 },
+                    &stage.claims[index],
+                );
                 checked.map_err(|fault| declared.at(stage, fault))?;
             }
         }
@@ -244,17 +307,29 @@ impl Arguments {
     }
 
     pub fn parameters(&self) -> Vec<(String, Arc<Cell>)> {
-        self.parameters.lock().iter().map(|p| (p.name.clone(), p.cell.clone())).collect()
+        self.parameters
+            .lock()
+            .iter()
+            .map(|p| (p.name.clone(), p.cell.clone()))
+            .collect()
     }
 
     /// Drops the shortcuts, when what names mean may have changed.
     pub fn forget_meanings(&self) {
-        self.parameters.lock().iter_mut().for_each(|parameter| parameter.known = None);
+        self.parameters
+            .lock()
+            .iter_mut()
+            .for_each(|parameter| parameter.known = None);
     }
 
     /// Sets a parameter, or with null unsets it. `declare` is called only when the name is new.
     #[inline]
-    pub fn set_parameter(&self, name: &StringName, given: &Variant, declare: impl FnOnce() -> Result<Declarations, Fault>) -> Result<(), Fault> {
+    pub fn set_parameter(
+        &self,
+        name: &StringName,
+        given: &Variant,
+        declare: impl FnOnce() -> Result<Declarations, Fault>,
+    ) -> Result<(), Fault> {
         let value = to_value(given);
         for parameter in self.parameters.lock().iter().filter(|_| !given.is_nil()) {
             if let Some((known, shader, index)) = &parameter.known
@@ -268,38 +343,60 @@ impl Arguments {
         self.set_new_parameter(&declare()?, name, value, given)
     }
 
-    fn set_new_parameter(&self, declared: &Declarations, spelt: &StringName, value: Value, given: &Variant) -> Result<(), Fault> {
+    fn set_new_parameter(
+        &self,
+        declared: &Declarations,
+        spelt: &StringName,
+        value: Value,
+        given: &Variant,
+    ) -> Result<(), Fault> {
         let mut name = spelt.to_string();
-        let is_stored = self.parameters.lock().iter().any(|parameter| parameter.name == name);
+        let is_stored = self
+            .parameters
+            .lock()
+            .iter()
+            .any(|parameter| parameter.name == name);
         let reached = match declared.reach("parameter", &name, Signature::parameter) {
             // What the shader no longer has can still be unset.
             Err(_) if given.is_nil() && is_stored => Vec::new(),
             reached => reached?,
         };
         for &(stage, index) in reached.iter().filter(|_| !given.is_nil()) {
-            stage.shader.signature.parameters[index].check(&value).map_err(|fault| declared.at(stage, fault))?;
+            stage.shader.signature.parameters[index]
+                .check(&value)
+                .map_err(|fault| declared.at(stage, fault))?;
         }
         if let (Value::Other(what), false) = (&value, given.is_nil()) {
-            return Err(Fault::invalid(format!("parameter \"{name}\" cannot take {what}")));
+            return Err(Fault::invalid(format!(
+                "parameter \"{name}\" cannot take {what}"
+            )));
         }
         let mut known = None;
         if let [(own, index)] = reached[..]
             && own.stage == self.node
         {
             let signature = &own.shader.signature;
-            if let compute_nodes_runtime::Home::Block { port, .. } = signature.parameters[index].home
+            if let compute_nodes_runtime::Home::Block { port, .. } =
+                signature.parameters[index].home
                 && !given.is_nil()
-                && self.binding(|name| signature.port(name).is_ok_and(|p| p == port)).is_some_and(|b| b.target.is_some())
+                && self
+                    .binding(|name| signature.port(name).is_ok_and(|p| p == port))
+                    .is_some_and(|b| b.target.is_some())
             {
                 let port = &signature.ports[port].name;
-                let message = format!("\"{name}\" is in port \"{port}\", which is bound; write the field to that buffer, or unbind it");
+                let message = format!(
+                    "\"{name}\" is in port \"{port}\", which is bound; write the field to that buffer, or unbind it"
+                );
                 return Err(Fault::invalid(message));
             }
             name.clone_from(&signature.parameters[index].name);
             known = Some((Shared(spelt.clone()), own.shader.clone(), index));
         }
         let mut parameters = self.parameters.lock();
-        match parameters.iter().position(|parameter| parameter.name == name) {
+        match parameters
+            .iter()
+            .position(|parameter| parameter.name == name)
+        {
             None if given.is_nil() => return Ok(()),
             Some(index) if given.is_nil() => drop(parameters.remove(index)),
             Some(index) => {
@@ -323,14 +420,22 @@ impl Arguments {
 
     /// The value that was set here, or else the shader's default.
     pub fn get_parameter(&self, declared: &Declarations, name: &str) -> Result<Variant, Fault> {
-        let stored = |name: &str| self.parameters.lock().iter().find(|p| p.name == name).map(|p| p.cell.variant());
+        let stored = |name: &str| {
+            self.parameters
+                .lock()
+                .iter()
+                .find(|p| p.name == name)
+                .map(|p| p.cell.variant())
+        };
         if let Some(value) = stored(name) {
             return Ok(value);
         }
         let reached = declared.reach("parameter", name, Signature::parameter)?;
         Ok(reached.first().map_or_else(Variant::nil, |(stage, index)| {
             let parameter = &stage.shader.signature.parameters[*index];
-            stored(&parameter.name).unwrap_or_else(|| crate::convert::to_variant(&parameter.ty, &parameter.default_value()))
+            stored(&parameter.name).unwrap_or_else(|| {
+                crate::convert::to_variant(&parameter.ty, &parameter.default_value())
+            })
         }))
     }
 }

@@ -1,9 +1,9 @@
 //! The members that every stage class has. Rust classes cannot inherit from each other.
 
-/// Declares a stage class: the given struct, with the common properties and methods added and
-/// its settings in `self.stage`.
+/// Declares a stage class from its struct and its `impl`, adding the common properties and
+/// methods. The struct needs a field `stage: StageNode<_>`.
 macro_rules! stage_class {
-    ($(#[$meta:meta])* pub struct $class:ident($stage:ty) { $($fields:tt)* }) => {
+    ($(#[$meta:meta])* pub struct $class:ident { $($fields:tt)* } impl $_class:ident { $($members:tt)* }) => {
         $(#[$meta])*
         #[derive(GodotClass)]
         #[class(tool, base = Node)]
@@ -23,12 +23,12 @@ macro_rules! stage_class {
             #[var(get = is_only_when_changed, set)]
             only_when_changed: PhantomVar<bool>,
             $($fields)*
-            stage: $crate::stage::StageNode<$stage>,
-            base: Base<Node>,
         }
 
-        #[godot_api(secondary)]
+        #[godot_api]
         impl $class {
+            $($members)*
+
             /// Runs the stage once. The job's result is [code]true[/code].
             #[func]
             fn run(&self) -> Gd<$crate::classes::ComputeJob> {
@@ -47,10 +47,10 @@ macro_rules! stage_class {
             }
 
             #[func]
-            fn set_backend(&self, backend: i64) -> godot::global::Error {
+            fn set_backend(&self, backend: i64) {
                 self.stage.outcome($crate::context::backend_lane(backend).map(|lane| {
                     self.stage.base().change(|options| (options.backend, options.lane) = (backend, lane));
-                }))
+                }));
             }
 
             #[func]

@@ -3,12 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Bound, Bytecode, Specialization, Claim, Code, Fault, Programs, Resource, Shader, Size, quoted};
+use compute_nodes_runtime::{
+    Bound, Bytecode, Claim, Code, Fault, Programs, Resource, Shader, Size, Specialization, quoted,
+};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::kernel_step::{Call, KernelStep, constants};
-use super::{Arguments, Declarations, Declared, HasArguments, Scope, Stage, StageBase, Step, Target};
+use super::{
+    Arguments, Declarations, Declared, HasArguments, Scope, Stage, StageBase, Step, Target,
+};
 use crate::context::runtime;
 use crate::registry;
 
@@ -23,7 +27,13 @@ pub enum SizeMode {
 }
 
 impl SizeMode {
-    pub const ALL: [Self; 5] = [Self::Auto, Self::Port, Self::Invocations, Self::Groups, Self::Indirect];
+    pub const ALL: [Self; 5] = [
+        Self::Auto,
+        Self::Port,
+        Self::Invocations,
+        Self::Groups,
+        Self::Indirect,
+    ];
 }
 
 #[derive(Clone)]
@@ -50,7 +60,9 @@ pub struct Kernel {
 
 impl Settings {
     pub fn shader(&self) -> Result<Arc<Shader>, Fault> {
-        self.shader.clone().unwrap_or_else(|| Err(Fault::new(Code::Unconfigured, "it has no shader")))
+        self.shader
+            .clone()
+            .unwrap_or_else(|| Err(Fault::new(Code::Unconfigured, "it has no shader")))
     }
 }
 
@@ -95,27 +107,48 @@ impl Kernel {
     /// and the workgroup.
     pub fn specialized(&self, shader: &Arc<Shader>, scope: &Scope) -> Option<Arc<Bytecode>> {
         let cells = scope.parameters(&self.arguments, &shader.signature);
-        let constants = constants(shader, &cells).ok().filter(|constants| !constants.is_empty())?;
-        shader.specialize(&Specialization { constants, ..Default::default() }).ok()
+        let constants = constants(shader, &cells)
+            .ok()
+            .filter(|constants| !constants.is_empty())?;
+        shader
+            .specialize(&Specialization {
+                constants,
+                ..Default::default()
+            })
+            .ok()
     }
 
     fn claims(&self, shader: &Shader) -> Vec<Claim> {
         let mut claims = self.claims.lock();
         let ports = shader.signature.ports.iter();
-        ports.map(|port| claims.entry(port.name.clone()).or_default().clone()).collect()
+        ports
+            .map(|port| claims.entry(port.name.clone()).or_default().clone())
+            .collect()
     }
 
     fn size(&self, settings: &Settings, shader: &Shader, scope: &mut Scope) -> Result<Size, Fault> {
         Ok(match settings.size_mode {
             SizeMode::Auto => Size::Auto,
-            SizeMode::Port => Size::Port(shader.signature.port(&settings.size_port).map_err(|e| Fault::from(e).at("size_port"))?),
+            SizeMode::Port => Size::Port(
+                shader
+                    .signature
+                    .port(&settings.size_port)
+                    .map_err(|e| Fault::from(e).at("size_port"))?,
+            ),
             SizeMode::Invocations => Size::Invocations(settings.size),
             SizeMode::Groups => Size::Groups(settings.size),
             SizeMode::Indirect => {
                 let target = settings.indirect_buffer.map(Target::Node);
                 match target.map(|target| target.resolve(None, &mut scope.sources.dependencies)) {
-                    Some(Ok(Resource::Buffer(buffer))) => Size::Indirect(buffer, settings.indirect_offset),
-                    _ => return Err(Fault::new(Code::Unconfigured, "SIZE_INDIRECT needs an indirect_buffer")),
+                    Some(Ok(Resource::Buffer(buffer))) => {
+                        Size::Indirect(buffer, settings.indirect_offset)
+                    }
+                    _ => {
+                        return Err(Fault::new(
+                            Code::Unconfigured,
+                            "SIZE_INDIRECT needs an indirect_buffer",
+                        ));
+                    }
                 }
             }
         })
@@ -159,7 +192,10 @@ impl Stage for Kernel {
 
     fn plan(self: Arc<Self>, scope: &mut Scope) -> Result<Box<dyn Step>, Fault> {
         let label = self.label();
-        Ok(Box::new(self.plan_step(scope, &label).map_err(|fault| fault.at(&label))?))
+        Ok(Box::new(
+            self.plan_step(scope, &label)
+                .map_err(|fault| fault.at(&label))?,
+        ))
     }
 
     fn wire(self: Arc<Self>, scope: &mut Scope) {
@@ -167,7 +203,9 @@ impl Stage for Kernel {
             return;
         };
         let code = self.specialized(&shader, scope);
-        let signature = code.as_ref().map_or(&shader.signature, |code| &code.signature);
+        let signature = code
+            .as_ref()
+            .map_or(&shader.signature, |code| &code.signature);
         for (port, claim) in signature.ports.iter().zip(self.claims(&shader)) {
             if let Ok(Some(bound)) = scope.binding(&self.arguments, port) {
                 // The run that needs this port reports why it does not fit.
@@ -178,14 +216,25 @@ impl Stage for Kernel {
 
     fn declare(&self, found: &mut Declarations) {
         match self.settings().shader() {
-            Ok(shader) => found.shaders.push(Declared { stage: self.base.node, claims: self.claims(&shader), shader }),
+            Ok(shader) => found.shaders.push(Declared {
+                stage: self.base.node,
+                claims: self.claims(&shader),
+                shader,
+            }),
             Err(_) => found.is_partial = true,
         }
     }
 
     fn label(&self) -> String {
-        let (node, file) = (registry::label(self.base.node), self.settings.lock().file_name.clone());
-        if file.is_empty() { node } else { format!("{node} ({file})") }
+        let (node, file) = (
+            registry::label(self.base.node),
+            self.settings.lock().file_name.clone(),
+        );
+        if file.is_empty() {
+            node
+        } else {
+            format!("{node} ({file})")
+        }
     }
 }
 
@@ -202,7 +251,9 @@ impl HasArguments for Kernel {
         if let Ok(shader) = self.settings().shader()
             && let Ok(index) = shader.signature.port(port)
         {
-            self.claims.lock().remove(&shader.signature.ports[index].name);
+            self.claims
+                .lock()
+                .remove(&shader.signature.ports[index].name);
         }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::Value;
 use compute_nodes_runtime::{
-    Bound, BoundKernel, Claim, Fault, Home, Lane, Parameter, Programs, Resource, Shader, Size, Specialization, State,
+    Bound, BoundKernel, Claim, Fault, Home, Lane, Parameter, Programs, Resource, Shader, Size,
+    Specialization, State,
 };
 
 use super::{Cell, Clock, Run, Scope, Step};
@@ -23,16 +24,54 @@ pub struct Call {
 }
 
 /// Bakes the constants in and fits the resources to their ports.
-pub fn bind_kernel(call: Call, constants: Vec<(u32, u64)>, programs: &mut Programs, warnings: &mut Vec<String>) -> Result<BoundKernel, Fault> {
-    let is_native = |port: &usize| matches!(call.ports[*port], Some(Bound { resource: Resource::Native(_), .. }));
+pub fn bind_kernel(
+    call: Call,
+    constants: Vec<(u32, u64)>,
+    programs: &mut Programs,
+    warnings: &mut Vec<String>,
+) -> Result<BoundKernel, Fault> {
+    let is_native = |port: &usize| {
+        matches!(
+            call.ports[*port],
+            Some(Bound {
+                resource: Resource::Native(_),
+                ..
+            })
+        )
+    };
     let native_ports = (0..call.ports.len()).filter(is_native).collect();
-    let program = programs.get(runtime(), &call.shader, &Specialization { constants, native_ports })?;
-    let kernel = BoundKernel::new(program.clone(), call.label.clone(), call.lane, call.guard, call.ports.clone())?;
+    let program = programs.get(
+        runtime(),
+        &call.shader,
+        &Specialization {
+            constants,
+            native_ports,
+        },
+    )?;
+    let kernel = BoundKernel::new(
+        program.clone(),
+        call.label.clone(),
+        call.lane,
+        call.guard,
+        call.ports.clone(),
+    )?;
     if call.lane != Lane::Cpu {
-        warnings.extend(program.code.take_warning().map(|warning| format!("{}: {warning}", call.label)));
+        warnings.extend(
+            program
+                .code
+                .take_warning()
+                .map(|warning| format!("{}: {warning}", call.label)),
+        );
     }
     let mut state = runtime().lock();
-    for ((port, bound), claim) in program.code.signature.ports.iter().zip(&call.ports).zip(&call.claims) {
+    for ((port, bound), claim) in program
+        .code
+        .signature
+        .ports
+        .iter()
+        .zip(&call.ports)
+        .zip(&call.claims)
+    {
         if let Some(bound) = bound {
             port.adopt(&mut state, &bound.resource, claim)?;
         }
@@ -41,9 +80,18 @@ pub fn bind_kernel(call: Call, constants: Vec<(u32, u64)>, programs: &mut Progra
 }
 
 /// The id and bits of each specialization constant that has a value.
-pub(super) fn constants(shader: &Shader, cells: &[Option<Arc<Cell>>]) -> Result<Vec<(u32, u64)>, Fault> {
-    let set = shader.signature.parameters.iter().zip(cells).filter_map(|(p, cell)| Some((p, cell.as_ref()?)));
-    set.filter_map(|(parameter, cell)| cell.with_value(|value| parameter.as_constant(value))).collect()
+pub(super) fn constants(
+    shader: &Shader,
+    cells: &[Option<Arc<Cell>>],
+) -> Result<Vec<(u32, u64)>, Fault> {
+    let set = shader
+        .signature
+        .parameters
+        .iter()
+        .zip(cells)
+        .filter_map(|(p, cell)| Some((p, cell.as_ref()?)));
+    set.filter_map(|(parameter, cell)| cell.with_value(|value| parameter.as_constant(value)))
+        .collect()
 }
 
 type ClockReading = fn(&Clock) -> Value;
@@ -57,8 +105,15 @@ fn clock_reading(parameter: &Parameter) -> Option<ClockReading> {
         "iteration" => |clock| Value::Int(clock.iteration.into()),
         _ => return None,
     };
-    let latest = Clock { frame: i32::MAX as u32, iteration: i32::MAX as u32, ..Clock::default() };
-    parameter.check(&reading(&latest)).is_ok().then_some(reading)
+    let latest = Clock {
+        frame: i32::MAX as u32,
+        iteration: i32::MAX as u32,
+        ..Clock::default()
+    };
+    parameter
+        .check(&reading(&latest))
+        .is_ok()
+        .then_some(reading)
 }
 
 pub struct KernelStep {
@@ -71,20 +126,41 @@ pub struct KernelStep {
 }
 
 impl KernelStep {
-    pub fn new(call: Call, size: Result<Size, Fault>, cells: Vec<Option<Arc<Cell>>>, programs: &mut Programs, scope: &mut Scope) -> Result<Self, Fault> {
+    pub fn new(
+        call: Call,
+        size: Result<Size, Fault>,
+        cells: Vec<Option<Arc<Cell>>>,
+        programs: &mut Programs,
+        scope: &mut Scope,
+    ) -> Result<Self, Fault> {
         let shader = call.shader.clone();
         let is_in_pipeline = scope.nearest_pipeline().is_some();
         let (mut watched, mut clocked) = (Vec::new(), Vec::new());
-        for (index, (parameter, cell)) in shader.signature.parameters.iter().zip(&cells).enumerate() {
+        for (index, (parameter, cell)) in shader.signature.parameters.iter().zip(&cells).enumerate()
+        {
             match (parameter.home, cell) {
                 (Home::Constant { .. }, Some(cell)) => cell.bake(&mut scope.sources.dependencies),
                 (Home::Constant { .. }, None) => {}
                 (_, Some(cell)) => watched.push((index, cell.clone(), 0)),
-                (_, None) => clocked.extend(clock_reading(parameter).filter(|_| is_in_pipeline).map(|r| (index, r))),
+                (_, None) => clocked.extend(
+                    clock_reading(parameter)
+                        .filter(|_| is_in_pipeline)
+                        .map(|r| (index, r)),
+                ),
             }
         }
-        let kernel = bind_kernel(call, constants(&shader, &cells)?, programs, &mut scope.warnings)?;
-        let mut step = Self { kernel, size, watched, clocked };
+        let kernel = bind_kernel(
+            call,
+            constants(&shader, &cells)?,
+            programs,
+            &mut scope.warnings,
+        )?;
+        let mut step = Self {
+            kernel,
+            size,
+            watched,
+            clocked,
+        };
         step.pass_parameters()?;
         Ok(step)
     }
@@ -117,17 +193,23 @@ impl KernelStep {
 
 impl Step for KernelStep {
     fn prepare(&mut self, state: &mut State) -> Result<u64, Fault> {
-        let prepared = self.size.clone().and_then(|size| self.kernel.prepare(state, size).map(|_| 1));
+        let prepared = self
+            .size
+            .clone()
+            .and_then(|size| self.kernel.prepare(state, size).map(|_| 1));
         prepared.map_err(|fault| fault.at(self.kernel.label()))
     }
 
     fn record(&mut self, run: &mut Run) -> Result<(), Fault> {
-        self.dispatch(run).map_err(|fault| fault.at(self.kernel.label()))
+        self.dispatch(run)
+            .map_err(|fault| fault.at(self.kernel.label()))
     }
 
     fn fingerprint(&mut self, state: &mut State, hasher: &mut DefaultHasher) {
         self.kernel.hash_identity(hasher);
-        self.watched.iter().for_each(|(_, cell, _)| cell.version().hash(hasher));
+        self.watched
+            .iter()
+            .for_each(|(_, cell, _)| cell.version().hash(hasher));
         if let Ok(size) = self.size
             && let Ok(launch) = self.kernel.prepare(state, size)
         {

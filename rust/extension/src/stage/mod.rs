@@ -12,6 +12,7 @@ mod scope;
 pub mod shader_file;
 mod timings;
 
+use std::collections::HashMap;
 use std::hash::DefaultHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -117,13 +118,15 @@ pub struct Options {
     pub only_when_changed: bool,
 }
 
+type LastRun = (u64, Arc<Job>);
+
 pub struct StageBase {
     pub node: InstanceId,
     pub revision: Arc<Revision>,
     options: Mutex<Options>,
     invalidations: AtomicU64,
-    /// For each pipeline that it ran in, its fingerprint and job then.
-    last_runs: Mutex<Vec<(Option<InstanceId>, u64, Arc<Job>)>>,
+    /// Its fingerprint and job when it last ran in each pipeline.
+    last_runs: Mutex<HashMap<Option<InstanceId>, LastRun>>,
 }
 
 impl StageBase {

@@ -10,7 +10,10 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::timings::{Sheet, Timings};
-use super::{Arguments, Clock, Declarations, HasArguments, Planned, Run, Scope, Sources, Stage, StageBase, Step};
+use super::{
+    Arguments, Clock, Declarations, HasArguments, Planned, Run, Scope, Sources, Stage, StageBase,
+    Step,
+};
 use crate::context::Shared;
 use crate::convert::describe;
 use crate::pump::{self, Listener};
@@ -40,7 +43,11 @@ impl Pipeline {
         Self {
             arguments: Arguments::new(&base),
             base,
-            settings: Mutex::new(Settings { stages: Shared(Array::new()), iterations: 1, profile: false }),
+            settings: Mutex::new(Settings {
+                stages: Shared(Array::new()),
+                iterations: 1,
+                profile: false,
+            }),
             wired: Mutex::default(),
             clock: Mutex::default(),
             timings: Arc::default(),
@@ -65,32 +72,54 @@ impl Pipeline {
     }
 
     /// Has `submit` run the pipeline one `delta` on, by default the current frame's.
-    pub fn run(&self, delta: Option<f64>, submit: impl FnOnce(Clock) -> Result<Arc<Job>, Fault>) -> Result<Arc<Job>, Fault> {
+    pub fn run(
+        &self,
+        delta: Option<f64>,
+        submit: impl FnOnce(Clock) -> Result<Arc<Job>, Fault>,
+    ) -> Result<Arc<Job>, Fault> {
         let (last, delta) = (self.clock(), delta.unwrap_or_else(current_delta));
-        let clock = Clock { delta, time: last.time + delta, ..last };
+        let clock = Clock {
+            delta,
+            time: last.time + delta,
+            ..last
+        };
         let job = submit(clock)?;
-        *self.clock.lock() = Clock { frame: (clock.frame + 1) & i32::MAX as u32, ..clock };
+        *self.clock.lock() = Clock {
+            frame: (clock.frame + 1) & i32::MAX as u32,
+            ..clock
+        };
         let node = self.base.node;
-        pump::listen(job.clone(), Listener::Call(Box::new(move |job| {
-            if let Some(mut node) = registry::node(node).filter(|_| job.fault().is_none()) {
-                node.emit_signal("completed", &[]);
-            }
-        })));
+        pump::listen(
+            job.clone(),
+            Listener::Call(Box::new(move |job| {
+                if let Some(mut node) = registry::node(node).filter(|_| job.fault().is_none()) {
+                    node.emit_signal("completed", &[]);
+                }
+            })),
+        );
         Ok(job)
     }
 
     /// The stages in order: those of `list`, or the children if it is empty.
     pub fn stages_of(&self, list: &AnyArray) -> Result<Vec<Arc<dyn Stage>>, Fault> {
         if list.is_empty() {
-            let children = registry::node(self.base.node).map(|node| node.get_children()).unwrap_or_default();
-            return Ok(children.iter_shared().filter_map(|child| registry::find_stage(child.instance_id())).collect());
+            let children = registry::node(self.base.node)
+                .map(|node| node.get_children())
+                .unwrap_or_default();
+            return Ok(children
+                .iter_shared()
+                .filter_map(|child| registry::find_stage(child.instance_id()))
+                .collect());
         }
         // An empty slot, as the inspector adds one, and a freed stage are passed over.
         let listed = list.iter_shared().enumerate().filter_map(|(index, item)| {
             let node = item.try_to::<Gd<Node>>().ok()?;
             Some(registry::find_stage(node.instance_id()).ok_or_else(|| {
                 let (name, what) = (registry::name(&node), describe(&item));
-                Fault::invalid(format!("stages[{index}] must be a stage, but {name} is {what}")).at(self.label())
+                Fault::invalid(format!(
+                    "stages[{index}] must be a stage, but {name} is {what}"
+                ))
+                .at(self.label())
             }))
         });
         listed.collect()
@@ -103,7 +132,10 @@ impl Pipeline {
     /// Refuses a list with something that is no stage, or that leads back to this pipeline.
     pub fn check_list(self: &Arc<Self>, list: &AnyArray, scope: &mut Scope) -> Result<(), Fault> {
         scope.within(self, |scope| {
-            let mut nested = self.stages_of(list)?.into_iter().filter_map(Stage::as_pipeline);
+            let mut nested = self
+                .stages_of(list)?
+                .into_iter()
+                .filter_map(Stage::as_pipeline);
             nested.try_for_each(|pipeline| pipeline.check_list(&pipeline.list(), scope))
         })
     }
@@ -126,7 +158,10 @@ impl Stage for Pipeline {
 
     fn plan(self: Arc<Self>, scope: &mut Scope) -> Result<Box<dyn Step>, Fault> {
         let (settings, list) = (self.settings(), self.list());
-        scope.sources.lists.push((Shared(list.clone()), list.hash_u32()));
+        scope
+            .sources
+            .lists
+            .push((Shared(list.clone()), list.hash_u32()));
         let mut step = PipelineStep {
             stages: Vec::new(),
             iterations: settings.iterations,
@@ -136,8 +171,10 @@ impl Stage for Pipeline {
             for stage in self.stages_of(&list)? {
                 scope.sources.dependencies.add(&stage.base().revision);
                 if stage.base().options().enabled {
-                    let name = registry::node(stage.base().node).map(|node| node.get_name().to_string());
-                    step.stages.push((scope.plan(stage)?, name.unwrap_or_default().into()));
+                    let name =
+                        registry::node(stage.base().node).map(|node| node.get_name().to_string());
+                    step.stages
+                        .push((scope.plan(stage)?, name.unwrap_or_default().into()));
                 }
             }
             Ok(())
@@ -149,7 +186,10 @@ impl Stage for Pipeline {
         // A run reports what is wrong with the stages.
         let _ = scope.within(&self, |scope| {
             let list = self.list();
-            scope.sources.lists.push((Shared(list.clone()), list.hash_u32()));
+            scope
+                .sources
+                .lists
+                .push((Shared(list.clone()), list.hash_u32()));
             for stage in self.stages_of(&list)? {
                 scope.sources.dependencies.add(&stage.base().revision);
                 stage.wire(scope);
@@ -195,12 +235,21 @@ impl Step for PipelineStep {
 
     fn record(&mut self, run: &mut Run) -> Result<(), Fault> {
         let outer = run.clock.iteration;
-        let timings = self.timings.as_ref().filter(|timings| timings.lock().has_room());
+        let timings = self
+            .timings
+            .as_ref()
+            .filter(|timings| timings.lock().has_room());
         let mut sheet = timings.map(|_| Sheet::new(self.stages.len(), self.iterations));
         for iteration in 0..self.iterations {
             // A pipeline that only groups stages shows them the loop that they are really in.
-            run.clock.iteration = if self.iterations == 1 { outer } else { iteration };
-            let mut sheet = sheet.as_mut().filter(|sheet| iteration < sheet.timed_iterations);
+            run.clock.iteration = if self.iterations == 1 {
+                outer
+            } else {
+                iteration
+            };
+            let mut sheet = sheet
+                .as_mut()
+                .filter(|sheet| iteration < sheet.timed_iterations);
             for (stage, name) in &mut self.stages {
                 let Some(sheet) = &mut sheet else {
                     stage.record(run)?;
@@ -208,7 +257,11 @@ impl Step for PipelineStep {
                 };
                 let start = run.state.timestamp(run.draft, stage.lane);
                 stage.record(run)?;
-                sheet.spans.push((name.clone(), start, run.state.timestamp(run.draft, stage.lane)));
+                sheet.spans.push((
+                    name.clone(),
+                    start,
+                    run.state.timestamp(run.draft, stage.lane),
+                ));
             }
         }
         run.clock.iteration = outer;
@@ -220,6 +273,8 @@ impl Step for PipelineStep {
 
     fn fingerprint(&mut self, state: &mut State, hasher: &mut DefaultHasher) {
         self.iterations.hash(hasher);
-        self.stages.iter_mut().for_each(|(stage, _)| stage.fingerprint(state, hasher));
+        self.stages
+            .iter_mut()
+            .for_each(|(stage, _)| stage.fingerprint(state, hasher));
     }
 }

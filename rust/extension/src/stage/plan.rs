@@ -13,7 +13,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::pipeline::Pipeline;
-use super::{Clock, Run, Scope, Sources, Stage, StageBase, Step};
+use super::{Clock, LastRun, Run, Scope, Sources, Stage, StageBase, Step};
 use crate::context::{outcome, runtime};
 use crate::registry::{self, Entry, Registration};
 
@@ -36,14 +36,18 @@ impl Planned {
         self.fingerprint(run.state, &mut hasher);
         let fingerprint = hasher.finish();
         // A run that failed or was cancelled does not count.
-        let has_run = self.base.last_runs.lock().iter().any(|(pipeline, last, job)| {
-            (*pipeline, *last) == (self.pipeline, fingerprint) && job.fault().is_none()
-        });
-        if !has_run {
+        let is_current = |(last, job): &LastRun| *last == fingerprint && job.fault().is_none();
+        if !self
+            .base
+            .last_runs
+            .lock()
+            .get(&self.pipeline)
+            .is_some_and(is_current)
+        {
             self.step.record(run)?;
             let mut last_runs = self.base.last_runs.lock();
-            last_runs.retain(|(pipeline, ..)| *pipeline != self.pipeline && pipeline.is_none_or(|id| id.lookup_validity()));
-            last_runs.push((self.pipeline, fingerprint, run.draft.job().clone()));
+            last_runs.retain(|pipeline, _| pipeline.is_none_or(|id| id.lookup_validity()));
+            last_runs.insert(self.pipeline, (fingerprint, run.draft.job().clone()));
         }
         Ok(())
     }
@@ -114,7 +118,9 @@ impl<S: Stage + 'static> StageNode<S> {
                 self.base().revision.touch();
                 self.wire();
             }
-            N::PARENTED | N::UNPARENTED | N::PATH_RENAMED | N::CHILD_ORDER_CHANGED => self.drop_plan(),
+            N::PARENTED | N::UNPARENTED | N::PATH_RENAMED | N::CHILD_ORDER_CHANGED => {
+                self.drop_plan()
+            }
             _ => {}
         }
     }
@@ -133,7 +139,9 @@ impl<S: Stage + 'static> StageNode<S> {
     }
 
     fn check_thread(&self) -> Result<(), Fault> {
-        if is_main_thread() || !registry::node(self.base().node).is_some_and(|node| node.is_inside_tree()) {
+        if is_main_thread()
+            || !registry::node(self.base().node).is_some_and(|node| node.is_inside_tree())
+        {
             return Ok(());
         }
         let message = "a node in the tree can run only on the main thread; use call_deferred() or ComputeServer.run()";
@@ -158,19 +166,35 @@ impl<S: Stage + 'static> StageNode<S> {
             return Ok(state.submit(draft, Ok(())));
         }
         let mut slot = self.plan.lock();
-        if !slot.as_mut().is_some_and(|plan| plan.sources.are_unchanged()) {
+        if !slot
+            .as_mut()
+            .is_some_and(|plan| plan.sources.are_unchanged())
+        {
             let mut scope = Scope::around(self.base().node);
             let enclosing = scope.nearest_pipeline();
             let root = scope.plan(self.core.clone());
             let warnings = std::mem::take(&mut scope.warnings);
             *slot = None;
-            parking_lot::MutexGuard::unlocked(&mut slot, || warnings.iter().for_each(|warning| godot_warn!("{warning}.")));
-            *slot = Some(Plan { root: root?, sources: scope.sources, enclosing, prepared: None });
+            parking_lot::MutexGuard::unlocked(&mut slot, || {
+                warnings
+                    .iter()
+                    .for_each(|warning| godot_warn!("{warning}."))
+            });
+            *slot = Some(Plan {
+                root: root?,
+                sources: scope.sources,
+                enclosing,
+                prepared: None,
+            });
         }
         let plan = slot.as_mut().expect("just planned");
         let clock = match request {
             Request::Run(Some(clock)) => clock,
-            _ => plan.enclosing.as_ref().map(|pipeline| pipeline.clock()).unwrap_or_default(),
+            _ => plan
+                .enclosing
+                .as_ref()
+                .map(|pipeline| pipeline.clock())
+                .unwrap_or_default(),
         };
 
         let mut state = runtime().lock();
@@ -183,7 +207,12 @@ impl<S: Stage + 'static> StageNode<S> {
             }
         };
         let mut draft = state.begin(commands).map_err(at_stage)?;
-        let mut run = Run { state: &mut state, draft: &mut draft, clock, size: None };
+        let mut run = Run {
+            state: &mut state,
+            draft: &mut draft,
+            clock,
+            size: None,
+        };
         let recorded = match request {
             Request::Run(_) => plan.root.record(&mut run),
             Request::Dispatch(size) => plan.root.step.record(&mut Run { size, ..run }),
@@ -198,11 +227,21 @@ impl<S: Stage + 'static> StageNode<S> {
 /// Wires the pipeline that a resource is a child of, unless nothing has changed since it was.
 pub fn wire_parent_of(resource: InstanceId) {
     let node = registry::node(resource).filter(|node| is_main_thread() || !node.is_inside_tree());
-    let parent = node.and_then(|node| node.get_parent()).map(|parent| parent.instance_id());
-    let Some(pipeline) = parent.and_then(registry::find_stage).and_then(Stage::as_pipeline) else {
+    let parent = node
+        .and_then(|node| node.get_parent())
+        .map(|parent| parent.instance_id());
+    let Some(pipeline) = parent
+        .and_then(registry::find_stage)
+        .and_then(Stage::as_pipeline)
+    else {
         return;
     };
-    if !pipeline.wired.lock().as_mut().is_some_and(Sources::are_unchanged) {
+    if !pipeline
+        .wired
+        .lock()
+        .as_mut()
+        .is_some_and(Sources::are_unchanged)
+    {
         let mut scope = Scope::around(pipeline.base().node);
         pipeline.clone().wire(&mut scope);
         *pipeline.wired.lock() = Some(scope.sources);

@@ -33,12 +33,22 @@ impl<S: HasArguments> StageNode<S> {
     pub fn bind(&self, port: &Variant, resource: &Variant, age: i64) -> Result<(), Fault> {
         self.check_ready()?;
         let port = to_port_name(port)?;
-        let target = Target::from_variant(resource).map_err(|fault| fault.at(format_args!("port \"{port}\"")))?;
+        let target = Target::from_variant(resource)
+            .map_err(|fault| fault.at(format_args!("port \"{port}\"")))?;
         let age = checked_age(age)?;
-        self.store_binding(&self.declarations(), NamedBinding { port, target, age }, true)
+        self.store_binding(
+            &self.declarations(),
+            NamedBinding { port, target, age },
+            true,
+        )
     }
 
-    fn store_binding(&self, declared: &Declarations, binding: NamedBinding, check_age: bool) -> Result<(), Fault> {
+    fn store_binding(
+        &self,
+        declared: &Declarations,
+        binding: NamedBinding,
+        check_age: bool,
+    ) -> Result<(), Fault> {
         let port = binding.port.clone();
         self.arguments().bind(declared, binding, check_age)?;
         self.arguments().forget_meanings();
@@ -49,11 +59,15 @@ impl<S: HasArguments> StageNode<S> {
 
     #[inline]
     pub fn set_parameter(&self, name: &StringName, value: &Variant) -> Result<(), Fault> {
-        self.arguments().set_parameter(name, value, || self.check_ready().map(|()| self.declarations()))
+        self.arguments().set_parameter(name, value, || {
+            self.check_ready().map(|()| self.declarations())
+        })
     }
 
     pub fn get_parameter(&self, name: &StringName) -> Variant {
-        let value = self.arguments().get_parameter(&self.declarations(), &name.to_string());
+        let value = self
+            .arguments()
+            .get_parameter(&self.declarations(), &name.to_string());
         value.unwrap_or_else(|fault| {
             self.outcome(Err(fault));
             Variant::nil()
@@ -62,11 +76,21 @@ impl<S: HasArguments> StageNode<S> {
 
     /// The binding stored under any name of the port.
     fn stored_binding(&self, declared: &Declarations, port: &str) -> NamedBinding {
-        let own = declared.shaders.iter().find(|shader| shader.stage == self.base().node);
+        let own = declared
+            .shaders
+            .iter()
+            .find(|shader| shader.stage == self.base().node);
         let signature = own.map(|own| &own.shader.signature);
-        let names = signature.and_then(|signature| Some(&signature.ports[signature.port(port).ok()?].names));
-        let stored = self.arguments().binding(|name| name == port || names.is_some_and(|names| names.iter().any(|n| n == name)));
-        stored.unwrap_or(NamedBinding { port: port.into(), target: None, age: 0 })
+        let names = signature
+            .and_then(|signature| Some(&signature.ports[signature.port(port).ok()?].names));
+        let stored = self.arguments().binding(|name| {
+            name == port || names.is_some_and(|names| names.iter().any(|n| n == name))
+        });
+        stored.unwrap_or(NamedBinding {
+            port: port.into(),
+            target: None,
+            age: 0,
+        })
     }
 
     /// Says whether the property is one of these.
@@ -75,21 +99,28 @@ impl<S: HasArguments> StageNode<S> {
         let declare = || {
             let mut declared = self.declarations();
             // While a scene loads, a pipeline's stages come after its properties.
-            let is_loading = registry::node(self.base().node).is_some_and(|node| !node.is_inside_tree());
+            let is_loading =
+                registry::node(self.base().node).is_some_and(|node| !node.is_inside_tree());
             declared.is_partial |= is_loading && declared.stages.len() > 1;
             declared
         };
         let result = if let Some(name) = property.strip_prefix(PARAMETER) {
-            self.arguments().set_parameter(&name.into(), value, || Ok(declare()))
+            self.arguments()
+                .set_parameter(&name.into(), value, || Ok(declare()))
         } else if let Some(port) = property.strip_prefix(BINDING) {
             let declared = declare();
             let old = self.stored_binding(&declared, port);
-            Target::from_variant(value).and_then(|target| self.store_binding(&declared, NamedBinding { target, ..old }, false))
+            Target::from_variant(value).and_then(|target| {
+                self.store_binding(&declared, NamedBinding { target, ..old }, false)
+            })
         } else if let Some(port) = property.strip_prefix(AGE) {
             let declared = declare();
             let old = self.stored_binding(&declared, port);
-            let age = value.try_to().map_err(|_| Fault::invalid(format!("{property} takes an int")));
-            age.and_then(checked_age).and_then(|age| self.store_binding(&declared, NamedBinding { age, ..old }, false))
+            let age = value
+                .try_to()
+                .map_err(|_| Fault::invalid(format!("{property} takes an int")));
+            age.and_then(checked_age)
+                .and_then(|age| self.store_binding(&declared, NamedBinding { age, ..old }, false))
         } else {
             return false;
         };
@@ -100,11 +131,19 @@ impl<S: HasArguments> StageNode<S> {
     pub fn get_property(&self, property: &StringName) -> Option<Variant> {
         let property = property.to_string();
         if let Some(name) = property.strip_prefix(PARAMETER) {
-            return self.arguments().get_parameter(&self.declarations(), name).ok();
+            return self
+                .arguments()
+                .get_parameter(&self.declarations(), name)
+                .ok();
         }
         let binding = |port| self.stored_binding(&self.declarations(), port);
         match property.strip_prefix(BINDING) {
-            Some(port) => Some(binding(port).target.map(|target| target.to_variant()).unwrap_or_default()),
+            Some(port) => Some(
+                binding(port)
+                    .target
+                    .map(|target| target.to_variant())
+                    .unwrap_or_default(),
+            ),
             None => Some((binding(property.strip_prefix(AGE)?).age as i64).to_variant()),
         }
     }
@@ -113,7 +152,12 @@ impl<S: HasArguments> StageNode<S> {
     pub fn revert_value(&self, property: &StringName) -> Option<Variant> {
         let property = property.to_string();
         if let Some(name) = property.strip_prefix(PARAMETER) {
-            return self.arguments().parameters().iter().any(|(set, _)| set == name).then(Variant::nil);
+            return self
+                .arguments()
+                .parameters()
+                .iter()
+                .any(|(set, _)| set == name)
+                .then(Variant::nil);
         }
         let age = property.starts_with(AGE).then(|| 0.to_variant());
         age.or_else(|| property.starts_with(BINDING).then(Variant::nil))
@@ -124,9 +168,16 @@ impl<S: HasArguments> StageNode<S> {
         let declared = self.declarations();
         let mut list = Vec::new();
 
-        let mut bindings: Vec<_> = declared.port_names().into_iter().map(|port| (port.clone(), self.stored_binding(&declared, port))).collect();
+        let mut bindings: Vec<_> = declared
+            .port_names()
+            .into_iter()
+            .map(|port| (port.clone(), self.stored_binding(&declared, port)))
+            .collect();
         for binding in self.arguments().bindings() {
-            if !bindings.iter().any(|(_, listed)| listed.port == binding.port) {
+            if !bindings
+                .iter()
+                .any(|(_, listed)| listed.port == binding.port)
+            {
                 bindings.push((binding.port.clone(), binding));
             }
         }
@@ -135,23 +186,44 @@ impl<S: HasArguments> StageNode<S> {
             list.push(match &binding.target {
                 Some(Target::Path(_)) => property(&name, VariantType::NODE_PATH, true),
                 Some(Target::Rid(_)) => property(&name, VariantType::RID, false),
-                target => property(&name, VariantType::OBJECT, target.is_some())
-                    .with_hint_info(PropertyHintInfo { hint: PropertyHint::NODE_TYPE, hint_string: "ComputeBuffer".into() }),
+                target => property(&name, VariantType::OBJECT, target.is_some()).with_hint_info(
+                    PropertyHintInfo {
+                        hint: PropertyHint::NODE_TYPE,
+                        hint_string: "ComputeBuffer".into(),
+                    },
+                ),
             });
         }
         for (port, binding) in &bindings {
             let range = format!("0,{}", compute_nodes_runtime::MAX_HISTORY);
-            let hint = PropertyHintInfo { hint: PropertyHint::RANGE, hint_string: range.as_str().into() };
-            list.push(property(&format!("{AGE}{port}"), VariantType::INT, binding.age > 0).with_hint_info(hint));
+            let hint = PropertyHintInfo {
+                hint: PropertyHint::RANGE,
+                hint_string: range.as_str().into(),
+            };
+            list.push(
+                property(&format!("{AGE}{port}"), VariantType::INT, binding.age > 0)
+                    .with_hint_info(hint),
+            );
         }
 
         let set = self.arguments().parameters();
         let mut names = declared.parameter_names();
-        names.extend(set.iter().map(|(name, _)| name).filter(|name| !declared.parameter_names().contains(name)));
+        names.extend(
+            set.iter()
+                .map(|(name, _)| name)
+                .filter(|name| !declared.parameter_names().contains(name)),
+        );
         for name in names {
-            let value = self.arguments().get_parameter(&declared, name).unwrap_or_default();
+            let value = self
+                .arguments()
+                .get_parameter(&declared, name)
+                .unwrap_or_default();
             let is_set = set.iter().any(|(set, _)| set == name);
-            list.push(property(&format!("{PARAMETER}{name}"), value.get_type(), is_set));
+            list.push(property(
+                &format!("{PARAMETER}{name}"),
+                value.get_type(),
+                is_set,
+            ));
         }
         list
     }
@@ -163,6 +235,10 @@ fn property(name: &str, variant_type: VariantType, is_saved: bool) -> PropertyIn
         class_name: StringName::default(),
         property_name: name.into(),
         hint_info: PropertyHintInfo::none(),
-        usage: if is_saved { PropertyUsageFlags::DEFAULT } else { PropertyUsageFlags::EDITOR },
+        usage: if is_saved {
+            PropertyUsageFlags::DEFAULT
+        } else {
+            PropertyUsageFlags::EDITOR
+        },
     }
 }

@@ -25,7 +25,11 @@ pub struct Sources {
 impl Sources {
     #[inline]
     pub fn are_unchanged(&mut self) -> bool {
-        self.dependencies.are_unchanged() && self.lists.iter().all(|(list, hash)| list.hash_u32() == *hash)
+        self.dependencies.are_unchanged()
+            && self
+                .lists
+                .iter()
+                .all(|(list, hash)| list.hash_u32() == *hash)
     }
 }
 
@@ -47,7 +51,10 @@ pub struct Scope {
 
 /// Lets `boid_data` meet `BoidData`.
 fn fold(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 impl Scope {
@@ -55,7 +62,10 @@ impl Scope {
         Self {
             enclosing: Vec::new(),
             steps: 0,
-            sources: Sources { dependencies: Dependencies::new(), lists: Vec::new() },
+            sources: Sources {
+                dependencies: Dependencies::new(),
+                lists: Vec::new(),
+            },
             warnings: Vec::new(),
         }
     }
@@ -66,7 +76,9 @@ impl Scope {
         let ancestors: Vec<_> = std::iter::successors(parent, |node| node.get_parent()).collect();
         let mut scope = Self::empty();
         for ancestor in ancestors.iter().rev() {
-            if let Some(pipeline) = registry::find_stage(ancestor.instance_id()).and_then(Stage::as_pipeline) {
+            if let Some(pipeline) =
+                registry::find_stage(ancestor.instance_id()).and_then(Stage::as_pipeline)
+            {
                 scope.push(pipeline, false);
             }
         }
@@ -75,30 +87,51 @@ impl Scope {
 
     fn push(&mut self, pipeline: Arc<Pipeline>, is_running: bool) {
         self.sources.dependencies.add(&pipeline.base().revision);
-        let children = registry::node(pipeline.base().node).map(|node| node.get_children()).unwrap_or_default();
-        let resources = children.iter_shared().filter_map(|child| match registry::find(child.instance_id())? {
-            Entry::Resource(resource, _) => {
-                let name = child.get_name().to_string();
-                Some((fold(&name), name, resource))
-            }
-            Entry::Stage(_) => None,
-        });
+        let children = registry::node(pipeline.base().node)
+            .map(|node| node.get_children())
+            .unwrap_or_default();
+        let resources =
+            children
+                .iter_shared()
+                .filter_map(|child| match registry::find(child.instance_id())? {
+                    Entry::Resource(resource, _) => {
+                        let name = child.get_name().to_string();
+                        Some((fold(&name), name, resource))
+                    }
+                    Entry::Stage(_) => None,
+                });
         let resources = resources.collect();
-        self.enclosing.push(Enclosing { pipeline, resources, is_running });
+        self.enclosing.push(Enclosing {
+            pipeline,
+            resources,
+            is_running,
+        });
     }
 
     /// Calls `inside` with the pipeline as the nearest one.
-    pub fn within<R>(&mut self, pipeline: &Arc<Pipeline>, inside: impl FnOnce(&mut Self) -> Result<R, Fault>) -> Result<R, Fault> {
-        let running = self.enclosing.iter().filter(|outer| outer.is_running).map(|outer| &outer.pipeline);
+    pub fn within<R>(
+        &mut self,
+        pipeline: &Arc<Pipeline>,
+        inside: impl FnOnce(&mut Self) -> Result<R, Fault>,
+    ) -> Result<R, Fault> {
+        let running = self
+            .enclosing
+            .iter()
+            .filter(|outer| outer.is_running)
+            .map(|outer| &outer.pipeline);
         let cycle = running.skip_while(|outer| !Arc::ptr_eq(outer, pipeline));
         let cycle: Vec<String> = cycle.map(|outer| outer.label()).collect();
         if let Some(first) = cycle.first() {
-            let message = format!("a pipeline cannot contain itself: {} > {first}", cycle.join(" > "));
+            let message = format!(
+                "a pipeline cannot contain itself: {} > {first}",
+                cycle.join(" > ")
+            );
             return Err(Fault::new(Code::CyclicLink, message).at(first));
         }
         self.steps += 1;
         if self.enclosing.len() >= MAX_DEPTH || self.steps > MAX_STEPS {
-            let message = format!("pipelines can nest {MAX_DEPTH} deep and hold {MAX_STEPS} stages in all");
+            let message =
+                format!("pipelines can nest {MAX_DEPTH} deep and hold {MAX_STEPS} stages in all");
             return Err(Fault::invalid(message).at(pipeline.label()));
         }
         self.push(pipeline.clone(), true);
@@ -113,8 +146,18 @@ impl Scope {
 
     /// Where a stage in this scope runs.
     pub fn lane(&self, stage: &dyn Stage) -> Lane {
-        let mut inherited = self.enclosing.iter().rev().map(|outer| outer.pipeline.base().options().lane);
-        effective_lane(stage.base().options().lane.or_else(|| inherited.find_map(|lane| lane)))
+        let mut inherited = self
+            .enclosing
+            .iter()
+            .rev()
+            .map(|outer| outer.pipeline.base().options().lane);
+        effective_lane(
+            stage
+                .base()
+                .options()
+                .lane
+                .or_else(|| inherited.find_map(|lane| lane)),
+        )
     }
 
     pub fn plan(&mut self, stage: Arc<dyn Stage>) -> Result<Planned, Fault> {
@@ -124,7 +167,10 @@ impl Scope {
         Ok(Planned {
             lane: self.lane(&*stage),
             only_when_changed: base.options().only_when_changed,
-            pipeline: self.enclosing.last().map(|outer| outer.pipeline.base().node),
+            pipeline: self
+                .enclosing
+                .last()
+                .map(|outer| outer.pipeline.base().node),
             step: stage.plan(self)?,
             base,
         })
@@ -132,20 +178,40 @@ impl Scope {
 
     /// What fills a port: the stage's own binding, a pipeline's, or a resource of that name.
     pub fn binding(&mut self, own: &Arguments, port: &PortInfo) -> Result<Option<Bound>, Fault> {
-        let pipelines = || self.enclosing.iter().rev().map(|outer| &outer.pipeline.arguments);
+        let pipelines = || {
+            self.enclosing
+                .iter()
+                .rev()
+                .map(|outer| &outer.pipeline.arguments)
+        };
         let is_port = |name: &str| port.names.iter().any(|n| n == name);
-        let explicit = || std::iter::once(own).chain(pipelines()).filter_map(|owner| Some((owner, owner.binding(is_port)?)));
+        let explicit = || {
+            std::iter::once(own)
+                .chain(pipelines())
+                .filter_map(|owner| Some((owner, owner.binding(is_port)?)))
+        };
         // An age alone also applies to a resource that is found further out.
-        let age = explicit().find_map(|(_, binding)| (binding.age > 0 || binding.target.is_some()).then_some(binding.age));
+        let age = explicit().find_map(|(_, binding)| {
+            (binding.age > 0 || binding.target.is_some()).then_some(binding.age)
+        });
         let is_newest = |name: &str| port.names.iter().any(|n| fold(n) == fold(name) + PREVIOUS);
         let target = explicit()
             .find_map(|(owner, binding)| Some((owner.node, binding.target?, 0)))
-            .or_else(|| pipelines().find_map(|owner| Some((owner.node, owner.binding(is_newest)?.target?, 1))));
+            .or_else(|| {
+                pipelines()
+                    .find_map(|owner| Some((owner.node, owner.binding(is_newest)?.target?, 1)))
+            });
         let found = match target {
-            Some((owner, target, age)) => Some((target.resolve(Some(owner), &mut self.sources.dependencies)?, age)),
+            Some((owner, target, age)) => Some((
+                target.resolve(Some(owner), &mut self.sources.dependencies)?,
+                age,
+            )),
             None => self.by_name(port)?,
         };
-        Ok(found.map(|(resource, implied)| Bound { resource, age: age.unwrap_or(implied) }))
+        Ok(found.map(|(resource, implied)| Bound {
+            resource,
+            age: age.unwrap_or(implied),
+        }))
     }
 
     fn by_name(&self, port: &PortInfo) -> Result<Option<(Resource, usize)>, Fault> {
@@ -154,11 +220,23 @@ impl Scope {
                 let folded = fold(name);
                 let wanted = [Some(folded.as_str()), folded.strip_suffix(PREVIOUS)];
                 for (age, wanted) in wanted.into_iter().enumerate() {
-                    let found: Vec<_> = outer.resources.iter().filter(|(name, ..)| Some(name.as_str()) == wanted).collect();
+                    let found: Vec<_> = outer
+                        .resources
+                        .iter()
+                        .filter(|(name, ..)| Some(name.as_str()) == wanted)
+                        .collect();
                     match found[..] {
                         [] => {}
                         [(.., resource)] => return Ok(Some((resource.clone(), age))),
-                        _ => return Err(NameError::new("the node for port", name, found.iter().map(|node| &node.1), []).into()),
+                        _ => {
+                            return Err(NameError::new(
+                                "the node for port",
+                                name,
+                                found.iter().map(|node| &node.1),
+                                [],
+                            )
+                            .into());
+                        }
                     }
                 }
             }
@@ -168,13 +246,22 @@ impl Scope {
 
     /// The names of the resources that ports can find.
     pub fn resource_names(&self) -> impl Iterator<Item = &String> {
-        self.enclosing.iter().rev().flat_map(|outer| &outer.resources).map(|resource| &resource.1)
+        self.enclosing
+            .iter()
+            .rev()
+            .flat_map(|outer| &outer.resources)
+            .map(|resource| &resource.1)
     }
 
     /// For each parameter, the value that the stage or the nearest pipeline has set.
     pub fn parameters(&self, own: &Arguments, signature: &Signature) -> Vec<Option<Arc<Cell>>> {
         let mut cells = vec![None; signature.parameters.len()];
-        for owner in self.enclosing.iter().map(|outer| &outer.pipeline.arguments).chain([own]) {
+        for owner in self
+            .enclosing
+            .iter()
+            .map(|outer| &outer.pipeline.arguments)
+            .chain([own])
+        {
             for (name, cell) in owner.parameters() {
                 if let Ok(index) = signature.parameter(&name) {
                     cells[index] = Some(cell);

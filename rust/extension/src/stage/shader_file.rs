@@ -9,7 +9,10 @@ use godot::prelude::*;
 /// The file's name, for messages.
 pub fn file_name(file: &Gd<RdShaderFile>) -> String {
     let names = [file.get_path().get_file(), file.get_name()];
-    names.iter().find(|name| !name.is_empty()).map_or("unnamed shader".into(), GString::to_string)
+    names
+        .iter()
+        .find(|name| !name.is_empty())
+        .map_or("unnamed shader".into(), GString::to_string)
 }
 
 /// A version that the file lacks is `Unconfigured`; a broken shader still imports and loads.
@@ -17,25 +20,37 @@ pub fn load(file: &Gd<RdShaderFile>, version: &StringName) -> Result<Arc<Shader>
     let broken = |message: String| Fault::new(Code::InvalidData, message);
     let base_error = file.get_base_error().to_string();
     if !base_error.is_empty() {
-        return Err(broken(format!("the shader did not compile: {}", base_error.trim().trim_end_matches('.'))));
+        return Err(broken(format!(
+            "the shader did not compile: {}",
+            base_error.trim().trim_end_matches('.')
+        )));
     }
     let versions = file.get_version_list();
-    let spirv = versions.contains(version).then(|| file.get_spirv_ex().version(version).done());
+    let spirv = versions
+        .contains(version)
+        .then(|| file.get_spirv_ex().version(version).done());
     let Some(spirv) = spirv.flatten() else {
         if versions.is_empty() {
             return Err(broken("the shader file holds no code".into()));
         }
         let offered = quoted(versions.iter_shared());
-        let message = format!("the shader has no version \"{version}\"; set shader_version to one of {offered}");
+        let message = format!(
+            "the shader has no version \"{version}\"; set shader_version to one of {offered}"
+        );
         return Err(Fault::new(Code::Unconfigured, message));
     };
     let error = spirv.get("compile_error_compute").to_string();
     if !error.is_empty() {
-        return Err(broken(format!("the shader did not compile: {}", error.trim().trim_end_matches('.'))));
+        return Err(broken(format!(
+            "the shader did not compile: {}",
+            error.trim().trim_end_matches('.')
+        )));
     }
     let bytecode: PackedByteArray = spirv.get("bytecode_compute").to();
     if bytecode.is_empty() {
-        return Err(broken("it is not a compute shader; its file needs a #[compute] section".into()));
+        return Err(broken(
+            "it is not a compute shader; its file needs a #[compute] section".into(),
+        ));
     }
     Shader::load(bytecode.as_slice())
 }

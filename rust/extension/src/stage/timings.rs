@@ -18,12 +18,20 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new(stages: usize, iterations: u32) -> Self {
-        let timed_iterations = ((STAGES_TIMED / stages.max(1)) as u32).max(1).min(iterations);
-        Self { spans: Vec::new(), timed_iterations, iterations }
+        let timed_iterations = ((STAGES_TIMED / stages.max(1)) as u32)
+            .max(1)
+            .min(iterations);
+        Self {
+            spans: Vec::new(),
+            timed_iterations,
+            iterations,
+        }
     }
 
     fn is_filled(&self) -> bool {
-        self.spans.iter().all(|(_, start, end)| start.is_set() && end.is_set())
+        self.spans
+            .iter()
+            .all(|(_, start, end)| start.is_set() && end.is_set())
     }
 
     fn totals(&self) -> Option<Vec<(Arc<str>, f64)>> {

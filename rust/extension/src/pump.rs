@@ -82,7 +82,10 @@ pub fn connect_quietly(
     handler: &Callable,
     flags: ConnectFlags,
 ) {
-    object.call("connect", vslice![signal, handler, flags.ord() as i64]);
+    object.call(
+        "connect",
+        vslice![signal, handler.clone(), flags.ord() as i64],
+    );
 }
 
 pub fn stop() {

@@ -28,6 +28,9 @@ func _add_file(path: String) -> void:
 	var file := path.trim_prefix(FOLDERS[_options.kind] + "/").get_basename()
 	if not _may_match(file, path):
 		return
+	# Editor tests name classes that a game lacks, and only tool scripts can run in the editor.
+	if file.begins_with("editor/") != Engine.is_editor_hint():
+		return
 	var script := load(path) as GDScript
 	var sample: Object = script.new() if script and script.can_instantiate() else null
 	if sample is not TestCase:

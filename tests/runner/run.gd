@@ -1,3 +1,4 @@
+@tool
 extends SceneTree
 ## Runs tests or benchmarks. [code]cargo xtask[/code] starts it and judges its output.
 
@@ -23,7 +24,11 @@ func _initialize() -> void:
 		await _run(run, options.kind == "bench")
 	OS.remove_logger(_expectations)
 	Protocol.send("done")
-	quit()
+	if Engine.is_editor_hint():
+		var editor := root.find_children("*", "EditorNode", false, false)[0]
+		editor.notification(Node.NOTIFICATION_WM_CLOSE_REQUEST)
+	else:
+		quit()
 
 
 func _describe_engine(options: Dictionary) -> void:

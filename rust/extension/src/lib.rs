@@ -4,8 +4,10 @@ mod classes;
 mod context;
 mod convert;
 mod device;
+mod editor;
 mod pump;
 mod registry;
+mod sources;
 mod stage;
 
 use godot::init::InitStage;

@@ -9,6 +9,8 @@ mod interface;
 mod module;
 mod reflect;
 mod rewrite;
+#[cfg(feature = "sources")]
+pub mod source;
 mod specialize;
 mod structure;
 mod types;

@@ -20,6 +20,9 @@ pub struct Configuration {
     pub noise: &'static [Noise],
 }
 
+/// The configuration that runs the tests of `tests/cases/editor`, inside the editor.
+pub const EDITOR: &str = "editor";
+
 pub const ALL: &[Configuration] = &[
     Configuration {
         name: "forward",
@@ -47,6 +50,18 @@ pub const ALL: &[Configuration] = &[
         backends: &[],
         noise: &[],
     },
+    Configuration {
+        name: EDITOR,
+        window: Some(&[
+            "--editor",
+            "--single-window",
+            "--rendering-method",
+            "mobile",
+        ]),
+        has_device: true,
+        backends: &["FRAME", "BACKGROUND"],
+        noise: &[],
+    },
 ];
 
 impl Configuration {
@@ -55,7 +70,8 @@ impl Configuration {
         found.with_context(|| format!("no configuration `{name}`; there are {}", names(", ")))
     }
 
-    /// Godot running the main-loop script `script`. Arguments added later go to the script.
+    /// Godot running the main-loop script `script`, or the editor, in which a plugin starts the
+    /// runner. Arguments added later go to the script.
     pub fn command(
         &self,
         godot: &Godot,
@@ -68,10 +84,16 @@ impl Configuration {
             None => godot.headless(project),
         };
         command.args(self.window.unwrap_or_default());
+        if self.name == EDITOR {
+            // Keeps the tests and the developer's own editor settings apart, on Linux at least.
+            command.env("XDG_CONFIG_HOME", project.join(".godot/config"));
+        } else {
+            command.args(["--script", script]);
+        }
         if validate && self.has_device {
             command.arg("--gpu-validation");
         }
-        command.args(["--script", script, "--"]).args([
+        command.arg("--").args([
             format!("--configuration={}", self.name),
             format!("--configurations={}", names(",")),
             format!("--device={}", self.has_device),

@@ -76,7 +76,7 @@ fn fingerprints(project: &Path) -> Result<BTreeSet<String>> {
 fn essence(project: &Path, file: &Path) -> Result<Option<Vec<u8>>> {
     let text = || fs::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     Ok(match workspace::extension(file) {
-        "so" | "dll" | "dylib" | "md" | "glslinc" => None,
+        "so" | "dll" | "dylib" | "md" => None,
         // The import lists global classes and the UIDs of scenes; the rest is read at run time.
         "gd" => {
             let text = text()?;

@@ -1,10 +1,10 @@
 //! `cargo xtask test`.
 
-use std::env;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Instant;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -12,7 +12,7 @@ use crate::godot::Godot;
 use crate::options::Selection;
 use crate::stage::{self, Profile};
 use crate::suite::{Kind, Suite, Tally};
-use crate::workspace::Workspace;
+use crate::workspace::{self, Workspace};
 use crate::{command, configuration};
 
 pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
@@ -42,12 +42,33 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
                     filter,
                     tally,
                 };
-                suite.run_methods(Kind::Test)?;
-                suite.run_exit_scripts()
+                if configuration.name != configuration::EDITOR {
+                    suite.run_methods(Kind::Test)?;
+                    suite.run_exit_scripts()
+                } else if selects_editor_test(workspace, filter)? {
+                    suite.run_methods(Kind::Test)
+                } else {
+                    Ok(())
+                }
             })?;
         }
     }
     Ok(tally.conclude(filter))
+}
+
+/// The editor takes long to start, so it is left alone when it would have nothing to do.
+fn selects_editor_test(workspace: &Workspace, filter: &str) -> Result<bool> {
+    let cases = workspace.tests().join("cases");
+    let filter = filter.split('[').next().unwrap_or(filter);
+    for file in workspace::files(&cases.join("editor"))? {
+        let name = workspace::relative(&file.with_extension(""), &cases);
+        let text = fs::read_to_string(&file)?;
+        let mut methods = text.lines().filter_map(|line| line.strip_prefix("func "));
+        if methods.any(|method| format!("{name}::{method}").contains(filter)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn section(name: &str, all: &mut Tally, run: impl FnOnce(&mut Tally) -> Result<()>) -> Result<()> {

@@ -11,6 +11,7 @@ use super::{ComputeBuffer, ComputeJob};
 use crate::context::report;
 use crate::convert::{Optional, checked_extent, to_extent, to_variant};
 use crate::registry;
+use crate::sources::reload;
 use crate::stage::kernel::{Kernel, Settings, SizeMode};
 use crate::stage::{Request, Stage, StageNode, shader_file, stage_class};
 
@@ -30,7 +31,10 @@ stage_class!(
         #[export]
         #[var(set)]
         shader_version: StringName,
-        /// An imported [code].glsl[/code] file with a [code]#[compute][/code] section.
+        /// An imported [code].glsl[/code], [code].comp[/code] or [code].wgsl[/code] file, or a
+        /// result of [method ComputeServer.compile]. Saving the file or one of its includes updates
+        /// the kernel, in the editor and in a game run from it; code that does not compile leaves
+        /// the last good code running.
         #[export]
         #[var(set)]
         shader: Option<Gd<RdShaderFile>>,
@@ -145,6 +149,20 @@ stage_class!(
         fn set_shader(&mut self, shader: Option<Gd<RdShaderFile>>) {
             let version = self.shader_version.clone();
             self.load(shader, version, true);
+        }
+
+        #[func]
+        fn _reload_shader(&mut self) {
+            let Some(file) = &self.shader else { return };
+            let loaded = shader_file::load(file, &self.shader_version);
+            // The editor has logged it on import, and shows it as a configuration warning.
+            if !Engine::singleton().is_editor_hint() {
+                self.stage.outcome(loaded.clone().map(drop));
+            }
+            self.stage.reload_shader(loaded);
+            self.stage.drop_plan();
+            self.stage.wire();
+            self.base_mut().notify_property_list_changed();
         }
 
         #[func]
@@ -312,6 +330,7 @@ impl ComputeKernel {
             || self.stage.settings().shader().is_err()
             || Engine::singleton().is_editor_hint()
         {
+            reload::follow(&self.to_gd().upcast(), self.shader.as_ref(), file.as_ref());
             (self.shader, self.shader_version) = (file, version);
             self.stage.set_shader(loaded, file_name);
             self.stage.drop_plan();

@@ -4,14 +4,15 @@ use compute_nodes_runtime::data::MAX_BUFFER_BYTES;
 use compute_nodes_runtime::{
     Lane, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES,
 };
+use compute_nodes_shader::source::Language;
 use godot::builtin::AnyDictionary;
-use godot::classes::Performance;
+use godot::classes::{Performance, RdShaderFile};
 use godot::prelude::*;
 
 use super::{ComputeJob, one_call};
 use crate::context::{self, effective_lane, runtime};
 use crate::convert::Optional;
-use crate::device;
+use crate::{device, sources};
 
 /// Runs a compute shader in one call, and reports on the device.
 ///
@@ -40,6 +41,12 @@ impl ComputeServer {
     /// The processor.
     #[constant]
     const BACKEND_CPU: i32 = context::BACKEND_CPU;
+    /// Vulkan GLSL, for [method compile].
+    #[constant]
+    const LANGUAGE_GLSL: i32 = 0;
+    /// WGSL, for [method compile]. The entry point may have any name; several become versions.
+    #[constant]
+    const LANGUAGE_WGSL: i32 = 1;
 
     /// Dispatches [param shader] once, from any thread. The keys of [param inputs] name ports or
     /// parameters. A port takes data, an element count (for a zeroed output) or a resource.
@@ -54,6 +61,33 @@ impl ComputeServer {
         #[opt(default = i64::from(context::BACKEND_BACKGROUND))] backend: i64,
     ) -> Gd<ComputeJob> {
         ComputeJob::reading(one_call::run(&shader, &inputs, &size.0, backend))
+    }
+
+    /// Compiles a shader from text, on any thread and with no device. [param language] is one of
+    /// the [code]LANGUAGE_*[/code] constants. GLSL needs no [code]#[compute][/code] line, and its
+    /// includes may nest; a relative path starts from [code]res://[/code]. A mistake is logged with
+    /// its line, and kept in the result's [member RDShaderFile.base_error].
+    /// [codeblock]
+    /// $Double.shader = ComputeServer.compile("""#version 450
+    /// layout(local_size_x = 64) in;
+    /// layout(binding = 0) buffer Data { float data[]; };
+    /// void main() { data[gl_GlobalInvocationID.x] *= 2.0; }""")
+    /// [/codeblock]
+    #[func]
+    fn compile(&self, source: GString, #[opt(default = 0)] language: i64) -> Gd<RdShaderFile> {
+        let source = source.to_string();
+        let file = match i32::try_from(language) {
+            Ok(Self::LANGUAGE_GLSL) => sources::compile(&source, Language::Glsl, "source"),
+            Ok(Self::LANGUAGE_WGSL) => sources::compile(&source, Language::Wgsl, "source"),
+            _ => sources::broken(&format!(
+                "language must be one of LANGUAGE_*, but got {language}"
+            )),
+        };
+        let error = file.get_base_error();
+        if !error.is_empty() {
+            godot_error!("ComputeServer.compile: {error}");
+        }
+        file
     }
 
     /// Frees the compiled shaders that [method run] keeps for a few seconds after its last call.

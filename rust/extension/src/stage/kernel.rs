@@ -40,6 +40,8 @@ impl SizeMode {
 pub struct Settings {
     /// Absent while no shader is set.
     pub shader: Option<Result<Arc<Shader>, Fault>>,
+    /// Why the file's newest code is not in use, while an older `shader` stands in for it.
+    pub reload_fault: Option<Fault>,
     pub file_name: String,
     pub bounds_guard: bool,
     pub size_mode: SizeMode,
@@ -73,6 +75,7 @@ impl Kernel {
             base,
             settings: Mutex::new(Settings {
                 shader: None,
+                reload_fault: None,
                 file_name: String::new(),
                 bounds_guard: true,
                 size_mode: SizeMode::Auto,
@@ -97,9 +100,29 @@ impl Kernel {
 
     /// Takes another shader, and lets go of the buffers' layouts.
     pub fn set_shader(&self, shader: Option<Result<Arc<Shader>, Fault>>, file_name: String) {
-        self.change(|settings| (settings.shader, settings.file_name) = (shader, file_name));
         self.claims.lock().clear();
+        self.change(|settings| settings.file_name = file_name);
+        self.replace_shader(shader);
+    }
+
+    /// Takes new code from the same file. Ports keep their claims, so that their buffers move
+    /// fields over by name. Broken code replaces no working shader.
+    pub fn reload_shader(&self, new: Result<Arc<Shader>, Fault>) {
+        match (self.settings().shader(), &new) {
+            (Ok(_), Err(fault)) => self.change(|s| s.reload_fault = Some(fault.clone())),
+            (Ok(old), Ok(new)) if Arc::ptr_eq(&old, new) => self.change(|s| s.reload_fault = None),
+            _ => {
+                let ports = new.as_ref().map_or(&[][..], |new| &new.signature.ports);
+                let is_kept = |name: &String| ports.iter().any(|port| port.name == *name);
+                self.claims.lock().retain(|name, _| is_kept(name));
+                self.replace_shader(Some(new));
+            }
+        }
+    }
+
+    fn replace_shader(&self, shader: Option<Result<Arc<Shader>, Fault>>) {
         *self.programs.lock() = Programs::default();
+        self.change(|settings| (settings.shader, settings.reload_fault) = (shader, None));
         self.arguments.forget_meanings();
     }
 

@@ -18,12 +18,9 @@ pub fn file_name(file: &Gd<RdShaderFile>) -> String {
 /// A version that the file lacks is `Unconfigured`; a broken shader still imports and loads.
 pub fn load(file: &Gd<RdShaderFile>, version: &StringName) -> Result<Arc<Shader>, Fault> {
     let broken = |message: String| Fault::new(Code::InvalidData, message);
-    let base_error = file.get_base_error().to_string();
-    if !base_error.is_empty() {
-        return Err(broken(format!(
-            "the shader did not compile: {}",
-            base_error.trim().trim_end_matches('.')
-        )));
+    if let Some(error) = crate::sources::compile_error(file, version) {
+        let error = error.trim().trim_end_matches('.');
+        return Err(broken(format!("the shader did not compile: {error}")));
     }
     let versions = file.get_version_list();
     let spirv = versions
@@ -39,13 +36,6 @@ pub fn load(file: &Gd<RdShaderFile>, version: &StringName) -> Result<Arc<Shader>
         );
         return Err(Fault::new(Code::Unconfigured, message));
     };
-    let error = spirv.get("compile_error_compute").to_string();
-    if !error.is_empty() {
-        return Err(broken(format!(
-            "the shader did not compile: {}",
-            error.trim().trim_end_matches('.')
-        )));
-    }
     let bytecode: PackedByteArray = spirv.get("bytecode_compute").to();
     if bytecode.is_empty() {
         return Err(broken(

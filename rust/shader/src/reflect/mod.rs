@@ -9,7 +9,7 @@ use spirv::{BuiltIn, Capability, Decoration, Dim, Op, StorageClass, Word};
 
 use crate::error::{Result, ShaderError};
 use crate::index::{Index, Operands, bad_operands};
-use crate::{Access, Image, Interface, Port, PortKind, PushConstants, Scalar};
+use crate::{Access, Block, Image, Interface, Port, PortKind, PushConstants, Scalar, Type};
 use layout::{LayoutReader, array_length};
 use usage::Usage;
 
@@ -33,7 +33,7 @@ pub fn reflect(index: &Index, local_size: [u32; 3]) -> Result<(Interface, Vec<Wo
                 ty,
             ) => ports.push((port(index, &mut layouts, &usage, id, class, ty)?, id)),
             (StorageClass::PushConstant, ty) => {
-                let block = layouts.block(ty)?;
+                let block = unwrapped(layouts.block(ty)?, index.name(id));
                 if push_constants.is_some() || block.array.is_some() {
                     return Err(ShaderError::malformed(
                         "its push constants are not one block of fixed size",
@@ -108,14 +108,14 @@ fn port(
             return Err(unsupported("an acceleration structure"));
         }
         (StorageClass::Uniform, _) if !index.has(ty.id(), Decoration::BufferBlock) => {
-            let block = layouts.block(ty.id())?;
+            let block = unwrapped(layouts.block(ty.id())?, name);
             if block.array.is_some() {
                 return Err(unsupported("a uniform block of no fixed size"));
             }
             PortKind::UniformBuffer(block)
         }
         (StorageClass::Uniform | StorageClass::StorageBuffer, _) => {
-            PortKind::StorageBuffer(layouts.block(ty.id())?)
+            PortKind::StorageBuffer(unwrapped(layouts.block(ty.id())?, name))
         }
         (_, Op::TypeSampler) => PortKind::Sampler,
         (_, Op::TypeSampledImage) => {
@@ -150,6 +150,23 @@ fn port(
             stores: is_storage && usage.stored.contains(&variable),
         },
     })
+}
+
+/// naga wraps a WGSL variable in a nameless block of one nameless member. This gives the block that
+/// the author wrote: the struct itself, or one member with the variable's name.
+fn unwrapped(mut block: Block, variable: &str) -> Block {
+    if !block.fixed.name.is_empty() || variable.is_empty() {
+        return block;
+    }
+    match (&mut block.fixed.members[..], &mut block.array) {
+        ([], Some(array)) if array.name == "_0" => array.name = variable.into(),
+        ([only], None) if only.name == "_0" && only.offset == 0 => match &mut only.ty {
+            Type::Struct(fields) => block.fixed = std::mem::take(fields),
+            _ => only.name = variable.into(),
+        },
+        _ => {}
+    }
+    block
 }
 
 /// The type of one descriptor, and how many of them there are.

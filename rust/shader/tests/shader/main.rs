@@ -7,5 +7,6 @@ mod reflection;
 mod repository;
 mod rewriting;
 mod second_opinion;
+mod sources;
 mod specialization;
 mod support;

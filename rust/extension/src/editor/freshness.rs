@@ -1,0 +1,179 @@
+//! Keeps each imported shader as new as the files that it is made from. The engine looks at no
+//! includes, and at nothing while another program has the focus.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use compute_nodes_shader::source::{Files, included_files};
+use godot::classes::resource_loader::CacheMode;
+use godot::classes::{
+    ConfigFile, EditorFileSystemDirectory, EditorInterface, ProjectSettings, RdShaderFile,
+    ResourceLoader,
+};
+use godot::global::Error;
+use godot::prelude::*;
+
+use crate::sources::{self, ProjectFiles};
+
+/// A file's time of change and its length, if it exists.
+type Stamp = Option<(SystemTime, u64)>;
+
+/// What a shader was imported from.
+struct Inputs {
+    digest: u64,
+    files: Vec<(PathBuf, Stamp)>,
+}
+
+#[derive(Default)]
+pub struct Freshness {
+    shaders: BTreeMap<String, Inputs>,
+}
+
+fn native(path: &str) -> PathBuf {
+    let path = ProjectSettings::singleton().globalize_path(path);
+    path.to_string().into()
+}
+
+fn stamp(file: &PathBuf) -> Stamp {
+    let metadata = fs::metadata(file).ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}
+
+fn is_shader(path: &str) -> bool {
+    let path = path.to_lowercase();
+    [".glsl", ".comp", ".wgsl"]
+        .iter()
+        .any(|e| path.ends_with(e))
+}
+
+/// Holds a `digest path` line for each shader, from one run of the editor to the next.
+fn record_file() -> Option<PathBuf> {
+    let paths = EditorInterface::singleton().get_editor_paths()?;
+    let folder = native(&paths.get_project_settings_dir().to_string());
+    Some(folder.join("compute_nodes_shaders.txt"))
+}
+
+/// The engine's next scan imports a file again if the result is missing.
+fn forget_import(shader: &str) {
+    let mut notes = ConfigFile::new_gd();
+    if notes.load(&format!("{shader}.import")) == Error::OK
+        && notes.has_section_key("remap", "path")
+    {
+        let result = notes.get_value("remap", "path").to_string();
+        // It is already gone if the last scan has not got to it.
+        let _ = fs::remove_file(native(&result));
+    }
+}
+
+impl Inputs {
+    fn of(shader: &str) -> Self {
+        let (mut hasher, mut files) = (DefaultHasher::new(), Vec::new());
+        for path in included_files(shader, &ProjectFiles) {
+            let file = native(&path);
+            // Stamped before it is read, so that a save in between is noticed.
+            let stamp = stamp(&file);
+            files.push((file, stamp));
+            if let Ok(text) = ProjectFiles.read(&path) {
+                (path, text).hash(&mut hasher);
+            }
+        }
+        let digest = hasher.finish();
+        Self { digest, files }
+    }
+}
+
+impl Freshness {
+    /// Call it before the first scan, which then takes in what changed while the editor was closed.
+    pub fn resume() -> Self {
+        let record = record_file().and_then(|file| fs::read_to_string(file).ok());
+        let mut shaders = BTreeMap::new();
+        for line in record.unwrap_or_default().lines() {
+            if let Some((digest, shader)) = line.split_once(' ') {
+                let inputs = Inputs::of(shader);
+                if digest.parse() != Ok(inputs.digest) {
+                    forget_import(shader);
+                }
+                shaders.insert(shader.to_owned(), inputs);
+            }
+        }
+        Self { shaders }
+    }
+
+    fn save(&self) {
+        let lines = self.shaders.iter();
+        let lines = lines.map(|(shader, inputs)| format!("{} {shader}\n", inputs.digest));
+        if let Some(file) = record_file() {
+            // Without the record, only changes made while the editor is closed go unnoticed.
+            let _ = fs::write(file, lines.collect::<String>());
+        }
+    }
+
+    pub fn note_imports(&mut self, paths: &PackedStringArray) {
+        let paths = paths.as_slice().iter().map(GString::to_string);
+        for shader in paths.filter(|path| is_shader(path)) {
+            self.shaders.insert(shader.clone(), Inputs::of(&shader));
+        }
+        self.save();
+    }
+
+    /// Takes in shaders that were imported without us, and drops those that are gone.
+    pub fn note_files(&mut self, root: Gd<EditorFileSystemDirectory>) {
+        let mut known = std::mem::take(&mut self.shaders);
+        let mut folders = vec![root];
+        let mut has_news = false;
+        while let Some(folder) = folders.pop() {
+            for index in 0..folder.get_file_count() {
+                let path = folder.get_file_path(index).to_string();
+                if is_shader(&path) {
+                    has_news |= !known.contains_key(&path);
+                    let inputs = known.remove(&path).unwrap_or_else(|| Inputs::of(&path));
+                    self.shaders.insert(path, inputs);
+                }
+            }
+            folders.extend((0..folder.get_subdir_count()).filter_map(|i| folder.get_subdir(i)));
+        }
+        if has_news || !known.is_empty() {
+            self.save();
+        }
+    }
+
+    /// Says whether a shader is out of date, and needs a scan.
+    pub fn look_for_changes(&mut self) -> bool {
+        let mut needs_scan = false;
+        for (shader, inputs) in &mut self.shaders {
+            if inputs.files.iter().any(|(file, was)| stamp(file) != *was) {
+                let old = std::mem::replace(inputs, Inputs::of(shader));
+                // An editor that saves by renaming leaves no file for a moment.
+                if old.digest != inputs.digest && inputs.files[0].1.is_some() {
+                    forget_import(shader);
+                    needs_scan = true;
+                }
+            }
+        }
+        needs_scan
+    }
+}
+
+/// Logs why each of these shaders did not compile.
+pub fn report_errors(paths: &PackedStringArray) {
+    for path in paths
+        .as_slice()
+        .iter()
+        .filter(|p| is_shader(&p.to_string()))
+    {
+        let mut loader = ResourceLoader::singleton();
+        let file = loader.load_ex(path).cache_mode(CacheMode::IGNORE).done();
+        let Some(mut file) = file.and_then(|file| file.try_cast::<RdShaderFile>().ok()) else {
+            continue;
+        };
+        file.set_path_cache(path);
+        let versions = file.get_version_list();
+        let mut versions = versions.iter_shared().chain([StringName::default()]);
+        if let Some(error) = versions.find_map(|version| sources::compile_error(&file, &version)) {
+            godot_error!("{error}");
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A whole GLSL file, with or without Godot's `#[versions]` and `#[compute]` sections.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use super::includes::{included_path, resolve};
+use super::{Files, Version, tidy_log};
+use crate::{CompileError, GlslOptions, Include, compile_glsl};
+
+/// A file's code, with a blank for each line that is not GLSL, and its versions' defines.
+pub(super) struct Sections {
+    pub code: String,
+    pub versions: Vec<(String, String)>,
+}
+
+pub(super) fn section_name(line: &str) -> Option<&str> {
+    Some(line.trim().strip_prefix("#[")?.split_once(']')?.0.trim())
+}
+
+impl Sections {
+    pub fn of(text: &str, path: &str) -> Result<Self, String> {
+        let (mut code, mut versions) = (String::new(), Vec::new());
+        let mut is_in_versions = false;
+        for (number, line) in (1..).zip(text.lines()) {
+            match section_name(line) {
+                Some("versions") => is_in_versions = true,
+                Some("compute") => is_in_versions = false,
+                Some(other) => {
+                    return Err(format!(
+                        "{path}:{number}: a compute shader cannot have a #[{other}] section"
+                    ));
+                }
+                None if !is_in_versions => code += line,
+                None if line.trim().is_empty() || line.trim().starts_with("//") => {}
+                None => versions.push(version(line).ok_or_else(|| {
+                    format!("{path}:{number}: a version is written as name = \"#define NAME\";")
+                })?),
+            }
+            code.push('\n');
+        }
+        if versions.is_empty() {
+            versions.push(Default::default());
+        }
+        Ok(Self { code, versions })
+    }
+
+    fn code_with(&self, defines: &str) -> String {
+        let lines = (1..).zip(self.code.lines()).map(|(number, line)| {
+            let is_token = |line: &str| line.trim().trim_start_matches('#') == "VERSION_DEFINES";
+            match is_token(line) {
+                true => format!("{defines}\n#line {}\n", number + 1),
+                false => format!("{line}\n"),
+            }
+        });
+        lines.collect()
+    }
+}
+
+fn version(line: &str) -> Option<(String, String)> {
+    let (name, defines) = line.split_once('=')?;
+    let (defines, _) = defines.trim().strip_prefix('"')?.rsplit_once('"')?;
+    let defines = defines.replace("\\n", "\n").replace("\\\"", "\"");
+    Some((name.trim().into(), defines))
+}
+
+pub fn compile(text: &str, path: &str, files: &dyn Files) -> Result<Vec<Version>, String> {
+    let sections = Sections::of(text, path)?;
+    let is_version = |line: &str| line.replace([' ', '\t'], "").contains("#version");
+    if !sections.code.lines().any(is_version) {
+        return Err(format!(
+            "{path}:1: there is no #version line; start the shader with \"#version 450\""
+        ));
+    }
+    let versions = sections.versions.iter().map(|(name, defines)| {
+        let spirv = compile_code(&sections.code_with(defines), text, path, files);
+        let spirv = spirv.map_err(|error| match name.as_str() {
+            "" => error,
+            _ => format!("{error} (in version \"{name}\")"),
+        })?;
+        let name = name.clone();
+        Ok(Version { name, spirv })
+    });
+    versions.collect()
+}
+
+fn compile_code(code: &str, text: &str, main: &str, files: &dyn Files) -> Result<Vec<u8>, String> {
+    let includers = RefCell::new(HashMap::<String, String>::new());
+    let failure = RefCell::new(None);
+    let read = |path: &str, includer: &str| {
+        if let Some(source) = files.built_in(path) {
+            let name = path.into();
+            return Ok(Include { name, source });
+        }
+        let name = resolve(path, includer);
+        let mut open = vec![includer.to_owned()];
+        while let Some(outer) = includers.borrow().get(&open[0]) {
+            open.insert(0, outer.clone());
+        }
+        if let Some(start) = open.iter().position(|file| *file == name) {
+            let cycle = open[start..].join(" -> ");
+            return Err(format!("the includes form a cycle: {cycle} -> {name}"));
+        }
+        let source = files.read(&name).map_err(|reason| match path.starts_with("godot/") {
+            true => format!(
+                "cannot include \"{path}\": the engine has no such file; it offers its own only \
+                 with the Forward+ and Mobile renderers, and not with --headless"
+            ),
+            false => format!("cannot include \"{path}\": {reason}"),
+        })?;
+        includers.borrow_mut().insert(name.clone(), includer.into());
+        Ok(Include { name, source })
+    };
+    let include = |path: &str, includer: &str| {
+        let includer = if includer.is_empty() { main } else { includer };
+        read(path, includer).inspect_err(|reason| {
+            let own = (includer == main).then(|| text.to_owned());
+            let text = own.or_else(|| files.read(includer).ok());
+            let text = text.unwrap_or_default();
+            let line = text.lines().position(|l| included_path(l) == Some(path));
+            let line = line.unwrap_or(0) + 1;
+            failure.replace(Some(format!("{includer}:{line}: {reason}")));
+        })
+    };
+    let options = GlslOptions {
+        include: Some(&include),
+        ..Default::default()
+    };
+    compile_glsl(code, &options).map_err(|error| match (failure.take(), error) {
+        (Some(failure), _) => failure,
+        (None, CompileError::Source(log)) => tidy_log(&log, main, |file, line| {
+            (if file == "0" { main } else { file }.into(), line)
+        }),
+        (None, other) => format!("{main}: {other}"),
+    })
+}

@@ -1,0 +1,160 @@
+use compute_nodes_shader::source::{self, Files, Language, Version};
+use compute_nodes_shader::{Module, RewriteOptions};
+
+use crate::support::assert_valid;
+
+struct Project<'a>(&'a [(&'a str, &'a str)]);
+
+impl Files for Project<'_> {
+    fn read(&self, path: &str) -> Result<String, String> {
+        let file = self.0.iter().find(|(name, _)| *name == path);
+        let (_, text) = file.ok_or_else(|| format!("there is no file {path}"))?;
+        Ok(source::decode(text.as_bytes()))
+    }
+}
+
+const MAIN: &str = "res://my shaders/a.comp";
+
+fn glsl(text: &str, files: &[(&str, &str)]) -> Result<Vec<Version>, String> {
+    source::compile(text, Language::Glsl, MAIN, &Project(files))
+}
+
+fn wgsl(text: &str) -> Result<Vec<Version>, String> {
+    source::compile(text, Language::Wgsl, "a.wgsl", &Project(&[]))
+}
+
+const NESTED: &str = "#version 450\n#include \"lib/one two.glslinc\"\nvoid main() { one(); }\n";
+const ONE: &str = "res://my shaders/lib/one two.glslinc";
+const TWO: &str = "res://two.glslinc";
+const LIBRARY: [(&str, &str); 2] = [
+    (ONE, "#include \"../../two.glslinc\"\nvoid one() { two(); }"),
+    (TWO, "\nvoid two() {}"),
+];
+
+#[test]
+fn untidy_files_compile_to_the_same_code() {
+    let clean = glsl(NESTED, &LIBRARY).unwrap();
+    let utf16 = |bom: &str| -> Vec<u8> {
+        let text = format!("{bom}{NESTED}");
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    let untidy = [
+        format!("\u{feff}{NESTED}").into_bytes(),
+        NESTED.replace('\n', "\r\n").into_bytes(),
+        NESTED.replace('\n', "\r").into_bytes(),
+        NESTED.replace("void ", "void\u{a0}").into_bytes(),
+        NESTED.replace("lib/", ".\\lib\\").into_bytes(),
+        format!("// größe 粒子\n\n{NESTED}/* ÿ */").into_bytes(),
+        [b"// gr\xf6\xdfe \xff\n", NESTED.as_bytes()].concat(),
+        format!("{NESTED}// #include \"a\"\n/*\n#include \"b\"\n*/").into_bytes(),
+        format!("#[compute]\n{NESTED}\u{1a}").into_bytes(),
+        utf16("\u{feff}"),
+        utf16(""),
+    ];
+    for bytes in untidy {
+        let text = source::decode(&bytes);
+        assert_eq!(glsl(&text, &LIBRARY).as_ref(), Ok(&clean), "{text}");
+    }
+}
+
+#[test]
+fn errors_name_the_file_and_line() {
+    let error = glsl(&NESTED.replace("one();", "oops;"), &LIBRARY).unwrap_err();
+    assert_eq!(error, format!("{MAIN}:3: 'oops' : undeclared identifier"));
+    let error = glsl(NESTED, &[LIBRARY[0], (TWO, "\nvoid two() { oops; }")]).unwrap_err();
+    assert_eq!(error, format!("{TWO}:2: 'oops' : undeclared identifier"));
+    let error = glsl(NESTED, &LIBRARY[..1]).unwrap_err();
+    let reason = format!("cannot include \"../../two.glslinc\": there is no file {TWO}");
+    assert_eq!(error, format!("{ONE}:1: {reason}"));
+    let error = glsl("void main() {}", &[]).unwrap_err();
+    assert!(error.contains("#version 450"), "{error}");
+    let error = glsl("\n#[vertex]\n#version 450", &[]).unwrap_err();
+    assert!(error.contains(":2: a compute shader cannot"), "{error}");
+}
+
+#[test]
+fn a_cycle_through_the_main_file_is_listed() {
+    let files = [LIBRARY[0], (TWO, "\n#include \"my shaders/a.comp\"")];
+    let cycle = format!("the includes form a cycle: {MAIN} -> {ONE} -> {TWO} -> {MAIN}");
+    assert_eq!(glsl(NESTED, &files), Err(format!("{TWO}:2: {cycle}")));
+    let all = [(MAIN, NESTED), files[0], files[1]];
+    let watched = source::included_files(MAIN, &Project(&all));
+    assert_eq!(watched, [MAIN, ONE, TWO]);
+}
+
+#[test]
+fn versions_get_their_defines_and_keep_line_numbers() {
+    let text = "#[versions]\nsmall = \"#define N 2\";\nlarge = \"#define M 8\\n#define N M\";\n\
+        #[compute]\n#version 450\n#VERSION_DEFINES\nlayout(local_size_x = N) in;\nvoid main() {}";
+    let side = |version: &Version| {
+        let size = Module::parse(&version.spirv)
+            .unwrap()
+            .interface()
+            .local_size;
+        (version.name.clone(), size[0])
+    };
+    let sides: Vec<_> = glsl(text, &[]).unwrap().iter().map(side).collect();
+    assert_eq!(sides, [("small".into(), 2), ("large".into(), 8)]);
+    let error = glsl(&text.replace("{}", "{ oops; }"), &[]).unwrap_err();
+    assert!(error.contains(":8: 'oops'") && error.contains("\"small\""));
+}
+
+const SCALE: &str = "struct Settings { factor: f32, shift: vec2f }
+override side: u32 = 32;
+@group(0) @binding(0) var<storage, read_write> data: array<f32>;
+@group(0) @binding(1) var<uniform> settings: Settings;
+@group(0) @binding(2) var<uniform> bias: f32;
+@compute @workgroup_size(side) fn scale(@builtin(global_invocation_id) id: vec3u) {
+    data[id.x] = data[id.x] * settings.factor + bias;
+}";
+
+#[test]
+fn wgsl_reflects_as_its_author_wrote_it() {
+    let [Version { name, spirv }] = &wgsl(SCALE).unwrap()[..] else {
+        panic!("one entry point makes one version");
+    };
+    assert_eq!(name, "");
+    assert_valid(spirv, "WGSL");
+    let module = Module::parse(spirv).unwrap();
+    assert_eq!(module.interface().local_size, [32, 1, 1]);
+    let ports = &module.interface().ports;
+    let members = |port: usize| -> Vec<_> {
+        let members = &ports[port].block().unwrap().fixed.members;
+        members
+            .iter()
+            .map(|m| (m.name.as_str(), m.offset))
+            .collect()
+    };
+    assert!(ports[0].name == "data" && ports[0].access.stores);
+    assert_eq!(members(1), [("factor", 0), ("shift", 8)]);
+    assert_eq!(members(2), [("bias", 0)]);
+    let rewritten = module.rewrite(&RewriteOptions::default()).unwrap();
+    assert_valid(&rewritten.bytes, "rewritten WGSL");
+}
+
+#[test]
+fn wgsl_entry_points_become_versions() {
+    let text = format!("{SCALE} @compute @workgroup_size(1) fn main() {{}}");
+    let versions = wgsl(&text).unwrap();
+    let ports = |version: &Version| {
+        assert_valid(&version.spirv, &version.name);
+        let count = Module::parse(&version.spirv)
+            .unwrap()
+            .interface()
+            .ports
+            .len();
+        (version.name.clone(), count)
+    };
+    let ports: Vec<_> = versions.iter().map(ports).collect();
+    let expected = [("scale", 3), ("", 0), ("main", 0)];
+    assert_eq!(ports, expected.map(|(name, count)| (name.into(), count)));
+}
+
+#[test]
+fn wgsl_errors_name_the_line() {
+    let error = |from, to| wgsl(&SCALE.replace(from, to)).unwrap_err();
+    assert!(error("+ bias", "+ oops").starts_with("a.wgsl:7: no definition in scope"));
+    assert!(error("read_write", "read").starts_with("a.wgsl:7: "));
+    assert!(error(" = 32", "").contains("each override needs a default"));
+    assert!(wgsl("").unwrap_err().contains("no @compute entry point"));
+}

@@ -1,0 +1,60 @@
+extends CoreCase
+## What works off the main thread.
+
+
+func test_run_and_wait_on_several_workers():
+	var file = shader("add")
+	var results = [0, 0, 0, 0]
+	var work = func(index):
+		var totals = [0]
+		for step in 20:
+			totals = ComputeServer.run(file, {totals = totals, amount = index}).wait().totals
+		results[index] = totals[0]
+	var threads = range(4).map(func(_index): return Thread.new())
+	for index in 4:
+		threads[index].start(work.bind(index))
+	# Joining blocks the main loop, which these jobs must not need.
+	for thread in threads:
+		thread.wait_to_finish()
+	equal(results, [0, 20, 40, 60])
+
+
+func test_a_job_from_a_worker_signals_on_the_main_thread(backend):
+	var file = shader("double")
+	var thread = Thread.new()
+	thread.start(func(): return ComputeServer.run(file, {data = [1]}, null, backend))
+	var job = thread.wait_to_finish()
+	var callers = []
+	job.completed.connect(func(_result): callers.append(OS.get_thread_caller_id()))
+	await until(func(): return callers == [OS.get_main_thread_id()])
+	equal(job.result, {data = floats([2])})
+
+
+func test_cancel_on_a_worker_wakes_a_waiting_main_thread():
+	var job = start_long_job()
+	var thread = Thread.new()
+	var work = func():
+		OS.delay_msec(30)
+		job.cancel()
+	thread.start(work)
+	equal(job.wait(), null)
+	equal(job.error, ERR_SKIP)
+	thread.wait_to_finish()
+
+
+func test_wait_async_on_a_worker_is_an_error():
+	var job = ComputeServer.run(shader("double"), {data = [1]})
+	expect_error("wait_async", "main thread")
+	equal(await on_thread(job.wait_async), null)
+	equal(job.wait(), {data = floats([2])})
+
+
+func test_nodes_outside_the_tree_work_on_a_worker():
+	var work = func():
+		var holder = Node.new()
+		var totals = make_buffer([1], holder)
+		make_adder(ComputeServer.BACKEND_BACKGROUND, totals, 2, holder).dispatch()
+		var data = totals.get_data()
+		holder.free()
+		return data
+	equal(await on_thread(work), uints([3]))

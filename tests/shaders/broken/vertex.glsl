@@ -1,0 +1,6 @@
+#[vertex]
+#version 450
+
+void main() {
+	gl_Position = vec4(0.0);
+}

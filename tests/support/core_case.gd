@@ -1,0 +1,57 @@
+class_name CoreCase
+extends ComputeCase
+## Short ways to write the data and the kernels that the tests of the core nodes share.
+
+
+func floats(values):
+	return PackedFloat32Array(values)
+
+
+## What a buffer of [code]uint[/code] reads as.
+func uints(values):
+	return PackedInt64Array(values)
+
+
+func contents(buffer):
+	return await buffer.read().wait_async()
+
+
+## A kernel that adds [param amount] to every [code]uint[/code] of [param totals].
+func make_adder(backend, totals, amount = 1, parent = self) -> ComputeKernel:
+	var kernel := make_kernel("add", backend, {totals = totals} if totals else {}, parent)
+	kernel.set_shader_parameter("amount", amount)
+	return kernel
+
+
+## A stage that appends [param digit] to the buffer named Trace.
+func make_digit(digit, parent) -> ComputeKernel:
+	var kernel := make_kernel("append_digit", ComputeServer.BACKEND_AUTO, {}, parent)
+	kernel.name = "Digit%d" % digit
+	kernel.set_shader_parameter("digit", digit)
+	return kernel
+
+
+## Keeps the background busy for far longer than a test takes, until the job is cancelled.
+func start_long_job(hashes = make_buffer()) -> ComputeJob:
+	hashes.count = 1 << 22
+	var kernel := make_kernel("churn", ComputeServer.BACKEND_BACKGROUND, {hashes = hashes})
+	kernel.set_shader_parameter("rounds", 20_000)
+	var job := kernel.dispatch(hashes.count)
+	# A test that fails half-way must not hold up the next one.
+	tree_exiting.connect(job.cancel)
+	return job
+
+
+## Returns an array that grows by the argument of each emission.
+func record(emitter: Signal) -> Array:
+	var heard := []
+	emitter.connect(func(value = null): heard.append(value))
+	return heard
+
+
+## Runs [param work] on a new thread while frames go on, and returns its result.
+func on_thread(work: Callable):
+	var thread := Thread.new()
+	thread.start(work)
+	await until(func(): return not thread.is_alive())
+	return thread.wait_to_finish()

@@ -95,14 +95,6 @@ func declarations():
 	return text
 
 
-func compile(source):
-	var code = RDShaderSource.new()
-	code.source_compute = source
-	var file = RDShaderFile.new()
-	file.set_bytecode(RenderingServer.get_rendering_device().shader_compile_spirv_from_source(code))
-	return file
-
-
 func check_layout(rule, backend):
 	structs = {}
 	declare_struct("Item", 2)
@@ -116,7 +108,7 @@ func check_layout(rule, backend):
 		body += "echo[%d] = float(%s);\n" % [index, paths[index]]
 	var source = SOURCE.format({structs = declarations(), rule = rule, body = body})
 	var inputs = {given = items, rebuilt = 2, echo = paths.size(), setting = setting}
-	var out = ComputeServer.run(compile(source), inputs, 1, backend).wait()
+	var out = ComputeServer.run(ComputeServer.compile(source), inputs, 1, backend).wait()
 	near(out.echo, range(1, paths.size() + 1), 0.0, declarations())
 	near(out.rebuilt, items, 0.0, declarations())
 

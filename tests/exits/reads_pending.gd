@@ -23,10 +23,11 @@ func _initialize():
 	for pipeline in root.get_children():
 		pipeline.run()
 		pipeline.get_node("Totals").read().completed.connect(func(_result): pass)
-		await_forever(pipeline.run())
+		await_forever(pipeline.run().completed)
 	print("EXIT TEST DONE")
 	quit()
 
 
-func await_forever(job):
-	await job.wait_async()
+# It takes no job, as the engine leaks the variables of a function that never resumes.
+func await_forever(completed):
+	await completed

@@ -33,6 +33,23 @@ static CONNECTED: AtomicBool = AtomicBool::new(false);
 static TICKS: AtomicU64 = AtomicU64::new(0);
 static LAST_DRAWN: AtomicU64 = AtomicU64::new(0);
 
+const GUARD_META: &str = "_compute_nodes";
+
+/// Drops the listeners when the scene tree, which holds it, is destroyed. A job can hold a
+/// script's lambda, and the script languages are gone by the time an extension is told to stop.
+struct ListenersGuard;
+
+impl Drop for ListenersGuard {
+    fn drop(&mut self) {
+        drop_listeners();
+    }
+}
+
+fn drop_listeners() {
+    let listeners = std::mem::take(&mut *LISTENERS.lock());
+    drop(listeners);
+}
+
 pub fn callable(name: &'static str, function: fn()) -> Callable {
     Callable::from_sync_fn(name, move |_| function())
 }
@@ -47,9 +64,12 @@ pub fn scene_tree() -> Option<Gd<SceneTree>> {
 }
 
 fn connect() {
-    let Some(tree) = scene_tree().filter(|_| !CONNECTED.swap(true, Relaxed)) else {
+    let Some(mut tree) = scene_tree().filter(|_| !CONNECTED.swap(true, Relaxed)) else {
         return;
     };
+    let guard = ListenersGuard;
+    let holder = Callable::from_sync_fn(GUARD_META, move |_| _ = &guard);
+    tree.set_meta(GUARD_META, &holder.to_variant());
     // Deferred, it follows the frame's other handlers, and it still comes while paused.
     connect_for_good(tree.upcast(), "process_frame", tick, ConnectFlags::DEFERRED);
     let server = RenderingServer::singleton().upcast();
@@ -97,8 +117,10 @@ pub fn stop() {
     if CONNECTED.swap(true, Relaxed) {
         classes::remove_monitors();
     }
-    let listeners = std::mem::take(&mut *LISTENERS.lock());
-    drop(listeners);
+    if let Some(mut tree) = scene_tree() {
+        tree.remove_meta(GUARD_META);
+    }
+    drop_listeners();
 }
 
 /// The number of the current frame, drawn or not.

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -13,6 +13,8 @@ use crate::{Code, Command, Fault};
 
 /// The main device gets its commands early when this many wait, while they are still in cache.
 const FRAME_BATCH: u64 = 256;
+/// How long the main device may stand still before a thread that cannot drain it stops waiting.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What the runtime needs from the engine. It is never called with the state locked.
 pub trait Platform: Send + Sync {
@@ -87,11 +89,20 @@ impl Runtime {
     }
 
     /// Blocks until the job has ended. Only a thread that `may_drain` the main device can wait
-    /// for work that depends on it; any other could deadlock with the thread that can.
+    /// for work on it; any other could deadlock with the thread that can. Such a thread does
+    /// wait for a job that is merely queued behind that device, for as long as the device moves.
     pub fn wait(&self, job: &Arc<Job>, may_drain: bool) -> Result<(), Fault> {
         let mut state = self.state.lock();
+        let completed = |state: &State| state.queues[Lane::Frame as usize].completed;
+        let mut last_move = None;
         while !job.is_done() && state.needs_frame(job) {
             if !may_drain {
+                last_move.take_if(|(ticket, _)| *ticket != completed(&state));
+                let (_, since) = *last_move.get_or_insert((completed(&state), Instant::now()));
+                if since.elapsed() < PATIENCE && !runs_on_frame(&state, job) {
+                    self.progressed.wait_until(&mut state, since + PATIENCE);
+                    continue;
+                }
                 let message = "wait() cannot finish a job that depends on BACKEND_FRAME from here, \
                     only from the main thread; connect to the job's \"completed\" signal instead";
                 return Err(Fault::new(Code::Unavailable, message));
@@ -142,6 +153,11 @@ impl Runtime {
         self.progressed.notify_all();
         self.has_work.notify_all();
     }
+}
+
+fn runs_on_frame(state: &State, job: &Arc<Job>) -> bool {
+    let mut drafts = state.unfinished_jobs();
+    drafts.any(|draft| Arc::ptr_eq(&draft.job, job) && draft.tickets[Lane::Frame as usize] > 0)
 }
 
 impl Deref for Locked<'_> {

@@ -108,6 +108,11 @@ impl<E: BlockingExecutor> Worker<E> {
 
     /// Waits for the work so far and reads some `uint`s.
     fn look<const N: usize>(&mut self, storage: StorageId, offset: u32) -> Result<[u32; N], Fault> {
+        // The engine makes an invalid barrier when one submission uploads a buffer, reads it in a
+        // shader and downloads it, which is the life of a counter that came from another lane.
+        if self.submission.started.is_some() {
+            self.sync();
+        }
         let transfer = Transfer::new((self.lane, self.recorded), None);
         let region = Region::range(offset as usize, N * 4);
         self.driver.download(Place { storage, region }, &transfer);

@@ -70,7 +70,17 @@ pub struct ComputeBuffer {
     watcher: Watcher,
     _registration: Registration,
     handle: Handle,
+    _release: Release,
     base: Base<Node>,
+}
+
+/// Dropped after the handle, so that a freed counter stops counting at once, not a tick later.
+struct Release;
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        runtime().lock().collect_garbage();
+    }
 }
 
 #[godot_api]
@@ -95,6 +105,7 @@ impl INode for ComputeBuffer {
             },
             _registration: Registration::new(node, entry),
             handle,
+            _release: Release,
             base,
         }
     }

@@ -1,12 +1,10 @@
-extends SceneTree
-## Uses both backends and quits before any frame has run.
+extends "res://support/exit_test.gd"
+## Uses each backend and quits before any frame has run.
 
 
-func _initialize():
+func leave_work(backends):
 	var shader = load("res://shaders/double.glsl")
-	for backend in [ComputeServer.BACKEND_FRAME, ComputeServer.BACKEND_BACKGROUND]:
+	for backend in backends:
 		var out = ComputeServer.run(shader, {data = [1]}, null, backend).wait()
 		assert(out.data[0] == 2.0)
 		ComputeServer.run(shader, {data = [1]}, null, backend)
-	print("EXIT TEST DONE")
-	quit()

@@ -1,10 +1,10 @@
-extends SceneTree
-## Quits with reads, handlers and an automatic pipeline in flight on both backends.
+extends "res://support/exit_test.gd"
+## Quits with reads, handlers and an automatic pipeline in flight on each backend.
 
 
-func _initialize():
+func leave_work(backends):
 	await process_frame
-	for backend in [ComputeServer.BACKEND_FRAME, ComputeServer.BACKEND_BACKGROUND]:
+	for backend in backends:
 		var pipeline = ComputePipeline.new()
 		pipeline.backend = backend
 		pipeline.run_mode = ComputePipeline.RUN_PROCESS
@@ -24,8 +24,6 @@ func _initialize():
 		pipeline.run()
 		pipeline.get_node("Totals").read().completed.connect(func(_result): pass)
 		await_forever(pipeline.run().completed)
-	print("EXIT TEST DONE")
-	quit()
 
 
 # It takes no job, as the engine leaks the variables of a function that never resumes.

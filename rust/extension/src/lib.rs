@@ -4,6 +4,7 @@ mod classes;
 mod context;
 mod convert;
 mod device;
+mod drawing;
 mod editor;
 mod pump;
 mod registry;

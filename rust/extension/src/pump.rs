@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::classes::{self, ComputeJob};
 use crate::context::{Shared, started_runtime};
-use crate::device;
+use crate::{device, drawing};
 
 /// The engine submits nothing while it does not draw, so after this many ticks we drain.
 const UNDRAWN_TICKS: u64 = 2;
@@ -151,6 +151,9 @@ fn tick() {
         classes::watch_resources();
     }
     feed_main_device(undrawn >= UNDRAWN_TICKS);
+    if undrawn > 0 {
+        drawing::present_all();
+    }
     classes::expire_cache();
 
     let mut listeners = LISTENERS.lock();
@@ -168,6 +171,7 @@ fn before_draw() {
     LAST_DRAWN.store(ticks(), Relaxed);
     classes::watch_resources();
     feed_main_device(false);
+    drawing::present_all();
 }
 
 fn feed_main_device(drain: bool) {

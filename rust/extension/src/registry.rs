@@ -131,7 +131,10 @@ pub fn name(node: &Gd<Node>) -> String {
 /// A node's name after those of the pipelines around it.
 pub fn label(id: InstanceId) -> String {
     let Some(node) = node(id) else {
-        return "a freed node".into();
+        let object = Gd::<Object>::try_from_instance_id(id);
+        return object.map_or("a freed node".into(), |object| {
+            object.get_class().to_string()
+        });
     };
     let parent = node.get_parent().map(|parent| parent.instance_id());
     match parent.filter(|parent| find_stage(*parent).is_some()) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::data::Region;
-use crate::{Bytes, Job, Program, ProgramId, Reservation, Stamp, Transfer};
+use crate::{Bytes, Job, Program, ProgramId, Reservation, Sampler, Stamp, TextureShape, Transfer};
 
 slotmap::new_key_type! {
     /// One allocation of a fixed size, with a copy on each lane that has needed it.
@@ -26,6 +26,8 @@ pub struct StorageSpec {
     pub label: Arc<str>,
     /// Stands in for an allocation on the main device, and is never freed.
     pub borrowed: Option<Native>,
+    /// A texture is only ever uploaded, downloaded and copied whole.
+    pub texture: Option<TextureShape>,
 }
 
 /// Some bytes of a storage.
@@ -83,7 +85,7 @@ pub struct LiveRange {
 pub struct Dispatch {
     pub job: Arc<Job>,
     pub launch: Arc<Launch>,
-    /// One for each port, in the interface's order.
+    /// One for each descriptor, in the order of the ports; see `PortInfo::slot`.
     pub bindings: SmallVec<[Binding; 4]>,
     pub count: Count,
     pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
@@ -118,6 +120,20 @@ pub enum Binding {
     /// The port's part of `Dispatch::blocks`.
     Parameters,
     Native(Native),
+    Texture(StorageId, Sampler),
+    NativeTexture(Native, Sampler),
+    /// A texture of the renderer's, which the main device's executor looks up.
+    EngineTexture(Native, Sampler),
+    Sampler(Sampler),
+}
+
+impl Binding {
+    pub fn storage(&self) -> Option<StorageId> {
+        match self {
+            Self::Storage(storage) | Self::Texture(storage, _) => Some(*storage),
+            _ => None,
+        }
+    }
 }
 
 /// Where the size of a dispatch comes from.
@@ -146,6 +162,19 @@ pub struct Piece {
 pub fn volume(sides: [u32; 3]) -> u64 {
     let [x, y, z] = sides.map(u64::from);
     (x * y).saturating_mul(z)
+}
+
+impl Dispatch {
+    /// All of its workgroups.
+    pub fn whole(&self) -> Piece {
+        Piece {
+            first: [0; 3],
+            groups: self.launch.groups,
+            total: self.launch.groups,
+            count: self.count,
+            guard: self.launch.guard,
+        }
+    }
 }
 
 impl Launch {

@@ -1,8 +1,6 @@
 use std::sync::Arc;
 
-use compute_nodes_runtime::{
-    Fault, Handle, Job, Native, Part, Resource, ResourceId, State, unsigned,
-};
+use compute_nodes_runtime::{Fault, Job, Native, Part, Resource, ResourceId, State, unsigned};
 use compute_nodes_shader::{Matrix, Scalar, Type};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
@@ -10,11 +8,11 @@ use godot::prelude::*;
 
 use super::ComputeJob;
 use super::job::{Decoder, report_failure};
-use super::watch::{AutoRead, Watcher};
+use super::resource_node::ResourceNode;
+use super::watch::AutoRead;
 use crate::context::{outcome, report, runtime, wait};
 use crate::convert::{describe, readout_to_variant, with_data};
-use crate::registry::{self, Entry, Registration};
-use crate::{device, stage};
+use crate::registry::{self, Entry};
 
 /// An array that compute shaders read and write.
 ///
@@ -67,28 +65,14 @@ pub struct ComputeBuffer {
     #[var(set)]
     auto_read_field: GString,
     counter_node: Option<InstanceId>,
-    watcher: Watcher,
-    _registration: Registration,
-    handle: Handle,
-    _release: Release,
+    resource: ResourceNode,
     base: Base<Node>,
-}
-
-/// Dropped after the handle, so that a freed counter stops counting at once, not a tick later.
-struct Release;
-
-impl Drop for Release {
-    fn drop(&mut self) {
-        runtime().lock().collect_garbage();
-    }
 }
 
 #[godot_api]
 impl INode for ComputeBuffer {
     fn init(base: Base<Node>) -> Self {
-        let node = base.to_init_gd().instance_id();
         let handle = runtime().lock().new_buffer("ComputeBuffer");
-        let entry = Entry::Resource(Resource::Buffer(handle.id()), Arc::default());
         Self {
             element_type: Self::ELEMENT_AUTO.into(),
             count: PhantomVar::default(),
@@ -99,28 +83,13 @@ impl INode for ComputeBuffer {
             auto_read_count: -1,
             auto_read_field: GString::new(),
             counter_node: None,
-            watcher: Watcher {
-                node,
-                resource: handle.id(),
-            },
-            _registration: Registration::new(node, entry),
-            handle,
-            _release: Release,
+            resource: ResourceNode::new(&base, handle, Resource::Buffer),
             base,
         }
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        if matches!(
-            what,
-            NodeNotification::PATH_RENAMED | NodeNotification::PARENTED
-        ) {
-            let node = self.to_gd().upcast();
-            runtime()
-                .lock()
-                .set_label(self.id(), &registry::name(&node));
-            registry::touch_with_parent(&node);
-        }
+        self.resource.notify(what);
     }
 }
 
@@ -188,7 +157,8 @@ impl ComputeBuffer {
     #[func]
     fn write(&self, data: Variant, #[opt(default = 0)] first: i64) -> Error {
         with_data(&data, |data| {
-            self.change(|state, id| state.write(id, &data, first))
+            self.resource
+                .change(|state, id| state.write(id, &data, first))
         })
     }
 
@@ -196,7 +166,7 @@ impl ComputeBuffer {
     #[func]
     fn set_data(&self, data: Variant) -> Error {
         with_data(&data, |data| {
-            self.change(|state, id| state.set_data(id, &data))
+            self.resource.change(|state, id| state.set_data(id, &data))
         })
     }
 
@@ -205,14 +175,16 @@ impl ComputeBuffer {
     #[func]
     fn write_field(&self, name: GString, data: Variant, #[opt(default = 0)] first: i64) -> Error {
         with_data(&data, |data| {
-            self.change(|state, id| state.write_field(id, &name.to_string(), &data, first))
+            self.resource
+                .change(|state, id| state.write_field(id, &name.to_string(), &data, first))
         })
     }
 
     /// Writes raw bytes, and grows the buffer by whole elements if need be.
     #[func]
     fn write_bytes(&self, bytes: PackedByteArray, #[opt(default = 0)] offset: i64) -> Error {
-        self.change(|state, id| state.write_bytes(id, bytes.as_slice(), offset))
+        self.resource
+            .change(|state, id| state.write_bytes(id, bytes.as_slice(), offset))
     }
 
     /// Reads [param count] elements, or with -1 all from [param first] on, as they are after the
@@ -257,7 +229,7 @@ impl ComputeBuffer {
     #[func]
     fn get_data(&self) -> Variant {
         let data = self.start_read(Part::ALL).and_then(|(job, decode)| {
-            wait(&job).map_err(|fault| fault.at(self.label()))?;
+            wait(&job).map_err(|fault| fault.at(self.resource.label()))?;
             report_failure(&job);
             if job.fault().is_some() {
                 Ok(Variant::nil())
@@ -272,30 +244,31 @@ impl ComputeBuffer {
     /// Sets every byte to zero, in every older copy too. [member count] stays.
     #[func]
     fn clear(&self) -> Error {
-        self.change(State::clear)
+        self.resource.change(State::clear)
     }
 
     /// Takes the count and the newest contents of another ComputeBuffer, with no read-back.
     #[func]
     fn copy_from(&self, other: Variant) -> Error {
         let other = buffer_id(&other).map_err(|fault| fault.at("copy_from"));
-        self.change(|state, id| state.copy_from(id, other?))
+        self.resource
+            .change(|state, id| state.copy_from(id, other?))
     }
 
     /// Rotates the copies by hand: each becomes one age older, and the oldest becomes the newest.
     #[func]
     fn swap(&self) -> Error {
-        self.change(State::swap)
+        self.resource.change(State::swap)
     }
 
     /// The GLSL name of the element type, such as [code]vec3[/code] or [code]Boid[/code]; empty
     /// while it is not known.
     #[func]
     fn get_element_name(&self) -> GString {
-        self.wire();
+        self.resource.wire();
         let element = runtime()
             .lock()
-            .layout(self.id())
+            .layout(self.resource.id())
             .map(|layout| layout.element.to_string());
         element.unwrap_or_default().as_str().into()
     }
@@ -304,24 +277,14 @@ impl ComputeBuffer {
     /// newest contents. See [signal rid_changed] and [method mark_gpu_modified].
     #[func]
     fn get_rid(&self) -> Rid {
-        self.wire();
-        let lent = runtime().lock().lend(self.id());
-        let rid = lent.and_then(|storage| {
-            self.watcher.lent(storage);
-            device::frame::rid(storage).ok_or_else(|| Fault::new(
-                compute_nodes_runtime::Code::Busy,
-                "its RID does not exist yet, as the main device waits for another backend; wait for that job first",
-            ))
-        });
-        rid.inspect_err(|fault| _ = report(&fault.clone().at(self.label())))
-            .unwrap_or(Rid::Invalid)
+        self.resource.rid()
     }
 
     /// Stands for a storage buffer of [param byte_size] bytes that you own on the main device.
     /// It is never freed or resized, and every read asks the device.
     #[func]
     fn borrow_rid(&self, rid: Rid, byte_size: i64) -> Error {
-        self.change(|state, id| match rid.is_valid() {
+        self.resource.change(|state, id| match rid.is_valid() {
             true => state.borrow(id, Native(rid.to_u64()), byte_size),
             false => Err(Fault::invalid("the RID to borrow is not valid")),
         })
@@ -330,12 +293,14 @@ impl ComputeBuffer {
     /// Call this after your own code has written the buffer through its RID.
     #[func]
     fn mark_gpu_modified(&self) -> Error {
-        self.change(State::mark_gpu_modified)
+        self.resource.change(State::mark_gpu_modified)
     }
 
     #[func]
     fn set_element_type(&mut self, element_type: i64) {
-        let error = self.change(|state, id| state.declare_element(id, element(element_type)?));
+        let error = self
+            .resource
+            .change(|state, id| state.declare_element(id, element(element_type)?));
         if error == Error::OK {
             self.element_type = element_type;
         }
@@ -343,22 +308,23 @@ impl ComputeBuffer {
 
     #[func]
     fn get_count(&self) -> i64 {
-        runtime().lock().count(self.id()) as i64
+        runtime().lock().count(self.resource.id()) as i64
     }
 
     #[func]
     fn set_count(&self, count: i64) {
-        self.change(|state, id| state.set_count(id, count));
+        self.resource.change(|state, id| state.set_count(id, count));
     }
 
     #[func]
     fn get_history(&self) -> i64 {
-        runtime().lock().history(self.id()) as i64
+        runtime().lock().history(self.resource.id()) as i64
     }
 
     #[func]
     fn set_history(&self, history: i64) {
-        self.change(|state, id| state.set_history(id, history));
+        self.resource
+            .change(|state, id| state.set_history(id, history));
     }
 
     #[func]
@@ -372,9 +338,12 @@ impl ComputeBuffer {
             .as_ref()
             .map(|counter| buffer_id(&counter.to_variant()))
             .transpose();
-        let error = self.change(|state, id| state.set_counter(id, resource?));
+        let error = self
+            .resource
+            .change(|state, id| state.set_counter(id, resource?));
         if error == Error::OK {
             self.counter_node = counter.map(|counter| counter.instance_id());
+            self.resource.touch();
         }
     }
 
@@ -388,7 +357,7 @@ impl ComputeBuffer {
     fn set_auto_read_first(&mut self, first: i64) {
         let checked = unsigned("auto_read_first", first).map(|_| self.auto_read_first = first);
         self.watch();
-        outcome(checked, || self.label());
+        outcome(checked, || self.resource.label());
     }
 
     #[func]
@@ -396,7 +365,7 @@ impl ComputeBuffer {
         let checked = unsigned("auto_read_count", if count == -1 { 0 } else { count })
             .map(|_| self.auto_read_count = count);
         self.watch();
-        outcome(checked, || self.label());
+        outcome(checked, || self.resource.label());
     }
 
     #[func]
@@ -407,31 +376,10 @@ impl ComputeBuffer {
 }
 
 impl ComputeBuffer {
-    fn id(&self) -> ResourceId {
-        self.handle.id()
-    }
-
-    fn label(&self) -> String {
-        registry::label(self.watcher.node)
-    }
-
-    /// Lets a port that finds this buffer by name give it its type first.
-    fn wire(&self) {
-        if !runtime().lock().is_claimed(self.id()) {
-            stage::wire_parent_of(self.watcher.node);
-        }
-    }
-
-    fn change(&self, change: impl FnOnce(&mut State, ResourceId) -> Result<(), Fault>) -> Error {
-        self.wire();
-        let result = change(&mut runtime().lock(), self.id());
-        outcome(result, || self.label())
-    }
-
     fn start_read(&self, part: Part) -> Result<(Arc<Job>, Decoder), Fault> {
-        self.wire();
-        let submitted = runtime().lock().submit_read(self.id(), part);
-        let (job, reading) = submitted.map_err(|fault| fault.at(self.label()))?;
+        self.resource.wire();
+        let submitted = runtime().lock().submit_read(self.resource.id(), part);
+        let (job, reading) = submitted.map_err(|fault| fault.at(self.resource.label()))?;
         Ok((
             job,
             Box::new(move || Ok(readout_to_variant(&reading.finish()?))),
@@ -439,11 +387,13 @@ impl ComputeBuffer {
     }
 
     fn watch(&self) {
-        self.watcher.set_auto_read(self.auto_read.then(|| AutoRead {
-            first: self.auto_read_first,
-            count: self.auto_read_count,
-            field: self.auto_read_field.to_string(),
-        }));
+        self.resource
+            .watcher
+            .set_auto_read(self.auto_read.then(|| AutoRead {
+                first: self.auto_read_first,
+                count: self.auto_read_count,
+                field: self.auto_read_field.to_string(),
+            }));
     }
 }
 

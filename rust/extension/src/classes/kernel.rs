@@ -95,6 +95,14 @@ stage_class!(
             self.stage.outcome(self.stage.bind(&port, &resource, age))
         }
 
+        /// Chooses how a port samples, with the [code]FILTER_*[/code] and [code]REPEAT_*[/code]
+        /// constants of [ComputeTexture]. [code]null[/code] leaves a setting to the
+        /// [ComputeTexture]; other textures are then sampled linearly and do not repeat.
+        #[func]
+        fn set_sampler(&self, port: Variant, filter: Variant, #[opt(default = Optional::nil())] repeat: Optional) -> Error {
+            self.stage.outcome(self.stage.set_sampler(&port, &filter, &repeat.0))
+        }
+
         /// Sets a push constant, a specialization constant or a member of an unbound block, or with
         /// [code]null[/code] unsets it. [code]block.member[/code] settles an ambiguous name.
         #[func]

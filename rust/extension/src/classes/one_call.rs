@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use compute_nodes_runtime::data::Value;
+use compute_nodes_runtime::data::{TexelFormat, Value};
 use compute_nodes_runtime::{
-    Bound, Claim, Fault, Handle, Job, NameError, Part, Programs, Resource, Shader, Size, quoted,
+    Bound, Claim, Fault, Handle, Job, Lane, NameError, Part, PortInfo, Programs, Resource, Shader,
+    Size, TextureKind, TextureShape, declared_image, declared_kind, quoted,
 };
 use compute_nodes_shader::PortKind;
 use godot::builtin::AnyDictionary;
@@ -14,10 +15,14 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::job::Decoder;
+use super::texture::to_image_list;
 use crate::context::{Shared, backend_lane, effective_lane, runtime};
-use crate::convert::{describe, readout_to_variant, to_extent, to_port_name, to_value, with_data};
-use crate::registry::Dependencies;
-use crate::stage::{Call, Target, bind_kernel, shader_file};
+use crate::convert::{
+    describe, from_images, images_to_variant, readout_to_variant, to_extent, to_port_name,
+    to_value, with_data,
+};
+use crate::drawing::Attachments;
+use crate::stage::{Call, Sources, Target, bind_kernel, shader_file};
 
 /// How long compiled shaders outlive the last call, so that a stream of calls compiles once.
 const CACHE_TIME: Duration = Duration::from_secs(5);
@@ -40,7 +45,7 @@ struct Temporary {
     key: Variant,
     port: usize,
     given: Variant,
-    buffer: Handle,
+    handle: Handle,
 }
 
 #[derive(Default)]
@@ -49,6 +54,7 @@ struct Inputs {
     temporaries: Vec<Temporary>,
     parameters: Vec<(usize, Value)>,
     constants: Vec<(u32, u64)>,
+    attachments: Attachments,
 }
 
 pub fn run(
@@ -69,10 +75,52 @@ pub fn run(
     submitted
 }
 
-fn sort_inputs(shader: &Shader, inputs: &AnyDictionary) -> Result<Inputs, Fault> {
+fn is_size(given: &Variant) -> bool {
+    matches!(
+        given.get_type(),
+        VariantType::INT | VariantType::VECTOR2I | VariantType::VECTOR3I
+    )
+}
+
+/// A buffer, which is filled once it has its port's layout, or a texture with its contents.
+fn new_temporary(port: &PortInfo, given: &Variant) -> Result<(Resource, Handle), Fault> {
+    let Some(kind) = declared_image(&port.port).and_then(declared_kind) else {
+        let buffer = runtime().lock().new_buffer(&port.name);
+        return Ok((Resource::Buffer(buffer.id()), buffer));
+    };
+    let texture = runtime().lock().new_texture(&port.name);
+    if is_size(given) {
+        let [width, height, depth] = to_extent("size", given)?;
+        let size = [
+            width,
+            height,
+            if kind == TextureKind::Flat { 1 } else { depth },
+        ];
+        let format = port.format().unwrap_or(TexelFormat::RGBA8);
+        runtime().lock().reshape_texture(
+            texture.id(),
+            TextureShape {
+                kind,
+                size,
+                format,
+                levels: 1,
+            },
+        )?;
+    } else {
+        let (shape, texels) =
+            from_images(&to_image_list(given, kind)?, kind, port.format(), false)?;
+        runtime()
+            .lock()
+            .write_texture(texture.id(), shape, &texels)?;
+    }
+    Ok((Resource::Texture(texture.id()), texture))
+}
+
+fn sort_inputs(shader: &Shader, inputs: &AnyDictionary, lane: Lane) -> Result<Inputs, Fault> {
     let signature = &shader.signature;
     let mut sorted = Inputs {
         ports: vec![None; signature.ports.len()],
+        attachments: Attachments::new(lane),
         ..Inputs::default()
     };
     for (key, given) in inputs.iter_shared() {
@@ -88,31 +136,31 @@ fn sort_inputs(shader: &Shader, inputs: &AnyDictionary) -> Result<Inputs, Fault>
             }
             (Ok(port), _) => {
                 let at_port = |fault: Fault| fault.at(format_args!("port \"{name}\""));
-                let resource = match is_resource
+                let info = &signature.ports[port];
+                let is_data = match info.layout {
+                    Some(_) => !is_resource,
+                    None => is_size(&given) || to_image_list(&given, TextureKind::Array).is_ok(),
+                };
+                let target = (!is_data)
                     .then(|| Target::from_variant(&given))
                     .transpose()
-                    .map_err(at_port)?
-                    .flatten()
-                {
+                    .map_err(at_port)?;
+                let resource = match target.flatten() {
                     Some(target) => target
-                        .resolve(None, &mut Dependencies::new())
+                        .resolve_for(info, None, &mut sorted.attachments, &mut Sources::new())
                         .map_err(at_port)?,
                     None => {
-                        let buffer = runtime().lock().new_buffer(&name);
-                        let resource = Resource::Buffer(buffer.id());
+                        let (resource, handle) = new_temporary(info, &given).map_err(at_port)?;
                         sorted.temporaries.push(Temporary {
                             key,
                             port,
                             given,
-                            buffer,
+                            handle,
                         });
                         resource
                     }
                 };
-                if sorted.ports[port]
-                    .replace(Bound { resource, age: 0 })
-                    .is_some()
-                {
+                if sorted.ports[port].replace(Bound::new(resource)).is_some() {
                     return Err(at_port(Fault::invalid(
                         "it is given twice, under two of its names",
                     )));
@@ -155,7 +203,8 @@ fn submit(
         temporaries,
         parameters,
         constants,
-    } = sort_inputs(&shader, inputs)?;
+        attachments,
+    } = sort_inputs(&shader, inputs, lane)?;
     let claims: Vec<_> = ports.iter().map(|_| Claim::default()).collect();
     let call = Call {
         shader: shader.clone(),
@@ -164,13 +213,14 @@ fn submit(
         guard: true,
         ports,
         claims: claims.clone(),
+        attachments,
     };
 
     let mut warnings = Vec::new();
     let mut cache = CACHE.lock();
     let (programs, used) = cache.get_or_insert_with(|| (Programs::default(), Instant::now()));
     *used = Instant::now();
-    let mut kernel = bind_kernel(call, constants, programs, &mut warnings)?;
+    let (mut kernel, mut attachments) = bind_kernel(call, constants, programs, &mut warnings)?;
     drop(cache);
     warnings
         .iter()
@@ -179,41 +229,62 @@ fn submit(
     parameters
         .iter()
         .try_for_each(|(index, value)| kernel.set_parameter(*index, value))?;
+    let is_buffer = |temporary: &Temporary| shader.signature.ports[temporary.port].layout.is_some();
     for Temporary {
-        key, given, buffer, ..
-    } in &temporaries
+        key, given, handle, ..
+    } in temporaries.iter().filter(|temporary| is_buffer(temporary))
     {
         let filled = match given.get_type() {
-            VariantType::INT => runtime().lock().set_count(buffer.id(), given.to()),
-            _ => with_data(given, |data| runtime().lock().write(buffer.id(), &data, 0)),
+            VariantType::INT => runtime().lock().set_count(handle.id(), given.to()),
+            _ => with_data(given, |data| runtime().lock().write(handle.id(), &data, 0)),
         };
         filled.map_err(|fault| fault.at(format_args!("port \"{key}\"")))?;
     }
 
     let is_writable = |temporary: &&Temporary| {
         let port = &shader.interface().ports[temporary.port];
-        matches!(port.kind, PortKind::StorageBuffer(_)) && !port.access.read_only
+        matches!(
+            port.kind,
+            PortKind::StorageBuffer(_) | PortKind::StorageImage(_)
+        ) && !port.access.read_only
     };
     let outputs = temporaries.iter().filter(is_writable);
     let mut state = runtime().lock();
     let plans = outputs.map(|output| {
+        let id = output.handle.id();
+        let shape = (!is_buffer(output)).then(|| state.texture_shape(id));
+        let part = if shape.is_some() {
+            Part::Bytes {
+                offset: 0,
+                size: -1,
+            }
+        } else {
+            Part::ALL
+        };
         Ok((
-            Shared(output.key.clone()),
-            state.plan_read(output.buffer.id(), Part::ALL)?,
+            (Shared(output.key.clone()), shape),
+            state.plan_read(id, part)?,
         ))
     });
     let plans: Vec<_> = plans.collect::<Result<_, Fault>>()?;
     kernel.prepare(&state, size)?;
     let mut draft = state.begin(1)?;
-    let recorded = kernel.dispatch(&mut state, &mut draft, size);
+    let recorded = attachments.around(&mut state, &mut draft, |state, draft| {
+        kernel.dispatch(state, draft, size)
+    });
     let readings: Vec<_> = plans
         .into_iter()
         .map(|(key, plan)| (key, state.read(&mut draft, plan)))
         .collect();
     let decode = move || {
-        let entries = readings
-            .into_iter()
-            .map(|(key, reading)| Ok((key.0, readout_to_variant(&reading.finish()?))));
+        let entries = readings.into_iter().map(|((key, shape), reading)| {
+            let readout = reading.finish()?;
+            let images = shape.map(|shape| images_to_variant(&shape, &readout.bytes));
+            Ok((
+                key.0,
+                images.unwrap_or_else(|| readout_to_variant(&readout)),
+            ))
+        });
         entries
             .collect::<Result<VarDictionary, _>>()
             .map(|result| result.to_variant())

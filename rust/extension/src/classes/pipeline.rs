@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::job::report_failure;
 use crate::context::{Shared, report};
+use crate::convert::Optional;
 use crate::stage::pipeline::Pipeline;
 use crate::stage::{Request, Scope, StageNode, stage_class};
 use crate::{device, pump};
@@ -82,6 +83,12 @@ stage_class!(
         #[func]
         fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
             self.stage.outcome(self.stage.bind(&port, &resource, age))
+        }
+
+        /// Chooses how the port of that name samples; see [method ComputeKernel.set_sampler].
+        #[func]
+        fn set_sampler(&self, port: Variant, filter: Variant, #[opt(default = Optional::nil())] repeat: Optional) -> Error {
+            self.stage.outcome(self.stage.set_sampler(&port, &filter, &repeat.0))
         }
 
         /// Sets the parameter of that name in every stage that has not set it itself, or with

@@ -49,7 +49,8 @@ impl ComputeServer {
     const LANGUAGE_WGSL: i32 = 1;
 
     /// Dispatches [param shader] once, from any thread. The keys of [param inputs] name ports or
-    /// parameters. A port takes data, an element count (for a zeroed output) or a resource.
+    /// parameters. A port takes data, an element count (for a zeroed output) or a resource;
+    /// an image port takes an [Image] or a size too.
     /// [param size] is as for [method ComputeKernel.dispatch]. The job's result maps the key of
     /// each writable port that was given data or a count to its data.
     #[func]
@@ -106,7 +107,8 @@ impl ComputeServer {
     /// The limits that calls are checked against: [code]max_workgroup_count[/code] and
     /// [code]max_workgroup_size[/code] ([Vector3i]), [code]max_workgroup_invocations[/code],
     /// [code]max_shared_memory_bytes[/code], [code]max_uniform_block_bytes[/code],
-    /// [code]max_sets[/code], [code]max_push_constant_bytes[/code], [code]max_buffer_bytes[/code],
+    /// [code]max_sets[/code], [code]max_texture_size[/code], [code]max_texture_size_3d[/code],
+    /// [code]max_texture_layers[/code], [code]max_push_constant_bytes[/code], [code]max_buffer_bytes[/code],
     /// [code]max_history[/code], [code]max_jobs[/code], [code]max_commands[/code] and
     /// [code]max_queued_bytes[/code].
     #[func]
@@ -128,6 +130,9 @@ impl ComputeServer {
             limits.set("max_shared_memory_bytes", device.max_shared_bytes as i64);
             limits.set("max_uniform_block_bytes", device.max_uniform_bytes as i64);
             limits.set("max_sets", device.max_sets);
+            limits.set("max_texture_size", device.max_texture_size);
+            limits.set("max_texture_size_3d", device.max_texture_size_3d);
+            limits.set("max_texture_layers", device.max_texture_layers);
         }
         limits
     }

@@ -60,13 +60,9 @@ impl Buffers {
         storage: StorageId,
         spec: &StorageSpec,
     ) -> Result<(), Fault> {
-        let (rid, owned) = match spec.borrowed {
-            Some(native) => (Rid::new(native.0), None),
-            None => {
-                let owned = gpu.allocate(BufferKind::Storage, spec.size, &spec.label)?;
-                (owned.rid, Some(owned))
-            }
-        };
+        let (rid, owned) = gpu.borrow_or(spec, |gpu| {
+            gpu.allocate(BufferKind::Storage, spec.size, &spec.label)
+        })?;
         let size = spec.size;
         self.0.insert(
             storage,

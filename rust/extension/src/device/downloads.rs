@@ -9,15 +9,16 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use compute_nodes_runtime::{Code, Fault, Transfer};
+use compute_nodes_runtime::{Code, Fault, Lane, TextureKind, TextureShape, Transfer};
 use godot::classes::ProjectSettings;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::gpu::{Allocation, BufferKind, Gpu, checked};
+use super::textures::{self, Texture};
+use crate::context::runtime;
 
-/// Each request is aligned to this in the pool.
-const REQUEST_OVERHEAD: usize = 32;
+const COPY_LABEL: &str = "Compute Nodes read";
 
 pub struct Downloads {
     /// Half the pool; the engine and scripts read through it too.
@@ -27,10 +28,27 @@ pub struct Downloads {
 }
 
 struct Waiting {
-    buffer: Rid,
-    rest: Range<usize>,
+    part: Part,
+    /// The copy that the part is read from, if it is the last to need it.
     copy: Option<Allocation>,
     assembly: Arc<Assembly>,
+}
+
+/// What one request reads.
+enum Part {
+    Bytes(Rid, Range<usize>),
+    /// A texture's layer, and its size in bytes.
+    Layer(Rid, u32, usize),
+}
+
+impl Part {
+    /// What it takes of the pool, which aligns each request and each block of texels.
+    fn cost(&self) -> usize {
+        match self {
+            Self::Bytes(_, range) => range.len() + 32,
+            Self::Layer(.., size) => size + size / 2 + 4096,
+        }
+    }
 }
 
 /// Collects a read's pieces, which arrive in order.
@@ -41,6 +59,19 @@ struct Assembly {
 }
 
 impl Assembly {
+    fn new(size: usize, into: Transfer) -> Result<Arc<Self>, Fault> {
+        let mut bytes = Vec::new();
+        let message = || format!("the system could not give {size} bytes for a read");
+        bytes
+            .try_reserve_exact(size)
+            .map_err(|_| Fault::new(Code::OutOfMemory, message()))?;
+        Ok(Arc::new(Self {
+            bytes: Mutex::new(bytes),
+            size,
+            into,
+        }))
+    }
+
     fn add(&self, piece: &[u8]) {
         let mut bytes = self.bytes.lock();
         bytes.extend_from_slice(piece);
@@ -65,85 +96,129 @@ impl Downloads {
         !self.backlog.is_empty()
     }
 
+    fn fits(&self, cost: usize) -> bool {
+        cost <= self.budget / 2 && self.in_flight.load(Relaxed) + cost <= self.budget
+    }
+
     pub fn start(
         &mut self,
         gpu: &mut Gpu,
         mut buffer: Rid,
-        mut rest: Range<usize>,
+        mut range: Range<usize>,
         into: Transfer,
     ) -> Result<(), Fault> {
-        let (size, mut bytes) = (rest.len(), Vec::new());
-        bytes.try_reserve_exact(size).map_err(|_| {
-            Fault::new(
-                Code::OutOfMemory,
-                format!("the system could not give {size} bytes for a read"),
-            )
-        })?;
-        let bytes = Mutex::new(bytes);
-        let assembly = Arc::new(Assembly { bytes, size, into });
-        if size <= self.budget / 2 && self.in_flight.load(Relaxed) + size <= self.budget {
-            return self.request(gpu, buffer, rest, assembly);
+        let size = range.len();
+        let assembly = Assembly::new(size, into)?;
+        let whole = Part::Bytes(buffer, range.clone());
+        if self.fits(whole.cost()) {
+            return self.request(gpu, whole, assembly);
         }
         // A local device finishes the read before its next command, so it needs no copy.
         let mut copy = None;
         if !gpu.is_local {
-            let allocation = gpu.allocate(BufferKind::Storage, size, "Compute Nodes read")?;
-            gpu.copy((buffer, rest.start), (allocation.rid, 0), size)
+            let allocation = gpu.allocate(BufferKind::Storage, size, COPY_LABEL)?;
+            gpu.copy((buffer, range.start), (allocation.rid, 0), size)
                 .inspect_err(|_| gpu.free(allocation))?;
-            (buffer, rest, copy) = (allocation.rid, 0..size, Some(allocation));
+            (buffer, range, copy) = (allocation.rid, 0..size, Some(allocation));
         }
-        self.backlog.push_back(Waiting {
-            buffer,
-            rest,
-            copy,
-            assembly,
-        });
+        for start in range.clone().step_by(self.budget / 4) {
+            let end = range.end.min(start + self.budget / 4);
+            let (part, copy) = (
+                Part::Bytes(buffer, start..end),
+                copy.filter(|_| end == range.end),
+            );
+            self.backlog.push_back(Waiting {
+                part,
+                copy,
+                assembly: assembly.clone(),
+            });
+        }
+        Ok(())
+    }
+
+    /// The engine reads only whole layers, so a big texture is cut into smaller ones.
+    pub fn start_texture(
+        &mut self,
+        gpu: &mut Gpu,
+        texture: &Texture,
+        into: Transfer,
+    ) -> Result<(), Fault> {
+        let (shape, layers) = (texture.shape, texture.shape.layers());
+        let assembly = Assembly::new(shape.bytes(), into)?;
+        let layer = |index| Part::Layer(texture.rid, index, shape.bytes() / layers as usize);
+        if self.fits(layer(0).cost() * layers as usize) {
+            return (0..layers)
+                .try_for_each(|index| self.request(gpu, layer(index), assembly.clone()));
+        }
+        let [width, height, depth] = shape.size;
+        let rows = (self.budget / 4 / (width as usize * shape.format.size())).max(1) as u32;
+        let is_volume = shape.kind == TextureKind::Volume;
+        let slices = if is_volume { (rows / height).max(1) } else { 1 };
+        for z in (0..depth).step_by(slices as usize) {
+            for y in (0..height).step_by(rows as usize) {
+                let size = [width, rows.min(height - y), slices.min(depth - z)];
+                let strip = TextureShape { size, ..shape };
+                let copy = textures::allocate(gpu, &strip, COPY_LABEL)?;
+                let from = if is_volume {
+                    (texture.rid, 0, [0, y, z])
+                } else {
+                    (texture.rid, z, [0, y, 0])
+                };
+                textures::copy(gpu, from, (copy.rid, 0), size).inspect_err(|_| gpu.free(copy))?;
+                let part = Part::Layer(copy.rid, 0, strip.bytes());
+                self.backlog.push_back(Waiting {
+                    part,
+                    copy: Some(copy),
+                    assembly: assembly.clone(),
+                });
+            }
+        }
         Ok(())
     }
 
     /// Requests as much of the backlog as leaves room for small reads; says whether it did any.
     pub fn advance(&mut self, gpu: &mut Gpu) -> bool {
-        let mut advanced = false;
+        let before = self.backlog.len();
         while self.in_flight.load(Relaxed) <= self.budget / 4
-            && let Some(mut waiting) = self.backlog.pop_front()
+            && let Some(Waiting {
+                part,
+                copy,
+                assembly,
+            }) = self.backlog.pop_front()
         {
-            let piece =
-                waiting.rest.start..waiting.rest.end.min(waiting.rest.start + self.budget / 4);
-            waiting.rest.start = piece.end;
-            advanced = true;
-            match self.request(gpu, waiting.buffer, piece, waiting.assembly.clone()) {
-                Ok(()) if !waiting.rest.is_empty() => {
-                    self.backlog.push_front(waiting);
-                    continue;
-                }
-                Ok(()) => {}
-                Err(fault) => waiting.assembly.into.fill(Err(fault)),
+            if let Err(fault) = self.request(gpu, part, assembly.clone()) {
+                assembly.into.fill(Err(fault));
             }
-            waiting.copy.into_iter().for_each(|copy| gpu.free(copy));
+            // The engine keeps it until the read is done.
+            copy.into_iter().for_each(|copy| gpu.free(copy));
         }
-        advanced
+        self.backlog.len() < before
     }
 
-    fn request(
-        &mut self,
-        gpu: &mut Gpu,
-        buffer: Rid,
-        range: Range<usize>,
-        assembly: Arc<Assembly>,
-    ) -> Result<(), Fault> {
-        let (in_flight, cost) = (self.in_flight.clone(), range.len() + REQUEST_OVERHEAD);
+    fn request(&mut self, gpu: &mut Gpu, part: Part, assembly: Arc<Assembly>) -> Result<(), Fault> {
+        let (in_flight, cost) = (self.in_flight.clone(), part.cost());
+        // A frame's texture callbacks come after its fence, so they report for themselves.
+        let is_late = !gpu.is_local && matches!(part, Part::Layer(..));
         let arrived = Callable::from_sync_fn("ComputeNodes.arrived", move |arguments| {
             in_flight.fetch_sub(cost, Relaxed);
             assembly.add(arguments[0].to::<PackedByteArray>().as_slice());
+            if is_late {
+                runtime().complete(Lane::Frame, 0);
+            }
         });
-        let request = gpu.rd.buffer_get_data_async_ex(buffer, &arrived);
-        checked(
-            request
-                .offset_bytes(range.start as u32)
-                .size_bytes(range.len() as u32)
-                .done(),
-            "a read",
-        )?;
+        let error = match part {
+            Part::Bytes(buffer, range) => {
+                let request = gpu.rd.buffer_get_data_async_ex(buffer, &arrived);
+                request
+                    .offset_bytes(range.start as u32)
+                    .size_bytes(range.len() as u32)
+                    .done()
+            }
+            Part::Layer(texture, layer, _) => {
+                gpu.rd.texture_get_data_async(texture, layer, &arrived)
+            }
+        };
+        checked(error, "a read")?;
         self.in_flight.fetch_add(cost, Relaxed);
         Ok(())
     }

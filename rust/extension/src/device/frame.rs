@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use compute_nodes_runtime::{Driver, Lane, StorageId};
+use compute_nodes_runtime::{Binding, Dispatch, Driver, Executor, Fault, Lane, StorageId};
 use godot::classes::RenderingServer;
 use godot::init::is_main_thread;
 use godot::prelude::*;
@@ -11,7 +11,6 @@ use parking_lot::ReentrantMutex;
 
 use super::{Device, main_device};
 use crate::context::{Shared, runtime};
-use crate::pump::callable;
 
 struct Frame {
     driver: Driver<Device>,
@@ -50,11 +49,34 @@ pub fn record_now() {
 
 /// The RID of a storage that has been required on the main device.
 pub fn rid(storage: StorageId) -> Option<Rid> {
-    let look = || with_frame(|frame| frame.driver.executor.buffers.rid(storage)).flatten();
+    let look = || with_frame(|frame| frame.driver.executor.rid(storage)).flatten();
     look().or_else(|| {
         record_now();
         look()
     })
+}
+
+/// Acts on the main device after the commands queued so far.
+pub(super) fn with_device(action: impl FnOnce(&mut Device) + Send + 'static) {
+    let act = |frame: &mut Frame| {
+        frame.record();
+        action(&mut frame.driver.executor);
+    };
+    on_render_thread(|| with_frame(act).unwrap_or_default(), false);
+}
+
+/// Records a dispatch at this very place in the frame, from the render thread. It is left out
+/// while the queue that brings its resources waits for another backend.
+pub fn dispatch_now(dispatch: &Dispatch) -> Result<(), Fault> {
+    let recorded = with_frame(|frame| {
+        frame.record();
+        let device = &mut frame.driver.executor;
+        let mut storages = dispatch.bindings.iter().filter_map(Binding::storage);
+        storages
+            .all(|storage| device.rid(storage).is_some())
+            .then(|| device.dispatch(dispatch, &dispatch.whole()))
+    });
+    recorded.flatten().unwrap_or(Ok(()))
 }
 
 pub fn shut_down() {
@@ -70,12 +92,15 @@ fn close() {
     }
 }
 
-fn on_render_thread(function: fn(), wait: bool) {
+/// Only the main thread can `wait` for it.
+pub(super) fn on_render_thread(function: impl FnOnce() + Send + 'static, wait: bool) {
     let mut server = RenderingServer::singleton();
     if server.is_on_render_thread() {
         return function();
     }
-    server.call_on_render_thread(&callable("ComputeNodes.record", function));
+    let function = parking_lot::Mutex::new(Some(function));
+    let once = move |_: &[&Variant]| function.lock().take().map_or((), |function| function());
+    server.call_on_render_thread(&Callable::from_sync_fn("ComputeNodes.render_thread", once));
     if wait && is_main_thread() {
         server.force_sync();
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use compute_nodes_runtime::{Code, Fault, MAX_PUSH_CONSTANT_BYTES};
+use compute_nodes_runtime::{Code, Fault, MAX_PUSH_CONSTANT_BYTES, StorageSpec};
 use compute_nodes_shader::Interface;
 use godot::classes::rendering_device::{ShaderStage, StorageBufferUsage, UniformType};
 use godot::classes::{Engine, Os, RdShaderSpirv, RdUniform, RenderingDevice};
@@ -34,7 +34,7 @@ pub struct Gpu {
     staging: PackedByteArray,
 }
 
-/// A buffer that we own.
+/// A buffer or a texture that we own.
 #[derive(Clone, Copy)]
 pub struct Allocation {
     pub rid: Rid,
@@ -141,6 +141,18 @@ impl Gpu {
             rid: Self::count(rid, size),
             size,
         })
+    }
+
+    /// The RID that a storage borrows, or else a new one, with its allocation.
+    pub fn borrow_or(
+        &mut self,
+        spec: &StorageSpec,
+        allocate: impl FnOnce(&mut Self) -> Result<Allocation, Fault>,
+    ) -> Result<(Rid, Option<Allocation>), Fault> {
+        match spec.borrowed {
+            Some(native) => Ok((Rid::new(native.0), None)),
+            None => allocate(self).map(|owned| (owned.rid, Some(owned))),
+        }
     }
 
     pub fn free(&mut self, allocation: Allocation) {

@@ -7,16 +7,17 @@ use std::sync::Arc;
 use compute_nodes_runtime::{
     Binding, Bytecode, Bytes, Count, Dispatch, Fault, Launch, Piece, ProgramId, StorageId,
 };
-use compute_nodes_shader::{PortKind, Rewritten};
-use godot::classes::rendering_device::UniformType;
+use compute_nodes_shader::PortKind;
 use godot::prelude::*;
 use slotmap::SecondaryMap;
 
 use super::buffers::Buffers;
 use super::builtin::{Builtin, Builtins};
-use super::gpu::{Allocation, BufferKind, Gpu, Groups, Pipeline, uniform};
+use super::gpu::{Allocation, BufferKind, Gpu, Groups, Pipeline};
 use super::pipelines::Pipelines;
-use super::sets::{SetCache, Sets};
+use super::sets::SetCache;
+use super::textures::Textures;
+use super::uniforms::{Sources, create_sets, with_engine_textures};
 
 /// The guard, the first group and the group count, which start the hidden block and the plan.
 const PIECE_BYTES: usize = 48;
@@ -66,6 +67,7 @@ impl Kernels {
         gpu: &mut Gpu,
         builtins: &mut Builtins,
         buffers: &Buffers,
+        textures: &mut Textures,
         dispatch: &Dispatch,
         piece: &Piece,
     ) -> Result<(), Fault> {
@@ -124,17 +126,38 @@ impl Kernels {
             used,
             ..
         } = kernel;
-        let sets = sets.get(gpu, &dispatch.bindings, |gpu, sets| {
-            for binding in &dispatch.bindings {
-                if let Binding::Storage(storage) = binding {
-                    note_user(used, *storage);
-                }
-            }
-            let own = OwnBuffers {
-                blocks,
-                hidden: code.rewritten().ok().zip(*hidden),
+        let looked_up;
+        let mut bindings = &dispatch.bindings[..];
+        if bindings
+            .iter()
+            .any(|binding| matches!(binding, Binding::EngineTexture(..)))
+        {
+            looked_up = with_engine_textures(bindings);
+            bindings = &looked_up;
+        }
+        let sets = sets.get(gpu, bindings, |gpu, sets| {
+            bindings
+                .iter()
+                .filter_map(Binding::storage)
+                .for_each(|storage| note_user(used, storage));
+            let own = |port| {
+                let block = blocks.iter().find(|block| block.port == port);
+                block
+                    .and_then(|block| block.buffer)
+                    .map_or(Rid::Invalid, |buffer| buffer.rid)
             };
-            create_sets(gpu, buffers, dispatch, pipeline, &own, sets)
+            let hidden = code
+                .rewritten()
+                .ok()
+                .zip(*hidden)
+                .map(|(code, buffer)| (code.set, code.binding, buffer.rid));
+            let mut sources = Sources {
+                buffers,
+                textures,
+                own: &own,
+                hidden,
+            };
+            create_sets(gpu, &mut sources, dispatch, bindings, pipeline, sets)
         })?;
         if !gpu.wants_labels {
             return gpu.dispatch(pipeline, sets, &dispatch.push_constants, groups);
@@ -245,7 +268,7 @@ impl Kernel {
             let size = info.layout.as_ref().map_or(0, |layout| layout.least_size());
             let label = &dispatch.launch.label;
             match (
-                dispatch.bindings[block.port],
+                dispatch.bindings[info.slot],
                 &info.parameter_block,
                 &dispatch.blocks,
             ) {
@@ -348,64 +371,4 @@ impl Kernel {
         }
         Ok(Groups::Indirect(plan, PIECE_BYTES as u32))
     }
-}
-
-struct OwnBuffers<'a> {
-    blocks: &'a [Block],
-    hidden: Option<(&'a Rewritten, Allocation)>,
-}
-
-/// Makes a set for every set number, with every declared binding, used or not, as the engine
-/// demands. Says whether any resource in them is not ours.
-fn create_sets(
-    gpu: &mut Gpu,
-    buffers: &Buffers,
-    dispatch: &Dispatch,
-    pipeline: &Pipeline,
-    own: &OwnBuffers,
-    sets: &mut Sets,
-) -> Result<bool, Fault> {
-    let mut uniforms = BTreeMap::<u32, Vec<_>>::new();
-    let mut is_fragile = false;
-    let ports = &dispatch.launch.program.code.interface().ports;
-    for (index, (port, binding)) in ports.iter().zip(&dispatch.bindings).enumerate() {
-        let is_uniform = matches!(port.kind, PortKind::UniformBuffer(_));
-        let rid = match *binding {
-            Binding::Native(native) => {
-                is_fragile = true;
-                Rid::new(native.0)
-            }
-            Binding::Storage(storage) if !is_uniform => {
-                is_fragile |= buffers[storage].is_borrowed();
-                buffers[storage].rid
-            }
-            Binding::Storage(_) | Binding::Parameters => {
-                let block = own.blocks.iter().find(|block| block.port == index);
-                block
-                    .and_then(|block| block.buffer)
-                    .map_or(Rid::Invalid, |buffer| buffer.rid)
-            }
-        };
-        let kind = if is_uniform {
-            UniformType::UNIFORM_BUFFER
-        } else {
-            UniformType::STORAGE_BUFFER
-        };
-        uniforms
-            .entry(port.set)
-            .or_default()
-            .push(uniform(kind, port.binding, &[rid]));
-    }
-    if let Some((rewritten, hidden)) = own.hidden {
-        let hidden = uniform(
-            UniformType::UNIFORM_BUFFER,
-            rewritten.binding,
-            &[hidden.rid],
-        );
-        uniforms.entry(rewritten.set).or_default().push(hidden);
-    }
-    for (set, uniforms) in uniforms {
-        sets.push((set, gpu.create_set(&uniforms, pipeline, set)?));
-    }
-    Ok(is_fragile)
 }

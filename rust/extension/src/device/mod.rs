@@ -6,24 +6,32 @@ mod builtin;
 mod downloads;
 pub mod frame;
 mod gpu;
+mod instances;
 mod kernels;
 mod pipelines;
+mod screen;
 mod sets;
+mod textures;
 mod timestamps;
+mod uniforms;
 
+use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
     Dispatch, Executor, Fault, Limits, Piece, Place, ProgramId, Stamp, StorageId, StorageSpec,
-    Transfer,
+    TextureShape, Transfer,
 };
-use godot::classes::rendering_device::Limit;
+use godot::classes::rendering_device::{Limit, TextureUsageBits};
 use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;
 pub use gpu::{gpu_bytes, live_rids};
+pub use instances::*;
+pub use screen::*;
 
 /// The recording that the main device and the local one share.
 struct Device {
     gpu: gpu::Gpu,
     buffers: buffers::Buffers,
+    textures: textures::Textures,
     kernels: kernels::Kernels,
     builtins: builtin::Builtins,
     downloads: downloads::Downloads,
@@ -35,6 +43,7 @@ impl Device {
         Self {
             gpu: gpu::Gpu::new(rd, is_local),
             buffers: Default::default(),
+            textures: Default::default(),
             kernels: Default::default(),
             builtins: Default::default(),
             downloads: downloads::Downloads::new(),
@@ -42,10 +51,17 @@ impl Device {
         }
     }
 
+    fn rid(&self, storage: StorageId) -> Option<Rid> {
+        self.buffers
+            .rid(storage)
+            .or_else(|| Some(self.textures.all.get(storage)?.rid))
+    }
+
     /// Frees every RID. No read may be pending.
     fn free_all(&mut self) {
         self.kernels.free_all(&mut self.gpu);
         self.buffers.free_all(&mut self.gpu);
+        self.textures.free_all(&mut self.gpu);
         self.downloads.free_all(&mut self.gpu);
         self.builtins.free_all(&mut self.gpu);
     }
@@ -61,12 +77,16 @@ impl Device {
 
 impl Executor for Device {
     fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
-        self.buffers.create(&mut self.gpu, storage, spec)
+        match spec.texture {
+            Some(shape) => self.textures.create(&mut self.gpu, storage, spec, shape),
+            None => self.buffers.create(&mut self.gpu, storage, spec),
+        }
     }
 
     fn release(&mut self, storage: StorageId) {
         self.kernels.forget_storage(&mut self.gpu, storage);
         self.buffers.release(&mut self.gpu, storage);
+        self.textures.release(&mut self.gpu, storage);
     }
 
     fn release_program(&mut self, program: ProgramId) {
@@ -74,25 +94,35 @@ impl Executor for Device {
     }
 
     fn clear(&mut self, storage: StorageId) -> Result<(), Fault> {
-        self.buffers.clear(&mut self.gpu, storage)
+        match self.textures.all.get(storage) {
+            Some(texture) => texture.clear(&mut self.gpu),
+            None => self.buffers.clear(&mut self.gpu, storage),
+        }
     }
 
     fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
+        if let Some(texture) = self.textures.all.get(to.storage) {
+            return texture.upload(&mut self.gpu, rows);
+        }
         let (rid, offset) = self.buffers.tight_rows(&mut self.gpu, to)?;
         self.gpu.update(rid, offset, rows)?;
         self.buffers.scatter(&mut self.gpu, &mut self.builtins, to)
     }
 
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
-        let (rid, offset) = self
-            .buffers
-            .gather(&mut self.gpu, &mut self.builtins, from)?;
-        self.downloads.start(
-            &mut self.gpu,
-            rid,
-            offset..offset + from.region.size(),
-            into,
-        )?;
+        if let Some(texture) = self.textures.all.get(from.storage) {
+            self.downloads.start_texture(&mut self.gpu, texture, into)?;
+        } else {
+            let (rid, offset) = self
+                .buffers
+                .gather(&mut self.gpu, &mut self.builtins, from)?;
+            self.downloads.start(
+                &mut self.gpu,
+                rid,
+                offset..offset + from.region.size(),
+                into,
+            )?;
+        }
         while self.gpu.is_local && self.downloads.has_backlog() {
             self.sync();
             self.downloads.advance(&mut self.gpu);
@@ -101,6 +131,9 @@ impl Executor for Device {
     }
 
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
+        if let Some(texture) = self.textures.all.get(from.storage) {
+            return texture.copy_to(&mut self.gpu, &self.textures.all[to.storage]);
+        }
         let source = self
             .buffers
             .gather(&mut self.gpu, &mut self.builtins, from)?;
@@ -115,6 +148,7 @@ impl Executor for Device {
             &mut self.gpu,
             &mut self.builtins,
             &self.buffers,
+            &mut self.textures,
             dispatch,
             piece,
         )
@@ -158,6 +192,13 @@ pub fn limits() -> Result<Limits, String> {
             .unwrap_or(1024),
         max_shared_bytes: get(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE).into(),
         max_uniform_bytes: get(Limit::MAX_UNIFORM_BUFFER_SIZE) as usize,
+        max_texture_size: get(Limit::MAX_TEXTURE_SIZE_2D),
+        max_texture_size_3d: get(Limit::MAX_TEXTURE_SIZE_3D),
+        max_texture_layers: get(Limit::MAX_TEXTURE_ARRAY_LAYERS),
+        storage_formats: TexelFormat::all()
+            .filter(|format| textures::can_store(&rd, *format))
+            .map(TexelFormat::bit)
+            .sum(),
         // The engine's own arrays end at 16.
         max_sets: get(Limit::MAX_BOUND_UNIFORM_SETS).min(16),
     })
@@ -166,4 +207,26 @@ pub fn limits() -> Result<Limits, String> {
 /// How many frames a read from the main device takes.
 pub fn frame_delay() -> u32 {
     main_device().map_or(2, |rd| rd.get_frame_delay())
+}
+
+/// The shape of a texture that a script wants us to borrow.
+pub fn shape_of(texture: Rid) -> Result<TextureShape, Fault> {
+    let (sender, answer) = std::sync::mpsc::channel();
+    let look = move || {
+        _ = sender
+            .send(main_device().map(|mut rd| textures::Foreign::of(&mut rd, texture)?.shape()))
+    };
+    frame::on_render_thread(look, true);
+    let unanswered = || {
+        Err(Fault::invalid(
+            "a texture can be borrowed only on the main thread, from the main device",
+        ))
+    };
+    answer.try_recv().ok().flatten().unwrap_or_else(unanswered)
+}
+
+/// Only for the render thread.
+pub fn can_store_to(texture: Rid) -> bool {
+    let described = main_device().and_then(|mut rd| textures::Foreign::of(&mut rd, texture).ok());
+    described.is_some_and(|texture| texture.usage.is_set(TextureUsageBits::STORAGE_BIT))
 }

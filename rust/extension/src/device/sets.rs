@@ -18,6 +18,18 @@ struct Entry {
     is_fragile: bool,
 }
 
+impl Entry {
+    /// A release build of the engine crashes on a dead set.
+    #[inline]
+    fn is_alive(&self, gpu: &mut Gpu) -> bool {
+        !self.is_fragile
+            || self
+                .sets
+                .iter()
+                .all(|(_, set)| gpu.rd.uniform_set_is_valid(*set))
+    }
+}
+
 /// Oldest first.
 #[derive(Default)]
 pub struct SetCache(Vec<Entry>);
@@ -31,23 +43,18 @@ impl SetCache {
         bindings: &[Binding],
         create: impl FnOnce(&mut Gpu, &mut Sets) -> Result<bool, Fault>,
     ) -> Result<&Sets, Fault> {
-        if let Some(index) = self
+        let found = self
             .0
             .iter()
-            .rposition(|entry| entry.bindings[..] == *bindings)
-        {
-            let entry = &self.0[index];
-            // A release build of the engine crashes on a dead set.
-            if !entry.is_fragile
-                || entry
-                    .sets
-                    .iter()
-                    .all(|(_, set)| gpu.rd.uniform_set_is_valid(*set))
-            {
-                return Ok(&self.0[index].sets);
-            }
-            free(gpu, self.0.remove(index).sets);
+            .rposition(|entry| entry.bindings[..] == *bindings);
+        if let Some(index) = found.filter(|index| self.0[*index].is_alive(gpu)) {
+            return Ok(&self.0[index].sets);
         }
+        let dead: Vec<_> = self
+            .0
+            .extract_if(.., |entry| !entry.is_alive(gpu))
+            .collect();
+        dead.into_iter().for_each(|entry| free(gpu, entry.sets));
         let mut sets = Sets::new();
         let is_fragile = create(gpu, &mut sets).inspect_err(|_| free(gpu, sets.clone()))?;
         if self.0.len() >= MAX_ENTRIES {
@@ -64,7 +71,10 @@ impl SetCache {
 
     pub fn forget(&mut self, gpu: &mut Gpu, storage: StorageId) {
         for entry in self.0.extract_if(.., |entry| {
-            entry.bindings.contains(&Binding::Storage(storage))
+            entry
+                .bindings
+                .iter()
+                .any(|binding| binding.storage() == Some(storage))
         }) {
             free(gpu, entry.sets);
         }

@@ -5,99 +5,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use compute_nodes_runtime::data::Value;
-use compute_nodes_runtime::{
-    Code, Fault, MAX_HISTORY, NameError, Native, Resource, Shader, Signature,
-};
+use compute_nodes_runtime::{Fault, MAX_HISTORY, NameError, Sampling, Shader, Signature};
 use godot::builtin::{AnyArray, AnyDictionary};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::{Declarations, Declared, StageBase};
+use super::{Declarations, Declared, Sources, StageBase, Target};
 use crate::context::{Shared, runtime};
-use crate::convert::{describe, to_value};
-use crate::registry::{self, Dependencies, Entry, Revision};
-
-/// What a port is bound to, as the user named it.
-#[derive(Clone, PartialEq)]
-pub enum Target {
-    Node(InstanceId),
-    /// From the node that holds the binding.
-    Path(String),
-    Rid(Rid),
-}
-
-impl Target {
-    pub fn from_variant(resource: &Variant) -> Result<Option<Self>, Fault> {
-        let node = resource
-            .try_to::<Gd<Node>>()
-            .ok()
-            .map(|node| node.instance_id());
-        match resource.get_type() {
-            VariantType::NIL => Ok(None),
-            VariantType::NODE_PATH => Ok(Some(resource.to_string())
-                .filter(|path| !path.is_empty())
-                .map(Self::Path)),
-            VariantType::RID if resource.to::<Rid>().is_valid() => {
-                Ok(Some(Self::Rid(resource.to())))
-            }
-            VariantType::RID => Err(Fault::invalid("the RID is not valid")),
-            _ if matches!(node.and_then(registry::find), Some(Entry::Resource(..))) => {
-                Ok(node.map(Self::Node))
-            }
-            _ => Err(Fault::invalid(format!(
-                "a port takes a ComputeBuffer or a RID, but got {}",
-                describe(resource)
-            ))),
-        }
-    }
-
-    pub fn to_variant(&self) -> Variant {
-        match self {
-            Self::Node(node) => registry::node(*node).to_variant(),
-            Self::Path(path) => NodePath::from(path.as_str()).to_variant(),
-            Self::Rid(rid) => rid.to_variant(),
-        }
-    }
-
-    /// A path starts from `owner`.
-    pub fn resolve(
-        &self,
-        owner: Option<InstanceId>,
-        dependencies: &mut Dependencies,
-    ) -> Result<Resource, Fault> {
-        let node = match self {
-            Self::Rid(rid) => return Ok(Resource::Native(Native(rid.to_u64()))),
-            Self::Node(node) => Some(*node),
-            Self::Path(path) => {
-                let node = owner
-                    .and_then(registry::node)
-                    .and_then(|owner| owner.get_node_or_null(path.as_str()));
-                node.map(|node| node.instance_id())
-            }
-        };
-        match (node.and_then(registry::find), self) {
-            (Some(Entry::Resource(resource, revision)), _) => {
-                dependencies.add(&revision);
-                Ok(resource)
-            }
-            (_, Self::Path(path)) => Err(Fault::new(
-                Code::Unconfigured,
-                format!("there is no resource node at \"{path}\""),
-            )),
-            _ => Err(Fault::new(
-                Code::Unconfigured,
-                "its resource has been freed",
-            )),
-        }
-    }
-}
+use crate::convert::to_value;
+use crate::drawing::Attachments;
+use crate::registry::{self, Dependencies, Revision};
 
 #[derive(Clone)]
 pub struct NamedBinding {
     pub port: String,
-    /// Absent when only the age was set.
+    /// Absent when only the age or the sampling was set.
     pub target: Option<Target>,
     pub age: usize,
+    pub sampling: Sampling,
 }
 
 /// A parameter's value. Plans watch it, so a new value needs no new plan.
@@ -263,28 +188,41 @@ impl Arguments {
             .cloned()
     }
 
-    /// Checks a binding against every port that it reaches, and stores it. With `check_age`,
-    /// the resource must have that much history already.
+    /// Checks a binding against every port that it reaches, and stores it. In a call, unlike
+    /// a property, the resource must have that much history already.
     pub fn bind(
         &self,
         declared: &Declarations,
         mut new: NamedBinding,
-        check_age: bool,
+        is_call: bool,
     ) -> Result<(), Fault> {
         let reached = declared.reach("port", &new.port, Signature::port)?;
-        let is_fixed = !matches!(new.target, Some(Target::Path(_)));
-        let resource = new
+        // A scene sets a binding before what it names is ready, so a property is checked by the run.
+        let is_multimesh = |target: &Target| {
+            matches!(target, Target::MultiMesh(_))
+                || matches!(target, Target::Node(node) if registry::find(*node).is_none())
+        };
+        if let Some(target) = new
             .target
             .as_ref()
-            .filter(|_| is_fixed)
-            .map(|t| t.resolve(None, &mut Dependencies::new()));
-        if let Some(resource) = resource.transpose()? {
+            .filter(|target| !target.is_late() && (is_call || !is_multimesh(target)))
+        {
             for &(stage, index) in &reached {
+                let port = &stage.shader.signature.ports[index];
+                let resource = target.resolve_for(
+                    port,
+                    None,
+                    &mut Attachments::default(),
+                    &mut Sources::new(),
+                );
+                let resource =
+                    resource.map_err(|fault| fault.at(format_args!("port \"{}\"", port.name)))?;
+                let age = if is_call { new.age } else { 0 };
                 let checked = stage.shader.check_binding(
                     &mut runtime().lock(),
                     index,
                     &resource,
-                    if check_age { new.age } else { 0 },
+                    age,
                     &stage.claims[index],
                 );
                 checked.map_err(|fault| declared.at(stage, fault))?;
@@ -299,7 +237,7 @@ impl Arguments {
         }
         let mut bindings = self.bindings.lock();
         bindings.retain(|old| !aliases.contains(&old.port));
-        if new.target.is_some() || new.age > 0 {
+        if new.target.is_some() || new.age > 0 || new.sampling != Sampling::default() {
             bindings.push(new);
         }
         self.revision.touch();

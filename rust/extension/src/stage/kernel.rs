@@ -14,6 +14,7 @@ use super::{
     Arguments, Declarations, Declared, HasArguments, Scope, Stage, StageBase, Step, Target,
 };
 use crate::context::runtime;
+use crate::drawing::Attachments;
 use crate::registry;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -191,14 +192,19 @@ impl Kernel {
         ports.collect()
     }
 
-    fn plan_step(&self, scope: &mut Scope, label: &str) -> Result<KernelStep, Fault> {
+    pub fn plan_step(&self, scope: &mut Scope, label: &str) -> Result<KernelStep, Fault> {
         let settings = self.settings();
         let shader = settings.shader()?;
+        let lane = scope.lane(self);
+        scope.attachments = Attachments::new(lane);
+        let ports = self.ports(&shader, scope);
+        let attachments = std::mem::take(&mut scope.attachments);
         let call = Call {
             label: label.into(),
-            lane: scope.lane(self),
+            lane,
+            attachments,
             guard: settings.bounds_guard,
-            ports: self.ports(&shader, scope)?,
+            ports: ports?,
             claims: self.claims(&shader),
             shader: shader.clone(),
         };

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::Value;
 use compute_nodes_runtime::{
-    Bound, BoundKernel, Claim, Fault, Home, Lane, Parameter, Programs, Resource, Shader, Size,
-    Specialization, State,
+    Bound, BoundKernel, Claim, Dispatch, Fault, Home, Lane, Parameter, Programs, Resource, Shader,
+    Size, Specialization, State,
 };
 
 use super::{Cell, Clock, Run, Scope, Step};
 use crate::context::runtime;
+use crate::drawing::Attachments;
 
 /// A shader with what fills its ports.
 pub struct Call {
@@ -21,15 +22,18 @@ pub struct Call {
     /// These two have an entry for each port.
     pub ports: Vec<Option<Bound>>,
     pub claims: Vec<Claim>,
+    pub attachments: Attachments,
 }
 
 /// Bakes the constants in and fits the resources to their ports.
 pub fn bind_kernel(
-    call: Call,
-    constants: Vec<(u32, u64)>,
+    mut call: Call,
+    mut constants: Vec<(u32, u64)>,
     programs: &mut Programs,
     warnings: &mut Vec<String>,
-) -> Result<BoundKernel, Fault> {
+) -> Result<(BoundKernel, Attachments), Fault> {
+    call.attachments
+        .finish(&call.shader, &call.ports, &mut constants)?;
     let is_native = |port: &usize| {
         matches!(
             call.ports[*port],
@@ -76,7 +80,8 @@ pub fn bind_kernel(
             port.adopt(&mut state, &bound.resource, claim)?;
         }
     }
-    Ok(kernel)
+    warnings.extend(kernel.format_warnings(&state));
+    Ok((kernel, call.attachments))
 }
 
 /// The id and bits of each specialization constant that has a value.
@@ -117,7 +122,8 @@ fn clock_reading(parameter: &Parameter) -> Option<ClockReading> {
 }
 
 pub struct KernelStep {
-    kernel: BoundKernel,
+    pub kernel: BoundKernel,
+    attachments: Attachments,
     /// A fault only matters to a run that brings no size of its own.
     size: Result<Size, Fault>,
     /// Each parameter that has a value, with the version of it that the kernel holds.
@@ -134,7 +140,7 @@ impl KernelStep {
         scope: &mut Scope,
     ) -> Result<Self, Fault> {
         let shader = call.shader.clone();
-        let is_in_pipeline = scope.nearest_pipeline().is_some();
+        let has_clock = scope.has_clock || scope.nearest_pipeline().is_some();
         let (mut watched, mut clocked) = (Vec::new(), Vec::new());
         for (index, (parameter, cell)) in shader.signature.parameters.iter().zip(&cells).enumerate()
         {
@@ -144,12 +150,12 @@ impl KernelStep {
                 (_, Some(cell)) => watched.push((index, cell.clone(), 0)),
                 (_, None) => clocked.extend(
                     clock_reading(parameter)
-                        .filter(|_| is_in_pipeline)
+                        .filter(|_| has_clock)
                         .map(|r| (index, r)),
                 ),
             }
         }
-        let kernel = bind_kernel(
+        let (kernel, attachments) = bind_kernel(
             call,
             constants(&shader, &cells)?,
             programs,
@@ -157,6 +163,7 @@ impl KernelStep {
         )?;
         let mut step = Self {
             kernel,
+            attachments,
             size,
             watched,
             clocked,
@@ -177,8 +184,9 @@ impl KernelStep {
         Ok(())
     }
 
+    /// Brings the parameters up to date, checks the dispatch and gives its size.
     #[inline]
-    fn dispatch(&mut self, run: &mut Run) -> Result<(), Fault> {
+    fn ready(&mut self, run: &Run) -> Result<Size, Fault> {
         self.pass_parameters()?;
         for (index, reading) in &self.clocked {
             self.kernel.set_parameter(*index, &reading(&run.clock))?;
@@ -187,7 +195,26 @@ impl KernelStep {
             Some(size) => size,
             None => self.size.clone()?,
         };
-        self.kernel.dispatch(run.state, run.draft, size)
+        self.kernel.prepare(run.state, size)?;
+        Ok(size)
+    }
+
+    #[inline]
+    fn dispatch(&mut self, run: &mut Run) -> Result<(), Fault> {
+        let size = self.ready(run)?;
+        self.attachments
+            .around(run.state, run.draft, |state, draft| {
+                self.kernel.dispatch(state, draft, size)
+            })
+    }
+
+    /// Gives the dispatch to a caller that records it out of turn.
+    pub fn gather(&mut self, run: &mut Run) -> Result<Option<Dispatch>, Fault> {
+        let size = self.ready(run)?;
+        self.attachments
+            .around(run.state, run.draft, |state, draft| {
+                self.kernel.gather(state, draft, size)
+            })
     }
 }
 

@@ -10,6 +10,7 @@ mod plan;
 mod properties;
 mod scope;
 pub mod shader_file;
+mod target;
 mod timings;
 
 use std::collections::HashMap;
@@ -21,11 +22,12 @@ pub use arguments::*;
 pub(crate) use class::stage_class;
 use compute_nodes_runtime::{Claim, Draft, Fault, Job, Lane, Shader, Size, State};
 use godot::prelude::*;
-pub use kernel_step::{Call, bind_kernel};
+pub use kernel_step::{Call, KernelStep, bind_kernel};
 use parking_lot::Mutex;
 pub use plan::*;
 pub use properties::*;
 pub use scope::*;
+pub use target::Target;
 
 use crate::registry::{self, Revision};
 

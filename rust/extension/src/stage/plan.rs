@@ -93,7 +93,11 @@ impl<S> Deref for StageNode<S> {
 
 impl<S: Stage + 'static> StageNode<S> {
     pub fn new(base: &Base<Node>, make: impl FnOnce(Arc<StageBase>) -> S) -> Self {
-        let node = base.to_init_gd().instance_id();
+        Self::of(base.to_init_gd().instance_id(), make)
+    }
+
+    /// For an owner that may be no node.
+    pub fn of(node: InstanceId, make: impl FnOnce(Arc<StageBase>) -> S) -> Self {
         let core = Arc::new(make(StageBase::new(node)));
         Self {
             _registration: Registration::new(node, Entry::Stage(core.clone())),

@@ -1,15 +1,22 @@
 //! Bindings and parameters as a script and a saved scene see them.
 
-use compute_nodes_runtime::Fault;
+use compute_nodes_runtime::{Fault, PortInfo, Sampling};
+use compute_nodes_shader::PortKind;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
 
 use super::{Arguments, Declarations, NamedBinding, Stage, StageNode, Target, checked_age};
-use crate::convert::to_port_name;
+use crate::classes::{is_linear, repeat_mode};
+use crate::convert::{describe, to_port_name};
+use crate::drawing::LAYOUT_CONSTANT;
 use crate::registry;
 
 const BINDING: &str = "binding/";
 const AGE: &str = "binding_age/";
+const FILTER: &str = "binding_filter/";
+const REPEAT: &str = "binding_repeat/";
+/// The same binding as `binding/`, for the inspector, whose slots take nodes or resources but not both.
+const TEXTURE: &str = "binding_texture/";
 const PARAMETER: &str = "shader_parameter/";
 
 /// A stage that takes bindings and parameters.
@@ -36,21 +43,69 @@ impl<S: HasArguments> StageNode<S> {
         let target = Target::from_variant(resource)
             .map_err(|fault| fault.at(format_args!("port \"{port}\"")))?;
         let age = checked_age(age)?;
+        let declared = self.declarations();
+        let sampling = self.stored_binding(&declared, &port).sampling;
         self.store_binding(
-            &self.declarations(),
-            NamedBinding { port, target, age },
+            &declared,
+            NamedBinding {
+                port,
+                target,
+                age,
+                sampling,
+            },
             true,
         )
+    }
+
+    pub fn set_sampler(
+        &self,
+        port: &Variant,
+        filter: &Variant,
+        repeat: &Variant,
+    ) -> Result<(), Fault> {
+        self.check_ready()?;
+        self.change_sampling(
+            &self.declarations(),
+            &to_port_name(port)?,
+            Some(filter),
+            Some(repeat),
+        )
+    }
+
+    /// Null or -1 leaves a setting to the texture.
+    fn change_sampling(
+        &self,
+        declared: &Declarations,
+        port: &str,
+        filter: Option<&Variant>,
+        repeat: Option<&Variant>,
+    ) -> Result<(), Fault> {
+        let constant = |value: &Variant| match value.try_to_relaxed::<i64>() {
+            _ if value.is_nil() => Ok(None),
+            Ok(constant) => Ok(Some(constant).filter(|constant| *constant != -1)),
+            Err(_) => Err(Fault::invalid(format!(
+                "expected a constant of ComputeTexture, but got {}",
+                describe(value)
+            ))),
+        };
+        let mut binding = self.stored_binding(declared, port);
+        if let Some(filter) = filter {
+            binding.sampling.linear = constant(filter)?.map(is_linear).transpose()?;
+        }
+        if let Some(repeat) = repeat {
+            binding.sampling.repeat = constant(repeat)?.map(repeat_mode).transpose()?;
+        }
+        self.store_binding(declared, binding, false)
     }
 
     fn store_binding(
         &self,
         declared: &Declarations,
         binding: NamedBinding,
-        check_age: bool,
+        is_call: bool,
     ) -> Result<(), Fault> {
         let port = binding.port.clone();
-        self.arguments().bind(declared, binding, check_age)?;
+        self.arguments().bind(declared, binding, is_call)?;
         self.arguments().forget_meanings();
         self.rebound(&port);
         self.wire();
@@ -90,6 +145,7 @@ impl<S: HasArguments> StageNode<S> {
             port: port.into(),
             target: None,
             age: 0,
+            sampling: Sampling::default(),
         })
     }
 
@@ -107,7 +163,14 @@ impl<S: HasArguments> StageNode<S> {
         let result = if let Some(name) = property.strip_prefix(PARAMETER) {
             self.arguments()
                 .set_parameter(&name.into(), value, || Ok(declare()))
-        } else if let Some(port) = property.strip_prefix(BINDING) {
+        } else if let Some(port) = property.strip_prefix(FILTER) {
+            self.change_sampling(&declare(), port, Some(value), None)
+        } else if let Some(port) = property.strip_prefix(REPEAT) {
+            self.change_sampling(&declare(), port, None, Some(value))
+        } else if let Some(port) = property
+            .strip_prefix(BINDING)
+            .or(property.strip_prefix(TEXTURE))
+        {
             let declared = declare();
             let old = self.stored_binding(&declared, port);
             Target::from_variant(value).and_then(|target| {
@@ -136,16 +199,29 @@ impl<S: HasArguments> StageNode<S> {
                 .get_parameter(&self.declarations(), name)
                 .ok();
         }
-        let binding = |port| self.stored_binding(&self.declarations(), port);
-        match property.strip_prefix(BINDING) {
-            Some(port) => Some(
-                binding(port)
+        let (group, port) = property.split_at(property.find('/')? + 1);
+        let binding = || self.stored_binding(&self.declarations(), port);
+        let target = |target: Option<Target>| {
+            target
+                .map(|target| target.to_variant(self.base().node))
+                .unwrap_or_default()
+        };
+        Some(match group {
+            BINDING => target(binding().target),
+            TEXTURE => target(
+                binding()
                     .target
-                    .map(|target| target.to_variant())
-                    .unwrap_or_default(),
+                    .filter(|target| matches!(target, Target::Texture(_))),
             ),
-            None => Some((binding(property.strip_prefix(AGE)?).age as i64).to_variant()),
-        }
+            AGE => (binding().age as i64).to_variant(),
+            FILTER => binding().sampling.linear.map_or(-1, i64::from).to_variant(),
+            REPEAT => binding()
+                .sampling
+                .repeat
+                .map_or(-1, |repeat| repeat as i64)
+                .to_variant(),
+            _ => return None,
+        })
     }
 
     /// Reverting unsets, so that a pipeline's value or a name applies again.
@@ -159,8 +235,12 @@ impl<S: HasArguments> StageNode<S> {
                 .any(|(set, _)| set == name)
                 .then(Variant::nil);
         }
-        let age = property.starts_with(AGE).then(|| 0.to_variant());
-        age.or_else(|| property.starts_with(BINDING).then(Variant::nil))
+        match &property[..=property.find('/')?] {
+            BINDING | TEXTURE => Some(Variant::nil()),
+            AGE => Some(0.to_variant()),
+            FILTER | REPEAT => Some((-1).to_variant()),
+            _ => None,
+        }
     }
 
     /// What the shaders declare, and whatever else has been set. Only what is set is saved.
@@ -181,30 +261,23 @@ impl<S: HasArguments> StageNode<S> {
                 bindings.push((binding.port.clone(), binding));
             }
         }
+        let is_node = registry::node(self.base().node).is_some();
         for (port, binding) in &bindings {
-            let name = format!("{BINDING}{port}");
-            list.push(match &binding.target {
-                Some(Target::Path(_)) => property(&name, VariantType::NODE_PATH, true),
-                Some(Target::Rid(_)) => property(&name, VariantType::RID, false),
-                target => property(&name, VariantType::OBJECT, target.is_some()).with_hint_info(
-                    PropertyHintInfo {
-                        hint: PropertyHint::NODE_TYPE,
-                        hint_string: "ComputeBuffer".into(),
-                    },
-                ),
-            });
+            let info = declared
+                .shaders
+                .iter()
+                .flat_map(|d| &d.shader.signature.ports)
+                .find(|info| info.name == *port);
+            list.extend(binding_properties(port, info, binding, is_node));
         }
-        for (port, binding) in &bindings {
-            let range = format!("0,{}", compute_nodes_runtime::MAX_HISTORY);
-            let hint = PropertyHintInfo {
-                hint: PropertyHint::RANGE,
-                hint_string: range.as_str().into(),
-            };
-            list.push(
-                property(&format!("{AGE}{port}"), VariantType::INT, binding.age > 0)
-                    .with_hint_info(hint),
-            );
-        }
+        // The inspector makes a section of each run of properties with one prefix.
+        let group = |info: &PropertyInfo| {
+            let name = info.property_name.to_string();
+            [BINDING, TEXTURE, AGE, FILTER, REPEAT]
+                .iter()
+                .position(|prefix| name.starts_with(prefix))
+        };
+        list.sort_by_cached_key(group);
 
         let set = self.arguments().parameters();
         let mut names = declared.parameter_names();
@@ -213,7 +286,7 @@ impl<S: HasArguments> StageNode<S> {
                 .map(|(name, _)| name)
                 .filter(|name| !declared.parameter_names().contains(name)),
         );
-        for name in names {
+        for name in names.into_iter().filter(|name| *name != LAYOUT_CONSTANT) {
             let value = self
                 .arguments()
                 .get_parameter(&declared, name)
@@ -241,4 +314,86 @@ fn property(name: &str, variant_type: VariantType, is_saved: bool) -> PropertyIn
             PropertyUsageFlags::EDITOR
         },
     }
+}
+
+/// `info` is absent for a port that no shader declares at present. Only a node can save nodes.
+fn binding_properties(
+    port: &str,
+    info: Option<&PortInfo>,
+    binding: &NamedBinding,
+    is_node: bool,
+) -> Vec<PropertyInfo> {
+    let hinted = |prefix: &str, ty, is_saved, hint, choices: &str| {
+        let hint_info = PropertyHintInfo {
+            hint,
+            hint_string: choices.into(),
+        };
+        property(&format!("{prefix}{port}"), ty, is_saved).with_hint_info(hint_info)
+    };
+    let object = |prefix, is_saved, hint, classes| {
+        hinted(prefix, VariantType::OBJECT, is_saved, hint, classes)
+    };
+    let plain = |ty, is_saved| hinted(BINDING, ty, is_saved, PropertyHint::NONE, "");
+    let is_texture = info.is_some_and(|info| info.layout.is_none());
+    let nodes = if is_texture {
+        "ComputeTexture"
+    } else {
+        "ComputeBuffer,MultiMeshInstance2D,MultiMeshInstance3D"
+    };
+    // A property that is hinted as a node drops a resource when it is saved.
+    let mut list = vec![match &binding.target {
+        Some(Target::Path(_)) => plain(VariantType::NODE_PATH, true),
+        Some(Target::Rid(_)) => plain(VariantType::RID, false),
+        Some(Target::List(_)) => plain(VariantType::ARRAY, true),
+        Some(Target::Texture(_)) => object(BINDING, true, PropertyHint::RESOURCE_TYPE, "Texture"),
+        Some(Target::MultiMesh(_)) => {
+            object(BINDING, true, PropertyHint::RESOURCE_TYPE, "MultiMesh")
+        }
+        None if info.is_some_and(|info| info.port.count > 1) => plain(VariantType::ARRAY, false),
+        target => object(
+            BINDING,
+            target.is_some() && is_node,
+            PropertyHint::NODE_TYPE,
+            nodes,
+        ),
+    }];
+    if is_texture && binding.target.is_none() {
+        list.push(object(
+            TEXTURE,
+            false,
+            PropertyHint::RESOURCE_TYPE,
+            "Texture",
+        ));
+    }
+    let number = |prefix, is_saved, hint, choices: &str| {
+        hinted(prefix, VariantType::INT, is_saved, hint, choices)
+    };
+    list.push(number(
+        AGE,
+        binding.age > 0,
+        PropertyHint::RANGE,
+        &format!("0,{}", compute_nodes_runtime::MAX_HISTORY),
+    ));
+    let Sampling { linear, repeat } = binding.sampling;
+    let samples = info.is_some_and(|info| {
+        matches!(
+            info.port.kind,
+            PortKind::SampledTexture(_) | PortKind::Sampler
+        )
+    });
+    if samples || linear.is_some() || repeat.is_some() {
+        list.push(number(
+            FILTER,
+            linear.is_some(),
+            PropertyHint::ENUM,
+            "Default:-1,Nearest:0,Linear:1",
+        ));
+        list.push(number(
+            REPEAT,
+            repeat.is_some(),
+            PropertyHint::ENUM,
+            "Default:-1,Disabled:0,Enabled:1,Mirror:2",
+        ));
+    }
+    list
 }

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Bound, Code, Fault, Lane, NameError, PortInfo, Resource, Signature};
+use compute_nodes_runtime::{
+    Bound, Code, Fault, Lane, NameError, PortInfo, Resource, Sampling, Signature,
+};
+use compute_nodes_shader::PortKind;
 use godot::builtin::AnyArray;
 use godot::prelude::*;
 
 use super::pipeline::Pipeline;
 use super::{Arguments, Cell, Planned, Stage};
 use crate::context::{Shared, effective_lane};
+use crate::drawing::Attachments;
 use crate::registry::{self, Dependencies, Entry};
 
 const MAX_DEPTH: usize = 64;
@@ -20,9 +24,19 @@ pub struct Sources {
     pub dependencies: Dependencies,
     /// `stages` arrays with their hashes, since a script can change one in place.
     pub lists: Vec<(Shared<AnyArray>, u32)>,
+    /// Tests that something which gives no signal is still as it was.
+    pub probes: Vec<Box<dyn Fn() -> bool + Send>>,
 }
 
 impl Sources {
+    pub fn new() -> Self {
+        Self {
+            dependencies: Dependencies::new(),
+            lists: Vec::new(),
+            probes: Vec::new(),
+        }
+    }
+
     #[inline]
     pub fn are_unchanged(&mut self) -> bool {
         self.dependencies.are_unchanged()
@@ -30,6 +44,7 @@ impl Sources {
                 .lists
                 .iter()
                 .all(|(list, hash)| list.hash_u32() == *hash)
+            && self.probes.iter().all(|is_unchanged| is_unchanged())
     }
 }
 
@@ -47,6 +62,12 @@ pub struct Scope {
     steps: usize,
     pub sources: Sources,
     pub warnings: Vec<String>,
+    /// Those of the kernel that is being planned.
+    pub attachments: Attachments,
+    /// What fills ports of these names when nothing else does.
+    pub provided: Vec<(&'static str, Bound)>,
+    /// Whether `time` and its kin are filled in even outside a pipeline.
+    pub has_clock: bool,
 }
 
 /// Lets `boid_data` meet `BoidData`.
@@ -62,11 +83,11 @@ impl Scope {
         Self {
             enclosing: Vec::new(),
             steps: 0,
-            sources: Sources {
-                dependencies: Dependencies::new(),
-                lists: Vec::new(),
-            },
+            sources: Sources::new(),
             warnings: Vec::new(),
+            attachments: Attachments::default(),
+            provided: Vec::new(),
+            has_clock: false,
         }
     }
 
@@ -201,17 +222,37 @@ impl Scope {
                 pipelines()
                     .find_map(|owner| Some((owner.node, owner.binding(is_newest)?.target?, 1)))
             });
+        let sampling = Sampling {
+            linear: explicit().find_map(|(_, binding)| binding.sampling.linear),
+            repeat: explicit().find_map(|(_, binding)| binding.sampling.repeat),
+        };
         let found = match target {
             Some((owner, target, age)) => Some((
-                target.resolve(Some(owner), &mut self.sources.dependencies)?,
+                target.resolve_for(port, Some(owner), &mut self.attachments, &mut self.sources)?,
                 age,
             )),
             None => self.by_name(port)?,
         };
-        Ok(found.map(|(resource, implied)| Bound {
-            resource,
-            age: age.unwrap_or(implied),
-        }))
+        let provided = self.provided.iter().find(|(name, _)| is_port(name));
+        Ok(match (found, provided) {
+            (Some((resource, implied)), _) => Some(Bound {
+                resource,
+                age: age.unwrap_or(implied),
+                sampling,
+            }),
+            (None, Some((_, bound))) => {
+                let linear = sampling.linear.or(bound.sampling.linear);
+                Some(Bound {
+                    sampling: Sampling { linear, ..sampling },
+                    ..bound.clone()
+                })
+            }
+            (None, None) => (port.port.kind == PortKind::Sampler).then_some(Bound {
+                resource: Resource::Sampler,
+                age: 0,
+                sampling,
+            }),
+        })
     }
 
     fn by_name(&self, port: &PortInfo) -> Result<Option<(Resource, usize)>, Fault> {

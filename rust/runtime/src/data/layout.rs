@@ -53,6 +53,16 @@ impl Layout {
         }
     }
 
+    /// Elements of this many floats each.
+    pub fn floats(length: usize) -> Self {
+        let element = Box::new(Type::Scalar(Scalar::Float));
+        Self::array(Type::Array {
+            element,
+            length: length as u32,
+            stride: 4,
+        })
+    }
+
     pub(super) fn block(block: Type) -> Self {
         Self {
             fixed_count: Some(1),

@@ -5,6 +5,7 @@ mod layout;
 mod pack;
 mod region;
 mod rows;
+mod texel;
 mod unpack;
 mod value;
 
@@ -13,5 +14,6 @@ pub use layout::*;
 pub use pack::*;
 pub use region::*;
 pub use rows::*;
+pub use texel::*;
 pub use unpack::*;
 pub use value::*;

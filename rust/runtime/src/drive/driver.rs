@@ -47,7 +47,7 @@ impl<E: Executor> Driver<E> {
     pub(super) fn execute(&mut self, command: &Command) {
         match command {
             Command::Dispatch(dispatch) => {
-                let (whole, limit) = (Pieces::whole(dispatch), dispatch.launch.max_groups);
+                let (whole, limit) = (dispatch.whole(), dispatch.launch.max_groups);
                 if (0..3).all(|axis| whole.groups[axis] <= limit[axis]) {
                     self.run_piece(dispatch, &whole);
                 } else {
@@ -154,13 +154,8 @@ impl<E: Executor> Driver<E> {
         if let Count::Live(storage) | Count::Indirect(storage, _) = dispatch.count {
             self.check(storage)?;
         }
-        dispatch
-            .bindings
-            .iter()
-            .try_for_each(|binding| match binding {
-                Binding::Storage(storage) => self.check(*storage),
-                _ => Ok(()),
-            })
+        let mut storages = dispatch.bindings.iter().filter_map(Binding::storage);
+        storages.try_for_each(|storage| self.check(storage))
     }
 
     /// Runs a piece unless its job has ended, and says whether the next may follow.

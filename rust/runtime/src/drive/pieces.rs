@@ -1,6 +1,6 @@
 //! Cuts a dispatch into boxes of workgroups.
 
-use crate::{Count, Dispatch, Piece};
+use crate::{Count, Piece};
 
 pub(super) struct Pieces {
     whole: Piece,
@@ -10,16 +10,6 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    pub fn whole(dispatch: &Dispatch) -> Piece {
-        Piece {
-            first: [0; 3],
-            groups: dispatch.launch.groups,
-            total: dispatch.launch.groups,
-            count: dispatch.count,
-            guard: dispatch.launch.guard,
-        }
-    }
-
     pub fn new(whole: Piece, max_groups: [u32; 3]) -> Self {
         let mut rest = smallvec::SmallVec::new();
         if !whole.groups.contains(&0) {

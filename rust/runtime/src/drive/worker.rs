@@ -125,7 +125,7 @@ impl<E: BlockingExecutor> Worker<E> {
 
     /// The whole dispatch, with its count looked up where slicing needs it or it costs nothing.
     fn whole(&mut self, dispatch: &Dispatch) -> Result<Piece, Fault> {
-        let (mut whole, launch) = (Pieces::whole(dispatch), &dispatch.launch);
+        let (mut whole, launch) = (dispatch.whole(), &dispatch.launch);
         match dispatch.count {
             Count::Indirect(storage, offset) if !dispatch.job.is_done() => {
                 let groups: [u32; 3] = self.look(storage, offset)?;
@@ -151,7 +151,7 @@ impl<E: BlockingExecutor> Worker<E> {
     fn dispatch(&mut self, dispatch: &Dispatch) {
         let whole = self.whole(dispatch).unwrap_or_else(|fault| {
             self.driver.runtime.abort(&dispatch.job, fault);
-            Pieces::whole(dispatch)
+            dispatch.whole()
         });
         let program = dispatch.launch.program.id;
         let can_slice = self.driver.executor.can_slice(dispatch);

@@ -6,39 +6,18 @@ use std::sync::Arc;
 use compute_nodes_shader::{Interface, PortKind};
 use smallvec::SmallVec;
 
+use super::fit::check_age;
 use super::size::Counted;
-use super::{Home, PortInfo, Program, Shader, Signature, Size};
-use crate::data::Value;
+use super::{Bound, Home, Program, Resource, Signature, Size};
+use crate::data::{TexelFormat, Value};
 use crate::fault::into_fault;
 use crate::{
-    Binding, Bytes, Claim, Code, Command, Count, Dispatch, Draft, Fault, Lane, Launch,
-    MAX_PUSH_CONSTANT_BYTES, Native, ResourceId, State,
+    Binding, Bytes, Code, Command, Count, Dispatch, Draft, Fault, Lane, Launch, Limits,
+    MAX_PUSH_CONSTANT_BYTES, Native, ResourceId, Sampler, State,
 };
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Resource {
-    Buffer(ResourceId),
-    Native(Native),
-}
-
-/// What fills a port.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Bound {
-    pub resource: Resource,
-    pub age: usize,
-}
 
 #[derive(Debug, thiserror::Error)]
 enum BindError {
-    #[error(
-        "port \"{port}\" asks for age {age}, but {resource} has a history of {history}; raise its history"
-    )]
-    TooOld {
-        port: String,
-        age: usize,
-        resource: Arc<str>,
-        history: usize,
-    },
     #[error(
         "{resource} is bound to both the read-only port \"{reader}\" and the writable port \"{writer}\", so the engine would lose track of the write; give it a history and bind one port at age 1, or use one port"
     )]
@@ -46,6 +25,14 @@ enum BindError {
         resource: Arc<str>,
         reader: String,
         writer: String,
+    },
+    #[error(
+        "{resource} is both sampled at port \"{sampler}\" and a storage image at port \"{image}\", which one dispatch cannot do; give it a history and sample it at age 1"
+    )]
+    SampledImage {
+        resource: Arc<str>,
+        sampler: String,
+        image: String,
     },
     #[error("port \"{port}\" needs {needed} bytes, but {resource} holds {size}")]
     TooSmall {
@@ -55,85 +42,25 @@ enum BindError {
         size: usize,
     },
     #[error(
-        "port \"{0}\" holds a raw RID, which belongs to the main device; use BACKEND_FRAME, or borrow_rid() on a ComputeBuffer"
+        "port \"{0}\" holds a raw RID, which belongs to the main device; use BACKEND_FRAME, or borrow_rid() on a resource node"
     )]
     NativeElsewhere(String),
-    #[error("port \"{0}\" is an image or a sampler, which cannot take a buffer")]
-    NotABuffer(String),
+    #[error("port \"{port}\" stores to {resource}, but the device has no {format} storage images")]
+    NoStorageFormat {
+        port: String,
+        resource: Arc<str>,
+        format: TexelFormat,
+    },
 }
 into_fault!(BindError => InvalidParameter);
 
-impl PortInfo {
-    /// Gives a buffer this port's layout.
-    pub fn adopt(
-        &self,
-        state: &mut State,
-        resource: &Resource,
-        claim: &Claim,
-    ) -> Result<(), Fault> {
-        match (resource, &self.layout) {
-            (Resource::Buffer(id), Some(layout)) => state
-                .adopt(*id, layout, claim)
-                .map_err(|fault| self.continued(fault)),
-            _ => Ok(()),
-        }
-    }
-
-    fn continued(&self, fault: Fault) -> Fault {
-        Fault::new(fault.code, format_args!("port \"{}\" {fault}", self.name))
-    }
-}
-
-impl Shader {
-    /// Checks that a port can take a resource at this age, and changes nothing.
-    pub fn check_binding(
-        &self,
-        state: &mut State,
-        port: usize,
-        resource: &Resource,
-        age: usize,
-        claim: &Claim,
-    ) -> Result<(), Fault> {
-        let info = &self.signature.ports[port];
-        let Some(layout) = &info.layout else {
-            return Err(BindError::NotABuffer(info.name.clone()).into());
-        };
-        check_age(state, info, resource, age)?;
-        match resource {
-            Resource::Buffer(id) => state
-                .can_adopt(*id, layout, Some(claim))
-                .map_err(|fault| info.continued(fault)),
-            Resource::Native(_) => Ok(()),
-        }
-    }
-}
-
-/// Gives the resource's name.
-fn check_age(
-    state: &State,
-    port: &PortInfo,
-    resource: &Resource,
-    age: usize,
-) -> Result<Arc<str>, Fault> {
-    let (resource, history) = match resource {
-        Resource::Buffer(id) => {
-            let ring = state
-                .ring(*id)
-                .map_err(|fault| fault.at(format_args!("port \"{}\"", port.name)))?;
-            (ring.label.clone(), state.history(*id))
-        }
-        Resource::Native(_) => ("a RID".into(), 0),
-    };
-    if age > history {
-        return Err(BindError::TooOld {
-            port: port.name.clone(),
-            age,
-            resource,
-            history,
-        }
-        .into());
-    }
-    Ok(resource)
+/// One descriptor: a port, or one item of a port that is an array.
+struct Slot {
+    port: usize,
+    /// `None` is a block that parameters fill.
+    bound: Option<Bound>,
+    loads: bool,
+    stores: bool,
 }
 
 pub struct BoundKernel {
@@ -141,8 +68,7 @@ pub struct BoundKernel {
     label: Arc<str>,
     lane: Lane,
     guard: bool,
-    /// `None` is a block that parameters fill.
-    ports: Vec<Option<Bound>>,
+    slots: Vec<Slot>,
     push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
     blocks: Option<Bytes>,
     /// The resources that the shader stores to at age 0 and also binds at an older age.
@@ -168,34 +94,52 @@ impl BoundKernel {
         guard: bool,
         ports: Vec<Option<Bound>>,
     ) -> Result<Self, Fault> {
-        let (interface, signature) = (program.code.interface(), &program.code.signature);
+        let signature = &program.code.signature;
+        let mut slots = Vec::new();
+        for (port, (info, bound)) in signature.ports.iter().zip(ports).enumerate() {
+            let is_sampler = info.port.kind == PortKind::Sampler;
+            let bound = bound.or_else(|| is_sampler.then(|| Bound::new(Resource::Sampler)));
+            let items = bound
+                .as_ref()
+                .map_or(&[][..], |bound| bound.resource.items());
+            if items.is_empty() && info.parameter_block.is_none() {
+                let message = format!("nothing is bound to port \"{}\"", info.name);
+                return Err(Fault::new(Code::Unconfigured, message));
+            }
+            if lane != Lane::Frame
+                && items
+                    .iter()
+                    .any(|item| matches!(item, Resource::Native(_) | Resource::EngineTexture(..)))
+            {
+                return Err(BindError::NativeElsewhere(info.name.clone()).into());
+            }
+            slots.extend((0..info.port.count as usize).map(|index| Slot {
+                port,
+                bound: bound.as_ref().zip(items.get(index).or(items.last())).map(
+                    |(bound, item)| Bound {
+                        resource: item.clone(),
+                        ..*bound
+                    },
+                ),
+                loads: info.port.access.loads,
+                stores: info.port.access.stores,
+            }));
+        }
+        let aged = |slot: &Slot| {
+            slot.bound
+                .as_ref()
+                .and_then(|bound| Some((bound.resource.id()?, bound.age)))
+        };
         let mut rotating = SmallVec::new();
-        for ((port, info), bound) in interface.ports.iter().zip(&signature.ports).zip(&ports) {
-            let name = || info.name.clone();
-            match bound.as_ref().map(|bound| (&bound.resource, bound.age)) {
-                None if info.parameter_block.is_some() => {}
-                None => {
-                    let message = format!("nothing is bound to port \"{}\"", info.name);
-                    return Err(Fault::new(Code::Unconfigured, message));
-                }
-                Some(_) if info.layout.is_none() => {
-                    return Err(BindError::NotABuffer(name()).into());
-                }
-                Some((Resource::Native(_), _)) if lane != Lane::Frame => {
-                    return Err(BindError::NativeElsewhere(name()).into());
-                }
-                Some((resource @ Resource::Buffer(id), 0))
-                    if port.access.stores && !rotating.contains(id) =>
-                {
-                    if ports
-                        .iter()
-                        .flatten()
-                        .any(|other| other.resource == *resource && other.age > 0)
-                    {
-                        rotating.push(*id);
-                    }
-                }
-                Some(_) => {}
+        for (id, age) in slots.iter().filter(|slot| slot.stores).filter_map(aged) {
+            if age == 0
+                && !rotating.contains(&id)
+                && slots
+                    .iter()
+                    .filter_map(aged)
+                    .any(|other| other.0 == id && other.1 > 0)
+            {
+                rotating.push(id);
             }
         }
         program.use_on(lane);
@@ -205,7 +149,7 @@ impl BoundKernel {
             label,
             lane,
             guard,
-            ports,
+            slots,
             push_constants: [0; MAX_PUSH_CONSTANT_BYTES],
             rotating,
             prepared: None,
@@ -226,16 +170,45 @@ impl BoundKernel {
 
     /// Hashes the shader and what is bound to it.
     pub fn hash_identity(&self, hasher: &mut impl Hasher) {
-        (self.program.id, &self.ports).hash(hasher);
+        self.program.id.hash(hasher);
+        self.slots.iter().for_each(|slot| slot.bound.hash(hasher));
     }
 
     pub(super) fn resource(&self, port: usize) -> Option<&Resource> {
-        self.ports[port].as_ref().map(|bound| &bound.resource)
+        let slot = &self.slots[self.signature().ports[port].slot];
+        slot.bound.as_ref().map(|bound| &bound.resource)
+    }
+
+    /// What is wrong but allowed: storage images whose format is not the one that is declared.
+    pub fn format_warnings(&self, state: &State) -> Vec<String> {
+        let mismatches = self.slots.iter().filter_map(|slot| {
+            let (info, Resource::Texture(id)) = (&self.signature().ports[slot.port], &slot.bound.as_ref()?.resource) else {
+                return None;
+            };
+            let (name, declared, actual) = (&state.ring(*id).ok()?.label, info.format()?, state.texture_shape(*id).format);
+            (declared != actual).then(|| format!(
+                "{}: port \"{}\" declares {declared}, but {name} is {actual}, which some GPUs misread",
+                self.label, info.name
+            ))
+        });
+        mismatches.collect()
+    }
+
+    /// Swaps the RID at a port that was bound to one, with nothing to check again.
+    pub fn replace_native(&mut self, port: usize, new: Native) {
+        let slot = &mut self.slots[self.program.code.signature.ports[port].slot];
+        if let Some(Bound {
+            resource: Resource::Native(native),
+            ..
+        }) = &mut slot.bound
+        {
+            *native = new;
+        }
     }
 
     /// The elements that the port sees.
     pub(super) fn length(&self, state: &State, port: usize) -> u32 {
-        let (Some(Resource::Buffer(id)), Some(layout)) =
+        let (Some(Resource::Buffer(id) | Resource::Instances(id)), Some(layout)) =
             (self.resource(port), &self.signature().ports[port].layout)
         else {
             return 0;
@@ -284,7 +257,7 @@ impl BoundKernel {
             .is_none_or(|prepared| prepared.shapes != state.shapes)
         {
             self.program.code.check_limits(limits)?;
-            self.check_resources(state)?;
+            self.check_resources(state, limits)?;
         }
         let can_split = self.lane == Lane::Cpu || self.program.code.rewritten().is_ok();
         let resolved = self.resolve_size(state, size, limits, can_split)?;
@@ -299,7 +272,7 @@ impl BoundKernel {
             groups: resolved.groups,
             guard: guard.unwrap_or([u32::MAX; 3]),
             capacity: resolved.invocations.map_or(0, |size| size[0]),
-            lengths: (0..self.ports.len())
+            lengths: (0..self.signature().ports.len())
                 .map(|port| self.length(state, port))
                 .collect(),
             max_groups: limits.max_groups,
@@ -312,19 +285,19 @@ impl BoundKernel {
         })
     }
 
-    fn check_resources(&self, state: &State) -> Result<(), Fault> {
-        let (ports, infos) = (&self.interface().ports, &self.signature().ports);
-        for (index, bound) in self.ports.iter().enumerate() {
-            let Some(bound) = bound else { continue };
-            let port = infos[index].name.clone();
-            let resource = check_age(state, &infos[index], &bound.resource, bound.age)?;
-            if let Resource::Buffer(id) = bound.resource {
-                let size = state.byte_size(id);
-                let needed = infos[index]
-                    .layout
-                    .as_ref()
-                    .map_or(0, |layout| layout.least_size());
-                if size < needed {
+    fn check_resources(&self, state: &State, limits: &Limits) -> Result<(), Fault> {
+        for (index, slot) in self.slots.iter().enumerate() {
+            let Some(bound) = &slot.bound else { continue };
+            let info = &self.signature().ports[slot.port];
+            check_age(state, &bound.resource, bound.age)
+                .and_then(|()| info.check_kind(state, &bound.resource, None))
+                .map_err(|fault| info.continued(fault))?;
+            let (port, resource) = (info.name.clone(), bound.resource.name(state)?);
+            match (&bound.resource, &info.layout) {
+                (Resource::Buffer(id), Some(layout))
+                    if state.byte_size(*id) < layout.least_size() =>
+                {
+                    let (needed, size) = (layout.least_size(), state.byte_size(*id));
                     return Err(BindError::TooSmall {
                         port,
                         needed,
@@ -333,24 +306,66 @@ impl BoundKernel {
                     }
                     .into());
                 }
-            }
-            let is_read_only = |port: usize| {
-                ports[port].access.read_only
-                    || matches!(ports[port].kind, PortKind::UniformBuffer(_))
-            };
-            let mut twins =
-                (0..ports.len()).filter(|&other| self.ports[other].as_ref() == Some(bound));
-            if let Some(writer) = twins.find(|&other| is_read_only(index) && !is_read_only(other)) {
-                let (reader, writer) = (port, infos[writer].name.clone());
-                return Err(BindError::Aliased {
-                    resource,
-                    reader,
-                    writer,
+                (Resource::Texture(id), _)
+                    if matches!(info.port.kind, PortKind::StorageImage(_)) =>
+                {
+                    let format = state.texture_shape(*id).format;
+                    if limits.storage_formats & format.bit() == 0 {
+                        return Err(BindError::NoStorageFormat {
+                            port,
+                            resource,
+                            format,
+                        }
+                        .into());
+                    }
                 }
-                .into());
+                _ => {}
+            }
+            let is_twin = |other: &&Slot| {
+                other.bound.as_ref().is_some_and(|other| {
+                    (&other.resource, other.age) == (&bound.resource, bound.age)
+                })
+            };
+            for twin in self.slots[..index].iter().filter(is_twin) {
+                self.check_twins(slot.port, twin.port, &resource)?;
+                self.check_twins(twin.port, slot.port, &resource)?;
             }
         }
         Ok(())
+    }
+
+    /// Checks two ports that hold one resource, with the first as the one that reads.
+    fn check_twins(
+        &self,
+        reader: usize,
+        writer: usize,
+        resource: &Arc<str>,
+    ) -> Result<(), BindError> {
+        use PortKind::*;
+        let [reader, writer] = [reader, writer].map(|port| &self.signature().ports[port]);
+        let resource = resource.clone();
+        let is_writable = matches!(writer.port.kind, StorageBuffer(_) | StorageImage(_))
+            && !writer.port.access.read_only;
+        let names = (reader.name.clone(), writer.name.clone());
+        match (&reader.port.kind, &writer.port.kind) {
+            (SampledTexture(_) | Texture(_), StorageImage(_)) => Err(BindError::SampledImage {
+                resource,
+                sampler: names.0,
+                image: names.1,
+            }),
+            (Sampler, _) => Ok(()),
+            (kind, _)
+                if is_writable
+                    && (reader.port.access.read_only || matches!(kind, UniformBuffer(_))) =>
+            {
+                Err(BindError::Aliased {
+                    resource,
+                    reader: names.0,
+                    writer: names.1,
+                })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Queues one dispatch as part of a job.
@@ -360,13 +375,29 @@ impl BoundKernel {
         draft: &mut Draft,
         size: Size,
     ) -> Result<(), Fault> {
+        if let Some(dispatch) = self.gather(state, draft, size)? {
+            let ticket = state.push(self.lane, Command::Dispatch(dispatch));
+            draft.wait_for(self.lane, ticket);
+        }
+        Ok(())
+    }
+
+    /// Queues what brings the resources to the lane, and gives the dispatch, unless it is empty.
+    /// The resources count as written from here on.
+    #[inline(always)]
+    pub fn gather(
+        &mut self,
+        state: &mut State,
+        draft: &mut Draft,
+        size: Size,
+    ) -> Result<Option<Dispatch>, Fault> {
         self.prepare(state, size)?;
         let Some(prepared) = self
             .prepared
             .as_ref()
             .filter(|prepared| !prepared.launch.groups.contains(&0))
         else {
-            return Ok(());
+            return Ok(None);
         };
         let lane = self.lane;
         // Before rotating: the count belongs to the state that the dispatch reads.
@@ -389,44 +420,61 @@ impl BoundKernel {
             rotated.push((state.whole(last), state.newest(id)));
         }
         let mut bindings = SmallVec::new();
-        for (bound, port) in self.ports.iter().zip(&self.program.code.interface().ports) {
-            bindings.push(match bound {
-                None => Binding::Parameters,
-                Some(Bound {
-                    resource: Resource::Native(native),
-                    ..
-                }) => {
-                    state.urgent = true;
-                    Binding::Native(*native)
-                }
-                &Some(Bound {
-                    resource: Resource::Buffer(id),
-                    age,
-                }) => {
-                    let storage = state.rings[id].ages[age];
-                    state.require(storage, lane);
-                    if port.access.stores {
-                        state.mark_written(storage, lane);
-                    }
-                    state.note_use(draft, id, port.access.loads, port.access.stores);
-                    Binding::Storage(storage)
-                }
-            });
+        for slot in &self.slots {
+            bindings.push(self.binding(state, draft, slot));
         }
         draft.work = draft.work.saturating_add(prepared.launch.work());
-        let ticket = state.push(
-            lane,
-            Command::Dispatch(Dispatch {
-                job: draft.job.clone(),
-                launch: prepared.launch.clone(),
-                bindings,
-                count,
-                push_constants: self.push_constants,
-                blocks: self.blocks.clone(),
-                rotated,
-            }),
+        Ok(Some(Dispatch {
+            job: draft.job.clone(),
+            launch: prepared.launch.clone(),
+            bindings,
+            count,
+            push_constants: self.push_constants,
+            blocks: self.blocks.clone(),
+            rotated,
+        }))
+    }
+
+    #[inline]
+    fn binding(&self, state: &mut State, draft: &mut Draft, slot: &Slot) -> Binding {
+        let Some(bound) = &slot.bound else {
+            return Binding::Parameters;
+        };
+        let take = |state: &mut State, draft: &mut Draft, id| {
+            let storage = state.rings[id].ages[bound.age];
+            state.require(storage, self.lane);
+            if slot.stores {
+                state.mark_written(storage, self.lane);
+            }
+            state.note_use(draft, id, slot.loads, slot.stores);
+            storage
+        };
+        let info = || &self.signature().ports[slot.port];
+        let sampler = |own| bound.sampling.over(own);
+        // Someone else's object may be changed or freed as soon as this call returns.
+        state.urgent |= matches!(
+            bound.resource,
+            Resource::Native(_) | Resource::EngineTexture(..)
         );
-        draft.wait_for(lane, ticket);
-        Ok(())
+        match bound.resource {
+            Resource::Buffer(id) | Resource::Instances(id) => {
+                Binding::Storage(take(state, draft, id))
+            }
+            Resource::Texture(id) if info().port.kind == PortKind::Sampler => {
+                Binding::Sampler(sampler(*state.sampler(id)))
+            }
+            _ if info().port.kind == PortKind::Sampler => {
+                Binding::Sampler(sampler(Sampler::default()))
+            }
+            Resource::Texture(id) => {
+                Binding::Texture(take(state, draft, id), sampler(*state.sampler(id)))
+            }
+            Resource::EngineTexture(native, ..) => {
+                Binding::EngineTexture(native, sampler(Sampler::default()))
+            }
+            Resource::Native(native) if info().layout.is_some() => Binding::Native(native),
+            Resource::Native(native) => Binding::NativeTexture(native, sampler(Sampler::default())),
+            Resource::Sampler | Resource::List(_) => unreachable!("checked when prepared"),
+        }
     }
 }

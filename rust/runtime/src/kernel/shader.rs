@@ -37,8 +37,12 @@ enum LimitError {
     },
     #[error("port \"{0}\" is an array of blocks, which Godot does not support")]
     BlockArray(String),
+    #[error("its ports hold {0} textures and buffers, past the limit of {MAX_DESCRIPTORS}")]
+    Descriptors(u64),
 }
 into_fault!(LimitError => Unavailable);
+
+const MAX_DESCRIPTORS: u64 = 4096;
 
 pub struct Shader {
     module: Module,
@@ -125,6 +129,14 @@ fn check_engine_limits(interface: &Interface, signature: &Signature) -> Result<(
         .map_or(0, |push| push.block.size());
     if push_bytes as usize > MAX_PUSH_CONSTANT_BYTES {
         return Err(LimitError::PushConstants(push_bytes));
+    }
+    let descriptors = interface
+        .ports
+        .iter()
+        .map(|port| u64::from(port.count))
+        .sum();
+    if descriptors > MAX_DESCRIPTORS {
+        return Err(LimitError::Descriptors(descriptors));
     }
     let mut ports = interface.ports.iter().zip(&signature.ports);
     match ports.find(|(port, _)| port.block().is_some() && port.count != 1) {

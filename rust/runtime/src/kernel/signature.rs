@@ -60,6 +60,9 @@ pub struct PortInfo {
     pub name: String,
     /// The names that reach only this port, best first.
     pub names: Vec<String>,
+    pub port: Port,
+    /// Where its descriptors start in `Dispatch::bindings`.
+    pub slot: usize,
     pub layout: Option<Arc<Layout>>,
     /// Its bytes in `Dispatch::blocks`, if parameters can fill it.
     pub parameter_block: Option<Range<usize>>,
@@ -195,6 +198,11 @@ impl Signature {
             start..self.block_bytes
         });
         self.ports.push(PortInfo {
+            port: port.clone(),
+            slot: self
+                .ports
+                .last()
+                .map_or(0, |last| last.slot + last.port.count as usize),
             name: names[0].clone(),
             names,
             layout: port.block().map(|block| Arc::new(Layout::of(block))),

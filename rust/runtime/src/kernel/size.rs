@@ -133,14 +133,18 @@ impl BoundKernel {
     }
 
     fn extent(&self, state: &State, port: usize) -> Result<Option<Extent>, Fault> {
-        let Some(Resource::Buffer(buffer)) = self.resource(port) else {
-            return Ok(None);
-        };
-        let length = self.length(state, port);
-        Ok(Some(Extent(
-            [length, 1, 1],
-            state.checked_counter(*buffer)?,
-        )))
+        Ok(Some(match self.resource(port) {
+            Some(Resource::Buffer(id)) => Extent(
+                [self.length(state, port), 1, 1],
+                state.checked_counter(*id)?,
+            ),
+            Some(Resource::Instances(id)) => {
+                Extent([state.count(*id) as u32, 1, 1], state.checked_counter(*id)?)
+            }
+            Some(Resource::Texture(id)) => Extent(state.texture_shape(*id).size, None),
+            Some(Resource::EngineTexture(.., size)) => Extent(*size, None),
+            _ => return Ok(None),
+        }))
     }
 
     fn automatic_extent(&self, state: &State) -> Result<Extent, Fault> {

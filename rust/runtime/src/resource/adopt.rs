@@ -12,6 +12,16 @@ use crate::{Code, Fault, Fetch, Place, State, StorageId};
 #[derive(Clone, Default)]
 pub struct Claim(Arc<()>);
 
+impl Claim {
+    pub(super) fn downgrade(&self) -> std::sync::Weak<()> {
+        Arc::downgrade(&self.0)
+    }
+
+    pub(super) fn is(&self, other: &std::sync::Weak<()>) -> bool {
+        other.as_ptr() == Arc::as_ptr(&self.0)
+    }
+}
+
 /// What it takes to give a buffer a port's layout.
 enum Adoption {
     /// The bytes and the layout stay.
@@ -44,10 +54,9 @@ impl State {
     ) -> Result<(), Fault> {
         let adoption = self.plan_adoption(id, port, Some(claim))?;
         self.apply(id, port, adoption)?;
-        let claim = Arc::downgrade(&claim.0);
         let claims = &mut self.buffers[id].claims;
-        claims.retain(|(other, _)| other.strong_count() > 0 && !other.ptr_eq(&claim));
-        claims.push((claim, port.clone()));
+        claims.retain(|(other, _)| other.strong_count() > 0 && !claim.is(other));
+        claims.push((claim.downgrade(), port.clone()));
         Ok(())
     }
 
@@ -120,7 +129,7 @@ impl State {
         };
         let asked = claim.and_then(|claim| {
             let mut claims = shape.claims.iter();
-            claims.find(|(other, _)| other.as_ptr() == Arc::as_ptr(&claim.0))
+            claims.find(|(other, _)| claim.is(other))
         });
         if layout == *port && !shape.provisional {
             return Ok(Adoption::Share);

@@ -123,6 +123,7 @@ impl State {
             size: 0,
             label: label.into(),
             borrowed: None,
+            texture: None,
         });
         self.buffers.insert(handle.id(), BufferShape::default());
         handle
@@ -140,9 +141,34 @@ impl State {
         self.buffers[id].layout.as_ref()
     }
 
-    /// Whether a port has settled the buffer's layout.
+    /// Whether a port has settled a buffer's layout or a texture's format.
     pub fn is_claimed(&self, id: ResourceId) -> bool {
-        self.buffers[id].is_claimed()
+        self.buffers
+            .get(id)
+            .map_or_else(|| self.textures[id].is_claimed(), BufferShape::is_claimed)
+    }
+
+    pub fn counter(&self, id: ResourceId) -> Option<ResourceId> {
+        self.buffers
+            .get(id)?
+            .counter
+            .filter(|counter| self.rings.contains_key(*counter))
+    }
+
+    /// Gives a buffer that no port types its layout and count. Unless it `keeps` its bytes, they
+    /// become zero. Neither counts as a write.
+    pub fn lay_out(
+        &mut self,
+        id: ResourceId,
+        layout: Layout,
+        count: usize,
+        keeps: bool,
+    ) -> Result<(), Fault> {
+        self.admit(1)?;
+        if !keeps {
+            self.clear_storage(self.newest(id));
+        }
+        self.reshape(id, &Arc::new(layout), count)
     }
 
     pub fn set_count(&mut self, id: ResourceId, count: i64) -> Result<(), Fault> {
@@ -443,8 +469,7 @@ impl State {
 
     /// The buffer's counter, once it is known to start with a count.
     pub(crate) fn checked_counter(&self, id: ResourceId) -> Result<Option<ResourceId>, Fault> {
-        let counter = self.buffers[id].counter;
-        let Some(counter) = counter.filter(|counter| self.rings.contains_key(*counter)) else {
+        let Some(counter) = self.counter(id) else {
             return Ok(None);
         };
         self.check_integers(counter, 0, 1)

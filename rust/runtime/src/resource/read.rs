@@ -145,6 +145,17 @@ impl State {
         Ok((self.submit(draft, Ok(())), reading))
     }
 
+    /// Starts a job that reads every byte of a buffer or a texture.
+    pub fn read_whole(&mut self, resource: ResourceId) -> Result<(Arc<Job>, Reading), Fault> {
+        self.submit_read(
+            resource,
+            Part::Bytes {
+                offset: 0,
+                size: -1,
+            },
+        )
+    }
+
     /// Makes the read part of a job.
     pub fn read(&mut self, draft: &mut Draft, plan: ReadPlan) -> Reading {
         let ReadPlan {

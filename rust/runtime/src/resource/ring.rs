@@ -69,6 +69,7 @@ impl State {
 
     pub(crate) fn remove_resource(&mut self, id: ResourceId) {
         self.buffers.remove(id);
+        self.textures.remove(id);
         self.shapes += 1;
         for storage in self.rings.remove(id).into_iter().flat_map(|ring| ring.ages) {
             self.release_storage(storage);
@@ -89,6 +90,7 @@ impl State {
             size,
             label: self.rings[id].label.clone(),
             borrowed: None,
+            texture: self.textures.get(id).map(|texture| texture.shape),
         }
     }
 
@@ -103,6 +105,15 @@ impl State {
     /// Rises with each write to the resource.
     pub fn write_count(&self, id: ResourceId) -> u64 {
         self.rings[id].writes
+    }
+
+    pub fn is_borrowed(&self, id: ResourceId) -> bool {
+        self.rings[id].sharing == Sharing::Borrowed
+    }
+
+    /// The newest storage, if the main device has all of it or is queued to.
+    pub fn on_main_device(&self, id: ResourceId) -> Option<StorageId> {
+        Some(self.newest(id)).filter(|newest| self.is_current(*newest, Lane::Frame))
     }
 
     pub fn history(&self, id: ResourceId) -> usize {

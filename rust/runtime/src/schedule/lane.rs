@@ -28,6 +28,11 @@ pub struct Limits {
     pub max_shared_bytes: u64,
     pub max_uniform_bytes: usize,
     pub max_sets: u32,
+    pub max_texture_size: u32,
+    pub max_texture_size_3d: u32,
+    pub max_texture_layers: u32,
+    /// The `TexelFormat::bit` of each format that a storage image can have.
+    pub storage_formats: u64,
 }
 
 #[derive(Default)]

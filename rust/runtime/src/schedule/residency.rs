@@ -168,12 +168,16 @@ impl State {
         }
     }
 
+    #[inline]
+    pub(crate) fn is_current(&self, id: StorageId, lane: Lane) -> bool {
+        matches!(&self.storages[id].replicas[lane as usize], Replica::Current(patches) if patches.is_empty())
+    }
+
     /// Queues what it takes for `lane` to hold the newest contents.
     #[inline]
     pub(crate) fn require(&mut self, id: StorageId, lane: Lane) {
-        match &self.storages[id].replicas[lane as usize] {
-            Replica::Current(patches) if patches.is_empty() => {}
-            _ => self.bring(id, lane),
+        if !self.is_current(id, lane) {
+            self.bring(id, lane);
         }
     }
 

@@ -10,7 +10,7 @@ use super::cancel::Lineage;
 use super::lane::Queue;
 use super::residency::Storage;
 use super::{Draft, Job, Lane, Limits, Stamp, Traffic};
-use crate::resource::{BufferShape, Ring};
+use crate::resource::{BufferShape, Ring, TextureState};
 use crate::{Code, Command, Fault, ProgramId, ResourceId, StorageId};
 
 pub const MAX_JOBS: usize = 1 << 18;
@@ -47,6 +47,7 @@ pub struct State {
     pub(crate) storages: SlotMap<StorageId, Storage>,
     pub(crate) rings: SlotMap<ResourceId, Ring>,
     pub(crate) buffers: SecondaryMap<ResourceId, BufferShape>,
+    pub(crate) textures: SecondaryMap<ResourceId, TextureState>,
     /// Jobs that every lane has passed, but whose downloads are still coming in.
     pub(crate) downloading: Vec<Draft>,
     pub(crate) lineage: Vec<(u64, Lineage)>,
@@ -69,6 +70,7 @@ impl State {
             storages: SlotMap::default(),
             rings: SlotMap::default(),
             buffers: SecondaryMap::new(),
+            textures: SecondaryMap::new(),
             downloading: Vec::new(),
             lineage: Vec::new(),
             last_job: 0,
@@ -236,6 +238,12 @@ impl State {
             }
         }
         false
+    }
+
+    /// Whether the main device's queue waits for another lane.
+    pub fn is_frame_blocked(&mut self) -> bool {
+        let queue = &mut self.queues[Lane::Frame as usize];
+        queue.taken + queue.runnable() as u64 != queue.issued
     }
 
     /// Whether the main device holds work, or could be given some.

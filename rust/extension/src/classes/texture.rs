@@ -1,0 +1,482 @@
+use std::sync::Arc;
+
+use compute_nodes_runtime::data::TexelFormat;
+use compute_nodes_runtime::{
+    Fault, Job, Native, Repeat, Resource, ResourceId, State, TextureKind, TextureShape, quoted,
+};
+use godot::builtin::AnyArray;
+use godot::classes::notify::NodeNotification;
+use godot::classes::rendering_device::DataFormat;
+use godot::classes::{Image, Texture};
+use godot::global::Error;
+use godot::prelude::*;
+use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
+use parking_lot::Mutex;
+
+use super::ComputeJob;
+use super::job::Decoder;
+use super::resource_node::ResourceNode;
+use crate::context::runtime;
+use crate::convert::{
+    checked_extent, data_format, describe, from_images, images_to_variant, readout_to_variant,
+};
+use crate::device;
+use crate::drawing::{Display, check_displayable};
+
+const KINDS: [TextureKind; 3] = [TextureKind::Flat, TextureKind::Array, TextureKind::Volume];
+const DEFAULT_SIZE: [u32; 3] = [256, 256, 1];
+
+/// An image that compute shaders read, write and sample, and that can be drawn with no read-back.
+///
+/// [codeblock]
+/// $Field.size = Vector3i(512, 512, 1)
+/// $Paint.bind("field", $Field)
+/// $Paint.dispatch()
+/// $Sprite2D.texture = $Field.get_texture()
+/// [/codeblock]
+/// [b]Note:[/b] The contents are not saved with the scene.
+#[derive(GodotClass)]
+#[class(tool, base = Node)]
+pub struct ComputeTexture {
+    /// One of the [code]TYPE_*[/code] constants. Changing it zeroes the contents.
+    #[export]
+    #[var(rename = type, get = get_type, set = set_type, hint = ENUM, hint_string = "2D,2D Array,3D")]
+    kind: PhantomVar<i64>,
+    /// Width, height, and the depth or number of layers, which a 2D texture ignores. Changing it
+    /// zeroes the contents.
+    #[export]
+    #[var(get, set)]
+    size: PhantomVar<Vector3i>,
+    /// An [enum RenderingDevice.DataFormat] that storage images can have. With
+    /// [constant FORMAT_AUTO] it is the format that the port declares, and before that the
+    /// format of the first image written; see [method get_data_format].
+    #[export]
+    #[var(set)]
+    format: i64,
+    /// How many older copies to keep; see [member ComputeBuffer.history].
+    #[export(range = (0.0, 16.0))]
+    #[var(get, set)]
+    history: PhantomVar<i64>,
+    /// How shaders sample it: one of the [code]FILTER_*[/code] constants. Integer formats are
+    /// always sampled nearest.
+    #[export(enum = (Nearest, Linear))]
+    #[var(get, set)]
+    filter: PhantomVar<i64>,
+    /// What shaders sample past its edges: one of the [code]REPEAT_*[/code] constants.
+    #[export(enum = (Disabled, Enabled, Mirror))]
+    #[var(get, set)]
+    repeat: PhantomVar<i64>,
+    /// The texture that shows this one. To draw with no script, make one here, then copy it and
+    /// paste it into a [Sprite2D], a [TextureRect] or a material's parameter.
+    #[export]
+    #[var(get, set)]
+    view: PhantomVar<Option<Gd<Texture>>>,
+    /// The third side as it was set, which outlasts a time as a 2D texture.
+    depth: Mutex<u32>,
+    display: Mutex<Option<Arc<Display>>>,
+    resource: ResourceNode,
+    base: Base<Node>,
+}
+
+#[godot_api]
+impl INode for ComputeTexture {
+    fn init(base: Base<Node>) -> Self {
+        let handle = runtime().lock().new_texture("ComputeTexture");
+        let texture = Self {
+            kind: PhantomVar::default(),
+            size: PhantomVar::default(),
+            format: Self::FORMAT_AUTO.into(),
+            history: PhantomVar::default(),
+            filter: PhantomVar::default(),
+            repeat: PhantomVar::default(),
+            view: PhantomVar::default(),
+            depth: Mutex::new(1),
+            display: Mutex::default(),
+            resource: ResourceNode::new(&base, handle, Resource::Texture),
+            base,
+        };
+        let (id, shape) = (
+            texture.resource.id(),
+            TextureShape {
+                size: DEFAULT_SIZE,
+                ..texture.shape()
+            },
+        );
+        // This fails only when the queues are full, and the next call says so.
+        let _ = runtime().lock().reshape_texture(id, shape);
+        texture
+    }
+
+    fn on_notification(&mut self, what: NodeNotification) {
+        self.resource.notify(what);
+    }
+
+    fn on_validate_property(&self, property: &mut PropertyInfo) {
+        let (hint, choices) = match property.property_name.to_string().as_str() {
+            "format" => {
+                let formats = TexelFormat::all()
+                    .map(|format| format!(",{format}:{}", data_format(format).ord()));
+                (
+                    PropertyHint::ENUM,
+                    format!("Auto:-1{}", formats.collect::<String>()),
+                )
+            }
+            "view" => {
+                let classes = ["ComputeView2D", "ComputeView2DArray", "ComputeView3D"];
+                (
+                    PropertyHint::RESOURCE_TYPE,
+                    classes[self.get_type() as usize].into(),
+                )
+            }
+            _ => return,
+        };
+        property.hint_info = PropertyHintInfo {
+            hint,
+            hint_string: choices.as_str().into(),
+        };
+    }
+}
+
+#[godot_api]
+impl ComputeTexture {
+    /// For [code]image2D[/code] and [code]sampler2D[/code].
+    #[constant]
+    const TYPE_2D: i32 = 0;
+    /// For [code]image2DArray[/code] and [code]sampler2DArray[/code].
+    #[constant]
+    const TYPE_2D_ARRAY: i32 = 1;
+    /// For [code]image3D[/code] and [code]sampler3D[/code].
+    #[constant]
+    const TYPE_3D: i32 = 2;
+    /// The format comes from ports, or from the first image written.
+    #[constant]
+    const FORMAT_AUTO: i32 = -1;
+    /// A sample is the nearest texel.
+    #[constant]
+    const FILTER_NEAREST: i32 = 0;
+    /// A sample blends the texels around it.
+    #[constant]
+    const FILTER_LINEAR: i32 = 1;
+    /// Past an edge, the edge goes on.
+    #[constant]
+    const REPEAT_DISABLED: i32 = 0;
+    /// The texture tiles.
+    #[constant]
+    const REPEAT_ENABLED: i32 = 1;
+    /// The texture tiles, mirrored each time.
+    #[constant]
+    const REPEAT_MIRROR: i32 = 2;
+
+    /// The RID from [method get_rid] is out of date, after a resize or a rotation.
+    #[signal]
+    fn rid_changed();
+
+    /// Replaces the newest contents, and [member size], with an [Image], or an array of them for
+    /// layers or slices. They are converted to the texture's format; an integer format gets 0 to
+    /// 255 from an 8-bit image, and the rounded values from a float one.
+    #[func]
+    fn write(&self, images: Variant) -> Error {
+        self.resource.wire();
+        let kind = self.shape().kind;
+        let is_open = runtime().lock().is_format_open(self.resource.id());
+        let format = (!is_open).then(|| self.shape().format);
+        let converted = to_image_list(&images, kind)
+            .and_then(|images| from_images(&images, kind, format, false));
+        self.resource.change(|state, id| {
+            converted.and_then(|(shape, texels)| state.write_texture(id, shape, &texels))
+        })
+    }
+
+    /// Replaces the newest contents with every texel in the texture's own format, x fastest.
+    #[func]
+    fn write_bytes(&self, bytes: PackedByteArray) -> Error {
+        self.resource
+            .change(|state, id| state.write_texture(id, state.texture_shape(id), bytes.as_slice()))
+    }
+
+    /// Reads the newest contents: an [Image] for a 2D texture, else an array of them. A format
+    /// that [Image] lacks comes as floats, which hold integers exactly up to 16,777,216.
+    #[func]
+    fn read(&self) -> Gd<ComputeJob> {
+        self.start_read(|shape, readout| images_to_variant(&shape, &readout.bytes))
+    }
+
+    /// Reads every texel as a [PackedByteArray] in the texture's own format.
+    #[func]
+    fn read_bytes(&self) -> Gd<ComputeJob> {
+        self.start_read(|_, readout| readout_to_variant(readout))
+    }
+
+    /// Sets every texel, in every older copy too. An integer format takes the components as numbers.
+    #[func]
+    fn clear(&self, #[opt(default = Color::from_rgba(0.0, 0.0, 0.0, 0.0))] color: Color) -> Error {
+        self.resource.change(|state, id| {
+            state.fill_texture(id, [color.r, color.g, color.b, color.a].map(f64::from))
+        })
+    }
+
+    /// Rotates the copies by hand: each becomes one age older, and the oldest becomes the newest.
+    #[func]
+    fn swap(&self) -> Error {
+        self.resource.change(State::swap)
+    }
+
+    /// A texture that always shows the newest contents, with no copy on
+    /// [constant ComputeServer.BACKEND_FRAME]. It is the same object for as long as [member type]
+    /// stays, and [code]null[/code] for a format that the engine cannot display.
+    #[func]
+    fn get_texture(&self) -> Option<Gd<Texture>> {
+        self.resource.wire();
+        let existing = self.display.lock().clone();
+        let display = check_displayable(&self.shape())
+            .and_then(|()| existing.map_or_else(|| self.show(None), Ok));
+        device::frame::run(false);
+        let updated =
+            display.and_then(|display| Ok((display.update()?, display.texture.0.clone())));
+        let (has_changed, mut texture) = self.resource.or_report(updated)?;
+        if has_changed {
+            texture.call_deferred("emit_changed", &[]);
+        }
+        Some(texture)
+    }
+
+    /// The [enum RenderingDevice.DataFormat] that the texture has now.
+    #[func]
+    fn get_data_format(&self) -> i32 {
+        self.resource.wire();
+        data_format(self.shape().format).ord()
+    }
+
+    /// The texture on the engine's main device; see [method ComputeBuffer.get_rid].
+    #[func]
+    fn get_rid(&self) -> Rid {
+        self.resource.rid()
+    }
+
+    /// Stands for a texture that you own on the main device, and takes its type, size and format.
+    /// It is never freed or resized.
+    #[func]
+    fn borrow_rid(&self, rid: Rid) -> Error {
+        let shape = device::shape_of(rid);
+        self.resource
+            .change(|state, id| state.borrow_texture(id, Native(rid.to_u64()), shape?))
+    }
+
+    /// Call this after your own code has written the texture through its RID.
+    #[func]
+    fn mark_gpu_modified(&self) -> Error {
+        self.resource.change(State::mark_gpu_modified)
+    }
+
+    #[func]
+    fn get_type(&self) -> i64 {
+        self.shape().kind as i64
+    }
+
+    #[func]
+    fn set_type(&self, kind: i64) {
+        let [width, height, depth] = self.shape().size;
+        let depth = if self.shape().kind == TextureKind::Flat {
+            *self.depth.lock()
+        } else {
+            depth
+        };
+        let kind = choice("type", "TYPE", &KINDS, kind);
+        if kind != Ok(self.shape().kind)
+            && self.reshape(kind.map(|kind| (kind, [width, height, depth])))
+        {
+            let old = self.display.lock().take();
+            drop(old);
+            self.to_gd()
+                .call_deferred("notify_property_list_changed", &[]);
+        }
+    }
+
+    #[func]
+    fn get_size(&self) -> Vector3i {
+        Vector3i::from_array(self.shape().size.map(|side| side as i32))
+    }
+
+    #[func]
+    fn set_size(&self, size: Vector3i) {
+        self.reshape(
+            checked_extent("size", size.to_array().map(i64::from))
+                .map(|size| (self.shape().kind, size)),
+        );
+    }
+
+    #[func]
+    fn set_format(&mut self, format: i64) {
+        let known = TexelFormat::all().find(|known| i64::from(data_format(*known).ord()) == format);
+        let declared = self.resource.change(|state, id| {
+            if known.is_none() && format != Self::FORMAT_AUTO.into() {
+                let name = i32::try_from(format)
+                    .ok()
+                    .and_then(DataFormat::try_from_ord)
+                    .map_or("", |format| format.as_str());
+                let offered = quoted(TexelFormat::all());
+                return Err(Fault::invalid(format!(
+                    "format {format} {name} is no storage image format; those are {offered}"
+                )));
+            }
+            state.declare_format(id, known)
+        });
+        if declared == Error::OK {
+            self.format = format;
+            self.resource.touch();
+        }
+    }
+
+    #[func]
+    fn get_history(&self) -> i64 {
+        runtime().lock().history(self.resource.id()) as i64
+    }
+
+    #[func]
+    fn set_history(&self, history: i64) {
+        self.resource
+            .change(|state, id| state.set_history(id, history));
+    }
+
+    #[func]
+    fn get_filter(&self) -> i64 {
+        runtime().lock().sampler(self.resource.id()).linear.into()
+    }
+
+    #[func]
+    fn set_filter(&self, filter: i64) {
+        self.resource
+            .change(|state, id| is_linear(filter).map(|linear| state.sampler(id).linear = linear));
+    }
+
+    #[func]
+    fn get_repeat(&self) -> i64 {
+        runtime().lock().sampler(self.resource.id()).repeat as i64
+    }
+
+    #[func]
+    fn set_repeat(&self, repeat: i64) {
+        self.resource.change(|state, id| {
+            repeat_mode(repeat).map(|repeat| state.sampler(id).repeat = repeat)
+        });
+    }
+
+    #[func]
+    fn get_view(&self) -> Option<Gd<Texture>> {
+        self.display
+            .lock()
+            .as_ref()
+            .map(|display| display.texture.0.clone())
+    }
+
+    #[func]
+    fn set_view(&self, view: Option<Gd<Texture>>) {
+        match view {
+            None => drop(self.display.lock().take()),
+            view if view == self.get_view() => {}
+            // A duplicated node is given the original's view, and needs one of its own.
+            Some(view) if crate::registry::find(view.instance_id()).is_some() => {
+                _ = self.resource.or_report(self.show(None))
+            }
+            view => _ = self.resource.or_report(self.show(view)),
+        }
+    }
+}
+
+impl ComputeTexture {
+    fn shape(&self) -> TextureShape {
+        runtime().lock().texture_shape(self.resource.id())
+    }
+
+    fn reshape(&self, new: Result<(TextureKind, [u32; 3]), Fault>) -> bool {
+        let reshape = |state: &mut State, id: ResourceId| {
+            let (kind, [width, height, depth]) = new?;
+            let size = [
+                width,
+                height,
+                if kind == TextureKind::Flat { 1 } else { depth },
+            ];
+            state.reshape_texture(
+                id,
+                TextureShape {
+                    kind,
+                    size,
+                    ..state.texture_shape(id)
+                },
+            )?;
+            *self.depth.lock() = depth.max(1);
+            Ok(())
+        };
+        self.resource.change(reshape) == Error::OK
+    }
+
+    fn show(&self, texture: Option<Gd<Texture>>) -> Result<Arc<Display>, Fault> {
+        let display = Display::new(self.resource.node(), &self.resource.handle, texture)?;
+        let old = self.display.lock().replace(display.clone());
+        drop(old);
+        Ok(display)
+    }
+
+    fn start_read(
+        &self,
+        convert: fn(TextureShape, &compute_nodes_runtime::data::Readout) -> Variant,
+    ) -> Gd<ComputeJob> {
+        self.resource.wire();
+        let shape = self.shape();
+        let submitted = runtime().lock().read_whole(self.resource.id());
+        let decoding =
+            |(job, reading): (Arc<Job>, compute_nodes_runtime::Reading)| -> (Arc<Job>, Decoder) {
+                (
+                    job,
+                    Box::new(move || Ok(convert(shape, &reading.finish()?))),
+                )
+            };
+        ComputeJob::reading(
+            submitted
+                .map(decoding)
+                .map_err(|fault| fault.at(self.resource.label())),
+        )
+    }
+}
+
+fn choice<T: Copy>(name: &str, prefix: &str, choices: &[T], index: i64) -> Result<T, Fault> {
+    let chosen = usize::try_from(index)
+        .ok()
+        .and_then(|index| choices.get(index).copied());
+    chosen.ok_or_else(|| {
+        Fault::invalid(format!(
+            "{name} must be one of ComputeTexture.{prefix}_*, but got {index}"
+        ))
+    })
+}
+
+pub fn is_linear(filter: i64) -> Result<bool, Fault> {
+    choice("filter", "FILTER", &[false, true], filter)
+}
+
+pub fn repeat_mode(repeat: i64) -> Result<Repeat, Fault> {
+    choice(
+        "repeat",
+        "REPEAT",
+        &[Repeat::Clamp, Repeat::Repeat, Repeat::Mirror],
+        repeat,
+    )
+}
+
+pub(super) fn to_image_list(images: &Variant, kind: TextureKind) -> Result<Vec<Gd<Image>>, Fault> {
+    let items = images.try_to::<AnyArray>().map_or_else(
+        |_| vec![images.clone()],
+        |array| array.iter_shared().collect(),
+    );
+    if kind == TextureKind::Flat && items.len() > 1 {
+        return Err(Fault::invalid(format!(
+            "a 2D texture takes one Image, but got {}; set type first",
+            items.len()
+        )));
+    }
+    let image = |item: &Variant| {
+        item.try_to()
+            .map_err(|_| Fault::invalid(format!("expected an Image, but got {}", describe(item))))
+    };
+    items.iter().map(image).collect()
+}

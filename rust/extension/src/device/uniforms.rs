@@ -1,0 +1,158 @@
+//! Turns a dispatch's bindings into uniform sets.
+
+use std::collections::BTreeMap;
+
+use compute_nodes_runtime::{
+    Binding, Dispatch, Fault, Native, PortInfo, Sampler, declared_image, declared_kind,
+};
+use compute_nodes_shader::PortKind;
+use godot::classes::RenderingServer;
+use godot::classes::rendering_device::{SamplerFilter, TextureUsageBits, UniformType};
+use godot::prelude::*;
+use smallvec::SmallVec;
+
+use super::buffers::Buffers;
+use super::gpu::{Gpu, Pipeline, uniform};
+use super::sets::Sets;
+use super::textures::{Foreign, Textures};
+
+/// Everything that a binding can name.
+pub struct Sources<'a> {
+    pub buffers: &'a Buffers,
+    pub textures: &'a mut Textures,
+    /// The kernel's own buffer for a port.
+    pub own: &'a dyn Fn(usize) -> Rid,
+    /// The hidden block's set, binding and buffer.
+    pub hidden: Option<(u32, u32, Rid)>,
+}
+
+/// The bindings with the renderer's textures looked up, as it replaces what is behind them at will.
+pub fn with_engine_textures(bindings: &[Binding]) -> SmallVec<[Binding; 4]> {
+    let look_up = |binding: &Binding| match *binding {
+        Binding::EngineTexture(texture, sampler) => {
+            let rid = RenderingServer::singleton().texture_get_rd_texture(Rid::new(texture.0));
+            Binding::NativeTexture(Native(rid.to_u64()), sampler)
+        }
+        other => other,
+    };
+    bindings.iter().map(look_up).collect()
+}
+
+/// Makes a set for every set number, with every declared binding, used or not, as the engine
+/// demands. Says whether any resource in them is not ours.
+pub fn create_sets(
+    gpu: &mut Gpu,
+    sources: &mut Sources,
+    dispatch: &Dispatch,
+    bindings: &[Binding],
+    pipeline: &Pipeline,
+    sets: &mut Sets,
+) -> Result<bool, Fault> {
+    let mut uniforms = BTreeMap::<u32, Vec<_>>::new();
+    let mut is_fragile = false;
+    for (index, info) in dispatch
+        .launch
+        .program
+        .code
+        .signature
+        .ports
+        .iter()
+        .enumerate()
+    {
+        let kind = match info.port.kind {
+            PortKind::StorageBuffer(_) => UniformType::STORAGE_BUFFER,
+            PortKind::UniformBuffer(_) => UniformType::UNIFORM_BUFFER,
+            PortKind::StorageImage(_) => UniformType::IMAGE,
+            PortKind::SampledTexture(_) => UniformType::SAMPLER_WITH_TEXTURE,
+            PortKind::Texture(_) => UniformType::TEXTURE,
+            PortKind::Sampler => UniformType::SAMPLER,
+        };
+        let mut ids = Vec::new();
+        for binding in &bindings[info.slot..][..info.port.count as usize] {
+            let (rid, is_ours) = match *binding {
+                Binding::Storage(storage) if kind == UniformType::STORAGE_BUFFER => (
+                    sources.buffers[storage].rid,
+                    !sources.buffers[storage].is_borrowed(),
+                ),
+                Binding::Storage(_) | Binding::Parameters => ((sources.own)(index), true),
+                Binding::Texture(storage, _) => {
+                    let texture = &sources.textures.all[storage];
+                    (texture.rid, texture.owned.is_some())
+                }
+                Binding::Sampler(sampler) => (sources.textures.sampler(gpu, sampler), true),
+                Binding::Native(native)
+                | Binding::NativeTexture(native, _)
+                | Binding::EngineTexture(native, _) => (Rid::new(native.0), false),
+            };
+            if let Binding::Texture(_, sampler) | Binding::NativeTexture(_, sampler) = *binding {
+                let at_port = |fault: Fault| fault.at(format_args!("port \"{}\"", info.name));
+                let sampler = check_texture(gpu, info, rid, sampler).map_err(at_port)?;
+                if kind == UniformType::SAMPLER_WITH_TEXTURE {
+                    ids.push(sources.textures.sampler(gpu, sampler));
+                }
+            }
+            ids.push(rid);
+            is_fragile |= !is_ours;
+        }
+        uniforms
+            .entry(info.port.set)
+            .or_default()
+            .push(uniform(kind, info.port.binding, &ids));
+    }
+    if let Some((set, binding, buffer)) = sources.hidden {
+        uniforms.entry(set).or_default().push(uniform(
+            UniformType::UNIFORM_BUFFER,
+            binding,
+            &[buffer],
+        ));
+    }
+    for (set, uniforms) in uniforms {
+        sets.push((set, gpu.create_set(&uniforms, pipeline, set)?));
+    }
+    Ok(is_fragile)
+}
+
+/// Checks what only the render thread can learn about a texture, and gives a sampler that its
+/// format allows.
+fn check_texture(
+    gpu: &mut Gpu,
+    info: &PortInfo,
+    rid: Rid,
+    sampler: Sampler,
+) -> Result<Sampler, Fault> {
+    let texture = Foreign::of(&mut gpu.rd, rid)?;
+    let image = declared_image(&info.port);
+    if let Some(wanted) = image
+        .and_then(declared_kind)
+        .filter(|wanted| texture.kind != Some(*wanted))
+    {
+        return Err(Fault::invalid(format!(
+            "it takes a {wanted} texture, but the RID is of another type"
+        )));
+    }
+    let is_integer =
+        texture.format.as_str().contains("INT") && !texture.format.as_str().starts_with('D');
+    if image.is_some_and(|image| image.sampled.is_float() == is_integer) {
+        return Err(Fault::invalid(format!(
+            "its values are not of the kind that {} holds",
+            texture.format.as_str()
+        )));
+    }
+    let (bit, name) = match info.port.kind {
+        PortKind::StorageImage(_) => (TextureUsageBits::STORAGE_BIT, "STORAGE"),
+        _ => (TextureUsageBits::SAMPLING_BIT, "SAMPLING"),
+    };
+    if !texture.usage.is_set(bit) {
+        return Err(Fault::invalid(format!(
+            "the texture was made without TEXTURE_USAGE_{name}_BIT"
+        )));
+    }
+    let can_filter = !is_integer
+        && gpu
+            .rd
+            .sampler_is_format_supported_for_filter(texture.format, SamplerFilter::LINEAR);
+    Ok(Sampler {
+        linear: sampler.linear && can_filter,
+        ..sampler
+    })
+}

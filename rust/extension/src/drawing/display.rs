@@ -1,0 +1,128 @@
+//! Keeps a ComputeTexture's view up to date.
+
+use std::sync::Arc;
+
+use compute_nodes_runtime::{Code, Fault, Handle, Resource, TextureKind, TextureShape};
+use godot::classes::{ImageTexture, RenderingServer, Texture};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use super::views::View;
+use super::{Contents, Follower, Presenter, add_presenter};
+use crate::context::{Shared, report, runtime};
+use crate::convert::{image_format, to_images};
+use crate::device::blank;
+use crate::registry::{self, Entry, Registration};
+
+pub struct Display {
+    pub texture: Shared<Gd<Texture>>,
+    view: View,
+    node: InstanceId,
+    resource: Arc<Handle>,
+    follower: Mutex<Follower<TextureShape>>,
+    /// A kernel that is given the view gets the resource itself.
+    _registration: Registration,
+}
+
+pub fn check_displayable(shape: &TextureShape) -> Result<(), Fault> {
+    let message = || {
+        format!(
+            "the engine cannot display {}; use r, rg or rgba with 8, 16f or 32f",
+            shape.format
+        )
+    };
+    image_format(shape.format)
+        .map(drop)
+        .ok_or_else(|| Fault::new(Code::Unavailable, message()))
+}
+
+impl Display {
+    /// Shows the resource through `texture`, or through a new view.
+    pub fn new(
+        node: InstanceId,
+        resource: &Arc<Handle>,
+        texture: Option<Gd<Texture>>,
+    ) -> Result<Arc<Self>, Fault> {
+        let kind = runtime().lock().texture_shape(resource.id()).kind;
+        let texture = texture.unwrap_or_else(|| View::create(kind));
+        let Some(view) = View::of(&texture).filter(|view| view.shape.lock().kind == kind) else {
+            let (wanted, given) = (View::create(kind).get_class(), texture.get_class());
+            return Err(Fault::invalid(format!(
+                "view must be a {wanted} for this type, but got a {given}"
+            )));
+        };
+        if registry::find(texture.instance_id()).is_some() {
+            return Err(Fault::new(
+                Code::Busy,
+                "that view shows another ComputeTexture",
+            ));
+        }
+        let entry = Entry::Resource(Resource::Texture(resource.id()), Arc::default());
+        let display = Arc::new(Self {
+            _registration: Registration::new(texture.instance_id(), entry),
+            texture: Shared(texture),
+            view,
+            node,
+            resource: resource.clone(),
+            follower: Mutex::new(Follower::new()),
+        });
+        add_presenter(Arc::downgrade(&display) as _);
+        Ok(display)
+    }
+
+    /// Says whether the size or the format has changed.
+    pub fn update(&self) -> Result<bool, Fault> {
+        let id = self.resource.id();
+        // The engine takes no array of one layer from a device.
+        let can_share =
+            |shape: &TextureShape| shape.kind != TextureKind::Array || shape.size[2] > 1;
+        let contents = self
+            .follower
+            .lock()
+            .poll(id, |state| state.texture_shape(id), can_share)?;
+        let Some(Contents::OnMainDevice(_, shape) | Contents::OnHost(_, shape)) = contents else {
+            return Ok(false);
+        };
+        let is_new = std::mem::replace(&mut *self.view.shape.lock(), shape) != shape;
+        match (check_displayable(&shape), contents) {
+            (Ok(()), Some(Contents::OnMainDevice(storage, _))) => {
+                self.view.screen.show_storage(storage)
+            }
+            (Ok(()), Some(Contents::OnHost(texels, _))) => {
+                self.view.screen.show_images(to_images(&shape, &texels))
+            }
+            (Err(fault), _) if is_new => return Err(fault),
+            _ => {}
+        }
+        // This also asks for a redraw in low-processor mode.
+        let [width, height, _] = shape.size.map(|side| side as i32);
+        match self.texture.0.clone().try_cast::<ImageTexture>() {
+            Ok(mut flat) => flat.set_size_override(Vector2i::new(width, height)),
+            Err(_) => RenderingServer::singleton()
+                .texture_set_force_redraw_if_visible(self.view.screen.rid, false),
+        }
+        Ok(is_new)
+    }
+}
+
+impl Presenter for Display {
+    fn present(&self) {
+        // While only the node holds the view, nobody can be looking.
+        if self.texture.get_reference_count() > 1 {
+            match self.update() {
+                Ok(true) => self.texture.0.clone().emit_changed(),
+                Ok(false) => {}
+                Err(fault) => _ = report(&fault.at(registry::label(self.node))),
+            }
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        if self.texture.get_reference_count() > 1 {
+            let kind = self.view.shape.lock().kind;
+            self.view.screen.show_images(blank(kind).1);
+        }
+    }
+}

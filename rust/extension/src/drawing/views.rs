@@ -1,0 +1,240 @@
+//! The Texture classes through which a ComputeTexture is drawn. They save no pixels.
+
+use std::sync::Arc;
+
+use compute_nodes_runtime::{TextureKind, TextureShape};
+use godot::classes::image::Format;
+use godot::classes::notify::ObjectNotification;
+use godot::classes::texture_layered::LayeredType;
+use godot::classes::{
+    IImageTexture, ITexture3D, ITextureLayered, Image, ImageTexture, RenderingServer, Texture,
+    Texture3D, TextureLayered,
+};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use crate::convert::image_format;
+use crate::device::{Screen, blank};
+
+/// What the three classes share.
+#[derive(Clone)]
+pub struct View {
+    pub screen: Arc<Screen>,
+    pub shape: Arc<Mutex<TextureShape>>,
+}
+
+impl View {
+    fn new(kind: TextureKind, rid: Option<Rid>, mut resource: Gd<Resource>) -> Self {
+        // Each instance of a scene has its own ComputeTexture, and so needs its own view.
+        resource.set_local_to_scene(true);
+        Self {
+            screen: Screen::new(kind, rid),
+            shape: Arc::new(Mutex::new(blank(kind).0)),
+        }
+    }
+
+    /// A new texture of the class that shows this kind.
+    pub fn create(kind: TextureKind) -> Gd<Texture> {
+        match kind {
+            TextureKind::Flat => ComputeView2D::new_gd().upcast(),
+            TextureKind::Volume => ComputeView3D::new_gd().upcast(),
+            _ => ComputeView2DArray::new_gd().upcast(),
+        }
+    }
+
+    pub fn of(texture: &Gd<Texture>) -> Option<Self> {
+        let flat = texture
+            .clone()
+            .try_cast::<ComputeView2D>()
+            .map(|texture| texture.bind().view.clone());
+        let volume = |texture: Gd<Texture>| {
+            texture
+                .try_cast::<ComputeView3D>()
+                .map(|texture| texture.bind().view.clone())
+        };
+        let array = |texture: Gd<Texture>| {
+            texture
+                .try_cast::<ComputeView2DArray>()
+                .map(|texture| texture.bind().view.clone())
+        };
+        flat.or_else(volume).or_else(array).ok()
+    }
+
+    fn side(&self, axis: usize) -> i32 {
+        self.shape.lock().size[axis] as i32
+    }
+
+    fn format(&self) -> Format {
+        image_format(self.shape.lock().format).unwrap_or(Format::RGBA8)
+    }
+
+    fn free(&self) {
+        self.screen.close();
+        if self.screen.rid.is_valid() {
+            RenderingServer::singleton().free_rid(self.screen.rid);
+        }
+    }
+}
+
+/// Shows a 2D [ComputeTexture] wherever a [Texture2D] goes.
+///
+/// Get it from [method ComputeTexture.get_texture], or make one in
+/// [member ComputeTexture.view] and copy it to the slots that should show it.
+/// [codeblock]
+/// $Sprite2D.texture = $Field.get_texture()
+/// [/codeblock]
+#[derive(GodotClass)]
+#[class(tool, base = ImageTexture)]
+pub struct ComputeView2D {
+    view: View,
+    base: Base<ImageTexture>,
+}
+
+#[godot_api]
+impl IImageTexture for ComputeView2D {
+    fn init(base: Base<ImageTexture>) -> Self {
+        let mut texture = base.to_init_gd();
+        texture.set_image(&blank(TextureKind::Flat).1.at(0));
+        let view = View::new(TextureKind::Flat, Some(texture.get_rid()), texture.upcast());
+        Self { view, base }
+    }
+
+    fn on_notification(&mut self, what: ObjectNotification) {
+        if what == ObjectNotification::PREDELETE {
+            self.view.screen.close();
+        }
+    }
+
+    fn on_get(&self, property: StringName) -> Option<Variant> {
+        (property == "image").then(Variant::nil)
+    }
+
+    fn on_set(&mut self, property: StringName, _value: Variant) -> bool {
+        property == "image"
+    }
+
+    // ImageTexture answers these itself.
+    fn get_width(&self) -> i32 {
+        self.view.side(0)
+    }
+
+    fn get_height(&self) -> i32 {
+        self.view.side(1)
+    }
+}
+
+/// Shows a 3D [ComputeTexture] at a [code]sampler3D[/code] of a material.
+///
+/// [codeblock]
+/// material.set_shader_parameter("density", $Fog.get_texture())
+/// [/codeblock]
+#[derive(GodotClass)]
+#[class(tool, base = Texture3D)]
+pub struct ComputeView3D {
+    view: View,
+    base: Base<Texture3D>,
+}
+
+#[godot_api]
+impl ITexture3D for ComputeView3D {
+    fn init(base: Base<Texture3D>) -> Self {
+        Self {
+            view: View::new(TextureKind::Volume, None, base.to_init_gd().upcast()),
+            base,
+        }
+    }
+
+    fn get_rid(&self) -> Rid {
+        self.view.screen.rid
+    }
+
+    fn get_format(&self) -> Format {
+        self.view.format()
+    }
+
+    fn get_width(&self) -> i32 {
+        self.view.side(0)
+    }
+
+    fn get_height(&self) -> i32 {
+        self.view.side(1)
+    }
+
+    fn get_depth(&self) -> i32 {
+        self.view.side(2)
+    }
+
+    fn has_mipmaps(&self) -> bool {
+        false
+    }
+
+    fn get_data(&self) -> Array<Gd<Image>> {
+        RenderingServer::singleton().texture_3d_get(self.view.screen.rid)
+    }
+}
+
+impl Drop for ComputeView3D {
+    fn drop(&mut self) {
+        self.view.free();
+    }
+}
+
+/// Shows a 2D array [ComputeTexture] at a [code]sampler2DArray[/code] of a material.
+///
+/// [codeblock]
+/// material.set_shader_parameter("layers", $Splat.get_texture())
+/// [/codeblock]
+#[derive(GodotClass)]
+#[class(tool, base = TextureLayered)]
+pub struct ComputeView2DArray {
+    view: View,
+    base: Base<TextureLayered>,
+}
+
+#[godot_api]
+impl ITextureLayered for ComputeView2DArray {
+    fn init(base: Base<TextureLayered>) -> Self {
+        Self {
+            view: View::new(TextureKind::Array, None, base.to_init_gd().upcast()),
+            base,
+        }
+    }
+
+    fn get_rid(&self) -> Rid {
+        self.view.screen.rid
+    }
+
+    fn get_layered_type(&self) -> u32 {
+        LayeredType::TYPE_2D_ARRAY.ord() as u32
+    }
+
+    fn get_layers(&self) -> i32 {
+        self.view.side(2)
+    }
+
+    fn get_layer_data(&self, layer: i32) -> Option<Gd<Image>> {
+        RenderingServer::singleton().texture_2d_layer_get(self.view.screen.rid, layer)
+    }
+
+    fn get_format(&self) -> Format {
+        self.view.format()
+    }
+
+    fn has_mipmaps(&self) -> bool {
+        false
+    }
+
+    fn get_width(&self) -> i32 {
+        self.view.side(0)
+    }
+
+    fn get_height(&self) -> i32 {
+        self.view.side(1)
+    }
+}
+
+impl Drop for ComputeView2DArray {
+    fn drop(&mut self) {
+        self.view.free();
+    }
+}

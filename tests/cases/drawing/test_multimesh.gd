@@ -1,0 +1,130 @@
+extends DrawingCase
+
+# All on the middle row, which is the same in 2D and 3D.
+const PLACES = [Vector2(8, 32), Vector2(32, 32), Vector2(56, 32)]
+
+
+func make_multimesh(is_3d, count = 3, colors = true, custom = false):
+	var multimesh := MultiMesh.new()
+	multimesh.transform_format = int(is_3d) as MultiMesh.TransformFormat
+	multimesh.use_colors = colors
+	multimesh.use_custom_data = custom
+	multimesh.instance_count = count
+	multimesh.mesh = QuadMesh.new()
+	multimesh.mesh.size = Vector2(8, 8)
+	return multimesh
+
+
+## The node's own origin is far off screen, where the engine would cull it.
+func show_multimesh(multimesh, viewport, value = "COLOR"):
+	var material := ShaderMaterial.new()
+	material.shader = Shader.new()
+	var node
+	if multimesh.transform_format == MultiMesh.TRANSFORM_3D:
+		node = MultiMeshInstance3D.new()
+		node.position.x = -1000
+		node.material_override = material
+		material.shader.code = "shader_type spatial; render_mode unshaded;"
+		material.shader.code += "void fragment() { ALBEDO = COLOR.rgb; }"
+	else:
+		node = MultiMeshInstance2D.new()
+		node.position.x = -1000
+		node.material = material
+		material.shader.code = "shader_type canvas_item;"
+	material.shader.code += "void vertex() { COLOR = %s; }" % value
+	node.multimesh = multimesh
+	viewport.add_child(node)
+	return node
+
+
+func make_places():
+	return make_buffer(PLACES.map(func(place): return place + Vector2(1000, 0)))
+
+
+func first(count, color = Color.RED):
+	var expected = {Vector2i(20, 32): Color.BLACK}
+	for i in PLACES.size():
+		expected[Vector2i(PLACES[i])] = color if i < count else Color.BLACK
+	return expected
+
+
+func test_every_layout_is_drawn(backend):
+	if not draws():
+		return
+	for is_3d in [false, true]:
+		for layout in [[false, false], [true, false], [false, true], [true, true]]:
+			var viewport = make_viewport(is_3d)
+			var multimesh = make_multimesh(is_3d, 3, layout[0], layout[1])
+			var value = "vec4(%s, 1, %s, 1)"
+			value %= ["COLOR.r" if layout[0] else "0", "INSTANCE_CUSTOM.b" if layout[1] else "0"]
+			var ports = {
+				places = make_places(), instances = show_multimesh(multimesh, viewport, value)
+			}
+			make_kernel("drawing/place", backend, ports).dispatch()
+			await shows(viewport, first(3, Color(layout[0], 1, layout[1])))
+			viewport.free()
+
+
+func test_it_follows_the_instance_count_and_the_live_count(backend):
+	if not draws():
+		return
+	for is_3d in [false, true]:
+		var viewport = make_viewport(is_3d)
+		var multimesh = make_multimesh(is_3d, 1)
+		show_multimesh(multimesh, viewport)
+		var places = make_places()
+		var kernel = make_kernel("drawing/place", backend, {places = places, instances = multimesh})
+		kernel.dispatch()
+		await shows(viewport, first(1))
+		multimesh.instance_count = 3
+		kernel.dispatch()
+		await shows(viewport, first(3))
+		places.counter = make_buffer([0])
+		for alive in [2, 0, 3]:
+			places.counter.write([alive])
+			kernel.dispatch()
+			await shows(viewport, first(alive))
+
+
+func test_it_is_drawn_with_taa_and_after_a_write_from_the_cpu(backend):
+	if RenderingServer.get_current_rendering_method() != "forward_plus" or not draws():
+		skip("TAA needs Forward+")
+		return
+	var viewport = make_viewport(true)
+	viewport.use_taa = true
+	var multimesh = make_multimesh(true)
+	show_multimesh(multimesh, viewport)
+	var kernel = make_kernel("drawing/place", backend, {places = make_places()})
+	kernel.bind("instances", multimesh)
+	for round in 2:
+		await frames(2)
+		var zeros = PackedFloat32Array()
+		zeros.resize(3 * 16)
+		multimesh.buffer = zeros
+		await shows(viewport, first(0))
+		kernel.dispatch()
+		await shows(viewport, first(3))
+
+
+func test_a_struct_of_the_right_stride_needs_no_include(backend):
+	if not draws():
+		return
+	var viewport = make_viewport()
+	var node = show_multimesh(make_multimesh(false, 1, false), viewport, "vec4(1)")
+	node.position.x = 0
+	var inputs = {instances = node.multimesh}
+	ComputeServer.run(shader("drawing/place_by_hand"), inputs, null, backend)
+	await shows(viewport, {Vector2i(32, 32): Color.WHITE, Vector2i(8, 8): Color.BLACK})
+
+
+func test_an_empty_multimesh_or_another_stride_is_refused():
+	var kernel = make_kernel("drawing/place_by_hand")
+	expect_error("instances", "no instances")
+	check(kernel.bind("instances", make_multimesh(false, 0)) != OK)
+	expect_error("instances", "32-byte Instance", "64 bytes")
+	check(kernel.bind("instances", make_multimesh(true)) != OK)
+	var multimesh = make_multimesh(false, 2, false)
+	equal(kernel.bind("instances", multimesh), OK)
+	multimesh.instance_count = 0
+	expect_error("no instances")
+	refused(kernel.dispatch())

@@ -1,0 +1,30 @@
+//! The queues are bounded, and take work again once they have room.
+
+use compute_nodes_runtime::{Code, MAX_JOBS, Part, Platform};
+
+use crate::memory::Machine;
+
+#[test]
+fn one_job_too_many_is_refused_as_busy_until_some_end() {
+    let machine = Machine::default();
+    let runtime = machine.start();
+    let buffer = runtime.lock().new_buffer("Buffer");
+    runtime.lock().write_bytes(buffer.id(), &[1; 8], 0).unwrap();
+    runtime.lock().lend(buffer.id()).unwrap();
+    runtime.lock().mark_gpu_modified(buffer.id()).unwrap();
+    let read = || {
+        let part = Part::Bytes { offset: 0, size: 4 };
+        runtime
+            .lock()
+            .submit_read(buffer.id(), part)
+            .map(drop)
+            .map_err(|fault| fault.code)
+    };
+
+    (0..MAX_JOBS).for_each(|_| read().unwrap());
+    assert_eq!(read(), Err(Code::Busy));
+    assert_eq!(runtime.lock().jobs_in_flight(), MAX_JOBS);
+    machine.run_frame(true);
+    assert_eq!(read(), Ok(()));
+    machine.stop();
+}

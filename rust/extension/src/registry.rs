@@ -14,6 +14,11 @@ use crate::stage::Stage;
 static EPOCH: AtomicU64 = AtomicU64::new(1);
 static NODES: LazyLock<RwLock<HashMap<InstanceId, Entry>>> = LazyLock::new(RwLock::default);
 
+/// Rises whenever anything that plans rely on changes.
+pub fn epoch() -> u64 {
+    EPOCH.load(SeqCst)
+}
+
 /// When something that plans rely on last changed.
 #[derive(Default)]
 pub struct Revision(AtomicU64);

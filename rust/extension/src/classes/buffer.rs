@@ -88,6 +88,10 @@ impl INode for ComputeBuffer {
         }
     }
 
+    fn get_configuration_warnings(&self) -> PackedStringArray {
+        crate::editor::warnings(self.resource.node())
+    }
+
     fn on_notification(&mut self, what: NodeNotification) {
         self.resource.notify(what);
     }

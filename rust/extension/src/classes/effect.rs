@@ -14,6 +14,7 @@ use crate::context::{report, runtime};
 use crate::convert::Optional;
 use crate::device;
 use crate::drawing::{Presenter, add_presenter};
+use crate::sources::reload;
 use crate::stage::kernel::Kernel;
 use crate::stage::{Clock, KernelStep, Run, Scope, Sources, Stage, StageNode, shader_file};
 
@@ -37,7 +38,7 @@ const SCENE_DATA: &str = "scene_data_block";
 #[derive(GodotClass)]
 #[class(tool, base = CompositorEffect)]
 pub struct ComputeEffect {
-    /// An imported [code].glsl[/code] file with a [code]#[compute][/code] section.
+    /// The compute shader; see [member ComputeKernel.shader].
     #[export]
     #[var(set)]
     shader: Option<Gd<RdShaderFile>>,
@@ -153,6 +154,14 @@ impl ComputeEffect {
     }
 
     #[func]
+    fn _reload_shader(&mut self) {
+        if let Some(file) = &self.shader {
+            reload::apply(&self.stage, file, &StringName::default());
+            self.base_mut().notify_property_list_changed();
+        }
+    }
+
+    #[func]
     fn set_shader(&mut self, shader: Option<Gd<RdShaderFile>>) {
         let loaded = shader
             .as_ref()
@@ -163,6 +172,11 @@ impl ComputeEffect {
                 .as_ref()
                 .map(shader_file::file_name)
                 .unwrap_or_default(),
+        );
+        reload::follow(
+            &self.to_gd().upcast(),
+            self.shader.as_ref(),
+            shader.as_ref(),
         );
         self.shader = shader;
         self.stage.wire();

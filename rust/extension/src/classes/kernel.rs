@@ -161,16 +161,10 @@ stage_class!(
 
         #[func]
         fn _reload_shader(&mut self) {
-            let Some(file) = &self.shader else { return };
-            let loaded = shader_file::load(file, &self.shader_version);
-            // The editor has logged it on import, and shows it as a configuration warning.
-            if !Engine::singleton().is_editor_hint() {
-                self.stage.outcome(loaded.clone().map(drop));
+            if let Some(file) = &self.shader {
+                reload::apply(&self.stage, file, &self.shader_version);
+                self.base_mut().notify_property_list_changed();
             }
-            self.stage.reload_shader(loaded);
-            self.stage.drop_plan();
-            self.stage.wire();
-            self.base_mut().notify_property_list_changed();
         }
 
         #[func]
@@ -276,6 +270,10 @@ impl INode for ComputeKernel {
 
     fn on_notification(&mut self, what: NodeNotification) {
         self.stage.notify(what);
+    }
+
+    fn get_configuration_warnings(&self) -> PackedStringArray {
+        self.get_warnings()
     }
 
     fn on_get(&self, property: StringName) -> Option<Variant> {

@@ -15,5 +15,5 @@ pub use buffer::ComputeBuffer;
 pub use job::ComputeJob;
 pub use one_call::expire_cache;
 pub use server::{add_monitors, remove_monitors};
-pub use texture::{is_linear, repeat_mode};
+pub use texture::{ComputeTexture, is_linear, repeat_mode};
 pub use watch::watch_resources;

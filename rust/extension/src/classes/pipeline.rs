@@ -42,7 +42,8 @@ stage_class!(
         #[export]
         #[var(get, set)]
         stages: PhantomVar<Array<Option<Gd<Node>>>>,
-        /// Whether [member run_mode] applies in the editor too.
+        /// Whether [member run_mode] applies in the editor too. There, [constant RUN_ONCE] runs
+        /// again after each change to a shader, a parameter, a binding or a size.
         #[export]
         #[var(set)]
         run_in_editor: bool,
@@ -180,6 +181,8 @@ stage_class!(
 #[derive(Default)]
 struct Automatic {
     has_run_once: bool,
+    /// In the editor, the stage's fingerprint at the last run.
+    previewed: Option<u64>,
     /// The unfinished runs, each with its frame.
     in_flight: VecDeque<(u64, Arc<Job>)>,
     /// The last failure, so that it is logged once and not every frame.
@@ -229,13 +232,23 @@ impl INode for ComputePipeline {
             _ => return self.stage.notify(what),
         };
         if self.run_mode == Self::RUN_ONCE.into() && self.automatic.get_mut().has_run_once {
-            return self.base_mut().set_process_internal(false);
+            if !Engine::singleton().is_editor_hint() {
+                return self.base_mut().set_process_internal(false);
+            }
+            let fingerprint = self.stage.fingerprint();
+            if fingerprint.is_some() && fingerprint == self.automatic.get_mut().previewed {
+                return;
+            }
         }
         let mut due = DUE.lock();
         due.push((self.stage.base().node, delta));
         if due.len() == 1 {
             pump::callable("ComputeNodes.run_due", run_due).call_deferred(&[]);
         }
+    }
+
+    fn get_configuration_warnings(&self) -> PackedStringArray {
+        self.get_warnings()
     }
 
     fn on_get(&self, property: StringName) -> Option<Variant> {
@@ -294,10 +307,15 @@ impl ComputePipeline {
             Ok(job) => {
                 automatic.has_run_once = true;
                 automatic.failure = None;
+                if Engine::singleton().is_editor_hint() {
+                    automatic.previewed = self.stage.fingerprint();
+                }
                 automatic.in_flight.push_back((now, job.clone()));
                 pump::listen(job, pump::Listener::Call(Box::new(report_failure)));
                 Ok(())
             }
+            // A scene that is being built is often refused, and its warnings say why.
+            Err(_) if Engine::singleton().is_editor_hint() => Ok(()),
             Err(fault) if automatic.failure.as_ref() == Some(&fault) => Ok(()),
             Err(fault) => Err(automatic.failure.insert(fault).clone()),
         }

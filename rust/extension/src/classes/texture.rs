@@ -107,6 +107,10 @@ impl INode for ComputeTexture {
         texture
     }
 
+    fn get_configuration_warnings(&self) -> PackedStringArray {
+        crate::editor::warnings(self.resource.node())
+    }
+
     fn on_notification(&mut self, what: NodeNotification) {
         self.resource.notify(what);
     }

@@ -3,15 +3,21 @@
 use std::time::{Duration, Instant};
 
 use godot::classes::editor_context_menu_plugin::ContextMenuSlot;
-use godot::classes::{EditorFileSystem, EditorInterface, EditorPlugin, IEditorPlugin};
+use godot::classes::{
+    EditorFileSystem, EditorInterface, EditorPlugin, IEditorPlugin, ProjectSettings,
+};
 use godot::prelude::*;
 
 use super::freshness::{self, Freshness};
 use super::importer::{ComputeIncludeExporter, ComputeShaderImporter};
+use super::inspector::{self, ComputeInspector};
+use super::scene_watch::SceneWatch;
 use super::template::{self, ComputeShaderMenu};
+use super::{advice, survey};
 use crate::pump;
 
 const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(100);
 const NEW_SHADER: &str = "New Compute Shader...";
 
 #[derive(GodotClass)]
@@ -23,6 +29,13 @@ struct ComputeNodesPlugin {
     exporter: Gd<ComputeIncludeExporter>,
     #[init(val = ComputeShaderMenu::new_gd())]
     menu: Gd<ComputeShaderMenu>,
+    #[init(val = ComputeInspector::new_gd())]
+    inspector: Gd<ComputeInspector>,
+    #[init(val = Callable::from_sync_fn("complete_undo", inspector::complete_undo))]
+    undo_hook: Callable,
+    scene: SceneWatch,
+    #[init(val = Instant::now())]
+    refreshed: Instant,
     freshness: Freshness,
     #[init(val = Instant::now())]
     files_checked: Instant,
@@ -41,38 +54,59 @@ impl IEditorPlugin for ComputeNodesPlugin {
 
     fn enter_tree(&mut self) {
         self.freshness = Freshness::resume();
-        let mut plugin = self.to_gd().upcast::<EditorPlugin>();
+        advice::add_project_settings();
         let (importer, exporter) = (self.importer.clone(), self.exporter.clone());
-        let menu = self.menu.clone();
-        let _reentrant = self.base_mut();
+        let (menu, inspector) = (self.menu.clone(), self.inspector.clone());
+        let (undo_hook, this) = (self.undo_hook.clone(), self.to_gd());
+        let mut plugin = self.base_mut();
         plugin.add_import_plugin(&importer);
         plugin.add_export_plugin(&exporter);
+        plugin.add_inspector_plugin(&inspector);
+        plugin.add_undo_redo_inspector_hook_callback(&undo_hook);
         plugin.add_context_menu_plugin(ContextMenuSlot::FILESYSTEM_CREATE, &menu);
         let new_shader = pump::callable(NEW_SHADER, || template::ask_for_path(None));
         plugin.add_tool_menu_item(NEW_SHADER, &new_shader);
-        for (signal, method) in [
-            ("resources_reimporting", "before_import"),
-            ("resources_reimported", "after_import"),
-            ("filesystem_changed", "after_scan"),
+
+        let files = file_system().map(Gd::upcast::<Object>);
+        let history = plugin.get_undo_redo().map(Gd::upcast);
+        let settings = Some(ProjectSettings::singleton().upcast());
+        for (object, signal, method) in [
+            (&files, "resources_reimporting", "before_import"),
+            (&files, "resources_reimported", "after_import"),
+            (&files, "filesystem_changed", "after_scan"),
+            (&history, "history_changed", "after_edit"),
+            (&history, "version_changed", "after_edit"),
+            (&settings, "settings_changed", "after_edit"),
         ] {
-            let handler = Callable::from_object_method(&plugin, method);
-            if let Some(mut files) = file_system().filter(|f| !f.is_connected(signal, &handler)) {
-                files.connect(signal, &handler);
+            let handler = Callable::from_object_method(&this, method);
+            if let Some(mut object) = object.clone().filter(|o| !o.is_connected(signal, &handler)) {
+                object.connect(signal, &handler);
             }
         }
     }
 
     fn exit_tree(&mut self) {
+        inspector::drop_views();
         let (importer, exporter) = (self.importer.clone(), self.exporter.clone());
-        let menu = self.menu.clone();
+        let (menu, inspector) = (self.menu.clone(), self.inspector.clone());
+        let undo_hook = self.undo_hook.clone();
         let mut plugin = self.base_mut();
         plugin.remove_import_plugin(&importer);
         plugin.remove_export_plugin(&exporter);
+        plugin.remove_inspector_plugin(&inspector);
+        plugin.remove_undo_redo_inspector_hook_callback(&undo_hook);
         plugin.remove_context_menu_plugin(&menu);
         plugin.remove_tool_menu_item(NEW_SHADER);
     }
 
     fn process(&mut self, _delta: f64) {
+        self.scene.redraw_after_work();
+        if self.refreshed.elapsed() >= REFRESH_INTERVAL {
+            self.refreshed = Instant::now();
+            self.scene.update_warnings();
+            let _reentrant = self.base_mut();
+            inspector::refresh_views();
+        }
         if self.files_checked.elapsed() >= FILE_CHECK_INTERVAL {
             self.files_checked = Instant::now();
             if self.freshness.look_for_changes()
@@ -95,6 +129,11 @@ impl ComputeNodesPlugin {
     #[func]
     fn after_import(&self, paths: PackedStringArray) {
         freshness::report_errors(&paths);
+    }
+
+    #[func]
+    fn after_edit(&self) {
+        survey::forget();
     }
 
     #[func]

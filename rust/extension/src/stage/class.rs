@@ -35,6 +35,13 @@ macro_rules! stage_class {
                 $crate::classes::ComputeJob::of(self.stage.run())
             }
 
+            /// The stage's configuration warnings, as the editor shows them: what a run would be
+            /// refused for, and advice on speed and on other devices. Nothing runs.
+            #[func]
+            fn get_warnings(&self) -> PackedStringArray {
+                $crate::editor::warnings(self.stage.base().node)
+            }
+
             /// Makes the next run count as changed, for [member only_when_changed].
             #[func]
             fn invalidate(&self) {

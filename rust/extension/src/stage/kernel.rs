@@ -254,6 +254,10 @@ impl Stage for Kernel {
         }
     }
 
+    fn as_kernel(&self) -> Option<&Self> {
+        Some(self)
+    }
+
     fn label(&self) -> String {
         let (node, file) = (
             registry::label(self.base.node),

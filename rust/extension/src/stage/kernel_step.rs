@@ -121,11 +121,15 @@ fn clock_reading(parameter: &Parameter) -> Option<ClockReading> {
         .then_some(reading)
 }
 
+pub fn is_clocked(parameter: &Parameter) -> bool {
+    clock_reading(parameter).is_some()
+}
+
 pub struct KernelStep {
     pub kernel: BoundKernel,
     attachments: Attachments,
     /// A fault only matters to a run that brings no size of its own.
-    size: Result<Size, Fault>,
+    pub size: Result<Size, Fault>,
     /// Each parameter that has a value, with the version of it that the kernel holds.
     watched: Vec<(usize, Arc<Cell>, u64)>,
     clocked: Vec<(usize, ClockReading)>,

@@ -22,7 +22,7 @@ pub use arguments::*;
 pub(crate) use class::stage_class;
 use compute_nodes_runtime::{Claim, Draft, Fault, Job, Lane, Shader, Size, State};
 use godot::prelude::*;
-pub use kernel_step::{Call, KernelStep, bind_kernel};
+pub use kernel_step::{Call, KernelStep, bind_kernel, is_clocked};
 use parking_lot::Mutex;
 pub use plan::*;
 pub use properties::*;
@@ -46,6 +46,10 @@ pub trait Stage: Send + Sync {
     fn declare(&self, _found: &mut Declarations) {}
 
     fn as_pipeline(self: Arc<Self>) -> Option<Arc<pipeline::Pipeline>> {
+        None
+    }
+
+    fn as_kernel(&self) -> Option<&kernel::Kernel> {
         None
     }
 

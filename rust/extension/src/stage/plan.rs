@@ -136,6 +136,17 @@ impl<S: Stage + 'static> StageNode<S> {
         drop(plan);
     }
 
+    /// What `only_when_changed` would compare, if the plan is still good.
+    pub fn fingerprint(&self) -> Option<u64> {
+        let mut slot = self.plan.lock();
+        let plan = slot.as_mut()?;
+        plan.sources.are_unchanged().then(|| {
+            let mut hasher = DefaultHasher::new();
+            plan.root.fingerprint(&mut runtime().lock(), &mut hasher);
+            hasher.finish()
+        })
+    }
+
     pub fn wire(&self) {
         if self.check_thread().is_ok() {
             self.core.clone().wire(&mut Scope::around(self.base().node));

@@ -1,13 +1,13 @@
 //! Bindings and parameters as a script and a saved scene see them.
 
-use compute_nodes_runtime::{Fault, PortInfo, Sampling};
-use compute_nodes_shader::PortKind;
+use compute_nodes_runtime::{Fault, Parameter, PortInfo, Sampling};
+use compute_nodes_shader::{PortKind, Scalar, Type};
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
 
 use super::{Arguments, Declarations, NamedBinding, Stage, StageNode, Target, checked_age};
 use crate::classes::{is_linear, repeat_mode};
-use crate::convert::{describe, to_port_name};
+use crate::convert::{describe, to_port_name, to_variant};
 use crate::drawing::LAYOUT_CONSTANT;
 use crate::registry;
 
@@ -191,13 +191,29 @@ impl<S: HasArguments> StageNode<S> {
         true
     }
 
+    /// A parameter as its property shows it: an unset one with a colour's name is a Color.
+    fn parameter_value(&self, declared: &Declarations, name: &str) -> Option<Variant> {
+        let value = self.arguments().get_parameter(declared, name).ok()?;
+        let is_unset = || {
+            self.arguments()
+                .parameters()
+                .iter()
+                .all(|(set, _)| set != name)
+        };
+        let lowercase = name.to_lowercase();
+        let mut words = ["color", "colour", "tint"].into_iter();
+        Some(match value.get_type() {
+            _ if !(words.any(|word| lowercase.contains(word)) && is_unset()) => value,
+            VariantType::VECTOR3 => Color::BLACK.to_variant(),
+            VariantType::VECTOR4 => Color::TRANSPARENT_BLACK.to_variant(),
+            _ => value,
+        })
+    }
+
     pub fn get_property(&self, property: &StringName) -> Option<Variant> {
         let property = property.to_string();
         if let Some(name) = property.strip_prefix(PARAMETER) {
-            return self
-                .arguments()
-                .get_parameter(&self.declarations(), name)
-                .ok();
+            return self.parameter_value(&self.declarations(), name);
         }
         let (group, port) = property.split_at(property.find('/')? + 1);
         let binding = || self.stored_binding(&self.declarations(), port);
@@ -226,6 +242,11 @@ impl<S: HasArguments> StageNode<S> {
 
     /// Reverting unsets, so that a pipeline's value or a name applies again.
     pub fn revert_value(&self, property: &StringName) -> Option<Variant> {
+        let unset = self.unset_value(property)?;
+        crate::editor::inherited_value(self.base().node, property).or(Some(unset))
+    }
+
+    fn unset_value(&self, property: &StringName) -> Option<Variant> {
         let property = property.to_string();
         if let Some(name) = property.strip_prefix(PARAMETER) {
             return self
@@ -287,18 +308,50 @@ impl<S: HasArguments> StageNode<S> {
                 .filter(|name| !declared.parameter_names().contains(name)),
         );
         for name in names.into_iter().filter(|name| *name != LAYOUT_CONSTANT) {
-            let value = self
-                .arguments()
-                .get_parameter(&declared, name)
-                .unwrap_or_default();
+            let value = self.parameter_value(&declared, name).unwrap_or_default();
+            let mut parameters = declared
+                .shaders
+                .iter()
+                .flat_map(|d| &d.shader.signature.parameters);
+            let parameter = parameters.find(|parameter| parameter.name == *name);
+            let (variant_type, hint, choices) = parameter_editor(parameter, &value);
+            let hint_info = PropertyHintInfo {
+                hint,
+                hint_string: choices.into(),
+            };
             let is_set = set.iter().any(|(set, _)| set == name);
-            list.push(property(
-                &format!("{PARAMETER}{name}"),
-                value.get_type(),
-                is_set,
-            ));
+            list.push(
+                property(&format!("{PARAMETER}{name}"), variant_type, is_set)
+                    .with_hint_info(hint_info),
+            );
         }
         list
+    }
+}
+
+/// The type and hint that give a parameter its editor. The shader's type goes before the value's,
+/// which may be an int for a float, or left over from other code.
+fn parameter_editor(
+    parameter: Option<&Parameter>,
+    value: &Variant,
+) -> (VariantType, PropertyHint, &'static str) {
+    use VariantType as T;
+    let Some(parameter) = parameter else {
+        return (value.get_type(), PropertyHint::NONE, "");
+    };
+    match (&parameter.ty, value.get_type()) {
+        (Type::Vector(_, 3), T::COLOR) => (T::COLOR, PropertyHint::COLOR_NO_ALPHA, ""),
+        (Type::Vector(_, 4), T::COLOR) => (T::COLOR, PropertyHint::NONE, ""),
+        // A bool in a block is a uint.
+        (Type::Scalar(Scalar::Uint), T::BOOL) => (T::BOOL, PropertyHint::NONE, ""),
+        (Type::Scalar(Scalar::Uint), _) => {
+            (T::INT, PropertyHint::RANGE, "0,4294967295,1,hide_slider")
+        }
+        (Type::Scalar(_) | Type::Vector(..), _) => {
+            let default = to_variant(&parameter.ty, &parameter.default_value());
+            (default.get_type(), PropertyHint::NONE, "")
+        }
+        (_, given) => (given, PropertyHint::NONE, ""),
     }
 }
 

@@ -7,7 +7,7 @@ use compute_nodes_shader::{Interface, PortKind};
 use smallvec::SmallVec;
 
 use super::fit::check_age;
-use super::size::Counted;
+use super::size::{Counted, Resolved};
 use super::{Bound, Home, Program, Resource, Signature, Size};
 use crate::data::{TexelFormat, Value};
 use crate::fault::into_fault;
@@ -249,6 +249,12 @@ impl BoundKernel {
         Ok(&self.prepared.as_ref().expect("just prepared").launch)
     }
 
+    /// The workgroups that a size comes to.
+    pub fn resolved(&self, state: &State, size: Size) -> Result<Resolved, Fault> {
+        let can_split = self.lane == Lane::Cpu || self.program.code.rewritten().is_ok();
+        self.resolve_size(state, size, state.limits(self.lane)?, can_split)
+    }
+
     fn prepare_anew(&self, state: &State, size: Size) -> Result<Prepared, Fault> {
         let limits = state.limits(self.lane)?;
         if self
@@ -259,8 +265,7 @@ impl BoundKernel {
             self.program.code.check_limits(limits)?;
             self.check_resources(state, limits)?;
         }
-        let can_split = self.lane == Lane::Cpu || self.program.code.rewritten().is_ok();
-        let resolved = self.resolve_size(state, size, limits, can_split)?;
+        let resolved = self.resolved(state, size)?;
         let guard = resolved.invocations.filter(|_| self.guard);
         let local_size = self.interface().local_size;
         let is_ragged =

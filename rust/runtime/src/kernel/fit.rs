@@ -88,7 +88,7 @@ impl Resource {
         }
     }
 
-    pub(super) fn name(&self, state: &State) -> Result<Arc<str>, Fault> {
+    pub fn name(&self, state: &State) -> Result<Arc<str>, Fault> {
         Ok(match (self.id(), self) {
             (Some(id), _) => state.ring(id)?.label.clone(),
             (_, Self::Native(_)) => "a RID".into(),

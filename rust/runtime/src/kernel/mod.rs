@@ -12,4 +12,4 @@ pub use fit::*;
 pub use program::*;
 pub use shader::*;
 pub use signature::*;
-pub use size::Size;
+pub use size::{Resolved, Size};

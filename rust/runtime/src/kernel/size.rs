@@ -54,7 +54,7 @@ const MAX_PIECES: u64 = 1 << 17;
 
 /// The resource that a dispatch's size is read from when it runs.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Counted {
+pub enum Counted {
     Live(ResourceId),
     Indirect(ResourceId, u32),
 }
@@ -63,7 +63,8 @@ pub(super) enum Counted {
 #[derive(Clone, Copy, PartialEq)]
 struct Extent([u32; 3], Option<ResourceId>);
 
-pub(super) struct Resolved {
+#[derive(Clone, Copy, PartialEq)]
+pub struct Resolved {
     pub groups: [u32; 3],
     /// Absent when the size was given in workgroups.
     pub invocations: Option<[u32; 3]>,

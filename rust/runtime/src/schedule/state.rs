@@ -88,6 +88,11 @@ impl State {
         device.map_err(|reason| Fault::new(Code::Unavailable, reason))
     }
 
+    /// Rises whenever any lane is given something to do.
+    pub fn commands_issued(&self) -> u64 {
+        self.queues.iter().map(|queue| queue.issued).sum()
+    }
+
     pub fn jobs_in_flight(&self) -> usize {
         self.jobs_in_flight
     }

@@ -1,0 +1,134 @@
+//! What the add-on adds to the inspector.
+
+use std::cell::RefCell;
+
+use godot::classes::{Control, IEditorInspectorPlugin};
+use godot::prelude::*;
+use godot::register::info::{PropertyHint, PropertyUsageFlags};
+
+use super::buffer_view::BufferView;
+use super::stage_view::{Note, StageView};
+use super::texture_view::TextureView;
+use crate::registry::{self, Entry};
+
+/// A control that follows a node.
+pub trait View {
+    fn control(&self) -> &Gd<Control>;
+
+    /// Shows the node as it is now. With nothing new it must draw nothing, or the editor would
+    /// never be idle.
+    fn refresh(&mut self, node: &Gd<Node>);
+}
+
+type Views = Vec<(InstanceId, Box<dyn View>)>;
+
+thread_local! {
+    static VIEWS: RefCell<Views> = RefCell::default();
+}
+
+pub fn refresh_views() {
+    // Taken out, since a refresh can make the inspector build new views.
+    let mut views = VIEWS.take();
+    views.retain_mut(|(node, view)| {
+        let node = registry::node(*node).filter(|_| view.control().is_instance_valid());
+        node.inspect(|node| {
+            if view.control().is_visible_in_tree() || !view.control().is_visible() {
+                view.refresh(node);
+            }
+        })
+        .is_some()
+    });
+    VIEWS.with_borrow_mut(|new| new.append(&mut views));
+}
+
+pub fn drop_views() {
+    VIEWS.take();
+}
+
+fn keep(node: &Gd<Node>, mut view: impl View + 'static) -> Gd<Control> {
+    view.refresh(node);
+    let control = view.control().clone();
+    VIEWS.with_borrow_mut(|views| views.push((node.instance_id(), Box::new(view))));
+    control
+}
+
+fn entry_of(object: Option<Gd<Object>>) -> Option<(Gd<Node>, Entry)> {
+    let node = object?.try_cast::<Node>().ok()?;
+    registry::find(node.instance_id()).map(|entry| (node, entry))
+}
+
+#[derive(GodotClass)]
+#[class(tool, internal, init, base = EditorInspectorPlugin)]
+pub struct ComputeInspector {
+    base: Base<godot::classes::EditorInspectorPlugin>,
+}
+
+#[godot_api]
+impl IEditorInspectorPlugin for ComputeInspector {
+    fn can_handle(&self, object: Option<Gd<Object>>) -> bool {
+        entry_of(object).is_some()
+    }
+
+    fn parse_begin(&mut self, object: Option<Gd<Object>>) {
+        use compute_nodes_runtime::Resource;
+        let control = match entry_of(object) {
+            Some((node, Entry::Stage(_))) => keep(&node, StageView::new(&node)),
+            Some((node, Entry::Resource(Resource::Buffer(id), _))) => {
+                keep(&node, BufferView::new(id))
+            }
+            Some((node, Entry::Resource(Resource::Texture(id), _))) => {
+                keep(&node, TextureView::new(&node, id))
+            }
+            _ => return,
+        };
+        self.base_mut().add_custom_control(&control);
+    }
+
+    fn parse_property(
+        &mut self,
+        object: Option<Gd<Object>>,
+        _type: VariantType,
+        name: GString,
+        _hint: PropertyHint,
+        _hint_string: GString,
+        _usage: PropertyUsageFlags,
+        _wide: bool,
+    ) -> bool {
+        if let Some((node, Entry::Stage(_))) = entry_of(object)
+            && (name.begins_with("binding/") || name.begins_with("shader_parameter/"))
+        {
+            let note = keep(&node, Note::new(name.to_string()));
+            let mut plugin = self.base_mut();
+            plugin
+                .add_property_editor_ex(&name, &note)
+                .add_to_end(true)
+                .done();
+        }
+        false
+    }
+}
+
+/// Adds to the inspector's undo step what it cannot know by reading the property.
+pub fn complete_undo(arguments: &[&Variant]) {
+    let [history, object, property, _] = arguments else {
+        return;
+    };
+    let (Ok(object), property) = (object.try_to::<Gd<Object>>(), property.to_string()) else {
+        return;
+    };
+    if registry::find_stage(object.instance_id()).is_none() {
+        return;
+    }
+    // A parameter that is not set reads as its default, but must not be set to that.
+    let is_unset =
+        property.starts_with("shader_parameter/") && !object.property_can_revert(&property);
+    if is_unset {
+        history.call(
+            "add_undo_property",
+            vslice![object, property, Variant::nil()],
+        );
+    } else if object.is_class("ComputeKernel") && (property == "size" || property == "size_port") {
+        let mode = object.get("size_mode");
+        history.call("add_undo_property", vslice![object, "size_mode", mode]);
+    }
+}

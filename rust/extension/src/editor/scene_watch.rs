@@ -1,0 +1,54 @@
+//! Keeps the scene dock's warnings and the viewport up with the open scene.
+
+use std::sync::Arc;
+
+use godot::classes::EditorInterface;
+use godot::prelude::*;
+
+use super::survey::Survey;
+use crate::context::started_runtime;
+use crate::registry;
+
+#[derive(Default)]
+pub struct SceneWatch {
+    survey: Arc<Survey>,
+    /// The commands issued and the jobs in flight at the last redraw.
+    work: (u64, usize),
+}
+
+impl SceneWatch {
+    pub fn update_warnings(&mut self) {
+        let root = EditorInterface::singleton().get_edited_scene_root();
+        let Some(root) = root.filter(|_| started_runtime().is_some()) else {
+            return;
+        };
+        let old = std::mem::replace(&mut self.survey, Survey::around(root.instance_id()));
+        if Arc::ptr_eq(&old, &self.survey) {
+            return;
+        }
+        for (id, report) in &self.survey.reports {
+            if old
+                .reports
+                .get(id)
+                .is_none_or(|old| old.warnings != report.warnings)
+                && let Some(mut node) = registry::node(*id)
+            {
+                node.update_configuration_warnings();
+            }
+        }
+    }
+
+    /// The editor draws only when it knows of a change, and it cannot see what a kernel writes.
+    pub fn redraw_after_work(&mut self) {
+        let Some(state) = started_runtime().map(|runtime| runtime.lock()) else {
+            return;
+        };
+        let work = (state.commands_issued(), state.jobs_in_flight());
+        drop(state);
+        if std::mem::replace(&mut self.work, work) != work
+            && let Some(mut control) = EditorInterface::singleton().get_base_control()
+        {
+            control.queue_redraw();
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A texture as a picture.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use compute_nodes_runtime::{
+    Fault, Job, Reading, ResourceId, StorageId, TextureKind, TextureShape,
+};
+use godot::builtin::AnyArray;
+use godot::classes::canvas_item::TextureFilter;
+use godot::classes::texture_rect::{ExpandMode, StretchMode};
+use godot::classes::{
+    Button, ClassDb, Control, EditorInterface, Image, ImageTexture, Label, SpinBox, TextureRect,
+    VBoxContainer,
+};
+use godot::prelude::*;
+
+use super::inspector::View;
+use super::survey::Survey;
+use super::widgets::{button, child, chooser, paragraph, say, scaled};
+use crate::context::runtime;
+use crate::convert::images_to_variant;
+use crate::registry;
+
+/// A texture that keeps changing is read no faster than this, so that a large one does not stall
+/// the editor.
+const BYTES_A_SECOND: f64 = (32 << 20) as f64;
+const SPRITES: [&str; 4] = ["Sprite2D", "TextureRect", "Sprite3D", "MeshInstance2D"];
+
+pub struct TextureView {
+    id: ResourceId,
+    root: Gd<Control>,
+    picture: Gd<TextureRect>,
+    summary: Gd<Label>,
+    layer: Gd<SpinBox>,
+    show_on: Gd<Button>,
+    version: Option<(u64, StorageId, TextureShape)>,
+    next_read: Instant,
+    loading: Option<(Arc<Job>, Reading, TextureShape)>,
+    images: Vec<Gd<Image>>,
+    shown_layer: Option<usize>,
+}
+
+impl TextureView {
+    pub fn new(node: &Gd<Node>, id: ResourceId) -> Self {
+        let (root, node) = (VBoxContainer::new_alloc(), node.instance_id());
+        let mut view = Self {
+            id,
+            picture: child(&root, "TexturePicture"),
+            summary: paragraph(&root, "TextureSummary"),
+            layer: chooser(&root, "Layer"),
+            show_on: button(&root, "Show on Node...", "Sprite2D", move || {
+                choose_sprite(node)
+            }),
+            root: root.upcast(),
+            version: None,
+            next_read: Instant::now(),
+            loading: None,
+            images: Vec::new(),
+            shown_layer: None,
+        };
+        view.picture
+            .set_custom_minimum_size(Vector2::new(0.0, scaled(160.0)));
+        view.picture.set_expand_mode(ExpandMode::IGNORE_SIZE);
+        view.picture
+            .set_stretch_mode(StretchMode::KEEP_ASPECT_CENTERED);
+        view.picture.set_texture_filter(TextureFilter::NEAREST);
+        view
+    }
+
+    fn load(&mut self) -> Result<(), Fault> {
+        let (id, state) = (self.id, runtime().lock());
+        let shape = state.texture_shape(id);
+        let version = Some((state.write_count(id), state.lent_storage(id), shape));
+        drop(state);
+        if std::mem::replace(&mut self.version, version) == version {
+            return Ok(());
+        }
+        let is_flat = shape.kind == TextureKind::Flat;
+        let sides = shape.size.map(|side| side.to_string())[..3 - usize::from(is_flat)].join(" × ");
+        let size = GString::humanize_size(shape.bytes() as i64);
+        say(
+            &mut self.summary,
+            &format!("{sides} {}, {size}", shape.format),
+        );
+        self.show_on.set_visible(is_flat);
+        self.layer.set_visible(!is_flat);
+        self.layer
+            .set_max(f64::from(shape.size[2].saturating_sub(1)));
+        self.next_read =
+            Instant::now() + Duration::from_secs_f64(shape.bytes() as f64 / BYTES_A_SECOND);
+        let (job, reading) = runtime().lock().read_whole(id)?;
+        self.loading = Some((job, reading, shape));
+        Ok(())
+    }
+
+    fn update(&mut self) -> Result<(), Fault> {
+        if self.loading.is_none() && Instant::now() >= self.next_read {
+            self.load()?;
+        }
+        if let Some((job, reading, shape)) = self.loading.take_if(|(job, ..)| job.is_done()) {
+            job.fault().cloned().map_or(Ok(()), Err)?;
+            let images = images_to_variant(&shape, &reading.finish()?.bytes);
+            let layers = images
+                .try_to::<AnyArray>()
+                .map(|array| array.iter_shared().collect());
+            let layers: Vec<_> = layers.unwrap_or_else(|_| vec![images]);
+            self.images = layers
+                .iter()
+                .filter_map(|image| image.try_to().ok())
+                .collect();
+            self.shown_layer = None;
+        }
+        let layer = self.layer.get_value() as usize;
+        if self.shown_layer.replace(layer) != Some(layer) {
+            let image = self.images.get(layer).filter(|image| !image.is_empty());
+            self.picture
+                .set_texture(image.and_then(ImageTexture::create_from_image).as_ref());
+        }
+        Ok(())
+    }
+}
+
+impl View for TextureView {
+    fn control(&self) -> &Gd<Control> {
+        &self.root
+    }
+
+    fn refresh(&mut self, node: &Gd<Node>) {
+        // Planning gives the texture the format of its ports.
+        Survey::around(node.instance_id());
+        if let Err(fault) = self.update() {
+            say(&mut self.summary, &format!("Cannot read it: {fault}"));
+        }
+    }
+}
+
+fn choose_sprite(texture: InstanceId) {
+    let chosen = Callable::from_sync_fn("show_on", move |arguments| {
+        show_on(
+            texture,
+            arguments.first().and_then(|path| path.try_to().ok()),
+        );
+    });
+    let classes: Array<StringName> = SPRITES.into_iter().map(StringName::from).collect();
+    let mut editor = EditorInterface::singleton();
+    editor
+        .popup_node_selector_ex(&chosen)
+        .valid_types(&classes)
+        .done();
+}
+
+/// Gives a sprite the texture's view, which it makes if there is none.
+fn show_on(texture: InstanceId, sprite: Option<NodePath>) -> Option<()> {
+    let (editor, texture) = (EditorInterface::singleton(), registry::node(texture)?);
+    let sprite = editor.get_edited_scene_root()?.get_node_or_null(&sprite?)?;
+    let old = texture.get("view");
+    let view = match old.booleanize() {
+        true => old.clone(),
+        false => ClassDb::singleton().instantiate("ComputeView2D"),
+    };
+    let mut history = editor.get_editor_undo_redo()?;
+    history.create_action("Show Texture on Node");
+    history.add_do_property(&texture, "view", &view);
+    history.add_do_property(&sprite, "texture", &view);
+    history.add_undo_property(&sprite, "texture", &sprite.get("texture"));
+    history.add_undo_property(&texture, "view", &old);
+    history.commit_action();
+    Some(())
+}

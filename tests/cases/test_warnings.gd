@@ -1,0 +1,99 @@
+extends ComputeCase
+
+const SOURCE := """#version 450
+layout(local_size_x = %d) in;
+layout(binding = 0) buffer Data { float data[]; };
+%s
+void main() { data[gl_GlobalInvocationID.x] += 1.0; %s }"""
+
+
+func make(side = 64, declarations = "", body = ""):
+	var pipeline := make_pipeline()
+	make_buffer(1000, pipeline)
+	var kernel := ComputeKernel.new()
+	kernel.name = "Kernel"
+	kernel.shader = ComputeServer.compile(SOURCE % [side, declarations, body])
+	pipeline.add_child(kernel)
+	return kernel
+
+
+func warns(stage, fragments):
+	var warnings = stage.get_warnings()
+	equal(warnings.size(), fragments.size(), str(warnings))
+	for index in mini(warnings.size(), fragments.size()):
+		check(fragments[index] in warnings[index], warnings[index])
+
+
+func test_a_sound_pipeline_has_none():
+	var kernel = make()
+	warns(kernel, [])
+	warns(kernel.get_parent(), [])
+	near(kernel.get_node("../Data").get_data()[0], 0, 0, "nothing ran")
+
+
+func test_what_a_run_would_refuse():
+	warns(add(ComputeKernel.new()), ["It has no shader."])
+	warns(make_pipeline(), ["It has no stages."])
+	var kernel = make(64, "layout(binding = 1) readonly buffer B { float data_previous[]; };")
+	warns(kernel, ["raise its history"])
+	warns(kernel.get_parent(), ["/Kernel (unnamed shader): port"])
+	kernel.enabled = false
+	warns(kernel.get_parent(), [])
+	kernel.get_node("../Data").history = 1
+	warns(kernel, [])
+	warns(make(64, "", "data[0] = gl_NumWorkGroups.x;"), ["The size cannot be automatic"])
+
+
+func test_a_listed_stage_is_judged_in_its_pipeline():
+	var kernel = make()
+	var pipeline = kernel.get_parent()
+	kernel.reparent(self)
+	kernel.owner = self
+	pipeline.owner = self
+	warns(kernel, ['Nothing is bound to port "data"'])
+	pipeline.stages = [kernel] as Array[Node]
+	warns(kernel, [])
+
+
+func test_advice():
+	warns(make(8), ["A workgroup of 8 leaves 75% of a GPU's lanes idle"])
+	warns(make(64, "", "data[0] = float(double(data[1]) / 3.0lf);"), ["Metal"])
+	warns(make(256), ["256 invocations in a workgroup, but Vulkan guarantees only 128"])
+	warns(make(64, "shared float big[5000];", "big[0] = 1.0;"), ["20000 bytes of shared memory"])
+	var kernel = make(64, "", "barrier();")
+	warns(kernel, ["The shader uses barriers"])
+	kernel.bounds_guard = false
+	warns(kernel, [])
+
+
+func test_a_project_can_turn_advice_off():
+	ProjectSettings.set_setting("compute_nodes/warnings/portability", false)
+	warns(make(256), [])
+	ProjectSettings.set_setting("compute_nodes/warnings/portability", null)
+
+
+func test_a_renderer_with_no_device():
+	var setting := "rendering/renderer/rendering_method"
+	var method = ProjectSettings.get_setting(setting)
+	ProjectSettings.set_setting(setting, "gl_compatibility")
+	var kernel = make()
+	warns(kernel.get_parent(), ["falls back to the CPU"])
+	warns(kernel, [])
+	ProjectSettings.set_setting(setting, method)
+
+
+func test_parameters_can_be_tweened_and_animated():
+	var kernel = make(64, "layout(push_constant) uniform Push { vec2 wind; float speed; };")
+	await create_tween().tween_property(kernel, "shader_parameter/wind:y", 4.0, 0.01).finished
+	equal(kernel.get_shader_parameter("wind"), Vector2(0, 4))
+	var animation := Animation.new()
+	animation.add_track(Animation.TYPE_VALUE)
+	animation.track_set_path(0, "Pipeline/Kernel:shader_parameter/speed")
+	animation.track_insert_key(0, 0.0, 0.0)
+	animation.track_insert_key(0, 1.0, 8.0)
+	var player: AnimationPlayer = add(AnimationPlayer.new())
+	player.add_animation_library("", AnimationLibrary.new())
+	player.get_animation_library("").add_animation("rise", animation)
+	player.play("rise")
+	player.seek(0.5, true)
+	near(kernel.get_shader_parameter("speed"), 4.0)

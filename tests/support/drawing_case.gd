@@ -56,7 +56,7 @@ func pixel(viewport, at) -> Color:
 
 ## Asserts that the viewport comes to show these colours, by pixel.
 func shows(viewport, expected):
-	var deadline = Time.get_ticks_msec() + 10_000
+	var deadline = Time.get_ticks_msec() + 5_000
 	var seen = {}
 	while Time.get_ticks_msec() < deadline:
 		await frames(2)

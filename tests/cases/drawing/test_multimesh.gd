@@ -17,21 +17,17 @@ func make_multimesh(is_3d, count = 3, colors = true, custom = false):
 
 ## The node's own origin is far off screen, where the engine would cull it.
 func show_multimesh(multimesh, viewport, value = "COLOR"):
+	var is_3d = multimesh.transform_format == MultiMesh.TRANSFORM_3D
+	var code := "shader_type canvas_item;"
+	if is_3d:
+		code = "shader_type spatial; render_mode unshaded; void fragment() { ALBEDO = COLOR.rgb; }"
+	var program := Shader.new()
+	program.code = code + "void vertex() { COLOR = %s; }" % value
 	var material := ShaderMaterial.new()
-	material.shader = Shader.new()
-	var node
-	if multimesh.transform_format == MultiMesh.TRANSFORM_3D:
-		node = MultiMeshInstance3D.new()
-		node.position.x = -1000
-		node.material_override = material
-		material.shader.code = "shader_type spatial; render_mode unshaded;"
-		material.shader.code += "void fragment() { ALBEDO = COLOR.rgb; }"
-	else:
-		node = MultiMeshInstance2D.new()
-		node.position.x = -1000
-		node.material = material
-		material.shader.code = "shader_type canvas_item;"
-	material.shader.code += "void vertex() { COLOR = %s; }" % value
+	material.shader = program
+	var node = MultiMeshInstance3D.new() if is_3d else MultiMeshInstance2D.new()
+	node.position.x = -1000
+	node.set("material_override" if is_3d else "material", material)
 	node.multimesh = multimesh
 	viewport.add_child(node)
 	return node

@@ -1,0 +1,58 @@
+#[compute]
+#version 450
+
+#include "../common/scatter.glslinc"
+
+layout(local_size_x = 64) in;
+
+struct Spore {
+	vec2 position;
+	float heading;
+	bool is_placed;
+};
+
+layout(set = 0, binding = 0, std430) restrict buffer Spores {
+	Spore spores[];
+};
+
+layout(set = 0, binding = 1, rgba16f) uniform restrict image2D trail;
+
+layout(push_constant) uniform Parameters {
+	float reach;
+	float spread;
+	float turn;
+	float deposit;
+	uint frame;
+	uint iteration;
+};
+
+vec2 direction(float angle) {
+	return vec2(cos(angle), sin(angle));
+}
+
+float smell(Spore spore, float side) {
+	vec2 size = vec2(imageSize(trail));
+	vec2 at = spore.position + direction(spore.heading + side * spread) * reach;
+	return imageLoad(trail, min(ivec2(mod(at, size)), imageSize(trail) - 1)).a;
+}
+
+void main() {
+	uint i = gl_GlobalInvocationID.x;
+	vec2 size = vec2(imageSize(trail));
+	Spore spore = spores[i];
+	if (!spore.is_placed) {
+		spore = Spore(vec2(scatter(i, 0u), scatter(i, 1u)) * size, scatter(i, 2u) * 6.2832, true);
+	}
+	float left = smell(spore, -1.0);
+	float right = smell(spore, 1.0);
+	if (smell(spore, 0.0) < max(left, right)) {
+		spore.heading += sign(right - left) * turn;
+	}
+	spore.heading += (scatter(i, 3u + frame * 8u + iteration) - 0.5) * 0.3;
+	spore.position = mod(spore.position + direction(spore.heading), size);
+	spores[i] = spore;
+
+	// Two spores on one texel may leave one deposit, which the picture forgives.
+	ivec2 at = min(ivec2(spore.position), imageSize(trail) - 1);
+	imageStore(trail, at, imageLoad(trail, at) + vec4(0.0, 0.0, 0.0, deposit));
+}

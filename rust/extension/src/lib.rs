@@ -6,6 +6,7 @@ mod convert;
 mod device;
 mod drawing;
 mod editor;
+mod library;
 mod pump;
 mod registry;
 mod sources;

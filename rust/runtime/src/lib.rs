@@ -9,6 +9,7 @@ pub mod data;
 mod drive;
 mod fault;
 mod kernel;
+pub mod library;
 mod resource;
 mod schedule;
 

@@ -31,9 +31,11 @@ static CACHE: Mutex<Option<(Programs, Instant)>> = Mutex::new(None);
 
 pub fn release_cache() {
     CACHE.lock().take();
+    crate::library::release_cache();
 }
 
 pub fn expire_cache() {
+    crate::library::expire_cache();
     // A worker thread may be busy with it; the frame must not wait.
     if let Some(mut cache) = CACHE.try_lock() {
         cache.take_if(|(_, used)| used.elapsed() > CACHE_TIME);

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::context::Shared;
 use crate::convert::describe;
+use crate::library::GridPorts;
 use crate::pump::{self, Listener};
 use crate::registry;
 
@@ -125,7 +126,7 @@ impl Pipeline {
         listed.collect()
     }
 
-    fn list(&self) -> AnyArray {
+    pub fn list(&self) -> AnyArray {
         self.settings().stages.0.upcast_any_array()
     }
 
@@ -170,6 +171,11 @@ impl Stage for Pipeline {
         scope.within(&self, |scope| {
             for stage in self.stages_of(&list)? {
                 scope.sources.dependencies.add(&stage.base().revision);
+                // A disabled grid still holds what it last built.
+                if !stage.base().options().enabled || GridPorts::of(&*stage).is_some() {
+                    scope.last_grid =
+                        GridPorts::last_of(vec![stage.clone()]).or(scope.last_grid.take());
+                }
                 if stage.base().options().enabled {
                     let name =
                         registry::node(stage.base().node).map(|node| node.get_name().to_string());

@@ -13,6 +13,7 @@ use super::pipeline::Pipeline;
 use super::{Arguments, Cell, Planned, Stage};
 use crate::context::{Shared, effective_lane};
 use crate::drawing::Attachments;
+use crate::library::GridPorts;
 use crate::registry::{self, Dependencies, Entry};
 
 const MAX_DEPTH: usize = 64;
@@ -62,6 +63,8 @@ pub struct Scope {
     steps: usize,
     pub sources: Sources,
     pub warnings: Vec<String>,
+    /// The last grid among the stages that have been planned or passed over.
+    pub last_grid: Option<GridPorts>,
     /// Those of the kernel that is being planned.
     pub attachments: Attachments,
     /// What fills ports of these names when nothing else does.
@@ -85,6 +88,7 @@ impl Scope {
             steps: 0,
             sources: Sources::new(),
             warnings: Vec::new(),
+            last_grid: None,
             attachments: Attachments::default(),
             provided: Vec::new(),
             has_clock: false,
@@ -231,7 +235,10 @@ impl Scope {
                 target.resolve_for(port, Some(owner), &mut self.attachments, &mut self.sources)?,
                 age,
             )),
-            None => self.by_name(port)?,
+            None => match GridPorts::find(own.node, port, self)? {
+                Some(grid) => Some((grid, 0)),
+                None => self.by_name(port)?,
+            },
         };
         let provided = self.provided.iter().find(|(name, _)| is_port(name));
         Ok(match (found, provided) {

@@ -1,0 +1,318 @@
+//! How the kernels, which see only words, find the elements of the user's buffers.
+
+use std::sync::Arc;
+
+use compute_nodes_shader::{Scalar, Type};
+
+use super::Recipe;
+use super::recipe::uvec;
+use crate::data::{Layout, Value};
+use crate::fault::into_fault;
+use crate::resource::Sharing;
+use crate::{Fault, ResourceId, quoted};
+
+#[derive(Debug, thiserror::Error)]
+enum ColumnError {
+    #[error(
+        "has no element type yet; bind it to a port, set element_type or write typed data first"
+    )]
+    Untyped,
+    #[error("holds {0}, which do not lie in whole 32-bit words")]
+    Unaligned(Arc<Layout>),
+    #[error("must hold {wanted}, but it holds {holds}")]
+    WrongType { wanted: String, holds: String },
+    #[error("holds {layout}, so one of the fields {offered} must be named")]
+    NoField {
+        layout: Arc<Layout>,
+        offered: String,
+    },
+    #[error("holds {layout}, with no field \"{name}\"; the fields are {offered}")]
+    UnknownField {
+        layout: Arc<Layout>,
+        name: String,
+        offered: String,
+    },
+    #[error("must have an element for each of the {wanted} in {other}, but it has {count}")]
+    TooShort {
+        wanted: u32,
+        other: &'static str,
+        count: usize,
+    },
+    #[error("is also {0}, but must be another buffer")]
+    Same(&'static str),
+    #[error("is fixed at {layout}, but must hold {count}")]
+    Fixed { layout: Arc<Layout>, count: u32 },
+}
+into_fault!(ColumnError => InvalidParameter);
+
+/// Where something of each element lies in a buffer, in words.
+#[derive(Clone, Copy)]
+pub(super) struct Column {
+    pub buffer: ResourceId,
+    pub first: u32,
+    pub stride: u32,
+}
+
+/// A 32-bit number, or a vector of them.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Number {
+    pub scalar: Scalar,
+    pub components: u32,
+}
+
+/// A buffer, with the name of the property that holds it.
+#[derive(Clone, Copy)]
+pub(super) struct Role(pub &'static str, pub ResourceId);
+
+impl Column {
+    pub fn value(self) -> Value {
+        uvec([self.first, self.stride])
+    }
+}
+
+impl Number {
+    pub const UINT: Self = Self {
+        scalar: Scalar::Uint,
+        components: 1,
+    };
+    pub const FLOAT: Self = Self {
+        scalar: Scalar::Float,
+        components: 1,
+    };
+
+    /// A struct or a block of one member stands for that member.
+    fn of(ty: &Type) -> Option<Self> {
+        let (scalar, components) = match ty {
+            Type::Scalar(scalar) => (*scalar, 1),
+            Type::Vector(scalar, components) => (*scalar, *components),
+            Type::Struct(fields) => match &fields.members[..] {
+                [only] if only.offset == 0 => return Self::of(&only.ty),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        (scalar.size() == 4).then_some(Self { scalar, components })
+    }
+
+    /// The `KIND` of `number.glslinc`.
+    pub fn kind(self) -> u32 {
+        match self.scalar {
+            Scalar::Float => 2,
+            Scalar::Int => 1,
+            _ => 0,
+        }
+    }
+
+    fn ty(self) -> Type {
+        match self.components {
+            1 => Type::Scalar(self.scalar),
+            components => Type::Vector(self.scalar, components),
+        }
+    }
+}
+
+impl Recipe<'_> {
+    fn refuse(&self, Role(role, buffer): Role, error: ColumnError) -> Fault {
+        let name = &self.state.rings[buffer].label;
+        Fault::invalid(format_args!("{role} ({name}) {error}"))
+    }
+
+    fn check_alive(&self, Role(role, buffer): Role) -> Result<(), Fault> {
+        self.state
+            .ring(buffer)
+            .map(drop)
+            .map_err(|fault| fault.at(role))
+    }
+
+    /// An empty buffer of no type counts as `empty`.
+    fn layout(&self, role: Role, empty: Type) -> Result<Arc<Layout>, Fault> {
+        self.check_alive(role)?;
+        match self.state.layout(role.1) {
+            Some(layout) if !(layout.offset | layout.stride).is_multiple_of(4) => {
+                Err(self.refuse(role, ColumnError::Unaligned(layout.clone())))
+            }
+            Some(layout) => Ok(layout.clone()),
+            None if self.is_void(role) => Ok(Arc::new(Layout::array(empty))),
+            None => Err(self.refuse(role, ColumnError::Untyped)),
+        }
+    }
+
+    fn is_void(&self, Role(_, buffer): Role) -> bool {
+        self.state.layout(buffer).is_none()
+            && self.state.count(buffer) == 0
+            && self.state.byte_size(buffer) == 0
+    }
+
+    /// Whole elements of any type.
+    pub(super) fn elements(&self, role: Role) -> Result<Column, Fault> {
+        let layout = self.layout(role, Number::UINT.ty())?;
+        let (first, stride) = (layout.offset as u32 / 4, layout.stride as u32 / 4);
+        Ok(Column {
+            buffer: role.1,
+            first,
+            stride,
+        })
+    }
+
+    /// The elements, or their member `field`, which must be a number that `accepts` takes.
+    pub(super) fn numbers(
+        &self,
+        role: Role,
+        field: Option<&str>,
+        wanted: &str,
+        accepts: fn(Number) -> bool,
+    ) -> Result<(Column, Number), Fault> {
+        let mut column = self.elements(role)?;
+        if self.is_void(role) {
+            let pair = Number {
+                components: 2,
+                ..Number::FLOAT
+            };
+            return Ok((
+                column,
+                if accepts(Number::UINT) {
+                    Number::UINT
+                } else {
+                    pair
+                },
+            ));
+        }
+        let layout = self.layout(role, Number::UINT.ty())?;
+        let members = match &layout.element {
+            Type::Struct(fields) => &fields.members[..],
+            _ => &[],
+        };
+        let offered = || quoted(members.iter().map(|member| &member.name));
+        let (ty, holds) = match field {
+            Some("") if members.len() > 1 => {
+                let (offered, layout) = (offered(), layout.clone());
+                return Err(self.refuse(role, ColumnError::NoField { layout, offered }));
+            }
+            None | Some("") => (&layout.element, layout.to_string()),
+            Some(name) => {
+                let member = members
+                    .iter()
+                    .find(|member| member.name == name)
+                    .ok_or_else(|| {
+                        let (offered, layout, name) = (offered(), layout.clone(), name.into());
+                        self.refuse(
+                            role,
+                            ColumnError::UnknownField {
+                                layout,
+                                name,
+                                offered,
+                            },
+                        )
+                    })?;
+                column.first += member.offset / 4;
+                (&member.ty, format!("{} in field \"{name}\"", member.ty))
+            }
+        };
+        let number = Number::of(ty).filter(|number| accepts(*number));
+        let wanted = wanted.into();
+        Ok((
+            column,
+            number.ok_or_else(|| self.refuse(role, ColumnError::WrongType { wanted, holds }))?,
+        ))
+    }
+
+    /// Checks that `role` has an element for each one of `other`.
+    pub(super) fn check_covers(&self, role: Role, other: Role) -> Result<(), Fault> {
+        let (count, wanted) = (self.state.count(role.1), self.state.count(other.1) as u32);
+        match count < wanted as usize {
+            true => Err(self.refuse(
+                role,
+                ColumnError::TooShort {
+                    wanted,
+                    other: other.0,
+                    count,
+                },
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks that a buffer that is written is neither `other` nor its counter.
+    pub(super) fn check_apart(&self, role: Role, other: Role) -> Result<(), Fault> {
+        match role.1 {
+            buffer if buffer == other.1 => Err(self.refuse(role, ColumnError::Same(other.0))),
+            _ => self.check_not_counter(role, other),
+        }
+    }
+
+    pub(super) fn check_not_counter(&self, role: Role, of: Role) -> Result<(), Fault> {
+        match self.state.checked_counter(of.1)? == Some(role.1) {
+            true => Err(self.refuse(role, ColumnError::Same("the counter"))),
+            false => Ok(()),
+        }
+    }
+
+    /// Sizes an output of numbers. One that a port has given a type may differ in its sign.
+    pub(super) fn fit_numbers(
+        &mut self,
+        role: Role,
+        number: Number,
+        count: u32,
+    ) -> Result<Column, Fault> {
+        let shape = |number: Number| (number.scalar.is_float(), number.components);
+        let fits = |own: &Layout| Number::of(&own.element).map(shape) == Some(shape(number));
+        self.fit(role, Layout::array(number.ty()), count, fits)
+    }
+
+    /// Sizes an output for the elements of `input`.
+    pub(super) fn fit_elements(&mut self, role: Role, input: Role) -> Result<Column, Fault> {
+        let bare = |layout: &Layout| Layout {
+            stride: layout.stride,
+            ..Layout::array(layout.element.clone())
+        };
+        let wanted = bare(&*self.layout(input, Number::UINT.ty())?);
+        let count = self.state.count(input.1) as u32;
+        self.fit(role, wanted.clone(), count, |own| {
+            bare(own).agrees_with(&wanted)
+        })
+    }
+
+    fn fit(
+        &mut self,
+        role: Role,
+        wanted: Layout,
+        count: u32,
+        fits: impl Fn(&Layout) -> bool,
+    ) -> Result<Column, Fault> {
+        self.check_alive(role)?;
+        let Role(name, buffer) = role;
+        let shape = &self.state.buffers[buffer];
+        let is_settled = shape.is_claimed()
+            || shape.declared.is_some()
+            || self.state.rings[buffer].sharing == Sharing::Borrowed;
+        let is_same = |own: &Layout| (&own.element, own.stride) == (&wanted.element, wanted.stride);
+        let before = (shape.layout.clone(), shape.count);
+        match shape.layout.clone() {
+            // What holds nothing has no type to disagree in.
+            Some(own) if is_settled && count > 0 && !fits(&own) => {
+                let (wanted, holds) = (wanted.to_string(), own.to_string());
+                return Err(self.refuse(role, ColumnError::WrongType { wanted, holds }));
+            }
+            Some(layout)
+                if is_settled
+                    && layout
+                        .fixed_count
+                        .is_some_and(|fixed| fixed != count as usize) =>
+            {
+                return Err(self.refuse(role, ColumnError::Fixed { layout, count }));
+            }
+            Some(own)
+                if is_settled
+                    || (is_same(&own) && own.fixed_count.is_none_or(|n| n == count as usize)) =>
+            {
+                self.state.set_count(buffer, count.into())
+            }
+            _ => self.retype(buffer, &Arc::new(wanted), count as usize),
+        }
+        .map_err(|fault| fault.at(name))?;
+        if before != (self.state.layout(buffer).cloned(), self.state.count(buffer)) {
+            self.note_fitting();
+        }
+        self.elements(role)
+    }
+}

@@ -1,0 +1,262 @@
+//! The neighbour grid: how space is cut into cells, and the passes that fill them.
+
+use super::column::Role;
+use super::recipe::{Pass, float, uint, uvec, vec};
+use super::{Algorithm, Recipe, THREADS, source};
+use crate::{Fault, ResourceId};
+
+/// The ports that `grid.glslinc` declares.
+pub const GRID_PORTS: [&str; 2] = ["grid_cells", "grid_entries"];
+
+/// Its square must be a normal float.
+const RADII: std::ops::RangeInclusive<f32> = 1e-18..=1e18;
+const MAX_COORDINATE: f32 = 1e30;
+const CELLS_PER_AGENT: f64 = 2.0;
+const LEAST_CELLS: f64 = 64.0;
+/// The cells to a radius, along a row and across rows. Finer cells hug the sphere more closely,
+/// but each row costs a look-up.
+const SUBDIVISIONS: [[f64; 2]; 3] = [[8.0, 2.0], [4.0, 1.0], [2.0, 1.0]];
+
+#[derive(Clone, Copy, Debug)]
+pub struct GridSettings {
+    pub radius: f32,
+    pub origin: [f32; 3],
+    pub size: [f32; 3],
+    pub wrap: bool,
+}
+
+#[derive(Debug)]
+pub struct Grid {
+    pub agents: ResourceId,
+    pub position_field: String,
+    pub settings: GridSettings,
+    /// The buffers for [`GRID_PORTS`].
+    pub ports: [ResourceId; 2],
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Axis {
+    /// The cells of the table. Space has more, and those share them.
+    cells: u32,
+    inverse_cell: f32,
+    period: f32,
+    reach: f32,
+}
+
+impl GridSettings {
+    pub fn check(&self) -> Result<(), Fault> {
+        let Self {
+            radius,
+            origin,
+            size,
+            ..
+        } = self;
+        if !RADII.contains(radius) {
+            let (least, most) = RADII.into_inner();
+            return Err(Fault::invalid(format!(
+                "radius must be from {least:e} to {most:e}, but got {radius}"
+            )));
+        }
+        let is_sane = |x: &f32| x.abs() <= MAX_COORDINATE;
+        if !origin.iter().chain(size).all(is_sane) || size.iter().any(|side| *side < 0.0) {
+            return Err(Fault::invalid(format!(
+                "bounds must lie within {MAX_COORDINATE:e} and have no negative size, but got position {origin:?} and size {size:?}"
+            )));
+        }
+        Ok(())
+    }
+
+    fn axes(&self, dimensions: usize, agents: u32) -> [Axis; 3] {
+        let agents = f64::from(agents);
+        let subdivided = SUBDIVISIONS
+            .iter()
+            .map(|split| self.divide(dimensions, *split, f64::MAX));
+        let is_full = |axes: &[Axis; 3]| {
+            axes.iter()
+                .map(|axis| f64::from(axis.cells))
+                .product::<f64>()
+                <= agents / 2.0
+        };
+        let budget = (agents * CELLS_PER_AGENT).max(LEAST_CELLS);
+        subdivided
+            .into_iter()
+            .find(is_full)
+            .unwrap_or_else(|| self.divide(dimensions, [1.0; 2], budget))
+    }
+
+    /// Cuts space into cells, and folds them onto a table of at most `budget`.
+    fn divide(&self, dimensions: usize, split: [f64; 2], mut budget: f64) -> [Axis; 3] {
+        let radius = f64::from(self.radius);
+        let is_unbounded = self.size[..dimensions].iter().all(|side| *side == 0.0);
+        let mut wanted: [_; 3] = std::array::from_fn(|axis| {
+            let size = f64::from(self.size[axis]);
+            let extent = f64::from(self.origin[axis]).abs() + size;
+            // Cells must stay wider than what rounding moves a wrapped position by, and their
+            // numbers within an int.
+            let width =
+                (radius / split[axis.min(1)]).max(extent * if self.wrap { 1e-6 } else { 2e-9 });
+            let cells = match (is_unbounded, self.wrap) {
+                _ if axis >= dimensions => 0.0,
+                (true, _) => f64::from(u32::MAX),
+                _ if size == 0.0 => 0.0,
+                (_, true) => (size / width).floor().max(1.0),
+                // A margin keeps the two borders, which meet in the table, out of each other's reach.
+                (_, false) => ((size + radius) / width).ceil() + 1.0,
+            };
+            (axis, cells, width, extent)
+        });
+        wanted.sort_by(|a, b| a.1.total_cmp(&b.1));
+
+        let flat = Axis {
+            cells: 1,
+            inverse_cell: 0.0,
+            period: 0.0,
+            reach: 0.0,
+        };
+        let mut axes = [flat; 3];
+        for (rank, (axis, cells, width, extent)) in
+            wanted.into_iter().enumerate().filter(|(_, w)| w.1 > 0.0)
+        {
+            let share = budget.powf(1.0 / (3 - rank) as f64).floor().max(1.0);
+            // An odd count spreads agents that stand at round coordinates.
+            let table = if cells <= share {
+                cells
+            } else {
+                share - (share + 1.0) % 2.0
+            };
+            budget /= table;
+            let period = if self.wrap { self.size[axis] } else { 0.0 };
+            let (inverse_cell, slack) = match self.wrap {
+                // A whole number of tables must fill the world.
+                true => (
+                    (cells / table).floor() * table / f64::from(period),
+                    extent * 6e-7,
+                ),
+                false => (1.0 / width, 0.0),
+            };
+            axes[axis] = Axis {
+                cells: table as u32,
+                inverse_cell: inverse_cell.min(1e30) as f32,
+                period,
+                reach: (radius * (1.0 + 1e-6) + slack) as f32,
+            };
+        }
+        axes
+    }
+}
+
+impl Algorithm for Grid {
+    fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
+        let (positions, number) = recipe.numbers(
+            Role("agents", self.agents),
+            Some(&self.position_field),
+            "positions of type vec2, vec3 or vec4",
+            |number| number.scalar.is_float() && number.components > 1,
+        )?;
+        let (live, dimensions) = (recipe.live(self.agents)?, number.components.min(3) as usize);
+        let settings = self.settings;
+        settings.check()?;
+        if settings.wrap && settings.size[..dimensions].iter().all(|side| *side == 0.0) {
+            return Err(Fault::invalid(format!(
+                "wrap needs bounds with a size, but theirs is {:?}",
+                settings.size
+            )));
+        }
+        let axes = settings.axes(dimensions, live.capacity);
+        // There is a cell for agents that are nowhere, and each cell ends where the next starts.
+        let starts = axes.iter().map(|axis| axis.cells).product::<u32>() + 2;
+
+        let shader = source::GRID.shader("")?;
+        for ((name, buffer), count) in GRID_PORTS
+            .into_iter()
+            .zip(self.ports)
+            .zip([starts, live.capacity])
+        {
+            let layout = shader.signature.ports[shader.signature.port(name)?]
+                .layout
+                .as_ref();
+            if recipe.state.layout(buffer).is_none() || recipe.state.count(buffer) != count as usize
+            {
+                recipe.retype(
+                    buffer,
+                    layout.expect("the port is a buffer"),
+                    count as usize,
+                )?;
+            }
+        }
+        let cells = recipe.elements(Role("cells", self.ports[0]))?;
+        let arrivals = recipe.scratch("arrivals", live.capacity, 2)?;
+        let placed = recipe.scratch("placed", live.capacity, 1)?;
+        let inverse = |axis: Axis| {
+            if axis.period > 0.0 {
+                axis.period.recip().min(1e30)
+            } else {
+                0.0
+            }
+        };
+        let parameters = [
+            ("origin", vec(settings.origin)),
+            ("radius", float(settings.radius)),
+            ("period", vec(axes.map(|axis| axis.period))),
+            ("capacity", uint(live.capacity)),
+            ("inverse_period", vec(axes.map(inverse))),
+            ("components", uint(number.components)),
+            ("inverse_cell", vec(axes.map(|axis| axis.inverse_cell))),
+            ("reach", vec(axes.map(|axis| axis.reach))),
+            ("cells", uvec(axes.map(|axis| axis.cells))),
+            ("from", positions.value()),
+        ];
+        let ports = [
+            live.counter,
+            self.agents,
+            arrivals.buffer,
+            placed.buffer,
+            self.ports[0],
+            self.ports[1],
+        ];
+        let [clear, count, place, order] = [[0], [1], [2], [3]];
+        let pass = |constants, invocations: u32| Pass {
+            source: &source::GRID,
+            constants,
+            ports: &ports,
+            parameters: &parameters,
+            groups: [invocations.div_ceil(THREADS), 1, 1],
+        };
+        recipe.add(pass(&clear, starts))?;
+        recipe.add(pass(&count, live.capacity))?;
+        recipe.sum_up(cells, starts)?;
+        recipe.add(pass(&place, live.capacity))?;
+        recipe.add(pass(&order, live.capacity))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn magnitude(least: f32, most: f32) -> impl Strategy<Value = f32> {
+        (least..most).prop_map(|exponent| 10_f32.powf(exponent))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn the_table_is_bounded_and_tiles_a_wrapped_world(
+            radius in magnitude(-9.0, 9.0),
+            size in [magnitude(-6.0, 12.0), magnitude(-6.0, 12.0), magnitude(-6.0, 12.0)],
+            (wrap, dimensions, agents) in (any::<bool>(), 2..=3_usize, magnitude(0.0, 8.0)),
+        ) {
+            let axes = GridSettings { radius, origin: [0.0; 3], size, wrap }.axes(dimensions, agents as u32);
+            let cells: f64 = axes.iter().map(|axis| f64::from(axis.cells)).product();
+            prop_assert!(cells >= 1.0 && cells <= (f64::from(agents) * CELLS_PER_AGENT).max(LEAST_CELLS));
+            for axis in axes.iter().filter(|axis| axis.period > 0.0) {
+                let tables = f64::from(axis.period) * f64::from(axis.inverse_cell) / f64::from(axis.cells);
+                prop_assert!((tables / tables.round() - 1.0).abs() < 1e-7, "{axis:?}");
+            }
+        }
+    }
+}

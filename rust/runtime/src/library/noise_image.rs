@@ -1,0 +1,183 @@
+//! Noise as a texture, with the options of the engine's NoiseTexture2D.
+
+use std::hash::Hash;
+
+use compute_nodes_shader::Scalar;
+
+use super::column::{Column, Number};
+use super::recipe::{Pass, float, uint, uvec};
+use super::scan::Level;
+use super::{Algorithm, Lattice, NoiseSettings, Operation, Recipe, source};
+use crate::data::{Numeric, TexelFormat};
+use crate::{Fault, Resource, ResourceId, TextureKind, TextureShape, volume};
+
+const GROUP_SIDE: u32 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Finish {
+    pub invert: bool,
+    pub normalize: bool,
+    pub seamless: bool,
+    pub blend_skirt: f32,
+    pub as_normal_map: bool,
+    pub bump_strength: f32,
+}
+
+#[derive(Debug)]
+pub struct NoiseImage {
+    pub settings: NoiseSettings,
+    /// With no samples, it takes the texture's size.
+    pub lattice: Lattice,
+    pub finish: Finish,
+    /// None, or at least two colours at even steps from 0 to 1.
+    pub ramp: Vec<[f32; 4]>,
+    pub output: ResourceId,
+}
+
+impl Finish {
+    pub fn check(&self) -> Result<(), Fault> {
+        let Self {
+            blend_skirt,
+            bump_strength,
+            ..
+        } = self;
+        if !(0.0..=1.0).contains(blend_skirt) {
+            return Err(Fault::invalid(format!(
+                "seamless_blend_skirt must be from 0 to 1, but got {blend_skirt}"
+            )));
+        }
+        if !bump_strength.is_finite() {
+            return Err(Fault::invalid(format!(
+                "bump_strength must be finite, but got {bump_strength}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The samples that are needed past the texture on each axis.
+    fn skirt(&self, size: [u32; 3]) -> [u32; 3] {
+        let [x, y, z] = size.map(|side| ((side as f32 * self.blend_skirt) as u32).max(1));
+        match (self.seamless, self.as_normal_map) {
+            (true, _) => [x, y, if size[2] > 1 { z } else { 0 }],
+            // The last slopes lead into the next chunk.
+            (false, true) => [1, 1, 0],
+            (false, false) => [0; 3],
+        }
+    }
+}
+
+impl NoiseImage {
+    fn is_colored(&self) -> bool {
+        self.finish.as_normal_map || !self.ramp.is_empty()
+    }
+
+    /// The shape that the texture gets, and whether the noise is 3D.
+    fn shape(&self, recipe: &Recipe) -> Result<(TextureShape, bool), Fault> {
+        let name = &recipe.state.ring(self.output)?.label;
+        let mut shape = recipe.state.texture_shape(self.output);
+        let mut is_3d = shape.kind != TextureKind::Flat;
+        if volume(self.lattice.size) > 0 {
+            (shape.size, is_3d) = (self.lattice.size, self.lattice.is_3d);
+        }
+        if recipe.state.is_format_open(self.output) {
+            shape.format = if self.is_colored() {
+                TexelFormat::RGBA8
+            } else {
+                TexelFormat::plain(1, 32, Numeric::Float)
+            };
+        }
+        let problem = match shape.kind {
+            TextureKind::Cube | TextureKind::CubeArray => "must not be a cube texture".into(),
+            TextureKind::Flat if shape.size[2] > 1 => format!(
+                "is 2D, but size has a depth of {}; change its type",
+                shape.size[2]
+            ),
+            _ if shape.format.scalar() != Scalar::Float => format!(
+                "must hold floats or normalised values, but its format is {}",
+                shape.format
+            ),
+            _ => return Ok((shape, is_3d)),
+        };
+        Err(Fault::invalid(format!("output ({name}) {problem}")))
+    }
+}
+
+impl Algorithm for NoiseImage {
+    fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
+        let finish = self.finish;
+        self.settings.check()?;
+        finish.check()?;
+        let (shape, is_3d) = self.shape(recipe)?;
+        let skirt = finish.skirt(shape.size);
+        let size = std::array::from_fn(|axis| shape.size[axis].saturating_add(skirt[axis]));
+        let lattice = Lattice {
+            size,
+            is_3d,
+            ..self.lattice
+        };
+        lattice.check()?;
+        shape.hash(&mut recipe.sizes);
+        if shape != recipe.state.texture_shape(self.output) {
+            recipe
+                .state
+                .reshape_texture(self.output, shape)
+                .map_err(|fault| fault.at("output"))?;
+            recipe.note_fitting();
+        }
+
+        let all = recipe.all(volume(size) as u32)?;
+        let samples = recipe.scratch("samples", all.capacity, 1)?;
+        let range = recipe.scratch("range", 2, 1)?;
+        recipe.sample_noise(&self.settings, &lattice, samples)?;
+        if finish.normalize {
+            for (first, operation) in (0..).zip([Operation::Min, Operation::Max]) {
+                recipe.reduce(
+                    Level::new(samples, Number::FLOAT, operation, all),
+                    Column { first, ..range },
+                )?;
+            }
+        }
+        let ramp = match self.ramp.is_empty() {
+            true => all.counter,
+            false => recipe.table("ramp", self.ramp.as_flattened())?,
+        };
+
+        let (image, place) = match shape.kind {
+            TextureKind::Flat => ("image2D", "ivec2"),
+            TextureKind::Array => ("image2DArray", "ivec3"),
+            _ => ("image3D", "ivec3"),
+        };
+        let defines = format!(
+            "#define FORMAT {}\n#define IMAGE {image}\n#define PLACE {place}",
+            shape.format
+        );
+        let is_signed =
+            shape.format.numeric != Numeric::Unorm && !finish.normalize && !self.is_colored();
+        let constants = [
+            finish.seamless,
+            finish.normalize,
+            !self.ramp.is_empty(),
+            finish.as_normal_map,
+            is_signed,
+        ];
+        let [width, height, depth] = shape.size;
+        let pass = Pass {
+            source: &source::NOISE_IMAGE,
+            constants: &constants.map(u32::from),
+            ports: &[samples.buffer, range.buffer, ramp],
+            parameters: &[
+                ("size", uvec(shape.size)),
+                ("bump_strength", float(finish.bump_strength)),
+                ("skirt", uvec(skirt)),
+                ("inverted", uint(finish.invert.into())),
+                ("ramp_steps", uint(self.ramp.len().saturating_sub(1) as u32)),
+            ],
+            groups: [
+                width.div_ceil(GROUP_SIDE),
+                height.div_ceil(GROUP_SIDE),
+                depth,
+            ],
+        };
+        recipe.add_variant(pass, &defines, Some(Resource::Texture(self.output)))
+    }
+}

@@ -107,6 +107,8 @@ pub struct Launch {
     pub guard: [u32; 3],
     /// Whether any invocation can lie past the guard.
     pub has_surplus: bool,
+    /// Whether an access out of range fails the job. Only the CPU can tell.
+    pub check_bounds: bool,
     /// The elements that a `Live` count is clamped to.
     pub capacity: u32,
     /// For each port, the length of its runtime array.

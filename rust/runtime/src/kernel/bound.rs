@@ -73,6 +73,7 @@ pub struct BoundKernel {
     blocks: Option<Bytes>,
     /// The resources that the shader stores to at age 0 and also binds at an older age.
     rotating: SmallVec<[ResourceId; 2]>,
+    check_bounds: bool,
     prepared: Option<Prepared>,
 }
 
@@ -152,8 +153,14 @@ impl BoundKernel {
             slots,
             push_constants: [0; MAX_PUSH_CONSTANT_BYTES],
             rotating,
+            check_bounds: false,
             prepared: None,
         })
+    }
+
+    /// Has the first access out of range fail the job, on the CPU's lane.
+    pub fn set_check_bounds(&mut self, enabled: bool) {
+        (self.check_bounds, self.prepared) = (enabled, None);
     }
 
     pub fn interface(&self) -> &Interface {
@@ -272,6 +279,7 @@ impl BoundKernel {
             |size: [u32; 3]| (0..3).any(|axis| !size[axis].is_multiple_of(local_size[axis]));
         let launch = Launch {
             has_surplus: guard.is_some_and(|size| resolved.counted.is_some() || is_ragged(size)),
+            check_bounds: self.check_bounds,
             program: self.program.clone(),
             label: self.label.clone(),
             groups: resolved.groups,

@@ -63,6 +63,8 @@ pub struct Specialization {
 pub struct Bytecode {
     pub module: Module,
     pub signature: Signature,
+    /// Filled in by the CPU backend.
+    pub runs_on_cpu: OnceLock<Result<(), Fault>>,
     pub(crate) shader: Arc<Shader>,
     pub(crate) specialization: Specialization,
     rewritten: OnceLock<Result<Rewritten, String>>,
@@ -114,6 +116,7 @@ impl Shader {
             signature,
             shader: self.clone(),
             specialization: specialization.clone(),
+            runs_on_cpu: OnceLock::new(),
             rewritten: OnceLock::new(),
             warned: AtomicBool::new(false),
         });

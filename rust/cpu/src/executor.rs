@@ -1,0 +1,308 @@
+//! `BACKEND_CPU`: the runtime's commands, carried out in host memory as they arrive.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use compute_nodes_runtime::data::copy_rows;
+use compute_nodes_runtime::{
+    self as runtime, BlockingExecutor, Bytecode, Code, Executor, Fault, Limits, Piece, Place,
+    ProgramId, Stamp, StorageId, StorageSpec, TextureShape, Transfer, zeroed,
+};
+use slotmap::SecondaryMap;
+use smallvec::SmallVec;
+
+use crate::lower::MAX_SHARED_BYTES;
+use crate::simd::Chunk;
+use crate::{
+    Binding, Bytes, Dispatch, Filter, Format, Image, MAX_WORKGROUP_INVOCATIONS, Pool, Program,
+    Repeat, RunError, Sampler, Unsupported,
+};
+
+/// Where the backend has no limit of its own, these are those of a common GPU.
+pub const LIMITS: Limits = Limits {
+    max_groups: [65535; 3],
+    max_local_size: [MAX_WORKGROUP_INVOCATIONS; 3],
+    max_invocations: MAX_WORKGROUP_INVOCATIONS,
+    max_shared_bytes: MAX_SHARED_BYTES,
+    max_uniform_bytes: 65536,
+    max_sets: 16,
+    max_texture_size: 16384,
+    max_texture_size_3d: 2048,
+    max_texture_layers: 2048,
+    storage_formats: u64::MAX,
+};
+
+impl From<Unsupported> for Fault {
+    fn from(refusal: Unsupported) -> Self {
+        match refusal {
+            Unsupported::Malformed(_) => Self::new(Code::InvalidData, refusal),
+            _ => Self::new(Code::Unavailable, refusal),
+        }
+    }
+}
+
+/// Like [`crate::check`], but works each shader out only once. A shader past [`LIMITS`] passes,
+/// since each dispatch refuses that as it does on any backend.
+pub fn check_code(code: &Bytecode) -> Result<(), Fault> {
+    if code.check_limits(&LIMITS).is_err() {
+        return Ok(());
+    }
+    code.runs_on_cpu
+        .get_or_init(|| Ok(crate::check(&code.module)?))
+        .clone()
+}
+
+struct Storage {
+    memory: Vec<u8>,
+    /// The bytes in use. They start on a cache line, so that no vector straddles two.
+    used: Range<usize>,
+    texture: Option<TextureShape>,
+}
+
+impl Storage {
+    fn bytes(&mut self) -> &mut [u8] {
+        &mut self.memory[self.used.clone()]
+    }
+}
+
+pub struct CpuExecutor {
+    /// How many threads to use; asked before each dispatch.
+    threads: fn() -> usize,
+    pool: Pool,
+    storages: SecondaryMap<StorageId, Storage>,
+    programs: HashMap<ProgramId, (Arc<Bytecode>, Arc<Program>)>,
+    started: Instant,
+}
+
+impl CpuExecutor {
+    pub fn new(threads: fn() -> usize) -> Self {
+        Self {
+            threads,
+            pool: Pool::new(threads()),
+            storages: SecondaryMap::new(),
+            programs: HashMap::new(),
+            started: Instant::now(),
+        }
+    }
+
+    /// Kernels with the same code share what is compiled.
+    fn compiled(&mut self, program: &runtime::Program) -> Result<Arc<Program>, Fault> {
+        if let Some((_, compiled)) = self.programs.get(&program.id) {
+            return Ok(compiled.clone());
+        }
+        let twin = self
+            .programs
+            .values()
+            .find(|(code, _)| Arc::ptr_eq(code, &program.code));
+        let compiled = match twin {
+            Some((_, compiled)) => compiled.clone(),
+            None => Arc::new(Program::compile(&program.code.module)?),
+        };
+        self.programs
+            .insert(program.id, (program.code.clone(), compiled.clone()));
+        Ok(compiled)
+    }
+}
+
+impl Executor for CpuExecutor {
+    fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
+        const LINE: usize = align_of::<Chunk>();
+        let memory = zeroed(spec.size + LINE)?;
+        let start = memory.as_ptr().addr().wrapping_neg() % LINE;
+        let (used, texture) = (start..start + spec.size, spec.texture);
+        self.storages.insert(
+            storage,
+            Storage {
+                memory,
+                used,
+                texture,
+            },
+        );
+        Ok(())
+    }
+
+    fn release(&mut self, storage: StorageId) {
+        self.storages.remove(storage);
+    }
+
+    fn release_program(&mut self, program: ProgramId) {
+        self.programs.remove(&program);
+    }
+
+    fn clear(&mut self, storage: StorageId) -> Result<(), Fault> {
+        self.storages[storage].bytes().fill(0);
+        Ok(())
+    }
+
+    fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
+        copy_rows(
+            self.storages[to.storage].bytes(),
+            to.region,
+            rows,
+            to.region.tight(),
+        );
+        Ok(())
+    }
+
+    fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
+        let (mut rows, tight) = (zeroed(from.region.size())?, from.region.tight());
+        copy_rows(
+            &mut rows,
+            tight,
+            self.storages[from.storage].bytes(),
+            from.region,
+        );
+        into.fill(Ok(rows));
+        Ok(())
+    }
+
+    fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
+        let both = self.storages.get_disjoint_mut([from.storage, to.storage]);
+        let [source, target] = both.expect("a copy names two storages that exist");
+        copy_rows(target.bytes(), to.region, source.bytes(), from.region);
+        Ok(())
+    }
+
+    fn dispatch(&mut self, dispatch: &runtime::Dispatch, piece: &Piece) -> Result<(), Fault> {
+        let program = self.compiled(&dispatch.launch.program)?;
+        let threads = (self.threads)().max(1);
+        if threads != self.pool.threads() {
+            self.pool = Pool::new(threads);
+        }
+        // Taken out of the map, each storage can be borrowed once and then serve several ports.
+        let named = dispatch
+            .bindings
+            .iter()
+            .filter_map(runtime::Binding::storage);
+        let mut taken: SmallVec<[_; 8]> = named
+            .filter_map(|id| Some((id, self.storages.remove(id)?)))
+            .collect();
+        let outcome = bindings(dispatch, &mut taken).and_then(|bindings| {
+            let run = Dispatch {
+                bindings: &bindings,
+                push_constants: &dispatch.push_constants,
+                first_group: piece.first,
+                groups: piece.groups,
+                group_count: piece.total,
+                size: Some(piece.guard).filter(|guard| *guard != [u32::MAX; 3]),
+                check_bounds: dispatch.launch.check_bounds,
+            };
+            let outcome = program.run(&self.pool, &run, &|| dispatch.job.is_done());
+            outcome.map_err(|error| fault(error, &dispatch.launch.program.code))
+        });
+        self.storages.extend(taken);
+        outcome
+    }
+
+    fn timestamp(&mut self, stamp: Stamp) {
+        stamp.set(Some(self.started.elapsed().as_nanos() as u64));
+    }
+}
+
+impl BlockingExecutor for CpuExecutor {
+    fn sync(&mut self) {}
+
+    /// Slices follow the clock, and would change which access out of range comes first.
+    fn can_slice(&self, dispatch: &runtime::Dispatch) -> bool {
+        !dispatch.launch.check_bounds
+    }
+}
+
+fn bindings<'a>(
+    dispatch: &'a runtime::Dispatch,
+    storages: &'a mut [(StorageId, Storage)],
+) -> Result<SmallVec<[Binding<'a>; 8]>, Fault> {
+    let borrowed: SmallVec<[_; 8]> = (storages.iter_mut())
+        .map(|(id, storage)| (*id, storage.texture, Bytes::writable(storage.bytes())))
+        .collect();
+    let find = |wanted| borrowed.iter().find(|(id, ..)| *id == wanted).copied();
+    let (launch, code) = (&dispatch.launch, &dispatch.launch.program.code);
+    let ports = code.interface().ports.iter().enumerate();
+    let slots = ports.flat_map(|port| std::iter::repeat_n(port, port.1.count as usize));
+    let bindings = slots
+        .zip(&dispatch.bindings)
+        .map(|((index, port), binding)| {
+            Some(match *binding {
+                runtime::Binding::Storage(storage) => {
+                    // A borrowed buffer may be larger than the elements in use.
+                    let array = port.block()?.array.as_ref();
+                    let end = array.map(|a| {
+                        a.offset as usize + launch.lengths[index] as usize * a.stride as usize
+                    });
+                    Binding::Buffer(find(storage)?.2.part(0, end.unwrap_or(usize::MAX)))
+                }
+                runtime::Binding::Parameters => {
+                    let block = code.signature.ports[index].parameter_block.clone()?;
+                    Binding::Buffer(Bytes::read_only(dispatch.blocks.as_ref()?.get(block)?))
+                }
+                runtime::Binding::Texture(storage, sampling) => {
+                    let (_, shape, texels) = find(storage)?;
+                    let TextureShape {
+                        size,
+                        format,
+                        levels,
+                        ..
+                    } = shape?;
+                    let image = Image {
+                        texels,
+                        format: Format::of(format),
+                        size,
+                        levels,
+                    };
+                    match port.kind {
+                        compute_nodes_shader::PortKind::SampledTexture(_) => {
+                            Binding::SampledTexture(image, sampler(sampling))
+                        }
+                        _ => Binding::Image(image),
+                    }
+                }
+                runtime::Binding::Sampler(sampling) => Binding::Sampler(sampler(sampling)),
+                _ => return None,
+            })
+        });
+    let out_of_reach = || {
+        Fault::new(
+            Code::Unavailable,
+            "a port holds something that only a GPU can reach",
+        )
+    };
+    bindings.collect::<Option<_>>().ok_or_else(out_of_reach)
+}
+
+fn sampler(sampler: runtime::Sampler) -> Sampler {
+    let filter = if sampler.linear {
+        Filter::Linear
+    } else {
+        Filter::Nearest
+    };
+    let repeat = match sampler.repeat {
+        runtime::Repeat::Clamp => Repeat::Clamp,
+        runtime::Repeat::Repeat => Repeat::Repeat,
+        runtime::Repeat::Mirror => Repeat::Mirror,
+    };
+    Sampler {
+        filter,
+        mip_filter: filter,
+        repeat,
+    }
+}
+
+/// Names ports as the user binds them.
+fn fault(error: RunError, code: &Bytecode) -> Fault {
+    let name = |port: usize| code.signature.ports[port].name.clone();
+    match error {
+        RunError::Stopped => Fault::new(Code::Skipped, "cancelled"),
+        RunError::OutOfBounds(mut access) => {
+            if let crate::Owner::Port { index, name: shown } = &mut access.owner {
+                *shown = name(*index);
+            }
+            Fault::new(Code::InvalidData, access)
+        }
+        RunError::Binding { port, expected } => {
+            Fault::invalid(format!("port \"{}\" needs {expected}", name(port)))
+        }
+        RunError::BindingCount { .. } | RunError::TooLarge => Fault::invalid(error),
+    }
+}

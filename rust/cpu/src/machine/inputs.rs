@@ -1,0 +1,178 @@
+//! The ids of a batch's invocations, and reporting the one that leaves an array.
+
+use super::Machine;
+use super::kernels::Routine;
+use super::mask::Mask;
+use crate::OutOfBounds;
+use crate::code::Step;
+use crate::ir::{Input, Op};
+use crate::simd::{Baseline, Chunk, LANES, Simd, each_lane, first_lane, lanes};
+
+impl Machine<'_> {
+    /// Activates the lanes of a batch of this many cells.
+    pub(super) fn activate(&mut self, cells: usize) {
+        let layout = &self.context.program.layout;
+        self.active = Mask::NONE;
+        if layout.follows_workgroups {
+            for group in 0..cells {
+                self.active.set_run(
+                    group * layout.local_ids.len(),
+                    layout.invocations() as usize,
+                );
+            }
+        } else {
+            self.active.set_run(0, cells);
+        }
+        if let Some(size) = self.context.grid.size {
+            for chunk in 0..cells * layout.local_ids.len() {
+                let inside = |&lane: &usize| {
+                    self.global_id(chunk, lane)
+                        .iter()
+                        .zip(size)
+                        .all(|(&id, end)| id < end)
+                };
+                let lanes = each_lane(self.active.lanes(chunk))
+                    .filter(inside)
+                    .map(|lane| 1 << lane)
+                    .sum();
+                self.active.set_lanes(chunk, lanes);
+            }
+        }
+        self.active.recount(Baseline::<false>);
+    }
+
+    /// The id of a cell of this batch.
+    fn cell_id(&self, cell: usize) -> [u32; 3] {
+        let grid = &self.context.grid;
+        let place = grid.place(self.first_cell + cell as u64);
+        [0, 1, 2].map(|axis| grid.origin[axis].wrapping_add(place[axis]))
+    }
+
+    fn global_id(&self, chunk: usize, lane: usize) -> [u32; 3] {
+        let layout = &self.context.program.layout;
+        if !layout.follows_workgroups {
+            return self.cell_id(chunk * LANES + lane);
+        }
+        let group = self.cell_id(self.groups[chunk].into());
+        let local = &layout.local_ids[self.chunk_in_group(chunk)];
+        [0, 1, 2].map(|axis| group[axis] * layout.local_size[axis] + local[axis][lane])
+    }
+
+    #[inline(always)]
+    fn chunk_in_group(&self, chunk: usize) -> usize {
+        chunk - usize::from(self.groups[chunk]) * self.context.program.layout.local_ids.len()
+    }
+
+    /// Inputs are read before any branch, so every chunk up to the last active one is filled.
+    #[inline(always)]
+    fn fill_global_ids<S: Simd>(&mut self, simd: S, step: &Step, axis: usize) {
+        let grid = self.context.grid;
+        let mut place = grid.place(self.first_cell);
+        let (origin, is_x) = (grid.origin[axis], axis == 0);
+        let along = |[x, y, z]: [u32; 3]| {
+            origin.wrapping_add(if is_x {
+                x
+            } else if axis == 1 {
+                y
+            } else {
+                z
+            })
+        };
+        let first = step.results[0].offset();
+        let mut left = &mut self.registers[first..first + self.active.chunk_span()];
+        while !left.is_empty() {
+            let whole = left.len().min((grid.extent[0] - place[0]) as usize / LANES);
+            let (row, rest) = left.split_at_mut(whole.max(1));
+            if whole > 0 {
+                let (mut ids, stride) = match is_x {
+                    true => (Chunk::counting_from(simd, along(place)), LANES as u32),
+                    false => (lanes!(simd, _lane => along(place)), 0),
+                };
+                for chunk in row {
+                    *chunk = ids;
+                    ids = lanes!(simd, lane => ids[lane].wrapping_add(stride));
+                }
+                grid.advance(&mut place, (whole * LANES) as u32);
+            } else {
+                for id in &mut row[0].0 {
+                    *id = along(place);
+                    grid.advance(&mut place, 1);
+                }
+            }
+            left = rest;
+        }
+    }
+}
+
+pub struct Inputs;
+
+impl Routine for Inputs {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::Input(input)) = step.op else {
+            return;
+        };
+        if let Input::GlobalId(axis) = input {
+            return machine.fill_global_ids(simd, step, axis);
+        }
+        let context = machine.context;
+        let mut group = (0, machine.cell_id(0));
+        for chunk in machine.chunks_for(step) {
+            let value = match input {
+                Input::GroupCount(axis) => Chunk::splat(context.dispatch.group_count[axis]),
+                Input::LocalId(axis) => {
+                    context.program.layout.local_ids[machine.chunk_in_group(chunk)][axis]
+                }
+                Input::LocalIndex => {
+                    Chunk::counting_from(simd, (machine.chunk_in_group(chunk) * LANES) as u32)
+                }
+                Input::GroupId(axis) | Input::GlobalId(axis) => {
+                    if group.0 != machine.groups[chunk] {
+                        group = (
+                            machine.groups[chunk],
+                            machine.cell_id(machine.groups[chunk].into()),
+                        );
+                    }
+                    Chunk::splat(group.1[axis])
+                }
+            };
+            machine.write(step.results[0], chunk, value);
+        }
+    }
+}
+
+pub struct CheckIndex;
+
+impl Routine for CheckIndex {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        let (true, Some(Op::Check(site))) = (machine.context.dispatch.check_bounds, step.op) else {
+            return;
+        };
+        for chunk in machine.active_chunks() {
+            let (indices, lengths) = (
+                machine.read(step.args[0], chunk),
+                machine.read(step.args[1], chunk),
+            );
+            let outside = simd.true_lanes(&lanes!(simd, lane => indices[lane] >= lengths[lane]))
+                & machine.active.lanes(chunk);
+            if outside != 0 && machine.fault.is_none() {
+                let (site, lane) = (
+                    &machine.context.program.storage.sites[site as usize],
+                    first_lane(outside),
+                );
+                machine.fault = Some(OutOfBounds {
+                    owner: site.owner.clone(),
+                    kind: site.kind,
+                    index: if site.signed {
+                        indices.int(lane).into()
+                    } else {
+                        indices[lane].into()
+                    },
+                    length: lengths[lane],
+                    invocation: machine.global_id(chunk, lane),
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Picks the routine for each instruction, compiled for the processor's instruction set.
+
+use super::Machine;
+use super::arithmetic::{Arithmetic, Assign, Doubles, Split};
+use super::atomics::{Fence, ImageAtomics, MemoryAtomics};
+use super::images::{ImageLoad, ImageSize, ImageStore};
+use super::inputs::{CheckIndex, Inputs};
+use super::memory::{ArrayLength, Load, LoadPrivate, LoadUniform, Store, StorePrivate};
+use super::sampling::Sample;
+use super::subgroups::{Ballot, Scan, Shuffle};
+use crate::InstructionSet;
+use crate::code::Step;
+use crate::error::{Result, feature};
+use crate::ir::{Instruction, Memory, Op};
+use crate::ops::{Alu, AluVisitor, LaneOp};
+use crate::simd::{Baseline, Simd};
+
+/// Runs one step for a batch. Implementations are always inlined, into each instruction set's copy.
+pub trait Routine {
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step);
+}
+
+/// Invariant: this processor can run the function.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel(unsafe fn(&mut Machine, &Step));
+
+impl Kernel {
+    #[inline(always)]
+    pub fn run(self, machine: &mut Machine, step: &Step) {
+        // SAFETY: only `Kernels` makes one, for an instruction set that it found present.
+        unsafe { self.0(machine, step) }
+    }
+}
+
+fn baseline<R: Routine, const FUSES: bool>(machine: &mut Machine, step: &Step) {
+    R::run(Baseline::<FUSES>, machine, step);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2")]
+fn avx2<R: Routine>(machine: &mut Machine, step: &Step) {
+    R::run(crate::simd::Avx2::enabled(), machine, step);
+}
+
+#[derive(Clone, Copy)]
+pub struct Kernels(InstructionSet);
+
+impl Kernels {
+    pub fn new(set: InstructionSet) -> Result<Self> {
+        if set != InstructionSet::Portable && set != InstructionSet::detect() {
+            return Err(feature(format!("{set:?} on this processor")));
+        }
+        Ok(Self(set))
+    }
+
+    fn get<R: Routine>(self) -> Kernel {
+        Kernel(match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => avx2::<R>,
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => baseline::<R, true>,
+            _ => baseline::<R, false>,
+        })
+    }
+
+    /// For an operation that [`Alu::is_test`].
+    pub fn split(self, test: Alu) -> Kernel {
+        struct Splits(Kernels);
+        impl AluVisitor for Splits {
+            type Output = Kernel;
+            fn visit<O: LaneOp>(self) -> Kernel {
+                // Being constant, the test keeps the other operations from being compiled twice.
+                if O::IS_TEST {
+                    self.0.get::<Split<O>>()
+                } else {
+                    unreachable!("not a test")
+                }
+            }
+        }
+        test.visit(Splits(self))
+    }
+
+    pub fn assign(self) -> Kernel {
+        self.get::<Assign>()
+    }
+
+    /// None if the instruction has nothing to do at run time. `varies` is about its results.
+    pub fn of(self, instruction: &Instruction, varies: bool) -> Option<Kernel> {
+        macro_rules! sized {
+            ($routine:ident, $words:expr) => {
+                match $words {
+                    1 => self.get::<$routine<u32>>(),
+                    2 => self.get::<$routine<u64>>(),
+                    3 => self.get::<$routine<[u32; 3]>>(),
+                    _ => self.get::<$routine<[u32; 4]>>(),
+                }
+            };
+        }
+        Some(match instruction.op {
+            Op::Alu(alu) => alu.visit(self),
+            Op::Double(_) => self.get::<Doubles>(),
+            Op::Input(_) => self.get::<Inputs>(),
+            Op::ArrayLength { .. } => self.get::<ArrayLength>(),
+            Op::Load(access) if access.memory == Memory::Private => self.get::<LoadPrivate>(),
+            Op::Store(access) if access.memory == Memory::Private => {
+                sized!(StorePrivate, instruction.args.len() - 2)
+            }
+            Op::Load(_) if varies => sized!(Load, instruction.results.len()),
+            Op::Load(_) => sized!(LoadUniform, instruction.results.len()),
+            Op::Store(_) => sized!(Store, instruction.args.len() - 2),
+            Op::Atomic(..) => self.get::<MemoryAtomics>(),
+            Op::Check(_) => self.get::<CheckIndex>(),
+            Op::Barrier {
+                across_workgroups: true,
+            } => self.get::<Fence>(),
+            Op::Barrier {
+                across_workgroups: false,
+            } => return None,
+            Op::ImageSize(_) => self.get::<ImageSize>(),
+            Op::ImageLoad(_) => self.get::<ImageLoad>(),
+            Op::ImageStore => self.get::<ImageStore>(),
+            Op::ImageAtomic(_) => self.get::<ImageAtomics>(),
+            Op::Sample { .. } => self.get::<Sample>(),
+            Op::Ballot => self.get::<Ballot>(),
+            Op::Shuffle => self.get::<Shuffle>(),
+            Op::Scan(_) => self.get::<Scan>(),
+        })
+    }
+}
+
+impl AluVisitor for Kernels {
+    type Output = Kernel;
+
+    fn visit<O: LaneOp>(self) -> Kernel {
+        self.get::<Arithmetic<O>>()
+    }
+}

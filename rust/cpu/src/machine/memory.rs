@@ -1,0 +1,308 @@
+//! Loads and stores.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::kernels::Routine;
+use super::{MAX_CHUNKS, Machine};
+use crate::bytes::{Element, Elements};
+use crate::code::{Register, Step};
+use crate::ir::{Access, Memory, Op};
+use crate::simd::{Chunk, LANES, SetBits, Simd, each_lane, first_lane, lanes};
+use crate::{Binding, Bytes};
+
+impl<'a> Machine<'a> {
+    #[inline(always)]
+    fn bytes(&self, memory: Memory, chunk: usize) -> Bytes<'a> {
+        let context = self.context;
+        match memory {
+            Memory::Buffer(slot) => match context.dispatch.bindings.get(slot as usize) {
+                Some(&Binding::Buffer(bytes)) => bytes,
+                _ => Bytes::read_only(&[]),
+            },
+            Memory::PushConstants => Bytes::read_only(context.dispatch.push_constants),
+            Memory::Constants => {
+                Bytes::read_only(bytemuck::cast_slice(&context.program.storage.constants))
+            }
+            Memory::Shared => {
+                let size = context.program.storage.shared_words as usize * 4;
+                self.shared
+                    .part(usize::from(self.groups[chunk]) * size, size)
+            }
+            Memory::Private => Bytes::read_only(&[]),
+        }
+    }
+
+    /// Takes from `chunks` those that see the same memory as the first, and gives that memory.
+    #[inline(always)]
+    pub(super) fn next_elements<T: Element>(
+        &self,
+        step: &Step,
+        access: Access,
+        chunks: &mut SetBits,
+    ) -> Option<(Elements<'a, T>, SetBits)> {
+        let first = SetBits(chunks.0).next()?;
+        let mut taken = chunks.0;
+        if access.memory == Memory::Shared {
+            let end =
+                (usize::from(self.groups[first]) + 1) * self.context.program.layout.local_ids.len();
+            taken &= !u64::MAX.checked_shl(end as u32).unwrap_or(0);
+        }
+        chunks.0 &= !taken;
+        let length = self.read(step.args[1], 0)[0];
+        Some((
+            self.bytes(access.memory, first)
+                .elements(access.offset, access.stride, length),
+            SetBits(taken),
+        ))
+    }
+
+    /// Takes from `chunks` the first ones, as long as they are `eligible` and their indices run on
+    /// through adjacent elements. Gives them and the first index.
+    #[inline(always)]
+    fn take_adjacent<S: Simd, T: Element>(
+        &self,
+        simd: S,
+        elements: &Elements<T>,
+        index: Register,
+        eligible: u64,
+        chunks: &mut SetBits,
+    ) -> (Range<usize>, usize) {
+        let first = chunks.0.trailing_zeros() as usize % MAX_CHUNKS;
+        let unbroken = ((chunks.0 & eligible) >> first).trailing_ones() as usize;
+        if !index.varies() || unbroken < 2 {
+            return (0..0, 0);
+        }
+        let indices = &self.registers[index.offset() + first..][..unbroken];
+        let end = first + elements.adjacent_chunks(simd, indices);
+        chunks.0 &= u64::MAX.checked_shl(end as u32).unwrap_or(0);
+        (first..end, indices[0][0] as usize)
+    }
+
+    /// The chunk of `private` that holds word 0 of an element, if all `words` of it exist.
+    #[inline(always)]
+    fn private_place(
+        &self,
+        step: &Step,
+        access: Access,
+        chunk: usize,
+        index: u32,
+        words: usize,
+    ) -> Option<usize> {
+        let size = self.context.program.storage.private_words as usize;
+        let word = (u64::from(access.offset) + u64::from(index) * u64::from(access.stride)) / 4;
+        let exists = index < self.read(step.args[1], 0)[0] && word + words as u64 <= size as u64;
+        exists.then(|| chunk * size + word as usize)
+    }
+}
+
+pub struct ArrayLength;
+
+impl Routine for ArrayLength {
+    #[inline(always)]
+    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::ArrayLength {
+            slot,
+            offset,
+            stride,
+        }) = step.op
+        else {
+            return;
+        };
+        let bytes = machine.bytes(Memory::Buffer(slot), 0).length() as u32;
+        machine.write(
+            step.results[0],
+            0,
+            Chunk::splat(bytes.saturating_sub(offset) / stride),
+        );
+    }
+}
+
+pub struct LoadUniform<T>(PhantomData<T>);
+
+impl<T: Element> Routine for LoadUniform<T> {
+    #[inline(always)]
+    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::Load(access)) = step.op else {
+            return;
+        };
+        let (index, length) = (
+            machine.read(step.args[0], 0)[0],
+            machine.read(step.args[1], 0)[0],
+        );
+        let words = machine
+            .bytes(access.memory, 0)
+            .elements::<T>(access.offset, access.stride, length)
+            .get(index);
+        for (&result, word) in step.results[..T::WORDS].iter().zip(words) {
+            machine.write(result, 0, Chunk::splat(word));
+        }
+    }
+}
+
+pub struct Load<T>(PhantomData<T>);
+
+impl<T: Element> Routine for Load<T> {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::Load(access)) = step.op else {
+            return;
+        };
+        let mut left = machine.active_chunks();
+        let results = step.results.map(Register::offset);
+        while let Some((elements, mut chunks)) = machine.next_elements::<T>(step, access, &mut left)
+        {
+            let (run, start) =
+                machine.take_adjacent(simd, &elements, step.args[0], u64::MAX, &mut chunks);
+            let registers = &mut *machine.registers;
+            for (n, chunk) in run.clone().enumerate() {
+                elements.prefetch(start + (n + run.len()) * LANES);
+                let Some(columns) = elements.load_adjacent(simd, start + n * LANES) else {
+                    break;
+                };
+                for word in 0..T::WORDS {
+                    registers[results[word] + chunk] = columns[word];
+                }
+            }
+            for chunk in chunks {
+                let indices = &registers[step.args[0].offset() + (chunk & step.args[0].spread())];
+                let columns = elements.load(simd, indices, machine.active.lanes(chunk));
+                for word in 0..T::WORDS {
+                    registers[results[word] + chunk] = columns[word];
+                }
+            }
+        }
+    }
+}
+
+pub struct Store<T>(PhantomData<T>);
+
+impl<T: Element> Routine for Store<T> {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::Store(access)) = step.op else {
+            return;
+        };
+        let mut left = machine.active_chunks();
+        let full = machine.active.full_chunks(simd);
+        while let Some((elements, mut chunks)) = machine.next_elements::<T>(step, access, &mut left)
+        {
+            let (run, start) =
+                machine.take_adjacent(simd, &elements, step.args[0], full, &mut chunks);
+            for (n, chunk) in run.clone().enumerate() {
+                elements.prefetch(start + (n + run.len()) * LANES);
+                elements.store_adjacent(
+                    simd,
+                    start + n * LANES,
+                    &stored::<T>(machine, step, chunk),
+                );
+            }
+            for chunk in chunks {
+                let (indices, active) = (
+                    machine.read(step.args[0], chunk),
+                    machine.active.lanes(chunk),
+                );
+                elements.store(simd, indices, active, &stored::<T>(machine, step, chunk));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn stored<T: Element>(machine: &Machine, step: &Step, chunk: usize) -> [Chunk; 4] {
+    let mut columns = [Chunk::ZERO; 4];
+    for (column, &arg) in columns[..T::WORDS].iter_mut().zip(&step.args[2..]) {
+        *column = *machine.read(arg, chunk);
+    }
+    columns
+}
+
+/// The index that all active lanes agree on, if they do.
+#[inline(always)]
+fn common_index<S: Simd>(simd: S, machine: &Machine, indices: &Chunk, chunk: usize) -> Option<u32> {
+    let active = machine.active.lanes(chunk);
+    let first = indices[first_lane(active)];
+    (simd.true_lanes(&lanes!(simd, lane => indices[lane] == first)) & active == active)
+        .then_some(first)
+}
+
+pub struct LoadPrivate;
+
+impl Routine for LoadPrivate {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::Load(access)) = step.op else {
+            return;
+        };
+        let words = usize::from(step.result_count);
+        for chunk in machine.active_chunks() {
+            let indices = *machine.read(step.args[0], chunk);
+            if let Some(index) = common_index(simd, machine, &indices, chunk) {
+                let place = machine.private_place(step, access, chunk, index, words);
+                for (word, &result) in step.results[..words].iter().enumerate() {
+                    machine.write(
+                        result,
+                        chunk,
+                        place.map_or(Chunk::ZERO, |place| machine.private[place + word]),
+                    );
+                }
+                continue;
+            }
+            let mut columns = [Chunk::ZERO; 4];
+            for lane in each_lane(machine.active.lanes(chunk)).map(|lane| lane % LANES) {
+                if let Some(place) =
+                    machine.private_place(step, access, chunk, indices[lane], words)
+                {
+                    for (column, held) in columns
+                        .iter_mut()
+                        .zip(&machine.private[place..place + words])
+                    {
+                        column[lane] = held[lane];
+                    }
+                }
+            }
+            machine.write_results(step, chunk, &columns);
+        }
+    }
+}
+
+pub struct StorePrivate<T>(PhantomData<T>);
+
+impl<T: Element> Routine for StorePrivate<T> {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::Store(access)) = step.op else {
+            return;
+        };
+        let values = &step.args[2..2 + T::WORDS];
+        for chunk in machine.active_chunks() {
+            let (indices, active) = (
+                *machine.read(step.args[0], chunk),
+                machine.active.lanes(chunk),
+            );
+            if let Some(index) = common_index(simd, machine, &indices, chunk) {
+                let Some(place) = machine.private_place(step, access, chunk, index, T::WORDS)
+                else {
+                    continue;
+                };
+                for (place, &value) in (place..).zip(values) {
+                    machine.private[place] =
+                        machine
+                            .read(value, chunk)
+                            .or_else(simd, active, &machine.private[place]);
+                }
+                continue;
+            }
+            for lane in each_lane(active).map(|lane| lane % LANES) {
+                let Some(place) =
+                    machine.private_place(step, access, chunk, indices[lane], T::WORDS)
+                else {
+                    continue;
+                };
+                for (place, &value) in (place..).zip(values) {
+                    machine.private[place][lane] = machine.read(value, chunk)[lane];
+                }
+            }
+        }
+    }
+}

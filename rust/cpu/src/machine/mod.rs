@@ -1,0 +1,289 @@
+//! Runs a batch of invocations in step, one in each lane.
+//!
+//! Lanes that disagree at a branch wait at different blocks, and the earliest block with waiting
+//! lanes always runs next. As blocks are in structured order, lanes meet again as soon as they can,
+//! so a workgroup reaches each barrier together. A step visits only the chunks with an active lane.
+
+mod arithmetic;
+mod atomics;
+mod images;
+mod inputs;
+mod kernels;
+mod mask;
+mod memory;
+mod sampling;
+mod subgroups;
+
+pub use self::kernels::{Kernel, Kernels};
+pub use self::mask::MAX_CHUNKS;
+use self::mask::Mask;
+use crate::code::{Edge, Exit, Register, Step};
+use crate::grid::Grid;
+use crate::simd::{Chunk, LANES, LaneBits, SetBits};
+use crate::{Bytes, Dispatch, OutOfBounds, Program, RunError};
+
+const ITERATIONS_BETWEEN_POLLS: u32 = 64;
+
+pub struct Context<'a> {
+    pub program: &'a Program,
+    pub dispatch: &'a Dispatch<'a>,
+    pub grid: Grid,
+}
+
+impl Context<'_> {
+    pub fn cells_per_batch(&self, threads: usize) -> u64 {
+        let Program { code, layout, .. } = self.program;
+        let (most, step) = match layout.follows_workgroups {
+            true => ((code.chunks / layout.local_ids.len()) as u64, 1),
+            false => ((code.chunks * LANES) as u64, LANES as u64),
+        };
+        // A few invocations that loop for long are still worth sharing.
+        let share = self
+            .grid
+            .cells
+            .div_ceil(threads as u64)
+            .max(1)
+            .next_multiple_of(step);
+        if code.has_loops {
+            most.min(share)
+        } else {
+            most
+        }
+    }
+}
+
+/// A thread's working memory, kept between dispatches.
+#[derive(Default)]
+pub struct Scratch {
+    registers: Vec<Chunk>,
+    private: Vec<Chunk>,
+    shared: Vec<u32>,
+    waiting: Vec<(usize, Mask)>,
+}
+
+pub struct Machine<'a> {
+    context: &'a Context<'a>,
+    /// As many as the code asks for.
+    registers: &'a mut [Chunk],
+    /// For each chunk of the batch, a chunk for each word of an invocation's arrays.
+    private: &'a mut [Chunk],
+    /// For each workgroup of the batch.
+    shared: Bytes<'a>,
+    /// Invariant: no chunk past `Code::chunks` is active.
+    active: Mask,
+    /// The lanes for which the last branch was true, and false.
+    sides: [Mask; 2],
+    /// The blocks that lanes wait at, the earliest last.
+    waiting: &'a mut Vec<(usize, Mask)>,
+    /// The batch's first cell of the grid.
+    first_cell: u64,
+    /// Which of the batch's workgroups each chunk belongs to.
+    groups: [u8; MAX_CHUNKS],
+    fault: Option<OutOfBounds>,
+    until_poll: u32,
+}
+
+fn at_least<T: Copy>(memory: &mut Vec<T>, length: usize, zero: T) -> &mut [T] {
+    memory.resize(length.max(memory.len()), zero);
+    &mut memory[..length]
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(context: &'a Context<'a>, scratch: &'a mut Scratch) -> Self {
+        let Program {
+            code,
+            layout,
+            storage,
+            ..
+        } = context.program;
+        let registers = at_least(&mut scratch.registers, code.register_chunks, Chunk::ZERO);
+        for (register, &bits) in registers.iter_mut().zip(&code.constants) {
+            *register = Chunk::splat(bits);
+        }
+        let (mut groups, mut shared_words) = ([0; MAX_CHUNKS], 0);
+        if layout.follows_workgroups {
+            shared_words = storage.shared_words as usize * (code.chunks / layout.local_ids.len());
+            (0..)
+                .zip(groups.chunks_mut(layout.local_ids.len()))
+                .for_each(|(n, chunks)| chunks.fill(n));
+        }
+
+        Self {
+            context,
+            registers,
+            private: at_least(
+                &mut scratch.private,
+                storage.private_words as usize * code.chunks,
+                Chunk::ZERO,
+            ),
+            shared: Bytes::writable(bytemuck::cast_slice_mut(at_least(
+                &mut scratch.shared,
+                shared_words,
+                0,
+            ))),
+            active: Mask::NONE,
+            sides: [Mask::NONE; 2],
+            waiting: &mut scratch.waiting,
+            first_cell: 0,
+            groups,
+            fault: None,
+            until_poll: ITERATIONS_BETWEEN_POLLS,
+        }
+    }
+
+    pub fn run_batch(
+        &mut self,
+        first_cell: u64,
+        cells: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<(), RunError> {
+        let code = &self.context.program.code;
+        self.first_cell = first_cell;
+        self.activate(cells);
+        assert!(
+            self.active.chunk_span() <= code.chunks,
+            "the batch is wider than its registers"
+        );
+        if self.active.is_empty() {
+            return Ok(());
+        }
+        // What an unset variable reads must not depend on which batch ran here before.
+        let private_chunks =
+            self.context.program.storage.private_words as usize * self.active.chunk_span();
+        self.private[..private_chunks].fill(Chunk::ZERO);
+        self.shared
+            .part(
+                0,
+                cells * self.context.program.storage.shared_words as usize * 4,
+            )
+            .clear();
+        self.waiting.clear();
+
+        let mut at = 0;
+        loop {
+            let block = &code.blocks[at];
+            self.run_steps(&block.steps);
+            if self.fault.is_some() {
+                return self.fault.take().map_or(Ok(()), |fault| Err(fault.into()));
+            }
+            let edge = match &block.exit {
+                Exit::Jump(edge) => edge,
+                Exit::Branch(split, edges) => self.branch(split, edges),
+                Exit::Return => match self.waiting.pop() {
+                    Some(next) => {
+                        (at, self.active) = next;
+                        continue;
+                    }
+                    None => return Ok(()),
+                },
+            };
+            self.run_steps(&edge.moves);
+            if edge.target <= at {
+                self.until_poll -= 1;
+                if self.until_poll == 0 {
+                    self.until_poll = ITERATIONS_BETWEEN_POLLS;
+                    if should_stop() {
+                        return Err(RunError::Stopped);
+                    }
+                }
+            }
+            at = self.next_block(edge.target);
+        }
+    }
+
+    #[inline(always)]
+    fn run_steps(&mut self, steps: &[Step]) {
+        for step in steps {
+            step.kernel.run(self, step);
+        }
+    }
+
+    /// Leaves the lanes that take the later edge waiting, and gives the edge of the rest.
+    #[inline(always)]
+    fn branch<'e>(&mut self, split: &Step, edges: &'e [Edge; 2]) -> &'e Edge {
+        let condition = split.results[0];
+        if !condition.varies() {
+            return &edges[usize::from(self.read(condition, 0).int(0) >= 0)];
+        }
+        split.kernel.run(self, split);
+        if self.sides[0].is_empty() || self.sides[1].is_empty() {
+            return &edges[usize::from(self.sides[0].is_empty())];
+        }
+        let later = usize::from(edges[1].target > edges[0].target);
+        self.active.copy(&self.sides[later]);
+        self.run_steps(&edges[later].moves);
+        self.wait_at(edges[later].target);
+        self.active.copy(&self.sides[1 - later]);
+        &edges[1 - later]
+    }
+
+    #[inline(always)]
+    fn wait_at(&mut self, target: usize) {
+        let place = self.waiting.iter().rposition(|&(block, _)| block >= target);
+        match place.map(|place| &mut self.waiting[place]) {
+            Some((block, lanes)) if *block == target => lanes.add(&self.active),
+            _ => self
+                .waiting
+                .insert(place.map_or(0, |place| place + 1), (target, self.active)),
+        }
+    }
+
+    /// Sends the active lanes to `target`, and activates those of the earliest block.
+    #[inline(always)]
+    fn next_block(&mut self, target: usize) -> usize {
+        match self.waiting.last() {
+            Some(&(earliest, ref lanes)) if earliest <= target => {
+                if earliest == target {
+                    self.active.add(lanes);
+                } else {
+                    self.wait_at(target);
+                    self.active.copy(&self.waiting[self.waiting.len() - 1].1);
+                }
+                self.waiting.pop();
+                earliest
+            }
+            _ => target,
+        }
+    }
+
+    #[inline(always)]
+    fn read(&self, register: Register, chunk: usize) -> &Chunk {
+        &self.registers[register.offset() + (chunk & register.spread())]
+    }
+
+    #[inline(always)]
+    fn write(&mut self, register: Register, chunk: usize, value: Chunk) {
+        self.registers[register.offset() + (chunk & register.spread())] = value;
+    }
+
+    #[inline(always)]
+    fn write_results(&mut self, step: &Step, chunk: usize, values: &[Chunk]) {
+        for (&register, &value) in step.results[..step.result_count.into()].iter().zip(values) {
+            self.write(register, chunk, value);
+        }
+    }
+
+    /// The chunks that a step has to compute: the active ones, or one if its result is uniform.
+    #[inline(always)]
+    fn chunks_for(&self, step: &Step) -> SetBits {
+        SetBits(if step.results[0].varies() {
+            self.active.chunks
+        } else {
+            1
+        })
+    }
+
+    #[inline(always)]
+    fn lanes_for(&self, step: &Step, chunk: usize) -> LaneBits {
+        if step.results[0].varies() {
+            self.active.lanes(chunk)
+        } else {
+            LaneBits::MAX
+        }
+    }
+
+    #[inline(always)]
+    fn active_chunks(&self) -> SetBits {
+        SetBits(self.active.chunks)
+    }
+}

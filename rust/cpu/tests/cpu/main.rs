@@ -1,0 +1,13 @@
+//! One test program, so that glslang is linked once.
+
+mod arithmetic;
+mod control_flow;
+mod cooperation;
+mod dispatching;
+mod images;
+mod memory;
+mod random_programs;
+mod refusals;
+mod safety;
+mod sampling;
+mod support;

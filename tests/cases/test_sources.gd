@@ -27,6 +27,9 @@ func test_compiles_wgsl(backend):
 
 
 func test_includes_the_engines_files():
+	if not ComputeServer.has_device():
+		skip("only Forward+ and Mobile have them")
+		return
 	var source := '#version 450\n#include "godot/decal_data_inc.glsl"\nvoid main() { DecalData d; }'
 	equal(ComputeServer.compile(source).base_error, "")
 

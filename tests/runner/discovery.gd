@@ -64,7 +64,7 @@ func _applies(configurations: Array, path: String) -> bool:
 		if name not in _options.configurations.split(","):
 			Protocol.send("fail", '%s names the unknown configuration "%s"' % [path, name])
 	if configurations.is_empty():
-		return _options.device == "true"
+		return true
 	return _options.configuration in configurations
 
 

@@ -12,7 +12,7 @@ const _PATIENT_MSEC := 10_000
 var _trial: _Trial
 
 
-## Override to name the configurations in which this file runs. Empty means all with a device.
+## Override to name the configurations in which this file runs. Empty means all but the editor.
 func configurations() -> Array:
 	return []
 

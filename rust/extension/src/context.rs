@@ -1,10 +1,12 @@
 //! The process's one runtime, and how its faults reach the user.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::JoinHandle;
 
-use compute_nodes_runtime::{Code, Fault, Job, Lane, Platform, Runtime};
+use compute_nodes_cpu::CpuExecutor;
+use compute_nodes_runtime::{Code, Fault, Job, Lane, Platform, Runtime, serve};
 use godot::global::Error;
 use godot::init::is_main_thread;
 use godot::prelude::*;
@@ -13,6 +15,18 @@ use crate::{device, pump};
 
 static RUNTIME: OnceLock<Arc<Runtime>> = OnceLock::new();
 
+/// Zero is one for each core.
+pub static CPU_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+fn cpu_threads() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    match CPU_THREADS.load(Relaxed) {
+        0 => *CORES,
+        threads => threads,
+    }
+}
+
 struct Godot;
 
 impl Platform for Godot {
@@ -20,10 +34,13 @@ impl Platform for Godot {
         device::frame::run(drain);
     }
 
-    fn spawn_worker(&self, _lane: Lane, runtime: Arc<Runtime>) -> JoinHandle<()> {
+    fn spawn_worker(&self, lane: Lane, runtime: Arc<Runtime>) -> JoinHandle<()> {
         let thread = std::thread::Builder::new().name("Compute Nodes".into());
-        let serve = move || device::background::serve(&runtime);
-        thread.spawn(serve).expect("the system can start a thread")
+        let work = move || match lane {
+            Lane::Cpu => drop(serve(&runtime, lane, CpuExecutor::new(cpu_threads))),
+            _ => device::background::serve(&runtime),
+        };
+        thread.spawn(work).expect("the system can start a thread")
     }
 }
 
@@ -31,7 +48,7 @@ impl Platform for Godot {
 pub fn runtime() -> &'static Arc<Runtime> {
     RUNTIME.get_or_init(|| {
         let gpu = device::limits();
-        let cpu = Err("BACKEND_CPU is not available in this version".into());
+        let cpu = Ok(compute_nodes_cpu::LIMITS);
         Runtime::new([gpu.clone(), gpu, cpu], Box::new(Godot))
     })
 }
@@ -67,9 +84,18 @@ pub fn backend_lane(backend: i64) -> Result<Option<Lane>, Fault> {
     }
 }
 
+pub fn has_device() -> bool {
+    static HAS_DEVICE: LazyLock<bool> = LazyLock::new(|| device::limits().is_ok());
+    *HAS_DEVICE
+}
+
 /// The lane that work runs on when this one was asked for.
 pub fn effective_lane(asked: Option<Lane>) -> Lane {
-    asked.unwrap_or(Lane::Frame)
+    if has_device() {
+        asked.unwrap_or(Lane::Frame)
+    } else {
+        Lane::Cpu
+    }
 }
 
 pub fn wait(job: &Arc<Job>) -> Result<(), Fault> {

@@ -28,7 +28,7 @@ pub const ALL: &[Configuration] = &[
         name: "forward",
         window: Some(&["--rendering-method", "forward_plus"]),
         has_device: true,
-        backends: &["FRAME", "BACKGROUND"],
+        backends: &["FRAME", "BACKGROUND", "CPU"],
         noise: &[],
     },
     Configuration {
@@ -47,7 +47,14 @@ pub const ALL: &[Configuration] = &[
         name: "headless",
         window: None,
         has_device: false,
-        backends: &[],
+        backends: &["CPU"],
+        noise: &[],
+    },
+    Configuration {
+        name: "compatibility",
+        window: Some(&["--rendering-method", "gl_compatibility"]),
+        has_device: false,
+        backends: &["FRAME"],
         noise: &[],
     },
     Configuration {

@@ -34,10 +34,16 @@ pub const RENDER_THREAD_NOISE: &[Noise] = &[
 ];
 
 /// Not every display lets the tests turn V-Sync off.
-const DISPLAY_NOISE: &[Noise] = &[Noise {
-    start: "WARNING: The requested V-Sync mode",
-    detail: "at: swap_chain_resize (",
-}];
+const DISPLAY_NOISE: &[Noise] = &[
+    Noise {
+        start: "WARNING: The requested V-Sync mode",
+        detail: "at: swap_chain_resize (",
+    },
+    Noise {
+        start: "WARNING: Could not set V-Sync mode",
+        detail: "at: set_use_vsync (",
+    },
+];
 
 /// With validation on, the Vulkan loader narrates its work, each line under this one. Its warnings
 /// and errors have the engine's usual prefix before these words.

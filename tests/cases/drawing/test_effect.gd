@@ -48,6 +48,9 @@ func test_it_runs_in_every_viewport_at_every_size_or_says_why_not():
 
 
 func test_its_parameters_are_properties_that_save():
+	if not ComputeServer.has_device():
+		skip("an effect needs a device")
+		return
 	ResourceSaver.save(make_effect(), "user://effect.tres")
 	var effect = ResourceLoader.load("user://effect.tres", "", 0)
 	equal(effect.get_shader_parameter("tint"), Color.RED)

@@ -112,7 +112,11 @@ func test_cubemaps_arrays_and_volumes(backend):
 	images.assign(colors.map(plain_image))
 	var cubemap = Cubemap.new()
 	cubemap.create_from_images(images)
-	equal(sample(sampler("cube", backend, cubemap), Vector4(0, -1, 0, 0)), Color.CYAN)
+	if ComputeServer.has_device():
+		equal(sample(sampler("cube", backend, cubemap), Vector4(0, -1, 0, 0)), Color.CYAN)
+	else:
+		expect_error("cannot read a cubemap back")
+		refused(sampler("cube", backend, cubemap).dispatch(1), ERR_UNAVAILABLE)
 	var array = Texture2DArray.new()
 	array.create_from_images(images)
 	equal(sample(sampler("array", backend, array), Vector4(0, 0, 4, 0)), Color.MAGENTA)

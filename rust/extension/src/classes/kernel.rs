@@ -43,6 +43,12 @@ stage_class!(
         #[export]
         #[var(get, set)]
         bounds_guard: PhantomVar<bool>,
+        /// For debugging: runs the kernel on one thread of the CPU, whatever its backend, and fails
+        /// the job at the first access out of range, naming the port, the index, the length and
+        /// the invocation.
+        #[export]
+        #[var(get, set)]
+        check_bounds: PhantomVar<bool>,
         /// The invocations for [constant SIZE_INVOCATIONS], or the workgroups for
         /// [constant SIZE_GROUPS]. Setting it leaves [constant SIZE_AUTO].
         #[export_group(name = "Size")]
@@ -184,6 +190,16 @@ stage_class!(
         }
 
         #[func]
+        fn get_check_bounds(&self) -> bool {
+            self.stage.settings().check_bounds
+        }
+
+        #[func]
+        fn set_check_bounds(&self, enabled: bool) {
+            self.stage.change(|settings| settings.check_bounds = enabled);
+        }
+
+        #[func]
         fn get_size(&self) -> Vector3i {
             Vector3i::from_array(self.stage.settings().size.map(|side| side as i32))
         }
@@ -258,6 +274,7 @@ impl INode for ComputeKernel {
             shader_version: StringName::default(),
             shader: None,
             bounds_guard: PhantomVar::default(),
+            check_bounds: PhantomVar::default(),
             size: PhantomVar::default(),
             size_port: PhantomVar::default(),
             indirect_buffer: PhantomVar::default(),
@@ -323,7 +340,11 @@ impl ComputeKernel {
         // A new file may get its version next; the first dispatch says if it did not.
         let fault = loaded
             .clone()
-            .and_then(Result::err)
+            .and_then(|shader| {
+                shader
+                    .and_then(|shader| self.stage.check_backend(&shader))
+                    .err()
+            })
             .filter(|fault| !(is_new_file && fault.code == Code::Unconfigured));
         let error = fault.map_or(Error::OK, |fault| {
             report(&fault.at(format_args!(

@@ -2,7 +2,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::data::MAX_BUFFER_BYTES;
 use compute_nodes_runtime::{
-    Lane, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES,
+    Fault, Lane, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES,
 };
 use compute_nodes_shader::source::Language;
 use godot::builtin::AnyDictionary;
@@ -14,6 +14,8 @@ use crate::context::{self, effective_lane, runtime};
 use crate::convert::Optional;
 use crate::{device, sources};
 
+const MAX_CPU_THREADS: i64 = 256;
+
 /// Runs a compute shader in one call, and reports on the device.
 ///
 /// [codeblock]
@@ -24,6 +26,9 @@ use crate::{device, sources};
 #[derive(GodotClass)]
 #[class(init, singleton)]
 pub struct ComputeServer {
+    /// How many threads [constant BACKEND_CPU] uses, up to 256; 0 is one for each core.
+    #[var(get, set)]
+    cpu_threads: PhantomVar<i64>,
     base: Base<Object>,
 }
 
@@ -38,7 +43,7 @@ impl ComputeServer {
     /// A second device on a thread of its own, for long jobs that must not lengthen a frame.
     #[constant]
     const BACKEND_BACKGROUND: i32 = context::BACKEND_BACKGROUND;
-    /// The processor.
+    /// The processor's vector units and threads. With no device, every backend means this one.
     #[constant]
     const BACKEND_CPU: i32 = context::BACKEND_CPU;
     /// Vulkan GLSL, for [method compile].
@@ -95,6 +100,22 @@ impl ComputeServer {
     #[func]
     fn release_cached(&self) {
         one_call::release_cache();
+    }
+
+    #[func]
+    fn get_cpu_threads(&self) -> i64 {
+        context::CPU_THREADS.load(Relaxed) as i64
+    }
+
+    #[func]
+    fn set_cpu_threads(&self, threads: i64) {
+        if (0..=MAX_CPU_THREADS).contains(&threads) {
+            context::CPU_THREADS.store(threads as usize, Relaxed);
+        } else {
+            let message =
+                format!("cpu_threads must be from 0 to {MAX_CPU_THREADS}, but got {threads}");
+            context::report(&Fault::invalid(message).at("ComputeServer"));
+        }
     }
 
     /// Whether there is a GPU device. There is none with [code]--headless[/code] or the

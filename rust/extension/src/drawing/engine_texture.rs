@@ -18,7 +18,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::Attachments;
-use crate::context::{Shared, runtime};
+use crate::context::{Shared, has_device, runtime};
 use crate::convert::from_images;
 use crate::pump::{self, connect_quietly};
 use crate::registry::Revision;
@@ -167,7 +167,14 @@ impl EngineTexture {
                 .map(|rid| Resource::Native(Native(rid.to_u64())))
                 .ok_or_else(|| Fault::invalid(message()));
         }
-        let in_place = Resource::EngineTexture(Native(self.texture.get_rid().to_u64()), kind, size);
+        // With --headless, a generated texture that is asked for its RID first never gets its image.
+        let has_device = has_device();
+        let rid = if has_device {
+            self.texture.get_rid()
+        } else {
+            Rid::Invalid
+        };
+        let in_place = Resource::EngineTexture(Native(rid.to_u64()), kind, size);
         let Some(lane) = attachments
             .lane
             .filter(|_| port.port.kind != PortKind::Sampler)
@@ -189,7 +196,11 @@ impl EngineTexture {
                 .push(Box::new(move || pump::ticks() < settled));
         }
         let is_volatile = is_any(&VOLATILE);
-        let has_device = runtime().lock().limits(Lane::Frame).is_ok();
+        // The Compatibility renderer reads a cube back as if it were an array, and gives black.
+        if !has_device && matches!(kind, TextureKind::Cube | TextureKind::CubeArray) {
+            let message = "the engine cannot read a cubemap back without a RenderingDevice; use a Texture2DArray";
+            return Err(Fault::new(Code::Unavailable, message));
+        }
         let new = || {
             (
                 Arc::new(

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use compute_nodes_runtime::{
-    Bound, Bytecode, Claim, Code, Fault, Programs, Resource, Shader, Size, Specialization, quoted,
+    Bound, Bytecode, Claim, Code, Fault, Lane, Programs, Resource, Shader, Size, Specialization,
+    quoted,
 };
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -45,6 +46,7 @@ pub struct Settings {
     pub reload_fault: Option<Fault>,
     pub file_name: String,
     pub bounds_guard: bool,
+    pub check_bounds: bool,
     pub size_mode: SizeMode,
     pub size: [u32; 3],
     pub size_port: String,
@@ -79,6 +81,7 @@ impl Kernel {
                 reload_fault: None,
                 file_name: String::new(),
                 bounds_guard: true,
+                check_bounds: false,
                 size_mode: SizeMode::Auto,
                 size: [1; 3],
                 size_port: String::new(),
@@ -140,6 +143,14 @@ impl Kernel {
                 ..Default::default()
             })
             .ok()
+    }
+
+    /// Refuses a shader that this kernel's backend cannot run.
+    pub fn check_backend(&self, shader: &Arc<Shader>) -> Result<(), Fault> {
+        if Scope::around(self.base.node).lane(self) != Lane::Cpu {
+            return Ok(());
+        }
+        compute_nodes_cpu::check_code(&*shader.specialize(&Specialization::default())?)
     }
 
     fn claims(&self, shader: &Shader) -> Vec<Claim> {
@@ -211,12 +222,17 @@ impl Kernel {
         let size = self.size(&settings, &shader, scope);
         let cells = scope.parameters(&self.arguments, &shader.signature);
         KernelStep::new(call, size, cells, &mut self.programs.lock(), scope)
+            .map(|step| step.checking_bounds(settings.check_bounds))
     }
 }
 
 impl Stage for Kernel {
     fn base(&self) -> &Arc<StageBase> {
         &self.base
+    }
+
+    fn needs_cpu(&self) -> bool {
+        self.settings.lock().check_bounds
     }
 
     fn plan(self: Arc<Self>, scope: &mut Scope) -> Result<Box<dyn Step>, Fault> {

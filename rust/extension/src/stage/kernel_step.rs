@@ -59,7 +59,9 @@ pub fn bind_kernel(
         call.guard,
         call.ports.clone(),
     )?;
-    if call.lane != Lane::Cpu {
+    if call.lane == Lane::Cpu {
+        compute_nodes_cpu::check_code(&program.code)?;
+    } else {
         warnings.extend(
             program
                 .code
@@ -174,6 +176,11 @@ impl KernelStep {
         };
         step.pass_parameters()?;
         Ok(step)
+    }
+
+    pub fn checking_bounds(mut self, enabled: bool) -> Self {
+        self.kernel.set_check_bounds(enabled);
+        self
     }
 
     #[inline]

@@ -35,6 +35,11 @@ use crate::registry::{self, Revision};
 pub trait Stage: Send + Sync {
     fn base(&self) -> &Arc<StageBase>;
 
+    /// Whether it runs on the CPU whatever its backend.
+    fn needs_cpu(&self) -> bool {
+        false
+    }
+
     /// Resolves names, fits buffers to their ports and gives what a run records.
     fn plan(self: Arc<Self>, scope: &mut Scope) -> Result<Box<dyn Step>, Fault>;
 

@@ -171,6 +171,9 @@ impl Scope {
 
     /// Where a stage in this scope runs.
     pub fn lane(&self, stage: &dyn Stage) -> Lane {
+        if stage.needs_cpu() {
+            return Lane::Cpu;
+        }
         let mut inherited = self
             .enclosing
             .iter()

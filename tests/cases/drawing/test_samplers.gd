@@ -1,5 +1,6 @@
 extends DrawingCase
 
+const ORANGE = preload("res://shaders/drawing/orange.svg")
 const MIDDLE = Vector4(0.5, 0.5, 0.5, 0)
 
 
@@ -67,7 +68,7 @@ func test_a_changed_image_texture_is_picked_up(backend):
 
 
 func test_imported_and_compressed_textures_and_their_mipmaps(backend):
-	var imported = load("res://shaders/drawing/orange.svg")
+	var imported = ORANGE
 	check(imported is CompressedTexture2D)
 	near(sample(sampler("flat", backend, imported)), Color8(255, 128, 0), 0.01)
 	# One red block of DXT1.
@@ -153,7 +154,7 @@ func test_an_empty_texture_is_refused(backend):
 func test_texture_bindings_and_sampling_are_saved():
 	var root = own(Node.new())
 	var texture = make_texture(Vector3i(3, 5, 1), 0, root)
-	var ports = {combined = [texture, load("res://shaders/drawing/orange.svg")]}
+	var ports = {combined = [texture, ORANGE]}
 	ports.separate = GradientTexture2D.new()
 	var kernel = make_kernel("drawing/sample_arrays", 0, ports, root)
 	kernel.set_sampler("lookup", ComputeTexture.FILTER_NEAREST)

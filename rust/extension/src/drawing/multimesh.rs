@@ -27,6 +27,7 @@ pub struct Instances {
     target: Arc<InstanceBuffer>,
     /// The layout that the buffer was last given.
     layout: Mutex<Option<InstanceLayout>>,
+    bounds: Mutex<Option<Aabb>>,
     follower: Mutex<Follower<Option<InstanceLayout>>>,
 }
 
@@ -62,6 +63,7 @@ impl Instances {
                 buffer: runtime().lock().new_buffer("MultiMesh"),
                 target: InstanceBuffer::new(multimesh.get_rid()),
                 layout: Mutex::new(None),
+                bounds: Mutex::new(None),
                 follower: Mutex::new(Follower::new()),
             });
             add_presenter(Arc::downgrade(&instances) as _);
@@ -121,8 +123,12 @@ impl Presenter for Instances {
         // Setting this also asks for a redraw in low-processor mode.
         let everywhere = Aabb::new(Vector3::splat(-UNCULLED), Vector3::splat(2.0 * UNCULLED));
         let bounds = Some(multimesh.get_custom_aabb()).filter(|own| *own != Aabb::default());
-        RenderingServer::singleton()
-            .multimesh_set_custom_aabb(multimesh.get_rid(), bounds.unwrap_or(everywhere));
+        let bounds = bounds.unwrap_or(everywhere);
+        RenderingServer::singleton().multimesh_set_custom_aabb(multimesh.get_rid(), bounds);
+        if self.bounds.lock().replace(bounds) != Some(bounds) {
+            // A 2D node keeps the rectangle that it was last drawn with.
+            multimesh.emit_changed();
+        }
         let has_device = runtime().lock().limits(Lane::Frame).is_ok();
         match data {
             InstanceData::Host(bytes) if !has_device => {

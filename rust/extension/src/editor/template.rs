@@ -59,7 +59,7 @@ pub fn ask_for_path(kernel: Option<InstanceId>) {
         create(&arguments[0].to_string(), kernel)
     });
     let free = Callable::from_object_method(&dialog, "queue_free");
-    dialog.connect("file_selected", &free);
+    dialog.connect("file_selected", &free.unbind(1));
     dialog.connect("canceled", &free);
     dialog.call("popup_file_dialog", &[]);
 }

@@ -3,7 +3,8 @@ extends CanvasLayer
 ##
 ## A demo is a folder with a scene of the same name. The scene's root may have the metadata
 ## [code]title[/code], and a pipeline the metadata [code]sliders[/code]: a Dictionary from a
-## parameter, or "NodePath:property", to Vector2(lowest, highest).
+## parameter, or "NodePath:property", to Vector2(lowest, highest). A root with a
+## [code]get_timings()[/code] method of its own counts as a pipeline.
 ## The user arguments [code]--seconds=N --screenshot=FILE[/code] end the demo by themselves.
 
 var _panel := PanelContainer.new()
@@ -54,6 +55,9 @@ func _build() -> void:
 	_pipelines = scene.find_children("*", "ComputePipeline")
 	for pipeline: ComputePipeline in _pipelines:
 		pipeline.profile = true
+	if scene.has_method("get_timings"):
+		_pipelines.append(scene)
+	for pipeline: Node in _pipelines:
 		var sliders: Dictionary = pipeline.get_meta("sliders", {})
 		for key: String in sliders:
 			_add_slider(rows, pipeline, key, sliders[key])
@@ -94,7 +98,7 @@ func _add_slider(rows: Node, pipeline: Node, key: String, limits: Vector2) -> vo
 	slider.max_value = limits.y
 	slider.step = 1.0 if value is int else (limits.y - limits.x) / 200.0
 	slider.value = value
-	var title := property.get_file().capitalize()
+	var title := property.get_file().replace(":", " ").capitalize()
 	label.text = "%s: %s" % [title, snappedf(value, 0.01)]
 	slider.value_changed.connect(
 		func(new: float) -> void:

@@ -5,6 +5,9 @@ extends Logger
 const Protocol := preload("protocol.gd")
 const PREFIXES := {ERROR_TYPE_ERROR: "ERROR", ERROR_TYPE_WARNING: "WARNING"}
 
+## Whether every message that the add-on logs itself counts as declared.
+var allows_refusals := false
+
 var _mutex := Mutex.new()
 var _waiting: Array[Dictionary] = []
 var _matched: Array[String] = []
@@ -23,6 +26,7 @@ func settle() -> void:
 	var missing := _waiting
 	_matched = []
 	_waiting = []
+	allows_refusals = false
 	_mutex.unlock()
 	for message: String in matched:
 		Protocol.send("expected", message)
@@ -32,7 +36,7 @@ func settle() -> void:
 
 
 func _log_error(
-	_function: String,
+	function: String,
 	_file: String,
 	_line: int,
 	code: String,
@@ -43,6 +47,8 @@ func _log_error(
 ) -> void:
 	var message := rationale if rationale else code
 	_mutex.lock()
+	if allows_refusals and function.trim_prefix("<").begins_with("compute_nodes::"):
+		_matched.append("%s: %s" % [PREFIXES[error_type], message])
 	for index: int in _waiting.size():
 		var entry := _waiting[index]
 		if entry.type == error_type and _contains_all(message, entry.fragments):

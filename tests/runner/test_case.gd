@@ -46,6 +46,11 @@ func expect_warning(...fragments: Array) -> void:
 	_trial.expect(Logger.ERROR_TYPE_WARNING, fragments)
 
 
+## Declares every error and warning in the add-on's own words. The engine's still fail the test.
+func allow_refusals() -> void:
+	_trial.expectations.allows_refusals = true
+
+
 ## Marks the test as skipped. Return after calling it.
 func skip(reason: String) -> void:
 	_trial.asserted = true

@@ -18,6 +18,7 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         godot: &godot,
         configuration: selection.configuration.unwrap_or(&configuration::ALL[0]),
         filter: &selection.filter,
+        arguments: &[],
         tally: &mut tally,
     };
     suite.run_methods(Kind::Bench)?;

@@ -45,6 +45,27 @@ const DISPLAY_NOISE: &[Noise] = &[
     },
 ];
 
+/// The engine's own invalid Vulkan usage, each with part of the name of the tests that meet it.
+const ENGINE_FAULTS: &[(&str, Noise)] = &[
+    // TAA copies its two-channel velocities with a shader that declares four.
+    (
+        "with_taa",
+        Noise {
+            start: "WARNING: Vulkan Debug Report:",
+            detail: "format (VK_FORMAT_R16G16_SFLOAT)",
+        },
+    ),
+    // Between two kinds of read of one buffer, the command graph names the first one's access but
+    // not its stage. A read in a barrier's source mask has no effect.
+    (
+        "random_calls",
+        Noise {
+            start: "ERROR: Vulkan Debug Report:",
+            detail: "_READ_BIT) is not supported by stage mask",
+        },
+    ),
+];
+
 /// With validation on, the Vulkan loader narrates its work, each line under this one. Its warnings
 /// and errors have the engine's usual prefix before these words.
 const LOADER_CHATTER: &str = "Vulkan Debug Report: object - ";
@@ -105,6 +126,23 @@ pub fn review(lines: &[String], expected: &[String], noise: &[Noise]) -> Review 
         }
     }
     review
+}
+
+/// The output of `test`, less the engine's faults that it is known to meet.
+pub fn without_engine_faults(test: &str, lines: &[String]) -> Vec<String> {
+    let faults = ENGINE_FAULTS.iter().filter(|(name, _)| test.contains(name));
+    let (mut kept, mut rest) = (Vec::new(), lines);
+    while let [line, following @ ..] = rest {
+        let message = first_message(rest);
+        if faults.clone().any(|(_, fault)| fault.matches(message)) {
+            let backtrace = rest[message.len()..].iter().take_while(|l| is_location(l));
+            rest = &rest[message.len() + backtrace.count()..];
+        } else {
+            kept.push(line.clone());
+            rest = following;
+        }
+    }
+    kept
 }
 
 impl Noise {
@@ -215,6 +253,18 @@ mod tests {
     fn noise_does_not_swallow_a_message_inside_it() {
         let log = "WARNING: ObjectDB instances leaked at exit\nERROR: x\n  at: cleanup (a.cpp:1)";
         assert!(check(log, "", RENDER_THREAD_NOISE).has_problem);
+    }
+
+    #[test]
+    fn an_engine_fault_is_excused_only_in_its_tests() {
+        let fault = "WARNING: Vulkan Debug Report: 1\nformat (VK_FORMAT_R16G16_SFLOAT)\n  at: f ()";
+        let lines = Vec::from_iter(
+            format!("{fault}\n{fault}\nERROR: x")
+                .lines()
+                .map(String::from),
+        );
+        assert_eq!(without_engine_faults("a_with_taa", &lines), ["ERROR: x"]);
+        assert_eq!(without_engine_faults("another", &lines), lines);
     }
 
     #[test]

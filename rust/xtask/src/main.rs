@@ -12,6 +12,7 @@ mod lint;
 mod log;
 mod options;
 mod stage;
+mod stress;
 mod suite;
 mod test;
 mod transcript;
@@ -46,6 +47,7 @@ fn run() -> Result<bool> {
         Task::Install(project) => stage::install(&workspace, &project)?,
         Task::Test(selection) => return test::run(&workspace, &selection),
         Task::Bench(selection) => return bench::run(&workspace, &selection),
+        Task::Stress(selection) => return stress::run(&workspace, &selection),
         Task::Lint { fix } => return Ok(lint::run(&workspace, fix)),
     }
     Ok(true)

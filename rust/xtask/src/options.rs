@@ -13,6 +13,8 @@ usage: cargo xtask TASK
   test [FILTER]     run the tests whose \"file::method\" contains FILTER
                     [--config NAME] [--godot-only | --rust-only]
   bench [FILTER]    run the benchmarks on a release build [--config NAME]
+  stress            make random calls and compare them with a model
+                    [--calls N] [--seed N] [--config NAME]
   lint [--fix]      check formatting, lints and GDScript types
   install DIR       put a release build of the add-on into the Godot project DIR";
 
@@ -21,6 +23,7 @@ pub enum Task {
     Demo(Option<String>),
     Test(Selection),
     Bench(Selection),
+    Stress(Selection),
     Lint { fix: bool },
     Install(PathBuf),
 }
@@ -32,6 +35,8 @@ pub struct Selection {
     pub configuration: Option<&'static Configuration>,
     pub godot_only: bool,
     pub rust_only: bool,
+    pub seed: u64,
+    pub calls: Option<u64>,
 }
 
 impl Task {
@@ -43,14 +48,25 @@ impl Task {
         while let Some(argument) = arguments.next() {
             match (task.as_str(), argument.as_str()) {
                 (_, "--help" | "-h") => return Ok(Self::Help),
-                ("test" | "bench", "--config") => {
+                ("test" | "bench" | "stress", "--config") => {
                     let name = arguments.next().context("--config needs a name")?;
                     selection.configuration = Some(Configuration::named(&name)?);
                 }
                 ("test", "--godot-only") => selection.godot_only = true,
                 ("test", "--rust-only") => selection.rust_only = true,
+                ("stress", "--seed" | "--calls") => {
+                    let number = arguments.next().and_then(|text| text.parse().ok());
+                    let number = number.with_context(|| format!("{argument} needs a number"))?;
+                    match argument.as_str() {
+                        "--seed" => selection.seed = number,
+                        _ => selection.calls = Some(number),
+                    }
+                }
                 ("lint", "--fix") => fix = true,
-                _ if argument.starts_with('-') || operand.is_some() || task == "lint" => {
+                _ if argument.starts_with('-')
+                    || operand.is_some()
+                    || matches!(task.as_str(), "lint" | "stress") =>
+                {
                     bail!("`{task}` does not take `{argument}`\n\n{USAGE}")
                 }
                 _ => operand = Some(argument),
@@ -66,6 +82,7 @@ impl Task {
             "demo" => Self::Demo(operand),
             "test" => Self::Test(selection),
             "bench" => Self::Bench(selection),
+            "stress" => Self::Stress(selection),
             "lint" => Self::Lint { fix },
             "install" => Self::Install(operand.context("`install` needs a project folder")?.into()),
             _ => bail!("there is no task `{task}`\n\n{USAGE}"),

@@ -42,6 +42,8 @@ pub struct Suite<'a> {
     pub godot: &'a Godot,
     pub configuration: &'a Configuration,
     pub filter: &'a str,
+    /// More user arguments for the scripts.
+    pub arguments: &'a [String],
     pub tally: &'a mut Tally,
 }
 
@@ -59,7 +61,7 @@ impl Suite<'_> {
                 configuration.command(self.godot, &project, script, kind == Kind::Test)?;
             command.arg(format!("--kind={word}"));
             command.arg(format!("--filter={}", self.filter));
-            command.arg(format!("--first={first}"));
+            command.arg(format!("--first={first}")).args(self.arguments);
             let mut name = format!("{word}-{}", configuration.name);
             if first > 0 {
                 name += &format!("-from-{first}");
@@ -102,11 +104,13 @@ impl Suite<'_> {
                 continue;
             };
             let script = format!("res://{path}");
-            let command = configuration.command(self.godot, &project, &script, true)?;
+            let mut command = configuration.command(self.godot, &project, &script, true)?;
+            command.args(self.arguments);
             let log_file = self
                 .workspace
                 .log(&format!("{name}-{}", configuration.name));
             let (lines, fault) = watchdog::collect(command, &log_file, IDLE_LIMIT)?;
+            let lines = log::without_engine_faults(name, &lines);
             let review = log::review(&lines, &[], configuration.noise);
             let mut failures = Vec::from_iter(fault);
             if !lines.iter().any(|line| line == EXIT_MARKER) {

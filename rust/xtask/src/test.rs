@@ -40,6 +40,7 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
                     godot,
                     configuration,
                     filter,
+                    arguments: &[],
                     tally,
                 };
                 if configuration.name != configuration::EDITOR {

@@ -46,7 +46,8 @@ struct Running {
 
 impl Running {
     fn end(self) -> Outcome {
-        let review = log::review(&self.lines, &self.expected, &[]);
+        let lines = log::without_engine_faults(&self.name, &self.lines);
+        let review = log::review(&lines, &self.expected, &[]);
         let verdict = if review.has_problem || !self.failures.is_empty() {
             Verdict::Failed
         } else {

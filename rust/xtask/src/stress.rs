@@ -1,0 +1,46 @@
+//! `cargo xtask stress`: the random tests again and again, each time in a new process.
+
+use anyhow::Result;
+
+use crate::configuration;
+use crate::godot::Godot;
+use crate::options::Selection;
+use crate::stage::{self, Profile};
+use crate::suite::{Kind, Suite, Tally};
+use crate::workspace::Workspace;
+
+const DEFAULT_CALLS: u64 = 1_000_000;
+/// Few enough that a failure is quick to repeat.
+const CALLS_PER_SEED: u64 = 25_000;
+
+pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+    let godot = Godot::locate()?;
+    stage::prepare(workspace, &godot, Profile::Dev, &workspace.tests())?;
+    let chosen = selection.configuration.map(std::slice::from_ref);
+    let games = (chosen.unwrap_or(configuration::ALL).iter())
+        .filter(|configuration| configuration.name != configuration::EDITOR);
+    let total = selection.calls.unwrap_or(DEFAULT_CALLS);
+    let mut tally = Tally::default();
+    for (round, configuration) in (0..total.div_ceil(CALLS_PER_SEED)).zip(games.cycle()) {
+        let seed = selection.seed + round;
+        let calls = CALLS_PER_SEED.min(total - round * CALLS_PER_SEED);
+        println!(
+            "--config {} --seed {seed} --calls {calls}",
+            configuration.name
+        );
+        let mut suite = Suite {
+            workspace,
+            godot: &godot,
+            configuration,
+            filter: "random_calls",
+            arguments: &[format!("--seed={seed}"), format!("--calls={calls}")],
+            tally: &mut tally,
+        };
+        suite.run_methods(Kind::Test)?;
+        suite.run_exit_scripts()?;
+        if tally.failed > 0 {
+            break;
+        }
+    }
+    Ok(tally.conclude("random_calls"))
+}

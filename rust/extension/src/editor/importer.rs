@@ -1,10 +1,10 @@
-//! Imports `.comp` and `.wgsl` files, and ships the add-on's includes with an exported game.
+//! Imports `.comp` and `.wgsl` files, and completes an exported game.
 
 use compute_nodes_shader::source::{Files, Language};
 use godot::builtin::AnyDictionary;
 use godot::classes::{
-    DirAccess, EditorExportPlugin, FileAccess, IEditorExportPlugin, IEditorImportPlugin,
-    ResourceSaver,
+    DirAccess, EditorExportPlatform, EditorExportPlugin, FileAccess, IEditorExportPlugin,
+    IEditorImportPlugin, ResourceSaver,
 };
 use godot::global::Error;
 use godot::prelude::*;
@@ -86,16 +86,16 @@ impl IEditorImportPlugin for ComputeShaderImporter {
     }
 }
 
-/// The includes are no resources, so an export would leave them out, and `ComputeServer.compile`
-/// would miss them.
+/// Keeps what an export would leave out: the includes, which are no resources but which
+/// `ComputeServer.compile` reads, and a dedicated server's views.
 #[derive(GodotClass)]
 #[class(tool, internal, init, base = EditorExportPlugin)]
-pub struct ComputeIncludeExporter {
+pub struct ComputeExporter {
     base: Base<EditorExportPlugin>,
 }
 
 #[godot_api]
-impl IEditorExportPlugin for ComputeIncludeExporter {
+impl IEditorExportPlugin for ComputeExporter {
     fn get_name(&self) -> GString {
         "ComputeNodes".into()
     }
@@ -112,11 +112,23 @@ impl IEditorExportPlugin for ComputeIncludeExporter {
         }
     }
 
-    // The bindings require these three, which are called only for a plugin that customizes.
-    fn customize_resource(&mut self, _: Gd<Resource>, _: GString) -> Option<Gd<Resource>> {
-        None
+    fn begin_customize_resources(
+        &self,
+        _: Option<Gd<EditorExportPlatform>>,
+        _: PackedStringArray,
+    ) -> bool {
+        let preset = self.base().get_export_preset();
+        preset.is_some_and(|preset| preset.is_dedicated_server())
     }
 
+    // A server's export swaps each texture for a placeholder, unless a plugin whose name sorts
+    // before "DedicatedServer" answers first. A view holds no pixels, and kernels may be bound to it.
+    fn customize_resource(&mut self, resource: Gd<Resource>, _: GString) -> Option<Gd<Resource>> {
+        let is_view = resource.get_class().begins_with("ComputeView");
+        is_view.then_some(resource)
+    }
+
+    // The bindings require this one, though it is never called.
     fn customize_scene(&mut self, _: Gd<Node>, _: GString) -> Option<Gd<Node>> {
         None
     }

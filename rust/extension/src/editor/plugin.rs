@@ -9,7 +9,7 @@ use godot::classes::{
 use godot::prelude::*;
 
 use super::freshness::{self, Freshness};
-use super::importer::{ComputeIncludeExporter, ComputeShaderImporter};
+use super::importer::{ComputeExporter, ComputeShaderImporter};
 use super::inspector::{self, ComputeInspector};
 use super::scene_watch::SceneWatch;
 use super::template::{self, ComputeShaderMenu};
@@ -25,8 +25,8 @@ const NEW_SHADER: &str = "New Compute Shader...";
 struct ComputeNodesPlugin {
     #[init(val = ComputeShaderImporter::new_gd())]
     importer: Gd<ComputeShaderImporter>,
-    #[init(val = ComputeIncludeExporter::new_gd())]
-    exporter: Gd<ComputeIncludeExporter>,
+    #[init(val = ComputeExporter::new_gd())]
+    exporter: Gd<ComputeExporter>,
     #[init(val = ComputeShaderMenu::new_gd())]
     menu: Gd<ComputeShaderMenu>,
     #[init(val = ComputeInspector::new_gd())]

@@ -4,10 +4,12 @@ extends TestCase
 const PRESET := """[preset.0]
 name="Game"
 platform="Linux"
+runnable=false
 export_filter="all_resources"
 include_filter=""
 exclude_filter=""
 [preset.0.options]
+binary_format/embed_pck=false
 """
 const GAME := """extends SceneTree
 func _initialize():

@@ -17,11 +17,12 @@ func _init(options: Dictionary) -> void:
 
 
 func _search(folder: String) -> void:
-	for file: String in DirAccess.get_files_at(folder):
-		if file.begins_with(_options.kind + "_") and file.ends_with(".gd"):
-			_add_file(folder.path_join(file))
-	for child: String in DirAccess.get_directories_at(folder):
-		_search(folder.path_join(child))
+	# Unlike DirAccess, this gives the names that the files had before an export.
+	for entry: String in ResourceLoader.list_directory(folder):
+		if entry.ends_with("/"):
+			_search(folder.path_join(entry.trim_suffix("/")))
+		elif entry.begins_with(_options.kind + "_") and entry.ends_with(".gd"):
+			_add_file(folder.path_join(entry))
 
 
 func _add_file(path: String) -> void:
@@ -37,6 +38,7 @@ func _add_file(path: String) -> void:
 		Protocol.send("fail", "%s does not compile, or does not extend TestCase" % path)
 		return
 	var applies := _applies(sample.configurations(), path)
+	applies = applies and (sample.runs_in_export() or not OS.has_feature("template"))
 	sample.free()
 	var seen := {}
 	for method: Dictionary in script.get_script_method_list():
@@ -49,9 +51,10 @@ func _add_file(path: String) -> void:
 
 
 # Judged from the text, so that a filtered run neither compiles nor trips over other files.
+# An export holds no text.
 func _may_match(file: String, path: String) -> bool:
 	var filter: String = _options.filter.get_slice("[", 0)
-	if filter.is_empty() or filter in file + "::":
+	if filter.is_empty() or filter in file + "::" or OS.has_feature("template"):
 		return true
 	for line: String in FileAccess.get_file_as_string(path).split("\n"):
 		if line.begins_with("func ") and filter in "%s::%s" % [file, line.trim_prefix("func ")]:

@@ -17,6 +17,11 @@ func configurations() -> Array:
 	return []
 
 
+## Override to keep this file out of exported games, because it reads the checkout or starts Godot.
+func runs_in_export() -> bool:
+	return true
+
+
 ## Override to give each test of this file more or less time.
 func timeout_seconds() -> float:
 	return 60.0

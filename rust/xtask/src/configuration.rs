@@ -1,12 +1,13 @@
 //! The ways in which the engine is set up for tests.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::export::Export;
 use crate::godot::Godot;
 use crate::log::{self, Noise};
+use crate::workspace::Workspace;
 
 pub struct Configuration {
     pub name: &'static str,
@@ -18,19 +19,31 @@ pub struct Configuration {
     backends: &'static [&'static str],
     /// What the engine prints in this configuration even with no add-on.
     pub noise: &'static [Noise],
+    pub export: Option<Export>,
 }
 
 /// The configuration that runs the tests of `tests/cases/editor`, inside the editor.
 pub const EDITOR: &str = "editor";
 
+const FORWARD: Configuration = Configuration {
+    name: "forward",
+    window: Some(&["--rendering-method", "forward_plus"]),
+    has_device: true,
+    backends: &["FRAME", "BACKGROUND", "CPU"],
+    noise: &[],
+    export: None,
+};
+const HEADLESS: Configuration = Configuration {
+    name: "headless",
+    window: None,
+    has_device: false,
+    backends: &["CPU"],
+    noise: &[],
+    export: None,
+};
+
 pub const ALL: &[Configuration] = &[
-    Configuration {
-        name: "forward",
-        window: Some(&["--rendering-method", "forward_plus"]),
-        has_device: true,
-        backends: &["FRAME", "BACKGROUND", "CPU"],
-        noise: &[],
-    },
+    FORWARD,
     Configuration {
         name: "threaded",
         window: Some(&[
@@ -42,20 +55,16 @@ pub const ALL: &[Configuration] = &[
         has_device: true,
         backends: &["FRAME", "BACKGROUND"],
         noise: log::RENDER_THREAD_NOISE,
+        export: None,
     },
-    Configuration {
-        name: "headless",
-        window: None,
-        has_device: false,
-        backends: &["CPU"],
-        noise: &[],
-    },
+    HEADLESS,
     Configuration {
         name: "compatibility",
         window: Some(&["--rendering-method", "gl_compatibility"]),
         has_device: false,
         backends: &["FRAME"],
         noise: &[],
+        export: None,
     },
     Configuration {
         name: EDITOR,
@@ -68,41 +77,97 @@ pub const ALL: &[Configuration] = &[
         has_device: true,
         backends: &["FRAME", "BACKGROUND"],
         noise: &[],
+        export: None,
+    },
+];
+
+/// Exported games. To a test, each is the configuration that it is made from.
+pub const EXPORTS: &[Configuration] = &[
+    Configuration {
+        name: "game-debug",
+        export: Some(Export {
+            template: "debug",
+            is_server: false,
+        }),
+        ..FORWARD
+    },
+    Configuration {
+        name: "game-release",
+        export: Some(Export {
+            template: "release",
+            is_server: false,
+        }),
+        ..FORWARD
+    },
+    Configuration {
+        name: "server-debug",
+        export: Some(Export {
+            template: "debug",
+            is_server: true,
+        }),
+        ..HEADLESS
+    },
+    Configuration {
+        name: "server-release",
+        export: Some(Export {
+            template: "release",
+            is_server: true,
+        }),
+        ..HEADLESS
     },
 ];
 
 impl Configuration {
     pub fn named(name: &str) -> Result<&'static Self> {
-        let found = ALL.iter().find(|candidate| candidate.name == name);
-        found.with_context(|| format!("no configuration `{name}`; there are {}", names(", ")))
+        let found = ALL
+            .iter()
+            .chain(EXPORTS)
+            .find(|candidate| candidate.name == name);
+        found.with_context(|| {
+            format!(
+                "no configuration `{name}`; there are {}",
+                names(ALL.iter().chain(EXPORTS), ", ")
+            )
+        })
     }
 
     /// Godot running the main-loop script `script`, or the editor, in which a plugin starts the
-    /// runner. Arguments added later go to the script.
+    /// runner, or the exported game. Arguments added later go to the script.
     pub fn command(
         &self,
         godot: &Godot,
-        project: &Path,
+        workspace: &Workspace,
         script: &str,
         validate: bool,
     ) -> Result<Command> {
-        let mut command = match self.window {
-            Some(_) => godot.windowed(project)?,
-            None => godot.headless(project),
+        let project = workspace.tests();
+        let game = self.export.map(|it| Command::new(it.game(workspace)));
+        let mut command = match (game, self.window) {
+            (Some(game), Some(_)) => godot.with_window(game)?,
+            (Some(server), None) => server,
+            (None, Some(_)) => godot.windowed(&project)?,
+            (None, None) => godot.headless(&project),
         };
         command.args(self.window.unwrap_or_default());
         if self.name == EDITOR {
             // Keeps the tests and the developer's own editor settings apart, on Linux at least.
             command.env("XDG_CONFIG_HOME", project.join(".godot/config"));
-        } else {
+        } else if self.export.is_none() {
             command.args(["--script", script]);
         }
         if validate && self.has_device {
             command.arg("--gpu-validation");
         }
+        let name = match self.export {
+            Some(export) if export.is_server => HEADLESS.name,
+            Some(_) => FORWARD.name,
+            None => self.name,
+        };
         command.arg("--").args([
-            format!("--configuration={}", self.name),
-            format!("--configurations={}", names(",")),
+            // A template ignores the engine's own `--script`, so the main scene reads this one.
+            format!("--main-loop-script={script}"),
+            format!("--configuration={name}"),
+            format!("--configurations={}", names(ALL.iter(), ",")),
             format!("--device={}", self.has_device),
             format!("--backends={}", self.backends.join(",")),
         ]);
@@ -110,7 +175,7 @@ impl Configuration {
     }
 }
 
-fn names(separator: &str) -> String {
-    let names: Vec<_> = ALL.iter().map(|each| each.name).collect();
+fn names(all: impl Iterator<Item = &'static Configuration>, separator: &str) -> String {
+    let names: Vec<_> = all.map(|each| each.name).collect();
     names.join(separator)
 }

@@ -55,6 +55,15 @@ impl Godot {
         Some(self.unpacked.as_ref()?.program("spirv-val"))
     }
 
+    /// The `debug` or `release` export template, if it was unpacked with this Godot.
+    pub fn template(&self, kind: &str) -> Option<PathBuf> {
+        Some(
+            self.unpacked
+                .as_ref()?
+                .program(&format!("godot-template-{kind}")),
+        )
+    }
+
     pub fn headless(&self, project: &Path) -> Command {
         let mut godot = self.command(project);
         godot.arg("--headless");
@@ -63,7 +72,11 @@ impl Godot {
 
     /// Godot with a window: on the user's display, or else on a virtual one.
     pub fn windowed(&self, project: &Path) -> Result<Command> {
-        let mut godot = self.command(project);
+        self.with_window(self.command(project))
+    }
+
+    /// Gives a display to Godot, or to a game that it has exported.
+    pub fn with_window(&self, mut godot: Command) -> Result<Command> {
         godot.args(["--audio-driver", "Dummy"]);
         if let Some(unpacked) = &self.unpacked {
             godot.envs(unpacked.environment()?);

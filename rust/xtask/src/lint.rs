@@ -1,15 +1,14 @@
 //! `cargo xtask lint`.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::godot::Godot;
 use crate::stage::{self, Profile};
 use crate::transcript::IDLE_LIMIT;
 use crate::workspace::{self, Workspace};
-use crate::{command, debian, log, watchdog};
+use crate::{command, log, python, watchdog};
 
 const GDTOOLKIT: &str = "gdtoolkit==4.5.0";
 
@@ -61,7 +60,7 @@ fn gdformat(workspace: &Workspace, fix: bool) -> Result<()> {
 
 /// Runs a program of gdtoolkit on every script but the staged copies.
 fn gdtoolkit(workspace: &Workspace, program: &str, arguments: &[&str]) -> Result<()> {
-    let mut tool = Command::new(install_gdtoolkit()?.join(program));
+    let mut tool = Command::new(python::tools("gdtoolkit", &[GDTOOLKIT])?.join(program));
     tool.current_dir(&workspace.root).args(arguments);
     for folder in [
         workspace.root.join("addons"),
@@ -75,24 +74,6 @@ fn gdtoolkit(workspace: &Workspace, program: &str, arguments: &[&str]) -> Result
         }
     }
     command::run(&mut tool)
-}
-
-/// Returns the folder that holds its programs.
-fn install_gdtoolkit() -> Result<PathBuf> {
-    let home = workspace::cache("gdtoolkit")?;
-    let programs = home.join(if cfg!(windows) { "Scripts" } else { "bin" });
-    workspace::fill_once(&home, GDTOOLKIT, || {
-        eprintln!("Installing {GDTOOLKIT} into {}", home.display());
-        let python = if cfg!(windows) { "python" } else { "python3" };
-        let has_venv = command::works(Command::new(python).args(["-c", "import ensurepip, venv"]));
-        if !has_venv && debian::is_host() {
-            debian::install(&["python3-venv"])?;
-        }
-        command::run(Command::new(python).args(["-m", "venv"]).arg(&home))
-            .context("gdtoolkit needs Python 3 with its venv module")?;
-        command::run(Command::new(programs.join("pip")).args(["install", "--quiet", GDTOOLKIT]))
-    })?;
-    Ok(programs)
 }
 
 /// Has Godot compile the demos and the add-on's scripts, with untyped declarations as errors.

@@ -1,4 +1,4 @@
-//! `cargo xtask`: builds, tests and installs Compute Nodes.
+//! `cargo xtask`: builds, tests, installs and packages Compute Nodes.
 
 mod bench;
 mod command;
@@ -6,11 +6,15 @@ mod configuration;
 mod debian;
 mod demo;
 mod display;
+mod export;
 mod godot;
 mod import;
+mod installation;
 mod lint;
 mod log;
 mod options;
+mod package;
+mod python;
 mod stage;
 mod stress;
 mod suite;
@@ -45,6 +49,7 @@ fn run() -> Result<bool> {
         Task::Help => println!("{}", options::USAGE),
         Task::Demo(name) => demo::run(&workspace, name.as_deref())?,
         Task::Install(project) => stage::install(&workspace, &project)?,
+        Task::Package(contents) => package::run(&workspace, &contents)?,
         Task::Test(selection) => return test::run(&workspace, &selection),
         Task::Bench(selection) => return bench::run(&workspace, &selection),
         Task::Stress(selection) => return stress::run(&workspace, &selection),

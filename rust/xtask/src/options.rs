@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::configuration::Configuration;
+use crate::package::{Contents, Platform};
 
 pub const USAGE: &str = "\
 usage: cargo xtask TASK
@@ -12,11 +13,13 @@ usage: cargo xtask TASK
   demo [NAME]       run the demo project, or one demo in it
   test [FILTER]     run the tests whose \"file::method\" contains FILTER
                     [--config NAME] [--godot-only | --rust-only]
+                    [--shipped [--zip FILE]]  test exports and installs instead
   bench [FILTER]    run the benchmarks on a release build [--config NAME]
   stress            make random calls and compare them with a model
                     [--calls N] [--seed N] [--config NAME]
   lint [--fix]      check formatting, lints and GDScript types
-  install DIR       put a release build of the add-on into the Godot project DIR";
+  install DIR       put a release build of the add-on into the Godot project DIR
+  package           make the add-on's zip [--platform NAME]... [--prebuilt DIR]";
 
 pub enum Task {
     Help,
@@ -26,6 +29,7 @@ pub enum Task {
     Stress(Selection),
     Lint { fix: bool },
     Install(PathBuf),
+    Package(Contents),
 }
 
 /// Which tests or benchmarks to run.
@@ -37,6 +41,10 @@ pub struct Selection {
     pub rust_only: bool,
     pub seed: u64,
     pub calls: Option<u64>,
+    /// Whether to test what users get: exported games, and the ways to install.
+    pub shipped: bool,
+    /// A package to test, in place of this machine's release build.
+    pub zip: Option<PathBuf>,
 }
 
 impl Task {
@@ -44,28 +52,37 @@ impl Task {
         let task = arguments.next().unwrap_or_else(|| "help".into());
         let mut selection = Selection::default();
         let mut operand = None;
+        let mut contents = Contents::default();
         let mut fix = false;
         while let Some(argument) = arguments.next() {
+            let mut value = || {
+                arguments
+                    .next()
+                    .with_context(|| format!("{argument} needs a value"))
+            };
             match (task.as_str(), argument.as_str()) {
                 (_, "--help" | "-h") => return Ok(Self::Help),
                 ("test" | "bench" | "stress", "--config") => {
-                    let name = arguments.next().context("--config needs a name")?;
-                    selection.configuration = Some(Configuration::named(&name)?);
+                    selection.configuration = Some(Configuration::named(&value()?)?);
                 }
                 ("test", "--godot-only") => selection.godot_only = true,
                 ("test", "--rust-only") => selection.rust_only = true,
+                ("test", "--shipped") => selection.shipped = true,
+                ("test", "--zip") => selection.zip = Some(std::path::absolute(value()?)?),
                 ("stress", "--seed" | "--calls") => {
-                    let number = arguments.next().and_then(|text| text.parse().ok());
+                    let number = value()?.parse().ok();
                     let number = number.with_context(|| format!("{argument} needs a number"))?;
                     match argument.as_str() {
                         "--seed" => selection.seed = number,
                         _ => selection.calls = Some(number),
                     }
                 }
+                ("package", "--platform") => contents.platforms.push(Platform::named(&value()?)?),
+                ("package", "--prebuilt") => contents.prebuilt = Some(value()?.into()),
                 ("lint", "--fix") => fix = true,
                 _ if argument.starts_with('-')
                     || operand.is_some()
-                    || matches!(task.as_str(), "lint" | "stress") =>
+                    || matches!(task.as_str(), "lint" | "package" | "stress") =>
                 {
                     bail!("`{task}` does not take `{argument}`\n\n{USAGE}")
                 }
@@ -76,6 +93,17 @@ impl Task {
             !(selection.godot_only && selection.rust_only),
             "--godot-only and --rust-only exclude each other"
         );
+        if let Some(configuration) = selection.configuration {
+            let is_export = configuration.export.is_some();
+            ensure!(
+                is_export == selection.shipped,
+                "`test --shipped` runs the configurations that are exports, and no others"
+            );
+        }
+        ensure!(
+            selection.shipped || selection.zip.is_none(),
+            "--zip needs --shipped"
+        );
         selection.filter = operand.clone().unwrap_or_default();
         Ok(match task.as_str() {
             "help" | "--help" | "-h" => Self::Help,
@@ -84,6 +112,7 @@ impl Task {
             "bench" => Self::Bench(selection),
             "stress" => Self::Stress(selection),
             "lint" => Self::Lint { fix },
+            "package" => Self::Package(contents),
             "install" => Self::Install(operand.context("`install` needs a project folder")?.into()),
             _ => bail!("there is no task `{task}`\n\n{USAGE}"),
         })

@@ -2,7 +2,7 @@
 
 use std::env::consts::{ARCH, DLL_PREFIX, DLL_SUFFIX, OS};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,7 +10,7 @@ use crate::godot::Godot;
 use crate::workspace::{self, Workspace};
 use crate::{command, import};
 
-const ADDON: &str = "addons/compute_nodes";
+pub const ADDON: &str = "addons/compute_nodes";
 
 #[derive(Clone, Copy)]
 pub enum Profile {
@@ -49,6 +49,14 @@ pub fn install(workspace: &Workspace, project: &Path) -> Result<()> {
 
 /// Completes the repository's add-on folder with the library and the GLSL includes.
 fn build(workspace: &Workspace, profile: Profile) -> Result<()> {
+    let addon = workspace.root.join(ADDON);
+    let library = build_library(workspace, profile)?;
+    copy_file(&library, &addon.join("bin").join(host_library()))?;
+    copy_includes(workspace, &addon)
+}
+
+/// Builds the library for this machine, and returns where it is.
+pub fn build_library(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     let (name, folder) = match profile {
         Profile::Dev => ("dev", "debug"),
         Profile::Release => ("release", "release"),
@@ -57,19 +65,35 @@ fn build(workspace: &Workspace, profile: Profile) -> Result<()> {
     // keeps it from building the slow dependencies once for each selection.
     let arguments = ["build", "--workspace", "--lib", "--profile", name];
     command::run(workspace.cargo().args(arguments))?;
-
-    let addon = workspace.root.join(ADDON);
-    let architecture = if ARCH == "aarch64" { "arm64" } else { ARCH };
     let built = format!("{folder}/{DLL_PREFIX}compute_nodes{DLL_SUFFIX}");
-    let staged = format!("bin/{DLL_PREFIX}compute_nodes.{OS}.{architecture}{DLL_SUFFIX}");
-    copy_file(&workspace.target.join(built), &addon.join(staged))?;
+    Ok(workspace.target.join(built))
+}
+
+/// What the `.gdextension` file calls this machine's library.
+pub fn host_library() -> String {
+    match OS {
+        // One name for every architecture, as a package's library is universal.
+        "macos" => "libcompute_nodes.macos.dylib".into(),
+        _ => format!(
+            "{DLL_PREFIX}compute_nodes.{OS}.{}{DLL_SUFFIX}",
+            architecture()
+        ),
+    }
+}
+
+/// Godot's name for this machine's architecture.
+pub fn architecture() -> &'static str {
+    if ARCH == "aarch64" { "arm64" } else { ARCH }
+}
+
+pub fn copy_includes(workspace: &Workspace, addon: &Path) -> Result<()> {
     let includes = workspace.root.join("shaders/include");
     mirror(&includes, &addon.join("include"))
 }
 
 /// A project's first import crashes at exit if it discovers an extension on the way
 /// (godotengine/godot#111048), so the extension is listed beforehand.
-fn list_extension(project: &Path) -> Result<()> {
+pub fn list_extension(project: &Path) -> Result<()> {
     let entry = format!("res://{ADDON}/compute_nodes.gdextension");
     let file = project.join(".godot/extension_list.cfg");
     let listed = fs::read_to_string(&file).unwrap_or_default();
@@ -84,6 +108,11 @@ fn list_extension(project: &Path) -> Result<()> {
 
 /// Copies a folder and deletes what it no longer holds, apart from Godot's notes on the rest.
 fn mirror(from: &Path, to: &Path) -> Result<()> {
+    mirror_where(from, to, |_| true)
+}
+
+/// [`mirror`], copying only the files whose paths within the folder are wanted.
+pub fn mirror_where(from: &Path, to: &Path, is_wanted: impl Fn(&Path) -> bool) -> Result<()> {
     for file in workspace::files(to)? {
         let mut source = from.join(file.strip_prefix(to)?);
         if matches!(workspace::extension(&file), "uid" | "import") {
@@ -93,10 +122,16 @@ fn mirror(from: &Path, to: &Path) -> Result<()> {
             fs::remove_file(file)?;
         }
     }
-    copy_folder(from, to)
+    for file in workspace::files(from)? {
+        let path = file.strip_prefix(from)?;
+        if is_wanted(path) {
+            copy_file(&file, &to.join(path))?;
+        }
+    }
+    Ok(())
 }
 
-fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     for file in workspace::files(from)? {
         copy_file(&file, &to.join(file.strip_prefix(from)?))?;
     }
@@ -104,7 +139,7 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Replaces `to` by renaming: overwriting a library in place crashes an editor that has it loaded.
-fn copy_file(from: &Path, to: &Path) -> Result<()> {
+pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
     let stamp = |path| fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?)));
     let copy = || -> Result<()> {
         let (length, modified) = stamp(from)?;

@@ -53,12 +53,11 @@ impl Suite<'_> {
     pub fn run_methods(&mut self, kind: Kind) -> Result<()> {
         let configuration = self.configuration;
         let word = if kind == Kind::Test { "test" } else { "bench" };
-        let project = self.workspace.tests();
         let mut first = 0;
         loop {
             let script = "res://runner/run.gd";
             let mut command =
-                configuration.command(self.godot, &project, script, kind == Kind::Test)?;
+                configuration.command(self.godot, self.workspace, script, kind == Kind::Test)?;
             command.arg(format!("--kind={word}"));
             command.arg(format!("--filter={}", self.filter));
             command.arg(format!("--first={first}")).args(self.arguments);
@@ -104,7 +103,7 @@ impl Suite<'_> {
                 continue;
             };
             let script = format!("res://{path}");
-            let mut command = configuration.command(self.godot, &project, &script, true)?;
+            let mut command = configuration.command(self.godot, self.workspace, &script, true)?;
             command.args(self.arguments);
             let log_file = self
                 .workspace

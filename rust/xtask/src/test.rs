@@ -9,13 +9,17 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::godot::Godot;
+use crate::installation::{self, Installation};
 use crate::options::Selection;
 use crate::stage::{self, Profile};
 use crate::suite::{Kind, Suite, Tally};
 use crate::workspace::{self, Workspace};
-use crate::{command, configuration};
+use crate::{command, configuration, export, package};
 
 pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+    if selection.shipped {
+        return run_shipped(workspace, selection);
+    }
     let filter = &selection.filter;
     let mut tally = Tally::default();
     let godot = match Godot::locate() {
@@ -53,6 +57,50 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
                 }
             })?;
         }
+    }
+    Ok(tally.conclude(filter))
+}
+
+/// Tests the add-on as it comes out of a zip: in exported games, and newly installed.
+fn run_shipped(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+    let (filter, godot) = (&selection.filter, &Godot::locate()?);
+    let zip = &match &selection.zip {
+        Some(zip) => zip.clone(),
+        None => package::for_host(workspace)?,
+    };
+    let mut tally = Tally::default();
+    if selection.configuration.is_none() {
+        section(installation::NAME, &mut tally, |tally| {
+            Installation {
+                workspace,
+                godot,
+                zip,
+            }
+            .run_tests(filter, tally);
+            Ok(())
+        })?;
+    }
+    // Exporting takes long, and would find nothing to run.
+    if filter.split('/').next() == Some(installation::NAME) {
+        return Ok(tally.conclude(filter));
+    }
+    export::prepare(workspace, godot, zip)?;
+    let chosen = selection.configuration.map(std::slice::from_ref);
+    for configuration in chosen.unwrap_or(configuration::EXPORTS) {
+        section(configuration.name, &mut tally, |tally| {
+            let export = configuration.export.context("this is no export")?;
+            export.make(workspace, godot)?;
+            let mut suite = Suite {
+                workspace,
+                godot,
+                configuration,
+                filter,
+                arguments: &[],
+                tally,
+            };
+            suite.run_methods(Kind::Test)?;
+            suite.run_exit_scripts()
+        })?;
     }
     Ok(tally.conclude(filter))
 }

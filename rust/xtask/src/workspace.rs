@@ -1,6 +1,7 @@
 //! Where things are, in the checkout and in the user's cache.
 
 use std::env;
+use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -41,17 +42,22 @@ impl Workspace {
     }
 
     pub fn cargo(&self) -> Command {
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        cargo.current_dir(&self.root);
+        self.tool(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    }
+
+    /// A program that runs at the root of the checkout, and may start cargo.
+    pub fn tool(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut tool = Command::new(program);
+        tool.current_dir(&self.root);
         // These describe xtask. A build script that watches one would rerun whenever the
         // developer switches between `cargo xtask` and plain `cargo`.
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
             if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-                cargo.env_remove(&name);
+                tool.env_remove(&name);
             }
         }
-        cargo
+        tool
     }
 }
 
@@ -81,10 +87,16 @@ pub fn fill_once(folder: &Path, contents: &str, fill: impl FnOnce() -> Result<()
     if fs::read_to_string(&marker).is_ok_and(|found| found == contents) {
         return Ok(());
     }
-    fs::remove_dir_all(folder)?;
-    fs::create_dir(folder)?;
+    make_empty(folder)?;
     fill()?;
     Ok(fs::write(marker, contents)?)
+}
+
+pub fn make_empty(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
 }
 
 /// Every file under `folder` that is not hidden, sorted. A missing folder has none.

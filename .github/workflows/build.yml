@@ -1,0 +1,82 @@
+name: Test and package
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  # Debian, because xtask takes Godot, its export templates and a software GPU from there.
+  test:
+    runs-on: ubuntu-24.04
+    container: rust:1.95-bookworm
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - name: Let git read a checkout that another user owns
+        run: git config --global --add safe.directory "*"
+      - uses: Swatinem/rust-cache@v2
+      - run: .ci/run
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: logs
+          path: target/logs
+
+  library:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { platform: linux.x86_64, runner: ubuntu-24.04 }
+          - { platform: linux.arm64, runner: ubuntu-24.04 }
+          - { platform: windows.x86_64, runner: ubuntu-24.04 }
+          # The runner has an NDK, and names it in $ANDROID_NDK_HOME.
+          - { platform: android.arm64, runner: ubuntu-24.04 }
+          - { platform: macos, runner: macos-15 }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+        with:
+          key: ${{ matrix.platform }}
+      - run: cargo xtask package --platform ${{ matrix.platform }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: library-${{ matrix.platform }}
+          path: target/package/addons/compute_nodes/bin
+          if-no-files-found: error
+
+  package:
+    needs: [test, library]
+    runs-on: ubuntu-24.04
+    container: rust:1.95-bookworm
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: library-*
+          merge-multiple: true
+          path: libraries
+      - run: cargo xtask package --prebuilt libraries
+      - name: Try the zip in an empty project and in an exported game
+        run: |
+          cargo xtask test --shipped --zip target/package/*.zip install/zip
+          cargo xtask test --shipped --zip target/package/*.zip --config game-release
+      - uses: actions/upload-artifact@v4
+        with:
+          name: compute_nodes
+          path: target/package/*.zip
+          if-no-files-found: error

@@ -1,0 +1,94 @@
+//! `cargo xtask package`: the zip that users unpack into a project.
+
+mod inspect;
+mod notices;
+mod platform;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+pub use platform::Platform;
+use platform::Toolchain;
+
+use crate::stage::{self, ADDON, Profile};
+use crate::workspace::{self, Workspace};
+use crate::{command, python};
+
+/// Which libraries go into the zip.
+#[derive(Default)]
+pub struct Contents {
+    /// The platforms to build. None means those that Zig builds.
+    pub platforms: Vec<&'static Platform>,
+    /// A folder of libraries that other machines have built.
+    pub prebuilt: Option<PathBuf>,
+}
+
+pub fn run(workspace: &Workspace, contents: &Contents) -> Result<()> {
+    let mut libraries = Vec::new();
+    if let Some(folder) = &contents.prebuilt {
+        let all = platform::ALL.iter().map(|it| (it, folder.join(it.library)));
+        libraries.extend(all.filter(|(_, library)| library.is_file()));
+        ensure!(!libraries.is_empty(), "no library in {}", folder.display());
+    }
+    for platform in platform::ALL {
+        let is_wanted = match contents.platforms.as_slice() {
+            [] => platform.toolchain == Toolchain::Zig,
+            chosen => chosen.iter().any(|it| it.name == platform.name),
+        };
+        if is_wanted && !libraries.iter().any(|(it, _)| it.name == platform.name) {
+            libraries.push((platform, platform.build(workspace)?));
+        }
+    }
+    let mut files = Vec::new();
+    for (platform, library) in &libraries {
+        inspect::check(platform, library)?;
+        files.push((platform.library, library.as_path()));
+    }
+    let platforms: Vec<_> = libraries.iter().map(|(platform, _)| *platform).collect();
+    let zip = pack(workspace, "package", &files, &platforms)?;
+    let megabytes = fs::metadata(&zip)?.len() as f64 / 1e6;
+    println!("Packed {} ({megabytes:.1} MB)", zip.display());
+    Ok(())
+}
+
+/// A zip of this machine's ordinary release build, for tests: it needs this machine's libraries.
+pub fn for_host(workspace: &Workspace) -> Result<PathBuf> {
+    let library = stage::build_library(workspace, Profile::Release)?;
+    let name = stage::host_library();
+    pack(workspace, "host-package", &[(&name, &library)], &[])
+}
+
+pub fn unpack(zip: &Path, project: &Path) -> Result<()> {
+    let mut python = python::module("zipfile")?;
+    command::read(python.arg("--extract").args([zip, project])).map(drop)
+}
+
+/// Lays out the add-on in a folder of `target`, and zips it there.
+fn pack(
+    workspace: &Workspace,
+    folder: &str,
+    libraries: &[(&str, &Path)],
+    platforms: &[&Platform],
+) -> Result<PathBuf> {
+    let folder = workspace.target.join(folder);
+    workspace::make_empty(&folder)?;
+    let (source, addon) = (workspace.root.join(ADDON), folder.join(ADDON));
+    for file in workspace::files(&source)? {
+        let path = file.strip_prefix(&source)?;
+        if !path.starts_with("bin") && !path.starts_with("include") {
+            stage::copy_file(&file, &addon.join(path))?;
+        }
+    }
+    stage::copy_includes(workspace, &addon)?;
+    for (name, library) in libraries {
+        stage::copy_file(library, &addon.join("bin").join(name))?;
+    }
+    notices::write(workspace, platforms, &addon.join("THIRD_PARTY_NOTICES.txt"))?;
+
+    let zip = folder.join(concat!("compute_nodes-", env!("CARGO_PKG_VERSION"), ".zip"));
+    let mut python = python::module("zipfile")?;
+    command::run(python.arg("--create").arg(&zip).arg(folder.join("addons")))?;
+    Ok(zip)
+}

@@ -1,0 +1,28 @@
+extends CoreCase
+## An export converts every file, and a dedicated server's replaces the visuals with placeholders.
+
+
+func test_imported_sources_run(backend):
+	for case in [["triple.comp", [3, 6]], ["increment.wgsl", [2, 3]]]:
+		var file = load("res://shaders/export/" + case[0])
+		var job := ComputeServer.run(file, {data = floats([1, 2])}, null, backend)
+		near((await job.wait_async()).data, case[1])
+
+
+func test_the_addons_includes_can_be_compiled():
+	for file in ["grid", "multimesh", "noise", "random"]:
+		var include := '#include "res://addons/compute_nodes/include/%s.glslinc"' % file
+		equal(ComputeServer.compile("#version 450\n%s\nvoid main() {}" % include).base_error, "")
+
+
+func test_a_scene_that_draws_computes_all_the_same(backend):
+	var scene = add(load("res://shaders/export/visuals.tscn").instantiate())
+	var pipeline = scene.get_node("Pipeline")
+	pipeline.backend = backend
+	equal(pipeline.get_node("Canvas").view, scene.get_node("Sprite").texture)
+	check(pipeline.get_node("Layers").view is ComputeView2DArray)
+	check(pipeline.get_node("Volume").view is ComputeView3D)
+	var job = pipeline.run()
+	near(await contents(pipeline.get_node("Points")), [Vector4(1, 0, 1, 1)])
+	await job.wait_async()
+	equal(job.error, OK)

@@ -78,7 +78,7 @@ func test_a_borrowed_rid_is_used_in_place_and_never_freed(backend):
 func test_bad_loans_are_refused():
 	var rid = await foreign_buffer([1])
 	var numbers = make_buffer(floats([7]))
-	for case in [[RID(), 4], [rid, -4], [rid, 1 << 32]]:
+	for case in [[RID(), 4], [get_viewport().get_viewport_rid(), 4], [rid, -4], [rid, 1 << 32]]:
 		expect_error("Data")
 		check(numbers.borrow_rid(case[0], case[1]) != OK)
 	equal(numbers.get_data(), floats([7]))
@@ -108,13 +108,13 @@ func test_a_rid_freed_by_its_owner_fails_the_job():
 		var kernel = make_kernel("double", ComputeServer.BACKEND_FRAME, {data = resource})
 		await kernel.dispatch(4).wait_async()
 		await release(rid)
-		# Only the engine can tell that a RID is dead, and it says so as it finds out.
-		Engine.print_error_messages = false
+		expect_error("Double", "freed")
 		var job = kernel.dispatch(4)
 		await job.wait_async()
+		if borrowed:
+			expect_error("freed")
 		var read = resource.read() if borrowed else job
 		await read.wait_async()
-		Engine.print_error_messages = true
 		check(
 			job.error != OK and read.error != OK and "freed" in job.error_message, job.error_message
 		)

@@ -41,6 +41,8 @@ func test_a_freed_buffer_is_an_error_at_its_port(backend):
 	expect_error("Add", "totals")
 	refused(adder.dispatch())
 	equal(adder.get("binding/totals"), null)
+	expect_error("copy_from", "a freed object")
+	check(make_buffer().copy_from(totals) != OK)
 	totals = make_buffer([5])
 	adder.bind("totals", totals)
 	adder.dispatch()

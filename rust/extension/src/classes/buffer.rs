@@ -288,9 +288,9 @@ impl ComputeBuffer {
     /// It is never freed or resized, and every read asks the device.
     #[func]
     fn borrow_rid(&self, rid: Rid, byte_size: i64) -> Error {
-        self.resource.change(|state, id| match rid.is_valid() {
-            true => state.borrow(id, Native(rid.to_u64()), byte_size),
-            false => Err(Fault::invalid("the RID to borrow is not valid")),
+        let checked = crate::device::check_loan(rid);
+        self.resource.change(|state, id| {
+            checked.and_then(|()| state.borrow(id, Native(rid.to_u64()), byte_size))
         })
     }
 
@@ -403,7 +403,7 @@ impl ComputeBuffer {
 
 /// The resource behind a ComputeBuffer that a script passed.
 pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
-    match buffer.object_id().and_then(registry::find) {
+    match buffer.object_id_unchecked().and_then(registry::find) {
         Some(Entry::Resource(Resource::Buffer(id), _)) => Ok(id),
         _ => Err(Fault::invalid(format!(
             "expected a ComputeBuffer, but got {}",

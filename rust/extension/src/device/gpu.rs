@@ -68,7 +68,7 @@ pub fn checked(error: Error, what: &str) -> Result<(), Fault> {
     match error {
         Error::OK => Ok(()),
         _ => Err(refused(format_args!(
-            "{what}; has a borrowed RID been freed, or is a compute list open?"
+            "{what}; is a borrowed RID too small, or is a compute list open?"
         ))),
     }
 }

@@ -4,6 +4,7 @@ pub mod background;
 mod buffers;
 mod builtin;
 mod downloads;
+mod foreign;
 pub mod frame;
 mod gpu;
 mod instances;
@@ -15,12 +16,15 @@ mod textures;
 mod timestamps;
 mod uniforms;
 
+use std::collections::BTreeSet;
+
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
-    Dispatch, Executor, Fault, Limits, Piece, Place, ProgramId, Stamp, StorageId, StorageSpec,
-    TextureShape, Transfer,
+    Binding, Count, Dispatch, Executor, Fault, Limits, Piece, Place, ProgramId, Stamp, StorageId,
+    StorageSpec, Transfer,
 };
-use godot::classes::rendering_device::{Limit, TextureUsageBits};
+pub use foreign::{can_store_to, check_loan, shape_of};
+use godot::classes::rendering_device::Limit;
 use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;
 pub use gpu::{gpu_bytes, live_rids};
@@ -36,6 +40,7 @@ struct Device {
     builtins: builtin::Builtins,
     downloads: downloads::Downloads,
     timestamps: timestamps::Timestamps,
+    borrowed: BTreeSet<StorageId>,
 }
 
 impl Device {
@@ -48,6 +53,7 @@ impl Device {
             builtins: Default::default(),
             downloads: downloads::Downloads::new(),
             timestamps: Default::default(),
+            borrowed: BTreeSet::new(),
         }
     }
 
@@ -55,6 +61,17 @@ impl Device {
         self.buffers
             .rid(storage)
             .or_else(|| Some(self.textures.all.get(storage)?.rid))
+    }
+
+    /// Refuses a borrowed storage that its owner has freed.
+    fn check(&mut self, storage: StorageId) -> Result<(), Fault> {
+        if !self.borrowed.contains(&storage) {
+            return Ok(());
+        }
+        match self.textures.all.get(storage) {
+            Some(texture) => textures::Foreign::of(&mut self.gpu.rd, texture.rid).map(drop),
+            None => foreign::check_buffer(&mut self.gpu.rd, self.buffers[storage].rid),
+        }
     }
 
     /// Frees every RID. No read may be pending.
@@ -77,6 +94,9 @@ impl Device {
 
 impl Executor for Device {
     fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
+        if spec.borrowed.is_some() {
+            self.borrowed.insert(storage);
+        }
         match spec.texture {
             Some(shape) => self.textures.create(&mut self.gpu, storage, spec, shape),
             None => self.buffers.create(&mut self.gpu, storage, spec),
@@ -84,6 +104,7 @@ impl Executor for Device {
     }
 
     fn release(&mut self, storage: StorageId) {
+        self.borrowed.remove(&storage);
         self.kernels.forget_storage(&mut self.gpu, storage);
         self.buffers.release(&mut self.gpu, storage);
         self.textures.release(&mut self.gpu, storage);
@@ -94,6 +115,7 @@ impl Executor for Device {
     }
 
     fn clear(&mut self, storage: StorageId) -> Result<(), Fault> {
+        self.check(storage)?;
         match self.textures.all.get(storage) {
             Some(texture) => texture.clear(&mut self.gpu),
             None => self.buffers.clear(&mut self.gpu, storage),
@@ -101,6 +123,7 @@ impl Executor for Device {
     }
 
     fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
+        self.check(to.storage)?;
         if let Some(texture) = self.textures.all.get(to.storage) {
             return texture.upload(&mut self.gpu, rows);
         }
@@ -110,6 +133,7 @@ impl Executor for Device {
     }
 
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
+        self.check(from.storage)?;
         if let Some(texture) = self.textures.all.get(from.storage) {
             self.downloads.start_texture(&mut self.gpu, texture, into)?;
         } else {
@@ -131,6 +155,8 @@ impl Executor for Device {
     }
 
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
+        self.check(from.storage)?;
+        self.check(to.storage)?;
         if let Some(texture) = self.textures.all.get(from.storage) {
             return texture.copy_to(&mut self.gpu, &self.textures.all[to.storage]);
         }
@@ -144,6 +170,13 @@ impl Executor for Device {
 
     #[inline]
     fn dispatch(&mut self, dispatch: &Dispatch, piece: &Piece) -> Result<(), Fault> {
+        if !self.borrowed.is_empty() {
+            if let Count::Live(storage) | Count::Indirect(storage, _) = piece.count {
+                self.check(storage)?;
+            }
+            let mut storages = dispatch.bindings.iter().filter_map(Binding::storage);
+            storages.try_for_each(|storage| self.check(storage))?;
+        }
         self.kernels.dispatch(
             &mut self.gpu,
             &mut self.builtins,
@@ -207,26 +240,4 @@ pub fn limits() -> Result<Limits, String> {
 /// How many frames a read from the main device takes.
 pub fn frame_delay() -> u32 {
     main_device().map_or(2, |rd| rd.get_frame_delay())
-}
-
-/// The shape of a texture that a script wants us to borrow.
-pub fn shape_of(texture: Rid) -> Result<TextureShape, Fault> {
-    let (sender, answer) = std::sync::mpsc::channel();
-    let look = move || {
-        _ = sender
-            .send(main_device().map(|mut rd| textures::Foreign::of(&mut rd, texture)?.shape()))
-    };
-    frame::on_render_thread(look, true);
-    let unanswered = || {
-        Err(Fault::invalid(
-            "a texture can be borrowed only on the main thread, from the main device",
-        ))
-    };
-    answer.try_recv().ok().flatten().unwrap_or_else(unanswered)
-}
-
-/// Only for the render thread.
-pub fn can_store_to(texture: Rid) -> bool {
-    let described = main_device().and_then(|mut rd| textures::Foreign::of(&mut rd, texture).ok());
-    described.is_some_and(|texture| texture.usage.is_set(TextureUsageBits::STORAGE_BIT))
 }

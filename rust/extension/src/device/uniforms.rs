@@ -84,8 +84,11 @@ pub fn create_sets(
                 | Binding::NativeTexture(native, _)
                 | Binding::EngineTexture(native, _) => (Rid::new(native.0), false),
             };
+            let at_port = |fault: Fault| fault.at(format_args!("port \"{}\"", info.name));
+            if let (Binding::Native(_), Some(_)) = (binding, &info.layout) {
+                super::foreign::check_buffer(&mut gpu.rd, rid).map_err(at_port)?;
+            }
             if let Binding::Texture(_, sampler) | Binding::NativeTexture(_, sampler) = *binding {
-                let at_port = |fault: Fault| fault.at(format_args!("port \"{}\"", info.name));
                 let sampler = check_texture(gpu, info, rid, sampler).map_err(at_port)?;
                 if kind == UniformType::SAMPLER_WITH_TEXTURE {
                     ids.push(sources.textures.sampler(gpu, sampler));

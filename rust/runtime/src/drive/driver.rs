@@ -103,6 +103,7 @@ impl<E: Executor> Driver<E> {
 
     pub(super) fn download(&mut self, from: Place, into: &crate::Transfer) {
         match self.check(from.storage) {
+            _ if !into.is_pending() => {}
             Ok(()) if from.region.size() == 0 => into.fill(Ok(Vec::new())),
             checked => {
                 if let Err(fault) =

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Draft, Job, State};
+use super::{Draft, Job, State, Transfer};
 use crate::{Code, Fault, ResourceId};
 
 /// A change to a whole resource that belongs to no job.
@@ -27,8 +27,8 @@ impl State {
         }
     }
 
-    /// Ends `job` with `fault`, and the jobs that depend on it as skipped. Their transfers
-    /// still run, since the record of where contents are counts on them.
+    /// Ends `job` with `fault`, and the jobs that depend on it as skipped. Their shared
+    /// transfers still run, since the record of where contents are counts on them.
     pub(crate) fn abort(&mut self, job: &Arc<Job>, fault: Fault) {
         if job.is_done() {
             return;
@@ -41,6 +41,9 @@ impl State {
         for dependent in self.dependents(job) {
             let fault = Fault::new(Code::Skipped, format_args!("skipped, as {reason}"));
             self.end(&dependent, Some(fault));
+        }
+        for draft in self.unfinished_jobs().filter(|draft| draft.job.is_done()) {
+            draft.transfers.iter().for_each(Transfer::abandon);
         }
     }
 

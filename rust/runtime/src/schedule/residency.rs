@@ -249,6 +249,7 @@ impl State {
         let reserved = Reservation::new(&self.traffic, from.region.size());
         let into = Transfer::new(origin, Some(reserved));
         if live.is_none() && from.region.size() == storage.spec.size {
+            into.share();
             storage.host = Host::Arriving(into.clone());
             storage.owner = None;
         }

@@ -1,6 +1,6 @@
 //! Bytes on their way between the host and the lanes.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -61,6 +61,8 @@ struct Slot {
     origin: (Lane, u64),
     /// Absent for a lane's look at a count, which is not the user's data.
     reserved: Mutex<Option<Reservation>>,
+    /// Whether it stands for the host's copy, so that later work counts on it.
+    is_shared: AtomicBool,
 }
 
 impl Transfer {
@@ -69,7 +71,19 @@ impl Transfer {
             outcome: OnceLock::new(),
             origin,
             reserved: Mutex::new(reserved),
+            is_shared: AtomicBool::new(false),
         }))
+    }
+
+    pub(crate) fn share(&self) {
+        self.0.is_shared.store(true, Relaxed);
+    }
+
+    /// Calls off a download that only a job which has ended was waiting for.
+    pub(crate) fn abandon(&self) {
+        if self.is_pending() && !self.0.is_shared.load(Relaxed) {
+            self.fill(Err(Fault::new(Code::Skipped, "cancelled")));
+        }
     }
 
     /// Delivers the download. Only the first call counts.

@@ -1,0 +1,38 @@
+extends ComputeCase
+## What the manual's GDScript samples take for granted. Each runs as a method of one of these.
+
+## The manual's shaders, compiled, by the file name in their first line.
+var shaders := {}
+var noise := FastNoiseLite.new()
+var chunk := Vector2i(1, 2)
+var glsl_text := ""
+var wgsl_text := ""
+
+
+func shader(shader_name):
+	return shaders[shader_name]
+
+
+func _ready():
+	for buffer_name in ["Numbers", "Alive", "Particles"]:
+		make_buffer(null, self, buffer_name)
+	make_kernel("double_it.glsl").name = "Double"
+	make_kernel("move.comp", 0, {particles = $Particles}).name = "Move"
+	var flock := make_pipeline()
+	flock.name = "Flock"
+	make_kernel("double_it.glsl", 0, {data = make_buffer(8, flock)}, flock).name = "Steer"
+	make_kernel("double_it.glsl").name = "Steer"
+	var others := {
+		Kernel = ComputeKernel.new(),
+		Field = ComputeTexture.new(),
+		Sprite2D = Sprite2D.new(),
+		ProgressBar = ProgressBar.new(),
+		MultiMeshInstance2D = MultiMeshInstance2D.new(),
+	}
+	for key in others:
+		add(others[key]).name = key
+	$MultiMeshInstance2D.multimesh = MultiMesh.new()
+
+
+func _exit_tree():
+	ComputeServer.cpu_threads = 0

@@ -1,0 +1,57 @@
+extends CoreCase
+## What has been released keeps working. Lines may be added to surface.json, and no other file here
+## may change.
+
+const Surface := preload("surface.gd")
+const PROMISED := preload("surface.json")
+const SCENE := preload("every_node.tscn")
+
+
+func test_the_public_surface_only_grows():
+	var promised = PROMISED.data
+	var present = Surface.describe()
+	equal(promised.filter(func(line): return line not in present), [], "removed or changed")
+	for line in present.filter(func(each): return each not in promised):
+		check(false, "add to surface.json: " + JSON.stringify(line))
+
+
+func test_the_saved_scene_has_every_node():
+	var scene = own(SCENE.instantiate())
+	for line in PROMISED.data:
+		if line.ends_with(" extends Node"):
+			check(scene.find_children("*", line.get_slice(" ", 0)), line)
+
+
+func test_the_saved_scene_opens_whole():
+	var scene = own(SCENE.instantiate())
+	var state := SCENE.get_state()
+	for index in state.get_node_count():
+		var node = scene.get_node(state.get_node_path(index))
+		for slot in state.get_node_property_count(index):
+			var property = state.get_node_property_name(index, slot)
+			var saved = state.get_node_property_value(index, slot)
+			var loaded = node.get(property)
+			if loaded is Node:
+				saved = node.get_node(saved)
+			elif property == "stages":
+				saved = Array(saved.map(node.get_node), TYPE_OBJECT, "Node", null)
+			elif saved is Resource and saved.resource_local_to_scene:
+				saved = saved.get_class()
+				loaded = loaded.get_class()
+			check(loaded == saved, "%s:%s is %s, not %s" % [node.name, property, loaded, saved])
+	var effect = scene.get_meta("effect")
+	equal(effect.get_shader_parameter("tint"), Color.RED)
+
+
+func test_the_saved_scene_runs():
+	var scene = add(SCENE.instantiate())
+	var all = scene.get_node("All")
+	await all.completed
+	equal(await contents(all.get_node("Numbers")), uints([3, 3, 3, 0, 0, 0]))
+	equal(await contents(all.get_node("Sums")), uints([3, 6, 9, 9, 9, 9]))
+	equal(await contents(all.get_node("Most")), uints([9]))
+	equal(await contents(all.get_node("Kept")), uints([3, 3, 3]))
+	equal(await contents(all.get_node("Neighbors")), PackedInt32Array([4, 4, 4, 4]))
+	var sky = await all.get_node("Sky").read().wait_async()
+	near(sky.get_pixel(3, 2).r, -all.get_node("Noise").noise.get_noise_2d(7, 6), 0.001)
+	equal(scene.get_node("Sprite2D").texture, all.get_node("Sky").get_texture())

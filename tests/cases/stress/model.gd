@@ -1,0 +1,230 @@
+extends RefCounted
+## Random calls on a few nodes, each also applied to plain arrays. Every read must agree with them.
+
+const Caller := preload("caller.gd")
+const ModelBuffer := preload("model_buffer.gd")
+const ModelKernel := preload("model_kernel.gd")
+const ModelTexture := preload("model_texture.gd")
+const ADD := preload("res://shaders/add.glsl")
+const ACTIONS := {
+	change_buffer = 160,
+	copy_buffer = 15,
+	change_kernel = 120,
+	dispatch = 160,
+	run_pipeline = 40,
+	run_library_stage = 20,
+	use_texture = 50,
+	read = 160,
+	read_now = 10,
+	cancel = 5,
+	free_node = 6,
+	start_thread = 5,
+	pass_frame = 20,
+}
+
+var caller: Caller
+var test: TestCase
+var buffers := []
+var kernels := []
+var texture: ModelTexture
+var pipelines := []
+var library := {}
+## The reads that have not been compared yet: the job, what it must give, whether it may be skipped.
+var reads := []
+var threads := []
+
+
+func _init(test_case):
+	test = test_case
+	caller = Caller.new(test)
+	for index in 5:
+		buffers.append(ModelBuffer.new(caller))
+	for index in 4:
+		kernels.append(ModelKernel.new(caller, buffers))
+	texture = ModelTexture.new(caller)
+	pipelines = [test.add(ComputePipeline.new()), test.own(ComputePipeline.new())]
+	for type in ["Sort", "Scan", "Reduce", "Compact"]:
+		library[type] = test.add(ClassDB.instantiate("Compute" + type))
+
+
+## Makes at least [param calls] calls, and leaves their work unfinished.
+func play(calls):
+	while caller.calls < calls:
+		await call(caller.weighted(ACTIONS))
+	while not threads.is_empty():
+		await pass_frame()
+
+
+func finish():
+	for buffer in buffers:
+		reads.append(buffer.read() + [false])
+	await caller.settle()
+	compare_reads()
+	test.equal(reads, [])
+
+
+func change_buffer():
+	caller.pick(buffers).change()
+
+
+func copy_buffer():
+	caller.pick(buffers).copy_from(caller.pick(buffers))
+
+
+func change_kernel():
+	var kernel = caller.pick(kernels)
+	await kernel.call(caller.weighted(kernel.CHANGES))
+
+
+func dispatch():
+	var kernel = caller.pick(kernels)
+	if not kernel.can_run() and not caller.one_in(4):
+		kernel.rebind()
+	kernel.dispatch()
+
+
+## The second pipeline is a stage of the first. Now and then they keep their stages, and their plan.
+func run_pipeline():
+	var inner = pipelines[1]
+	if inner.stages.is_empty() or caller.one_in(2):
+		var some = range(3).map(func(_index): return caller.pick(kernels).node)
+		caller.assign(inner, "stages", Array(some.slice(1), TYPE_OBJECT, "Node", null))
+		caller.assign(pipelines[0], "stages", [inner, some[0], inner] as Array[Node])
+		caller.assign(caller.pick(pipelines), "iterations", 1 + caller.below(3))
+		caller.assign(caller.pick(pipelines), "backend", caller.below(4))
+	var pipeline = caller.pick(pipelines)
+	var order = _kernels_of(pipeline)
+	if order.all(func(kernel): return kernel.can_run()):
+		caller.invoke(pipeline, "run")
+		for kernel in order:
+			kernel.run()
+	else:
+		caller.refuse(pipeline, "run")
+
+
+func run_library_stage():
+	var type = caller.pick(library.keys())
+	var stage = library[type]
+	var buffer = caller.pick(buffers)
+	var live = Array(buffer.live())
+	caller.assign(stage, "backend", caller.below(4))
+	if type == "Sort":
+		caller.assign(stage, "keys", buffer.node)
+		caller.invoke(stage, "run")
+		live.sort()
+		buffer.ages[0] = PackedInt64Array(live) + buffer.ages[0].slice(live.size())
+		return
+	var sums = [0]
+	for value in live:
+		sums.append((sums[-1] + value) & 0xFFFFFFFF)
+	var kept = live.filter(func(value): return value != 0)
+	var expected = {Scan = sums.slice(0, -1), Reduce = sums.slice(-1), Compact = kept}[type]
+	var output := ComputeBuffer.new()
+	caller.assign(stage, "input", buffer.node)
+	caller.assign(stage, "output", output)
+	if type == "Compact":
+		caller.assign(stage, "flags", buffer.node)
+	caller.invoke(stage, "run")
+	reads.append([caller.invoke(output, "read"), PackedInt64Array(expected), false])
+	output.free()
+
+
+func use_texture():
+	match caller.below(3):
+		0:
+			texture.change()
+		1:
+			texture.add(caller.pick(buffers))
+		2:
+			reads.append(texture.read() + [false])
+
+
+func read():
+	reads.append(caller.pick(buffers).read() + [false])
+
+
+func read_now():
+	var buffer = caller.pick(buffers)
+	if caller.one_in(2) or caller.unfinished.is_empty():
+		test.equal(caller.invoke(buffer.node, "get_data"), buffer.live(), _place())
+	else:
+		var job = caller.pick(caller.unfinished.values())
+		caller.invoke(job, "wait")
+		test.check(job.is_done(), _place())
+
+
+## A cancelled job may or may not have run. Reads under way must be right or skipped, never wrong,
+## and then the nodes start again from the model.
+func cancel():
+	if caller.unfinished.is_empty():
+		return
+	caller.invoke(caller.pick(caller.unfinished.values()), "cancel")
+	for pending in reads:
+		pending[2] = true
+	for resource in buffers + [texture]:
+		resource.restore()
+
+
+func free_node():
+	if caller.one_in(6):
+		texture.node.free()
+		texture = ModelTexture.new(caller)
+	elif caller.one_in(4):
+		kernels.pop_at(caller.below(kernels.size())).node.free()
+		kernels.append(ModelKernel.new(caller, buffers))
+		caller.assign(pipelines[1], "stages", [] as Array[Node])
+	else:
+		buffers.pop_at(caller.below(buffers.size())).node.free()
+		buffers.append(ModelBuffer.new(caller))
+
+
+func start_thread():
+	if threads.size() < 3:
+		var backend = caller.pick([ComputeServer.BACKEND_BACKGROUND, ComputeServer.BACKEND_CPU])
+		threads.append(Thread.new())
+		threads[-1].start(_add_on_thread.bind(caller.below(1000), backend, caller.one_in(4)))
+		caller.calls += 2
+
+
+func pass_frame():
+	await caller.pass_frame()
+	compare_reads()
+	for thread in threads.filter(func(each): return not each.is_alive()):
+		test.check(thread.wait_to_finish(), "a thread got a wrong result")
+		threads.erase(thread)
+
+
+func compare_reads():
+	var later = []
+	for pending in reads:
+		var job = pending[0]
+		if not job.is_done():
+			later.append(pending)
+		elif not (pending[2] and job.error == ERR_SKIP):
+			test.equal(job.result, pending[1], _place())
+	reads = later
+
+
+static func _add_on_thread(amount, backend, cancels):
+	var job = ComputeServer.run(ADD, {totals = [1, 2], amount = amount}, null, backend)
+	if cancels:
+		job.cancel()
+	var result = job.wait()
+	if cancels and job.error == ERR_SKIP:
+		return result == null
+	return result == {totals = PackedInt64Array([1 + amount, 2 + amount])}
+
+
+## The enabled kernels that one run goes through, in order.
+func _kernels_of(stage):
+	if stage is ComputeKernel:
+		return kernels.filter(func(kernel): return kernel.node == stage and stage.enabled)
+	var order = []
+	for iteration in stage.iterations:
+		for inner in stage.stages:
+			order += _kernels_of(inner)
+	return order
+
+
+func _place():
+	return "seed %d, by call %d" % [Caller.options.seed, caller.calls]

@@ -1,0 +1,165 @@
+extends RefCounted
+## A ComputeBuffer of [code]uint[/code] beside plain arrays that say what it must hold.
+
+const MOST_ELEMENTS := 150
+const CHANGES := {
+	write = 6,
+	write_bytes = 2,
+	set_data = 2,
+	resize = 3,
+	clear = 1,
+	set_history = 2,
+	swap = 2,
+	set_alive = 2,
+	misuse = 2,
+}
+
+var node := ComputeBuffer.new()
+var counter := ComputeBuffer.new()
+## The copies, newest first.
+var ages := [PackedInt64Array()]
+## What the counter holds, or -1 without one.
+var alive := -1
+var caller
+
+
+func _init(shared_caller):
+	caller = shared_caller
+	caller.assign(node, "element_type", ComputeBuffer.ELEMENT_UINT)
+	caller.assign(counter, "element_type", ComputeBuffer.ELEMENT_UINT)
+	node.add_child(counter)
+	if caller.one_in(2):
+		caller.test.add(node)
+	else:
+		caller.test.own(node)
+
+
+func count():
+	return ages[0].size()
+
+
+func live_count():
+	return count() if alive < 0 else mini(alive, count())
+
+
+func live():
+	return ages[0].slice(0, live_count())
+
+
+func numbers(length):
+	return PackedInt64Array(range(length).map(func(_index): return caller.random.randi()))
+
+
+func change():
+	call(caller.weighted(CHANGES))
+
+
+func write():
+	var data = numbers(1 + caller.below(12))
+	var first = caller.below(mini(count() + 8, MOST_ELEMENTS))
+	caller.invoke(node, "write", data, first)
+	_put(data, first)
+
+
+func write_bytes():
+	var first = caller.below(mini(count() + 2, MOST_ELEMENTS))
+	var data = numbers(1)
+	caller.invoke(node, "write_bytes", data.to_byte_array().slice(0, 4), first * 4)
+	_put(data, first)
+
+
+func set_data():
+	_replace(numbers(caller.below(MOST_ELEMENTS)))
+	restore()
+
+
+## Gives every age of the node the model's newest contents.
+func restore():
+	caller.invoke(node, "set_data", ages[0])
+	_replace(ages[0])
+
+
+func copy_from(other):
+	caller.invoke(node, "copy_from", other.node)
+	if other != self:
+		_replace(other.ages[0])
+
+
+func resize():
+	var length = caller.pick([0, 1, 63, 64, 65, caller.below(MOST_ELEMENTS)])
+	caller.assign(node, "count", length)
+	_resize(length)
+
+
+func clear():
+	caller.invoke(node, "clear")
+	for age in ages:
+		age.fill(0)
+
+
+func set_history():
+	var history = caller.below(3)
+	caller.assign(node, "history", history)
+	ages = ages.slice(0, history + 1)
+	while ages.size() <= history:
+		ages.append(ages[-1].duplicate())
+
+
+func swap():
+	if ages.size() == 1:
+		caller.refuse(node, "swap")
+	else:
+		caller.invoke(node, "swap")
+		rotate()
+
+
+func rotate():
+	ages.push_front(ages.pop_back())
+
+
+func set_alive():
+	alive = caller.below(count() + 10) if caller.one_in(2) else -1
+	caller.invoke(counter, "set_data", [maxi(alive, 0)])
+	caller.assign(node, "counter", counter if alive >= 0 else null)
+
+
+func misuse():
+	var calls = [
+		["write", [1, -1]],
+		["write", [1], -1],
+		["write", [1], 1 << 31],
+		["set_data", [1, 1 << 32]],
+		["set_data", ["text"]],
+		["write_field", "nothing", [1]],
+		["copy_from", caller.test],
+		["read", 0, count() + 1],
+		["read_bytes", -4],
+	]
+	caller.refuse.callv([node] + caller.pick(calls))
+
+
+## Starts a read of some kind, and returns the job and what it must give.
+func read():
+	var first = caller.below(count() + 1)
+	var length = caller.below(count() - first + 1)
+	if caller.one_in(2):
+		return [caller.invoke(node, "read"), live()]
+	if caller.one_in(2):
+		return [caller.invoke(node, "read", first, length), live().slice(first, first + length)]
+	var bytes = PackedInt32Array(Array(ages[0].slice(first, first + length))).to_byte_array()
+	return [caller.invoke(node, "read_bytes", first * 4, length * 4), bytes]
+
+
+func _put(data, first):
+	_resize(maxi(count(), first + data.size()))
+	for index in data.size():
+		ages[0][first + index] = data[index]
+
+
+func _resize(length):
+	for age in ages:
+		age.resize(length)
+
+
+func _replace(data):
+	ages = ages.map(func(_age): return data.duplicate())

@@ -4,7 +4,7 @@ extends CoreCase
 
 const Surface := preload("surface.gd")
 const PROMISED := preload("surface.json")
-const SCENE := preload("every_node.tscn")
+const SCENE := "res://cases/promises/every_node.tscn"
 
 
 func test_the_public_surface_only_grows():
@@ -16,15 +16,16 @@ func test_the_public_surface_only_grows():
 
 
 func test_the_saved_scene_has_every_node():
-	var scene = own(SCENE.instantiate())
+	var scene = own(load(SCENE).instantiate())
 	for line in PROMISED.data:
 		if line.ends_with(" extends Node"):
 			check(scene.find_children("*", line.get_slice(" ", 0)), line)
 
 
 func test_the_saved_scene_opens_whole():
-	var scene = own(SCENE.instantiate())
-	var state := SCENE.get_state()
+	var packed: PackedScene = load(SCENE)
+	var scene = own(packed.instantiate())
+	var state := packed.get_state()
 	for index in state.get_node_count():
 		var node = scene.get_node(state.get_node_path(index))
 		for slot in state.get_node_property_count(index):
@@ -44,7 +45,7 @@ func test_the_saved_scene_opens_whole():
 
 
 func test_the_saved_scene_runs():
-	var scene = add(SCENE.instantiate())
+	var scene = add(load(SCENE).instantiate())
 	var all = scene.get_node("All")
 	await all.completed
 	equal(await contents(all.get_node("Numbers")), uints([3, 3, 3, 0, 0, 0]))

@@ -79,9 +79,9 @@ func test_1000_pipelines_run_side_by_side(backend):
 
 
 func test_a_flood_of_jobs_is_refused_and_leaves_no_harm():
-	var blocker = start_long_job()
+	var blocker = start_long_job(make_buffer(), ComputeServer.BACKEND_CPU)
 	var totals = make_buffer([0])
-	var adder = make_adder(ComputeServer.BACKEND_BACKGROUND, totals)
+	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)
 	var limit = ComputeServer.get_limits().max_jobs
 	var accepted = 0
 	expect_error("Add", limit, "limit")

@@ -65,16 +65,17 @@ void store(uint row, float value) {
 	}
 }
 
-// What the samples of a column have in common while they stay in one cell.
+// What the samples of a column have in common while they stay in one cell. As an argument it would
+// be copied for each call.
 struct Cell {
 	// For Perlin noise, the value and the slope along y at the upper and at the lower edge.
 	vec2 edges[2];
 	// For cellular noise, each point's way along x, its shift along y, and its hash.
 	vec2 points[9];
 	int hashes[9];
-};
+} cell;
 
-void enter_cell(inout Cell cell, int octave_seed, float x, int y) {
+void enter_cell(int octave_seed, float x, int y) {
 	if (NOISE_TYPE == NOISE_PERLIN) {
 		int left = noise_floor(vec2(x)).x;
 		float within = x - float(left);
@@ -96,7 +97,7 @@ void enter_cell(inout Cell cell, int octave_seed, float x, int y) {
 	}
 }
 
-float value_in(Cell cell, int cell_y, float y) {
+float value_in(int cell_y, float y) {
 	if (NOISE_TYPE == NOISE_PERLIN) {
 		float within = y - float(cell_y);
 		float upper = cell.edges[0].x + cell.edges[0].y * within;
@@ -126,15 +127,14 @@ void sample_upright(Noise noise, float column) {
 		amplitudes[row] = is_fractal ? scales.x : 1.0;
 	}
 	for (int octave = 0; octave < (is_fractal ? octaves : 1); octave++) {
-		Cell cell;
 		int entered = 0;
 		for (uint row = 0u; row < ROWS; row++) {
 			int y = NOISE_TYPE == NOISE_PERLIN ? noise_floor(vec2(ys[row])).x : noise_round(vec3(ys[row])).x;
 			if (row == 0u || y != entered) {
-				enter_cell(cell, seed + octave, x, y);
+				enter_cell(seed + octave, x, y);
 				entered = y;
 			}
-			vec2 folded = noise_fold(noise, value_in(cell, y, ys[row]), 1.0);
+			vec2 folded = noise_fold(noise, value_in(y, ys[row]), 1.0);
 			sums[row] += folded.x * amplitudes[row];
 			amplitudes[row] *= mix(1.0, folded.y, noise.fractal_weighted_strength) * gain;
 			ys[row] *= lacunarity;

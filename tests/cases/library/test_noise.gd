@@ -45,6 +45,16 @@ func test_every_type_with_its_defaults(backend):
 		compare(backend, {noise_type = type})
 
 
+func test_cells_far_from_the_origin(backend):
+	for type in 6:
+		var noise = make_noise({noise_type = type, frequency = 1.0, fractal_octaves = 1})
+		for far in [65530.25, -65541.75, 4194300.5, -1e8]:
+			var origin = Vector3(far, -far, 3.25)
+			for size in [Vector2i(12, 3), Vector3i(12, 3, 1)]:
+				var values = ComputeNoise.generate(noise, size, origin, 1.0, backend).wait()
+				near(values, engine_values(noise, size, origin), 1e-3, "%d at %s" % [type, far])
+
+
 func test_every_fractal(backend):
 	var shape = {fractal_lacunarity = 2.3, fractal_gain = -0.6, fractal_weighted_strength = 0.7}
 	for fractal in 4:

@@ -180,8 +180,10 @@ impl Lattice {
         // A Vector3 rounds a chunk's origin. Where that is all that parts it from a multiple of the
         // step, the multiple is meant, and chunks that share a sample then agree on every bit.
         let steps = (origin / step).round();
+        let multiple = steps * step;
+        let is_rounded = [step, multiple].iter().any(|x| f64::from(*x as f32) != *x);
         let is_multiple =
-            (steps * step - origin).abs() <= origin.abs() * f64::from(f32::EPSILON) * 1.5;
+            is_rounded && (multiple - origin).abs() <= origin.abs() * f64::from(f32::EPSILON) * 1.5;
         let (origin, first) = if is_multiple {
             (0.0, steps)
         } else {

@@ -1,8 +1,8 @@
 //! The only code that touches a buffer or an image. Every access goes through [`Elements`], which
 //! knows how many elements fit, and compares each index with that after it has copied the index.
 //!
-//! Threads share this memory as a GPU's invocations do, and a shader may race on it. No reference
-//! to the bytes exists while they do, and no address depends on reading them twice, so a race
+//! Threads share this memory as a GPU's invocations do, and a shader may race on it. No plain
+//! reference to the bytes exists while they do, and no address depends on reading them twice, so a race
 //! gives unspecified words and never an access elsewhere.
 
 use std::marker::PhantomData;
@@ -110,6 +110,50 @@ impl<'a> Bytes<'a> {
             writable: self.writable,
             borrow: PhantomData,
         }
+    }
+
+    /// [`Self::elements`] of each run of `size` bytes.
+    #[inline(always)]
+    pub(crate) fn parts<T: Element>(
+        self,
+        size: usize,
+        offset: u32,
+        stride: u32,
+        wanted: u32,
+    ) -> Parts<'a, T> {
+        let first = self.part(0, size);
+        Parts {
+            first: first.elements(offset, stride, wanted),
+            size: first.length,
+            room: self.length - first.length,
+        }
+    }
+
+    /// The whole words, or none unless they are writable and aligned.
+    pub(crate) fn atomics(self) -> &'a [AtomicU32] {
+        if !self.writable || !self.start.cast::<AtomicU32>().is_aligned() {
+            return &[];
+        }
+        // SAFETY: the words are aligned and borrowed for writing for `'a`, and atomics may be shared.
+        unsafe { std::slice::from_raw_parts(self.start.cast(), self.length / 4) }
+    }
+}
+
+/// Invariant: `first` stays within the borrowed memory when it is moved by up to `room` bytes.
+pub(crate) struct Parts<'a, T> {
+    first: Elements<'a, T>,
+    size: usize,
+    room: usize,
+}
+
+impl<'a, T: Element> Parts<'a, T> {
+    #[inline(always)]
+    pub fn get(&self, part: u8) -> Option<Elements<'a, T>> {
+        let shift = usize::from(part).wrapping_mul(self.size);
+        (shift <= self.room).then_some(Elements {
+            start: self.first.start.wrapping_add(shift),
+            ..self.first
+        })
     }
 }
 
@@ -313,6 +357,28 @@ impl<'a, T: Element> Elements<'a, T> {
         // SAFETY: the memory is writable, and `adjacent` found all sixteen elements in range.
         unsafe { address.write_unaligned(T::rows(simd, columns)) };
         true
+    }
+
+    /// As `store_adjacent`, for the active lanes. The others put back what is there, so no other
+    /// thread may be using this memory.
+    #[inline(always)]
+    pub fn merge_adjacent<S: Simd>(
+        &self,
+        simd: S,
+        start: usize,
+        active: LaneBits,
+        columns: &[Chunk; 4],
+    ) -> bool {
+        if active == LaneBits::MAX {
+            return self.store_adjacent(simd, start, columns);
+        }
+        let Some(mut merged) = self.load_adjacent(simd, start) else {
+            return false;
+        };
+        for word in 0..T::WORDS {
+            merged[word] = columns[word].or_else(simd, active, &merged[word]);
+        }
+        self.store_adjacent(simd, start, &merged)
     }
 
     /// A chunk for each word of the elements. Active lanes that are out of range get zeros.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use compute_nodes_runtime::data::copy_rows;
+use compute_nodes_runtime::library::BuiltIn;
 use compute_nodes_runtime::{
     self as runtime, BlockingExecutor, Bytecode, Code, Executor, Fault, Limits, Piece, Place,
     ProgramId, Stamp, StorageId, StorageSpec, TextureShape, Transfer, zeroed,
@@ -16,8 +17,8 @@ use smallvec::SmallVec;
 use crate::lower::MAX_SHARED_BYTES;
 use crate::simd::Chunk;
 use crate::{
-    Binding, Bytes, Dispatch, Filter, Format, Image, MAX_WORKGROUP_INVOCATIONS, Pool, Program,
-    Repeat, RunError, Sampler, Unsupported,
+    Binding, Bytes, Dispatch, Filter, Format, Image, MAX_WORKGROUP_INVOCATIONS, Native, Pool,
+    Program, Repeat, RunError, Sampler, Unsupported,
 };
 
 /// Where the backend has no limit of its own, these are those of a common GPU.
@@ -67,12 +68,35 @@ impl Storage {
     }
 }
 
+/// A kernel that streams through memory otherwise stalls at every page. Most Linux systems give
+/// huge pages only to those who ask.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(memory: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+    let length = memory.len().saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        let start = memory[skipped..].as_mut_ptr();
+        // SAFETY: these are whole pages of `memory`, and this advice never changes their contents.
+        unsafe { libc::madvise(start.cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &mut [u8]) {}
+
+#[derive(Clone)]
+enum Compiled {
+    Program(Arc<Program>),
+    Native(Native),
+}
+
 pub struct CpuExecutor {
     /// How many threads to use; asked before each dispatch.
     threads: fn() -> usize,
     pool: Pool,
     storages: SecondaryMap<StorageId, Storage>,
-    programs: HashMap<ProgramId, (Arc<Bytecode>, Arc<Program>)>,
+    programs: HashMap<ProgramId, (Arc<Bytecode>, Compiled)>,
     started: Instant,
 }
 
@@ -88,7 +112,7 @@ impl CpuExecutor {
     }
 
     /// Kernels with the same code share what is compiled.
-    fn compiled(&mut self, program: &runtime::Program) -> Result<Arc<Program>, Fault> {
+    fn compiled(&mut self, program: &runtime::Program) -> Result<Compiled, Fault> {
         if let Some((_, compiled)) = self.programs.get(&program.id) {
             return Ok(compiled.clone());
         }
@@ -98,7 +122,10 @@ impl CpuExecutor {
             .find(|(code, _)| Arc::ptr_eq(code, &program.code));
         let compiled = match twin {
             Some((_, compiled)) => compiled.clone(),
-            None => Arc::new(Program::compile(&program.code.module)?),
+            None => match BuiltIn::of(&program.code).and_then(Native::of) {
+                Some(native) => Compiled::Native(native),
+                None => Compiled::Program(Arc::new(Program::compile(&program.code.module)?)),
+            },
         };
         self.programs
             .insert(program.id, (program.code.clone(), compiled.clone()));
@@ -109,7 +136,8 @@ impl CpuExecutor {
 impl Executor for CpuExecutor {
     fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
         const LINE: usize = align_of::<Chunk>();
-        let memory = zeroed(spec.size + LINE)?;
+        let mut memory = zeroed(spec.size + LINE)?;
+        prefer_huge_pages(&mut memory);
         let start = memory.as_ptr().addr().wrapping_neg() % LINE;
         let (used, texture) = (start..start + spec.size, spec.texture);
         self.storages.insert(
@@ -148,6 +176,7 @@ impl Executor for CpuExecutor {
 
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
         let (mut rows, tight) = (zeroed(from.region.size())?, from.region.tight());
+        prefer_huge_pages(&mut rows);
         copy_rows(
             &mut rows,
             tight,
@@ -189,7 +218,11 @@ impl Executor for CpuExecutor {
                 size: Some(piece.guard).filter(|guard| *guard != [u32::MAX; 3]),
                 check_bounds: dispatch.launch.check_bounds,
             };
-            let outcome = program.run(&self.pool, &run, &|| dispatch.job.is_done());
+            let stop = || dispatch.job.is_done();
+            let outcome = match program {
+                Compiled::Program(program) => program.run(&self.pool, &run, &stop),
+                Compiled::Native(native) => native.run(&self.pool, &run, &stop),
+            };
             outcome.map_err(|error| fault(error, &dispatch.launch.program.code))
         });
         self.storages.extend(taken);

@@ -7,7 +7,7 @@
 //! - `code` gives each value a register and each instruction a routine;
 //! - `machine` runs the routines on a batch of up to 1024 invocations, each in a lane.
 //!
-//! `executor` serves the runtime's commands with all that.
+//! `executor` serves the runtime's commands with all that, or with `native` for the library's kernels.
 
 mod bindings;
 mod bytes;
@@ -19,6 +19,7 @@ mod grid;
 mod ir;
 mod lower;
 mod machine;
+mod native;
 mod ops;
 mod optimize;
 mod pool;
@@ -30,6 +31,7 @@ pub use bytes::Bytes;
 pub use error::{IndexKind, OutOfBounds, Owner, RunError, Unsupported};
 pub use executor::{CpuExecutor, LIMITS, check_code};
 pub use format::{Format, Numeric};
+pub use native::Native;
 pub use pool::Pool;
 pub use program::{Dispatch, MAX_WORKGROUP_INVOCATIONS, Program, SUBGROUP_SIZE, check};
 pub use simd::InstructionSet;

@@ -66,16 +66,56 @@ impl Pool {
         };
         let cells_per_batch = context.cells_per_batch(threads);
         let batches = context.grid.cells.div_ceil(cells_per_batch);
+        self.share(threads, batches, stop, &|claims| {
+            let mut scratch = self.scratch.lock().pop().unwrap_or_default();
+            let mut machine = Machine::new(context, &mut scratch);
+            let outcome = claims.for_each(|batch, should_stop| {
+                let cell = batch * cells_per_batch;
+                let cells = cells_per_batch.min(context.grid.cells - cell);
+                machine.run_batch(cell, cells as usize, should_stop)
+            });
+            self.scratch.lock().push(scratch);
+            outcome
+        })
+    }
+
+    /// Calls `work` with each number under `batches`, from any thread.
+    pub(crate) fn for_each(
+        &self,
+        batches: u64,
+        stop: &(dyn Fn() -> bool + Sync),
+        work: &(dyn Fn(u64) + Sync),
+    ) -> Result<(), RunError> {
+        self.share(self.threads, batches, stop, &|claims| {
+            claims.for_each(|batch, _| {
+                work(batch);
+                Ok(())
+            })
+        })
+    }
+
+    /// Calls `work` once on each thread that takes part.
+    fn share(
+        &self,
+        threads: usize,
+        batches: u64,
+        stop: &(dyn Fn() -> bool + Sync),
+        work: &(dyn Fn(Claims) -> Result<(), RunError> + Sync),
+    ) -> Result<(), RunError> {
         let (next, stopped) = (AtomicU64::new(0), AtomicBool::new(false));
-        let shared = Shared {
-            pool: self,
-            context,
-            stop,
-            threads,
-            cells_per_batch,
-            batches,
-            next,
-            stopped,
+        let work = |now_and_then: &mut dyn FnMut()| {
+            work(Claims {
+                threads,
+                batches,
+                next: &next,
+                should_stop: &mut || {
+                    now_and_then();
+                    if stop() {
+                        stopped.store(true, Relaxed);
+                    }
+                    stopped.load(Relaxed)
+                },
+            })
         };
         let helpers = if threads > 1 && batches > 1 {
             self.helpers()
@@ -83,24 +123,24 @@ impl Pool {
             None
         };
         let Some(helpers) = helpers else {
-            return shared.work(&mut || ());
+            return work(&mut || ());
         };
         helpers.in_place_scope(|scope| {
             let mut alone_since = Some(Instant::now());
-            shared.work(&mut || {
+            work(&mut || {
                 if alone_since
                     .take_if(|start| start.elapsed() > WORK_ALONE_FOR)
                     .is_some()
                 {
-                    let unclaimed = batches.saturating_sub(shared.next.load(Relaxed));
+                    let unclaimed = batches.saturating_sub(next.load(Relaxed));
                     for _ in 0..unclaimed.min(threads as u64 - 1) {
                         // A helper can only fail by being stopped, which `stopped` records.
-                        scope.spawn(|_| _ = shared.work(&mut || ()));
+                        scope.spawn(|_| _ = work(&mut || ()));
                     }
                 }
             })
         })?;
-        if shared.stopped.into_inner() {
+        if stopped.into_inner() {
             Err(RunError::Stopped)
         } else {
             Ok(())
@@ -119,37 +159,19 @@ impl Drop for Pool {
     }
 }
 
-/// What the threads of one dispatch share.
-struct Shared<'a> {
-    pool: &'a Pool,
-    context: &'a Context<'a>,
-    stop: &'a (dyn Fn() -> bool + Sync),
+/// One thread's way to the batches of a dispatch.
+struct Claims<'a> {
     threads: usize,
-    cells_per_batch: u64,
     batches: u64,
-    next: AtomicU64,
-    stopped: AtomicBool,
+    next: &'a AtomicU64,
+    should_stop: &'a mut dyn FnMut() -> bool,
 }
 
-impl Shared<'_> {
-    /// Runs batches until none is left, calling `now_and_then` whenever it asks whether to stop.
-    fn work(&self, now_and_then: &mut dyn FnMut()) -> Result<(), RunError> {
-        let mut scratch = self.pool.scratch.lock().pop().unwrap_or_default();
-        let outcome = self.run_batches(&mut Machine::new(self.context, &mut scratch), &mut || {
-            now_and_then();
-            if (self.stop)() {
-                self.stopped.store(true, Relaxed);
-            }
-            self.stopped.load(Relaxed)
-        });
-        self.pool.scratch.lock().push(scratch);
-        outcome
-    }
-
-    fn run_batches(
-        &self,
-        machine: &mut Machine,
-        should_stop: &mut dyn FnMut() -> bool,
+impl Claims<'_> {
+    /// Runs batches until none is left.
+    fn for_each(
+        self,
+        mut run: impl FnMut(u64, &mut dyn FnMut() -> bool) -> Result<(), RunError>,
     ) -> Result<(), RunError> {
         loop {
             // Claims shrink towards the end, so that the threads finish together.
@@ -159,13 +181,11 @@ impl Shared<'_> {
             if first >= self.batches {
                 return Ok(());
             }
-            if should_stop() {
+            if (self.should_stop)() {
                 return Err(RunError::Stopped);
             }
             for batch in first..self.batches.min(first + count) {
-                let cell = batch * self.cells_per_batch;
-                let cells = self.cells_per_batch.min(self.context.grid.cells - cell);
-                machine.run_batch(cell, cells as usize, should_stop)?;
+                run(batch, self.should_stop)?;
             }
         }
     }

@@ -35,6 +35,7 @@ pub fn lifetimes(
         function,
         flow,
         uniformity,
+        ..
     }: &Optimized,
 ) -> Vec<Option<Lifetime>> {
     let mut starts = vec![0];

@@ -9,11 +9,11 @@ use self::registers::{Allocation, Location, allocate};
 use crate::InstructionSet;
 use crate::error::{Result, within};
 use crate::grid::Layout;
-use crate::ir::{self, Op, Value};
-use crate::machine::{Kernel, Kernels, MAX_CHUNKS};
+use crate::ir::{self, Input, Op, Value};
+use crate::machine::{Kernel, Kernels, MAX_CHUNKS, lanes_below};
 use crate::ops::Alu;
 use crate::optimize::Optimized;
-use crate::simd::Chunk;
+use crate::simd::{Chunk, LaneBits};
 
 /// What the varying registers of a batch should fit in: the first-level cache.
 const REGISTER_BYTES: usize = 32 << 10;
@@ -58,7 +58,7 @@ pub struct Step {
     pub results: [Register; 4],
     pub args: [Register; 10],
     pub result_count: u8,
-    /// None for a move or a branch.
+    /// None for a move.
     pub op: Option<Op>,
 }
 
@@ -91,14 +91,18 @@ pub struct Code {
     pub chunks: usize,
     pub register_chunks: usize,
     pub has_loops: bool,
+    /// See [`lanes_below`]; empty unless the shader reads its local index.
+    pub lanes_below: Vec<[LaneBits; MAX_CHUNKS]>,
 }
 
-struct Assembler {
+struct Assembler<'a> {
     allocation: Allocation,
     chunks: usize,
     kernels: Kernels,
     /// How often each value is read.
     uses: Vec<u32>,
+    counts: &'a [bool],
+    local_index: Option<Value>,
 }
 
 pub fn assemble(
@@ -128,13 +132,17 @@ pub fn assemble(
         "bytes of variables for a workgroup",
     )?;
 
+    let function = &optimized.function;
+    let mut instructions = function.blocks.iter().flat_map(|block| &block.code);
+    let local_index = instructions.find(|i| i.op == Op::Input(Input::LocalIndex));
     let assembler = Assembler {
         allocation,
         chunks,
         kernels: Kernels::new(set)?,
-        uses: optimized.function.use_counts(),
+        uses: function.use_counts(),
+        counts: &optimized.counts,
+        local_index: local_index.map(|input| input.results[0]),
     };
-    let function = &optimized.function;
     Ok(Code {
         blocks: function
             .blocks
@@ -142,13 +150,15 @@ pub fn assemble(
             .map(|block| assembler.block(block))
             .collect(),
         has_loops: function.edges().any(|(from, edge)| edge.target <= from),
+        lanes_below: local_index
+            .map_or_else(Vec::new, |_| lanes_below(layout.invocations() as usize)),
         constants: assembler.allocation.constants,
         chunks,
         register_chunks,
     })
 }
 
-impl Assembler {
+impl Assembler<'_> {
     fn location(&self, value: Value) -> Location {
         self.allocation.locations[value.index()]
     }
@@ -205,8 +215,12 @@ impl Assembler {
             let varies = results
                 .clone()
                 .any(|result| matches!(result, Location::Varying(_)));
+            let counts = instruction
+                .args
+                .first()
+                .is_some_and(|index| self.counts[index.index()]);
             Some(self.step(
-                self.kernels.of(instruction, varies)?,
+                self.kernels.of(instruction, varies, counts)?,
                 Some(instruction.op),
                 args,
                 results,
@@ -215,13 +229,9 @@ impl Assembler {
         let exit = match (&block.edges[..], block.condition) {
             ([first, second], Some(condition)) => {
                 let (alu, args) = test.unwrap_or((Alu::Or, [condition; 2][..].into()));
+                let kernel = self.split(alu, &args);
                 let args = args.iter().map(|&arg| self.location(arg));
-                let split = self.step(
-                    self.kernels.split(alu),
-                    None,
-                    args,
-                    [self.location(condition)],
-                );
+                let split = self.step(kernel, Some(Op::Alu(alu)), args, [self.location(condition)]);
                 Exit::Branch(Box::new(split), [self.edge(first), self.edge(second)])
             }
             ([only, ..], _) => Exit::Jump(self.edge(only)),
@@ -231,6 +241,14 @@ impl Assembler {
             steps: steps.collect(),
             exit,
         }
+    }
+
+    fn split(&self, test: Alu, args: &[Value]) -> Kernel {
+        let is_index = |arg: &Value| Some(*arg) == self.local_index;
+        let is_uniform = |arg: &Value| matches!(self.location(*arg), Location::Uniform(_));
+        let by_index = args.iter().any(is_index) && args.iter().any(is_uniform);
+        let quick = self.kernels.split_by_index(test).filter(|_| by_index);
+        quick.unwrap_or_else(|| self.kernels.split(test))
     }
 
     /// Orders an edge's moves so that none overwrites what a later one reads.

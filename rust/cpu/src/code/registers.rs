@@ -114,6 +114,7 @@ fn sharing_sets(optimized: &Optimized) -> Vec<Vec<(usize, Lifetime)>> {
         function,
         flow,
         uniformity,
+        ..
     } = optimized;
     let mut sets: Vec<Vec<(usize, Lifetime)>> = (lifetimes(optimized).into_iter().enumerate())
         .map(|(value, lifetime)| {

@@ -80,7 +80,10 @@ impl Lowering<'_> {
         if self.layout.local_size[axis] == 1 {
             self.b.word(0)
         } else if self.layout.follows_workgroups {
-            self.input(Input::LocalId(axis))
+            match self.layout.local_size[axis] == self.layout.invocations() {
+                true => self.input(Input::LocalIndex),
+                false => self.input(Input::LocalId(axis)),
+            }
         } else {
             self.b
                 .op(URem, [self.global_id(axis), self.local_size(axis)])

@@ -7,7 +7,7 @@ use super::kernels::Routine;
 use super::mask::MAX_CHUNKS;
 use crate::code::Step;
 use crate::ir::Op;
-use crate::ops::LaneOp;
+use crate::ops::{Alu, LaneOp};
 use crate::simd::{Chunk, LANES, SetBits, Simd, each_lane, lanes};
 
 /// Works out `O` for these chunks, and hands each result to `$then`. It is the hottest loop of all,
@@ -77,6 +77,53 @@ impl<O: LaneOp> Routine for Split<O> {
         for_each_result!(simd, registers, step, chunks, |chunk, result| {
             chosen[chunk % MAX_CHUNKS] = simd.true_lanes(&result)
         });
+        machine.active.split(simd, &chosen, &mut machine.sides);
+    }
+}
+
+/// Sorts the active lanes by comparing their local index with a uniform number, as workgroups that
+/// cooperate do at every turn. The answer is in a table, so no lane is looked at.
+pub struct SplitByIndex;
+
+impl SplitByIndex {
+    pub fn takes(test: Alu) -> bool {
+        use Alu::*;
+        matches!(
+            test,
+            IEqual | INotEqual | ULess | ULessEqual | SLess | SLessEqual
+        )
+    }
+}
+
+impl Routine for SplitByIndex {
+    #[inline(always)]
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        use Alu::*;
+        let Some(Op::Alu(test)) = step.op else {
+            return;
+        };
+        let index_is_first = step.args[0].varies();
+        let number = machine.read(step.args[usize::from(index_is_first)], 0);
+        let number = match test {
+            SLess | SLessEqual => i64::from(number.int(0)),
+            _ => i64::from(number[0]),
+        };
+        // The test holds for the indices in this range, or for all the others.
+        let (start, end, flip) = match (test, index_is_first) {
+            (IEqual, _) => (number, number + 1, 0),
+            (INotEqual, _) => (number, number + 1, !0),
+            (ULess | SLess, true) => (0, number, 0),
+            (ULess | SLess, false) => (0, number + 1, !0),
+            (_, true) => (0, number + 1, 0),
+            (_, false) => (0, number, !0),
+        };
+        let table = &machine.context.program.code.lanes_below;
+        let last = table.len() as i64 - 1;
+        let before = &table[start.min(last).max(0) as usize];
+        let mut chosen = table[end.min(last).max(0) as usize];
+        for chunk in 0..MAX_CHUNKS {
+            chosen[chunk] ^= before[chunk] ^ flip;
+        }
         machine.active.split(simd, &chosen, &mut machine.sides);
     }
 }

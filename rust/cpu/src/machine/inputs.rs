@@ -1,8 +1,8 @@
 //! The ids of a batch's invocations, and reporting the one that leaves an array.
 
-use super::Machine;
 use super::kernels::Routine;
 use super::mask::Mask;
+use super::{Context, Machine};
 use crate::OutOfBounds;
 use crate::code::Step;
 use crate::ir::{Input, Op};
@@ -112,31 +112,37 @@ impl Routine for Inputs {
         let Some(Op::Input(input)) = step.op else {
             return;
         };
-        if let Input::GlobalId(axis) = input {
-            return machine.fill_global_ids(simd, step, axis);
+        let Context {
+            program, dispatch, ..
+        } = machine.context;
+        let (result, local_ids) = (step.results[0], &program.layout.local_ids);
+        match input {
+            Input::GlobalId(axis) => return machine.fill_global_ids(simd, step, axis),
+            Input::GroupCount(axis) => {
+                return machine.write(result, 0, Chunk::splat(dispatch.group_count[axis]));
+            }
+            Input::GroupId(axis) if !result.varies() => {
+                return machine.write(result, 0, Chunk::splat(machine.cell_id(0)[axis]));
+            }
+            _ => {}
         }
-        let context = machine.context;
-        let mut group = (0, machine.cell_id(0));
-        for chunk in machine.chunks_for(step) {
-            let value = match input {
-                Input::GroupCount(axis) => Chunk::splat(context.dispatch.group_count[axis]),
-                Input::LocalId(axis) => {
-                    context.program.layout.local_ids[machine.chunk_in_group(chunk)][axis]
-                }
-                Input::LocalIndex => {
-                    Chunk::counting_from(simd, (machine.chunk_in_group(chunk) * LANES) as u32)
-                }
-                Input::GroupId(axis) | Input::GlobalId(axis) => {
-                    if group.0 != machine.groups[chunk] {
-                        group = (
-                            machine.groups[chunk],
-                            machine.cell_id(machine.groups[chunk].into()),
-                        );
-                    }
-                    Chunk::splat(group.1[axis])
-                }
+        let firsts = (0..machine.active.chunk_span()).step_by(local_ids.len());
+        for (group, first) in firsts.enumerate() {
+            let (mut ids, stride) = match input {
+                Input::GroupId(axis) => (Chunk::splat(machine.cell_id(group)[axis]), 0),
+                _ => (Chunk::counting_from(simd, 0), LANES as u32),
             };
-            machine.write(step.results[0], chunk, value);
+            let chunks = &mut machine.registers[result.offset() + first..][..local_ids.len()];
+            if let Input::LocalId(axis) = input {
+                for (chunk, ids) in chunks.iter_mut().zip(local_ids) {
+                    *chunk = ids[axis];
+                }
+                continue;
+            }
+            for chunk in chunks {
+                *chunk = ids;
+                ids = lanes!(simd, lane => ids[lane].wrapping_add(stride));
+            }
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Picks the routine for each instruction, compiled for the processor's instruction set.
 
 use super::Machine;
-use super::arithmetic::{Arithmetic, Assign, Doubles, Split};
+use super::arithmetic::{Arithmetic, Assign, Doubles, Split, SplitByIndex};
 use super::atomics::{Fence, ImageAtomics, MemoryAtomics};
 use super::images::{ImageLoad, ImageSize, ImageStore};
 use super::inputs::{CheckIndex, Inputs};
-use super::memory::{ArrayLength, Load, LoadPrivate, LoadUniform, Store, StorePrivate};
+use super::memory::{ArrayLength, Load, LoadUniform, Store};
+use super::private::{LoadPrivate, StorePrivate};
 use super::sampling::Sample;
+use super::shared::{LoadShared, LoadSharedRun, StoreShared, StoreSharedRun};
 use super::subgroups::{Ballot, Scan, Shuffle};
 use crate::InstructionSet;
 use crate::code::Step;
@@ -80,12 +82,18 @@ impl Kernels {
         test.visit(Splits(self))
     }
 
+    /// For a test between the local index and a uniform value, if it has a routine of its own.
+    pub fn split_by_index(self, test: Alu) -> Option<Kernel> {
+        SplitByIndex::takes(test).then(|| self.get::<SplitByIndex>())
+    }
+
     pub fn assign(self) -> Kernel {
         self.get::<Assign>()
     }
 
-    /// None if the instruction has nothing to do at run time. `varies` is about its results.
-    pub fn of(self, instruction: &Instruction, varies: bool) -> Option<Kernel> {
+    /// None if the instruction has nothing to do at run time. `varies` is about its results, and
+    /// `counts` says that its first argument counts up from lane to lane.
+    pub fn of(self, instruction: &Instruction, varies: bool, counts: bool) -> Option<Kernel> {
         macro_rules! sized {
             ($routine:ident, $words:expr) => {
                 match $words {
@@ -104,6 +112,18 @@ impl Kernels {
             Op::Load(access) if access.memory == Memory::Private => self.get::<LoadPrivate>(),
             Op::Store(access) if access.memory == Memory::Private => {
                 sized!(StorePrivate, instruction.args.len() - 2)
+            }
+            Op::Load(access) if access.memory == Memory::Shared && counts => {
+                sized!(LoadSharedRun, instruction.results.len())
+            }
+            Op::Store(access) if access.memory == Memory::Shared && counts => {
+                sized!(StoreSharedRun, instruction.args.len() - 2)
+            }
+            Op::Load(access) if access.memory == Memory::Shared && varies => {
+                sized!(LoadShared, instruction.results.len())
+            }
+            Op::Store(access) if access.memory == Memory::Shared => {
+                sized!(StoreShared, instruction.args.len() - 2)
             }
             Op::Load(_) if varies => sized!(Load, instruction.results.len()),
             Op::Load(_) => sized!(LoadUniform, instruction.results.len()),

@@ -4,6 +4,19 @@ use crate::simd::{LANES, LaneBits, Simd};
 
 pub const MAX_CHUNKS: usize = 64;
 
+/// For each number from 0 to `invocations`, the lanes of a batch whose local index is less.
+pub fn lanes_below(invocations: usize) -> Vec<[LaneBits; MAX_CHUNKS]> {
+    let mut lanes = [0; MAX_CHUNKS];
+    let mut table = vec![lanes];
+    for index in 0..invocations {
+        for chunk in (index / LANES..MAX_CHUNKS).step_by(invocations.div_ceil(LANES)) {
+            lanes[chunk] |= 1 << (index % LANES);
+        }
+        table.push(lanes);
+    }
+    table
+}
+
 #[derive(Clone, Copy)]
 pub struct Mask {
     /// A bit for each chunk that has a lane in the set.

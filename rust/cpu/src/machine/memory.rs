@@ -1,4 +1,4 @@
-//! Loads and stores.
+//! Loads and stores, of the memory that a dispatch is given.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use super::{MAX_CHUNKS, Machine};
 use crate::bytes::{Element, Elements};
 use crate::code::{Register, Step};
 use crate::ir::{Access, Memory, Op};
-use crate::simd::{Chunk, LANES, SetBits, Simd, each_lane, first_lane, lanes};
+use crate::simd::{Chunk, LANES, SetBits, Simd};
 use crate::{Binding, Bytes};
 
 impl<'a> Machine<'a> {
@@ -77,22 +77,6 @@ impl<'a> Machine<'a> {
         let end = first + elements.adjacent_chunks(simd, indices);
         chunks.0 &= u64::MAX.checked_shl(end as u32).unwrap_or(0);
         (first..end, indices[0][0] as usize)
-    }
-
-    /// The chunk of `private` that holds word 0 of an element, if all `words` of it exist.
-    #[inline(always)]
-    fn private_place(
-        &self,
-        step: &Step,
-        access: Access,
-        chunk: usize,
-        index: u32,
-        words: usize,
-    ) -> Option<usize> {
-        let size = self.context.program.storage.private_words as usize;
-        let word = (u64::from(access.offset) + u64::from(index) * u64::from(access.stride)) / 4;
-        let exists = index < self.read(step.args[1], 0)[0] && word + words as u64 <= size as u64;
-        exists.then(|| chunk * size + word as usize)
     }
 }
 
@@ -209,100 +193,10 @@ impl<T: Element> Routine for Store<T> {
 }
 
 #[inline(always)]
-fn stored<T: Element>(machine: &Machine, step: &Step, chunk: usize) -> [Chunk; 4] {
+pub(super) fn stored<T: Element>(machine: &Machine, step: &Step, chunk: usize) -> [Chunk; 4] {
     let mut columns = [Chunk::ZERO; 4];
     for (column, &arg) in columns[..T::WORDS].iter_mut().zip(&step.args[2..]) {
         *column = *machine.read(arg, chunk);
     }
     columns
-}
-
-/// The index that all active lanes agree on, if they do.
-#[inline(always)]
-fn common_index<S: Simd>(simd: S, machine: &Machine, indices: &Chunk, chunk: usize) -> Option<u32> {
-    let active = machine.active.lanes(chunk);
-    let first = indices[first_lane(active)];
-    (simd.true_lanes(&lanes!(simd, lane => indices[lane] == first)) & active == active)
-        .then_some(first)
-}
-
-pub struct LoadPrivate;
-
-impl Routine for LoadPrivate {
-    #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
-        let Some(Op::Load(access)) = step.op else {
-            return;
-        };
-        let words = usize::from(step.result_count);
-        for chunk in machine.active_chunks() {
-            let indices = *machine.read(step.args[0], chunk);
-            if let Some(index) = common_index(simd, machine, &indices, chunk) {
-                let place = machine.private_place(step, access, chunk, index, words);
-                for (word, &result) in step.results[..words].iter().enumerate() {
-                    machine.write(
-                        result,
-                        chunk,
-                        place.map_or(Chunk::ZERO, |place| machine.private[place + word]),
-                    );
-                }
-                continue;
-            }
-            let mut columns = [Chunk::ZERO; 4];
-            for lane in each_lane(machine.active.lanes(chunk)).map(|lane| lane % LANES) {
-                if let Some(place) =
-                    machine.private_place(step, access, chunk, indices[lane], words)
-                {
-                    for (column, held) in columns
-                        .iter_mut()
-                        .zip(&machine.private[place..place + words])
-                    {
-                        column[lane] = held[lane];
-                    }
-                }
-            }
-            machine.write_results(step, chunk, &columns);
-        }
-    }
-}
-
-pub struct StorePrivate<T>(PhantomData<T>);
-
-impl<T: Element> Routine for StorePrivate<T> {
-    #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
-        let Some(Op::Store(access)) = step.op else {
-            return;
-        };
-        let values = &step.args[2..2 + T::WORDS];
-        for chunk in machine.active_chunks() {
-            let (indices, active) = (
-                *machine.read(step.args[0], chunk),
-                machine.active.lanes(chunk),
-            );
-            if let Some(index) = common_index(simd, machine, &indices, chunk) {
-                let Some(place) = machine.private_place(step, access, chunk, index, T::WORDS)
-                else {
-                    continue;
-                };
-                for (place, &value) in (place..).zip(values) {
-                    machine.private[place] =
-                        machine
-                            .read(value, chunk)
-                            .or_else(simd, active, &machine.private[place]);
-                }
-                continue;
-            }
-            for lane in each_lane(active).map(|lane| lane % LANES) {
-                let Some(place) =
-                    machine.private_place(step, access, chunk, indices[lane], T::WORDS)
-                else {
-                    continue;
-                };
-                for (place, &value) in (place..).zip(values) {
-                    machine.private[place][lane] = machine.read(value, chunk)[lane];
-                }
-            }
-        }
-    }
 }

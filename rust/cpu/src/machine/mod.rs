@@ -11,12 +11,14 @@ mod inputs;
 mod kernels;
 mod mask;
 mod memory;
+mod private;
 mod sampling;
+mod shared;
 mod subgroups;
 
 pub use self::kernels::{Kernel, Kernels};
-pub use self::mask::MAX_CHUNKS;
 use self::mask::Mask;
+pub use self::mask::{MAX_CHUNKS, lanes_below};
 use crate::code::{Edge, Exit, Register, Step};
 use crate::grid::Grid;
 use crate::simd::{Chunk, LANES, LaneBits, SetBits};

@@ -2,6 +2,7 @@
 
 mod branches;
 mod cleanup;
+mod counting;
 mod escapes;
 mod fusion;
 mod numbering;
@@ -17,6 +18,8 @@ pub struct Optimized {
     pub function: Function,
     pub flow: Flow,
     pub uniformity: Uniformity,
+    /// For each value, whether it counts up by one across the active lanes of a chunk.
+    pub counts: Vec<bool>,
 }
 
 pub fn optimize(
@@ -38,6 +41,7 @@ pub fn optimize(
     escapes::hold_at_exits(f, &flow);
     let uniformity = Uniformity::of(f, &flow, layout);
     Ok(Optimized {
+        counts: counting::counting_values(&function, &uniformity),
         function,
         flow,
         uniformity,

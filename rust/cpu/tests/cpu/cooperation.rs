@@ -231,3 +231,113 @@ fn subgroups_reduce_and_scan() {
         active.iter().filter(|&n| n / 4 == i / 4).sum()
     });
 }
+
+#[test]
+fn branches_on_the_local_index_take_the_right_lanes() {
+    type Test = fn(u32, u32) -> bool;
+    let tests: [(&str, Test); 10] = [
+        ("i == n", |i, n| i == n),
+        ("n != i", |i, n| i != n),
+        ("i < n", |i, n| i < n),
+        ("i <= n", |i, n| i <= n),
+        ("i > n", |i, n| i > n),
+        ("i >= n", |i, n| i >= n),
+        ("int(i) < int(n)", |i, n| (i as i32) < n as i32),
+        ("int(i) <= int(n)", |i, n| i as i32 <= n as i32),
+        ("int(i) > int(n)", |i, n| i as i32 > n as i32),
+        ("int(i) >= int(n)", |i, n| i as i32 >= n as i32),
+    ];
+    let branches = tests.iter().enumerate();
+    let branches: String = branches
+        .map(|(bit, (test, _))| format!("if ({test}) {{ s[i] |= 1u << {bit}; }}"))
+        .collect();
+    for size in [1, 20, 48, 256, 1024] {
+        let source = format!(
+            "layout(local_size_x = {size}) in;
+            layout(binding = 0) buffer Out {{ uint results[]; }};
+            layout(push_constant) uniform P {{ uint n; }};
+            shared uint s[{size}];
+            void main() {{
+                uint i = gl_LocalInvocationID.x;
+                s[i] = 0u;
+                barrier();
+                if (gl_WorkGroupID.x != 1u) {{ {branches} }}
+                results[gl_GlobalInvocationID.x] = s[i];
+            }}"
+        );
+        for n in [
+            0,
+            1,
+            15,
+            16,
+            17,
+            size - 1,
+            size,
+            size + 1,
+            !0 >> 1,
+            1 << 31,
+            !0u32,
+        ] {
+            let push_constants = &n.to_ne_bytes();
+            let dispatch = compute_nodes_cpu::Dispatch {
+                push_constants,
+                ..groups([5, 1, 1])
+            };
+            let [results] = run(&source, dispatch, [vec![0; 5 * size as usize]]);
+            let expected = (0..5 * size).map(|id| {
+                let taken = tests
+                    .iter()
+                    .map(|(_, test)| id / size != 1 && test(id % size, n));
+                taken.rfold(0, |bits, taken| bits << 1 | u32::from(taken))
+            });
+            assert_eq!(results, expected.collect::<Vec<_>>(), "{n} in {size}");
+        }
+    }
+}
+
+#[test]
+fn a_store_to_shared_memory_leaves_the_elements_of_idle_lanes() {
+    for ty in ["uint", "uvec2", "uvec3", "uvec4"] {
+        let declarations = format!("shared {ty} s[70];");
+        let body = format!(
+            "i = gl_LocalInvocationIndex;
+            s[i] = {ty}(i); barrier();
+            if (i % 3u == 1u) {{ s[i + 5u] = {ty}(i + 100u); }}
+            barrier();
+            r = s[i] == {ty}(s[i].x) ? s[i].x : ~0u;"
+        );
+        assert_outputs(70, &declarations, &body, |i| {
+            if i >= 6 && i % 3 == 0 { i + 95 } else { i }
+        });
+    }
+}
+
+#[test]
+fn indices_near_the_local_index_reach_the_right_shared_elements() {
+    type Index = fn(u32, u32) -> u32;
+    let indices: [(&str, Index); 7] = [
+        ("l + n", |l, n| l + n),
+        ("l - n", |l, n| l.wrapping_sub(n)),
+        ("n - l", |l, n| n.wrapping_sub(l)),
+        ("n * 3u + l", |l, n| n * 3 + l),
+        ("l * 3u + n", |l, n| l * 3 + n),
+        ("l + n + 2u", |l, n| l + n + 2),
+        ("l + l + n", |l, n| l + l + n),
+    ];
+    for (text, index) in indices {
+        let body = format!(
+            "uint l = gl_LocalInvocationIndex;
+            s[l] = l + 1u;
+            barrier();
+            for (uint n = 0u; n < 40u; n += 13u) {{
+                if (l % 5u != 0u) {{ r = r * 71u + s[{text}]; }}
+            }}"
+        );
+        assert_outputs(70, "shared uint s[70];", &body, |l| {
+            let read = [0, 13, 26, 39]
+                .map(|n| index(l, n))
+                .map(|i| if i < 70 { i + 1 } else { 0 });
+            read.iter().fold(0, |r, value| r * 71 + value) * u32::from(l % 5 != 0)
+        });
+    }
+}

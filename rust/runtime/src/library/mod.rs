@@ -17,7 +17,8 @@ pub use noise_image::{Finish, NoiseImage};
 pub use recipe::{Algorithm, Passes, Recipe, Workspace};
 pub use scan::{Operation, Reduce, Scan};
 pub use sort::Sort;
+pub use source::BuiltIn;
 
 /// These two are those of `tile.glslinc`.
-const THREADS: u32 = 128;
-const TILE: u32 = 2048;
+pub const THREADS: u32 = 128;
+pub const TILE: u32 = 2048;

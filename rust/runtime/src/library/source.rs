@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use compute_nodes_shader::{GlslOptions, Include, compile_glsl};
 use parking_lot::Mutex;
 
-use crate::{Code, Fault, Shader};
+use crate::{Bytecode, Code, Fault, Shader};
 
 pub(super) struct Source {
     pub name: &'static str,
@@ -42,6 +42,33 @@ const INCLUDES: [Source; 5] = [
 
 type Compiled = HashMap<(&'static str, String), Arc<Shader>>;
 static COMPILED: LazyLock<Mutex<Compiled>> = LazyLock::new(Mutex::default);
+
+/// A form of a built-in kernel, for a backend that has a quicker way to its results.
+#[derive(Clone, Copy, Debug)]
+pub struct BuiltIn {
+    /// Its file in `shaders/library`.
+    pub name: &'static str,
+    /// The first specialization constants, by id; zero where they are not set.
+    pub constants: [u32; 3],
+}
+
+impl BuiltIn {
+    pub fn of(code: &Bytecode) -> Option<Self> {
+        let compiled = COMPILED.lock();
+        let ((name, _), _) = compiled
+            .iter()
+            .find(|(_, shader)| Arc::ptr_eq(shader, &code.shader))?;
+        let constants = [0, 1, 2].map(|wanted| {
+            let found = code
+                .specialization
+                .constants
+                .iter()
+                .find(|(id, _)| *id == wanted);
+            found.map_or(0, |(_, bits)| *bits as u32)
+        });
+        Some(Self { name, constants })
+    }
+}
 
 impl Source {
     /// `defines` are lines for the preprocessor, for what no specialization constant can say.

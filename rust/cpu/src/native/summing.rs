@@ -1,0 +1,111 @@
+//! `reduce.glsl` and `scan.glsl`. Floats are added in the shaders' order, to round as they do.
+
+use std::ops::Range;
+
+use compute_nodes_runtime::library::{THREADS, TILE};
+
+use super::number::{COUNT, Combiner, FLOAT, INT, MAX, MIN, SUM, UINT};
+use super::{Pass, Routine, elements_of};
+
+const ITEMS: usize = (TILE / THREADS) as usize;
+const SEGMENT: usize = 16;
+const SEGMENTS: usize = THREADS as usize / SEGMENT;
+
+pub fn reduce_for([kind, operation, _]: [u32; 3]) -> Routine {
+    match (kind, operation) {
+        (FLOAT, SUM) => reduce::<FLOAT, SUM>,
+        (FLOAT, MIN) => reduce::<FLOAT, MIN>,
+        (FLOAT, MAX) => reduce::<FLOAT, MAX>,
+        (FLOAT, _) => reduce::<FLOAT, COUNT>,
+        (INT, MIN) => reduce::<INT, MIN>,
+        (INT, MAX) => reduce::<INT, MAX>,
+        (_, MIN) => reduce::<UINT, MIN>,
+        (_, MAX) => reduce::<UINT, MAX>,
+        (_, SUM) => reduce::<UINT, SUM>,
+        _ => reduce::<UINT, COUNT>,
+    }
+}
+
+/// A scan only sums or counts.
+pub fn scan_for([kind, operation, _]: [u32; 3]) -> Routine {
+    match (kind, operation) {
+        (FLOAT, SUM) => scan::<FLOAT, SUM>,
+        (FLOAT, _) => scan::<FLOAT, COUNT>,
+        (_, SUM) => scan::<UINT, SUM>,
+        _ => scan::<UINT, COUNT>,
+    }
+}
+
+fn reduce<const KIND: u32, const OPERATION: u32>(pass: &Pass, tiles: Range<u32>, component: u32) {
+    let [span, ..] = pass.own_parameters();
+    let count = pass.live_count().div_ceil(span);
+    let (source, target) = (pass.source(1, component), pass.target(2, component));
+    let total = Combiner::<KIND, OPERATION>::total;
+    let mut staged = [0; TILE as usize];
+    for tile in tiles {
+        let elements = elements_of(tile, count);
+        if tile > 0 && elements.is_empty() {
+            return;
+        }
+        let words = &mut staged[..elements.len()];
+        source.read(elements, words);
+        let mut partial = [Combiner::<KIND, OPERATION>::IDENTITY; THREADS as usize];
+        for stripe in words.chunks(partial.len()) {
+            for (sum, word) in partial.iter_mut().zip(stripe) {
+                let operand = Combiner::<KIND, OPERATION>::operand(*word);
+                *sum = Combiner::<KIND, OPERATION>::combine(*sum, operand);
+            }
+        }
+        let segments: [u32; SEGMENTS] =
+            std::array::from_fn(|n| total(&partial[n * SEGMENT..][..SEGMENT]));
+        target.set(tile as usize, total(&segments));
+    }
+}
+
+fn scan<const KIND: u32, const OPERATION: u32>(pass: &Pass, tiles: Range<u32>, component: u32) {
+    let [span, components, inclusive] = pass.own_parameters();
+    let count = pass.live_count().div_ceil(span);
+    let (source, target) = (pass.source(1, component), pass.target(2, component));
+    let carries = pass.ports[3].column(component, components);
+    let mut staged = [0; TILE as usize];
+    for tile in tiles {
+        let elements = elements_of(tile, count);
+        if elements.is_empty() {
+            return;
+        }
+        source.read(elements.clone(), &mut staged);
+        staged[elements.len()..].fill(0);
+        let carry = if tile > 0 {
+            carries.get(tile as usize)
+        } else {
+            0
+        };
+        if (KIND, OPERATION) == (FLOAT, SUM) {
+            sum_up_floats(carry, &mut staged, inclusive != 0);
+        } else {
+            staged
+                .iter_mut()
+                .for_each(|word| *word = Combiner::<KIND, OPERATION>::operand(*word));
+            Combiner::<UINT, SUM>::sum_up(carry, &mut staged, inclusive != 0);
+        }
+        target.write(elements, &staged);
+    }
+}
+
+fn sum_up_floats(carry: u32, staged: &mut [u32; TILE as usize], inclusive: bool) {
+    type Floats = Combiner<FLOAT, SUM>;
+    let mut partial: [u32; THREADS as usize] =
+        std::array::from_fn(|run| Floats::total(&staged[run * ITEMS..][..ITEMS]));
+    let segments: [u32; SEGMENTS] =
+        std::array::from_fn(|n| Floats::sum_up(0, &mut partial[n * SEGMENT..][..SEGMENT], false));
+    for (run, words) in staged.chunks_exact_mut(ITEMS).enumerate() {
+        let before = segments[..run / SEGMENT]
+            .iter()
+            .copied()
+            .fold(partial[run], Floats::combine);
+        Floats::sum_up(before, words, inclusive);
+    }
+    staged
+        .iter_mut()
+        .for_each(|word| *word = Floats::combine(carry, *word));
+}

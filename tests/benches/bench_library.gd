@@ -3,6 +3,7 @@ extends Benchmark
 
 const FLOCK := preload("res://shaders/library/flock.glsl")
 const BACKEND := ComputeServer.BACKEND_BACKGROUND
+const CPU := ComputeServer.BACKEND_CPU
 const WORLD := Vector2(1280, 720)
 const BOIDS := 30_000
 const RADIUS := 64.0
@@ -10,15 +11,51 @@ const RADIUS := 64.0
 var _random := RandomNumberGenerator.new()
 
 
-## The median milliseconds of `work`, after one run to warm up. `reset` is not timed.
-func _time(work, repeats = 5, reset = func(): pass):
-	var times = []
-	for _repeat in repeats + 1:
+## Milliseconds for one call of `work`, as the mean of `calls`. `reset` is not timed.
+func _time(work, calls = 1, reset = func(): pass):
+	var total = 0
+	for _call in calls:
 		reset.call()
 		var start = Time.get_ticks_usec()
 		work.call()
-		times.append((Time.get_ticks_usec() - start) / 1000.0)
-	return median(times.slice(1))
+		total += Time.get_ticks_usec() - start
+	return total / 1000.0 / calls
+
+
+## Times each of `rivals`, a list of arguments for `_time`, once a round, after a call to warm up.
+## They take turns because the machine's speed drifts.
+func _race(rounds, rivals):
+	var times = rivals.map(func(_rival): return [])
+	for rival in rivals:
+		_time.callv([rival[0], 1] + rival.slice(2))
+	for _round in rounds:
+		for index in rivals.size():
+			times[index].append(_time.callv(rivals[index]))
+	return times
+
+
+## The median of the rounds' own ratios.
+func _ratio(numerators, denominators):
+	return median(range(numerators.size()).map(func(n): return numerators[n] / denominators[n]))
+
+
+func _runner(stage):
+	return func(): stage.run().wait()
+
+
+func _buffer(data = null):
+	var buffer = _child(self, ComputeBuffer, {})
+	if data:
+		buffer.set_data(data)
+	return buffer
+
+
+func _keys(count):
+	var numbers = PackedInt32Array()
+	numbers.resize(count)
+	for index in count:
+		numbers[index] = _random.randi()
+	return numbers
 
 
 func _child(parent, type, properties):
@@ -52,35 +89,37 @@ func _flock(count):
 
 
 func bench_boids():
-	var flock = _flock(BOIDS)
-	var step = func(): flock.run().wait()
-	var by_grid = _time(step, 9)
-	var steered = flock.get_node("Moved").read_field("velocity").wait()
-	report("30,000 boids, grid build and step", by_grid, "ms")
-	report("  the build alone", _time(func(): flock.get_node("Grid").run().wait()), "ms")
-	flock.set_shader_parameter("in_cell_order", false)
-	var unordered = _time(step)
-	flock.set_shader_parameter("all_pairs", true)
-	var by_pairs = _time(func(): flock.get_node("Steer").run().wait(), 3)
-	near(flock.get_node("Moved").read_field("velocity").wait(), steered, 0.05)
-	report("30,000 boids, all pairs", by_pairs, "ms")
-	report_ratio("all pairs / grid", by_pairs / by_grid, ">=", 8)
-	report("all pairs / grid without grid_agent()", by_pairs / unordered, "x")
+	var flocks = [_flock(BOIDS), _flock(BOIDS), _flock(BOIDS)]
+	flocks[1].set_shader_parameter("in_cell_order", false)
+	flocks[2].set_shader_parameter("all_pairs", true)
+	var stages = [flocks[0], flocks[1], flocks[2].get_node("Steer"), flocks[0].get_node("Grid")]
+	var times = _race(5, stages.map(func(stage): return [_runner(stage)]))
+	var steered = flocks.map(func(f): return f.get_node("Moved").read_field("velocity").wait())
+	near(steered[0], steered[2], 0.05)
+	report("30,000 boids, grid build and step", median(times[0]), "ms")
+	report("  the build alone", median(times[3]), "ms")
+	report("30,000 boids, all pairs", median(times[2]), "ms")
+	report_ratio("all pairs / grid", _ratio(times[2], times[0]), ">=", 8)
+	report("all pairs / grid without grid_agent()", _ratio(times[2], times[1]), "x")
 
 
 func bench_scaling():
-	var last = []
-	for count in [10_000, 100_000, 1_000_000]:
+	var counts = [10_000, 100_000, 1_000_000]
+	var rivals = []
+	var bytes = []
+	for count in counts:
 		var before = ComputeServer.get_stats().gpu_bytes
-		var flock = _flock(count)
-		var time = _time(func(): flock.run().wait(), 3 if count > 100_000 else 9)
-		var bytes = float(ComputeServer.get_stats().gpu_bytes - before)
-		report("%d boids at the same density" % count, time, "ms")
-		report("  memory for each", bytes / count, "bytes")
-		if last:
-			report_ratio("  time / that of a tenth", time / last[0], "<=", 12)
-			report_ratio("  memory / that of a tenth", bytes / last[1], "<=", 10)
-		last = [time, bytes]
+		var step = _runner(_flock(count))
+		step.call()
+		bytes.append(float(ComputeServer.get_stats().gpu_bytes - before))
+		rivals.append([step, 1 if count == counts[-1] else 5])
+	var times = _race(5, rivals)
+	for n in counts.size():
+		report("%d boids at the same density" % counts[n], median(times[n]), "ms")
+		report("  memory for each", bytes[n] / counts[n], "bytes")
+		if n > 0:
+			report_ratio("  time / that of a tenth", _ratio(times[n], times[n - 1]), "<=", 12)
+			report_ratio("  memory / that of a tenth", bytes[n] / bytes[n - 1], "<=", 10)
 
 
 func bench_noise():
@@ -93,42 +132,75 @@ func bench_noise():
 	for type in types:
 		var noise = FastNoiseLite.new()
 		noise.noise_type = types[type]
-		var generate = func(): return ComputeNoise.generate(noise, Vector2i(2048, 2048)).wait()
-		near(generate.call()[-1], noise.get_noise_2d(2047, 2047), 1e-3)
-		var ours = _time(generate)
-		var engine = _time(func(): noise.get_image(2048, 2048), 1)
-		report("%s, 2048 x 2048, five octaves, read back" % type, ours, "ms")
-		report_ratio("  get_image / generate", engine / ours, ">=", 4)
+		var generate = func(backend):
+			return (
+				ComputeNoise.generate(noise, Vector2i(2048, 2048), Vector3.ZERO, 1, backend).wait()
+			)
+		near(generate.call(BACKEND)[-1], noise.get_noise_2d(2047, 2047), 1e-3)
+		var engine = func(): noise.get_image(2048, 2048)
+		var times = _race(5, [[generate.bind(BACKEND), 3], [engine], [generate.bind(CPU)]])
+		report("%s, 2048 x 2048, five octaves, read back" % type, median(times[0]), "ms")
+		report_ratio("  get_image / generate", _ratio(times[1], times[0]), ">=", 4)
+		report("  get_image / generate on the CPU backend", _ratio(times[1], times[2]), "x")
 
 
 func bench_sort():
-	var times = []
-	for count in [1 << 20, 10 << 20]:
-		var numbers = PackedInt32Array()
-		numbers.resize(count)
-		for index in count:
-			numbers[index] = _random.randi()
-		var unsorted = _child(self, ComputeBuffer, {})
-		unsorted.set_data(numbers)
-		var keys = _child(self, ComputeBuffer, {})
-		var sort = _child(self, ComputeSort, {keys = keys, backend = BACKEND})
-		var total = _child(self, ComputeBuffer, {})
-		var visit = _child(self, ComputeReduce, {input = keys, output = total, backend = BACKEND})
-		var upload = func():
-			keys.copy_from(unsorted)
-			visit.run().wait()
-		times.append(_time(func(): sort.run().wait(), 7 if times.is_empty() else 3, upload))
-		report("sorting %d keys that are on the device" % count, times[-1], "ms")
-		if times.size() == 1:
-			var engine = _time(func(): numbers.duplicate().sort(), 3)
-			report_ratio("  PackedInt32Array.sort / ComputeSort", engine / times[0], ">=", 1)
-			var round_trip = func():
-				keys.set_data(numbers)
-				sort.run()
-				keys.get_data()
-			report_ratio(
-				"  the same with upload and read-back", engine / _time(round_trip), ">=", 1
-			)
-		numbers.sort()
-		check(keys.get_data() == numbers)
-	report_ratio("  time / that of a tenth", times[1] / times[0], "<=", 12)
+	var numbers = [_keys(1 << 20), _keys(10 << 20)]
+	var sorts = []
+	var rivals = []
+	for n in 2:
+		var unsorted = _buffer(numbers[n])
+		var sort = _child(self, ComputeSort, {keys = _buffer(), backend = BACKEND})
+		var visit = {input = sort.keys, output = _buffer(), backend = BACKEND}
+		var bring_to_device = _runner(_child(self, ComputeReduce, visit))
+		var reset = func():
+			sort.keys.copy_from(unsorted)
+			bring_to_device.call()
+		sorts.append(sort)
+		rivals.append([_runner(sort), 1 if n else 5, reset])
+	var round_trip = func():
+		sorts[0].keys.set_data(numbers[0])
+		sorts[0].run()
+		sorts[0].keys.get_data()
+	var times = _race(7, rivals + [[func(): numbers[0].duplicate().sort()], [round_trip]])
+	report("sorting 2^20 keys that are on the device", median(times[0]), "ms")
+	report_ratio("  PackedInt32Array.sort / ComputeSort", _ratio(times[2], times[0]), ">=", 1)
+	report_ratio("  the same with upload and read-back", _ratio(times[2], times[3]), ">=", 1)
+	report("sorting ten times as many", median(times[1]), "ms")
+	report_ratio("  time / that of a tenth", _ratio(times[1], times[0]), "<=", 12)
+	for n in 2:
+		numbers[n].sort()
+		check(sorts[n].keys.get_data() == numbers[n])
+
+
+## The stages on the CPU backend, beside the device.
+func bench_on_the_cpu():
+	var numbers = _keys(1 << 20)
+	var flags = PackedInt32Array()
+	var positions = PackedVector2Array()
+	for number in numbers:
+		flags.append(number & 1)
+		positions.append(Vector2(_random.randf(), _random.randf()) * WORLD * 6.0)
+	var bounds = AABB(Vector3.ZERO, Vector3(WORLD.x, WORLD.y, 0) * 6.0)
+	var stages = [
+		["reduce", ComputeReduce, {input = numbers, output = []}],
+		["scan", ComputeScan, {input = numbers, output = []}],
+		["compact", ComputeCompact, {input = numbers, flags = flags, output = []}],
+		["sort", ComputeSort, {keys = numbers}],
+		["sort with values", ComputeSort, {keys = numbers, values = positions}],
+		["grid", ComputeGrid, {agents = positions}, {radius = RADIUS, bounds = bounds}],
+	]
+	for entry in stages:
+		var rivals = []
+		for backend in [CPU, BACKEND]:
+			var stage = _child(self, entry[1], entry[3] if entry.size() > 3 else {})
+			stage.backend = backend
+			for property in entry[2]:
+				stage.set(property, _buffer(entry[2][property]))
+			var reset = func():
+				if stage is ComputeSort:
+					stage.keys.set_data(numbers)
+			rivals.append([_runner(stage), 1, reset])
+		var times = _race(7, rivals)
+		report("%s, 2^20 elements" % entry[0], median(times[0]), "ms")
+		report("  speed over the device's", _ratio(times[1], times[0]), "x")

@@ -50,6 +50,26 @@ func test_check_bounds_names_the_first_access_out_of_range(backend):
 	check(message in job.error_message, job.error_message)
 
 
+func test_check_bounds_stops_a_pipeline_at_the_faulty_stage(backend):
+	var pipeline = make_pipeline(backend)
+	var numbers = make_buffer(PackedFloat32Array([1, 2, 3]), pipeline)
+	make_kernel("double", 0, {}, pipeline)
+	var shift = make_kernel("cpu/shift", 0, {data = numbers}, pipeline)
+	make_kernel("double", 0, {}, pipeline)
+	shift.set_shader_parameter("reach", 1)
+	await pipeline.run().wait_async()
+	equal(numbers.get_data(), PackedFloat32Array([8, 12, 0]))
+	shift.check_bounds = true
+	expect_error("Shift (shift.glsl)", 'invocation (2, 0, 0) used index 3 of port "numbers"')
+	var job = pipeline.run()
+	await job.wait_async()
+	equal(job.error, ERR_INVALID_DATA)
+	shift.set_shader_parameter("reach", 0)
+	numbers.set_data(PackedFloat32Array([1]))
+	equal(await pipeline.run().wait_async(), true)
+	equal(numbers.get_data(), PackedFloat32Array([4]))
+
+
 func test_an_endless_loop_yields_to_cancel():
 	var job = make_kernel("cpu/endless", CPU, {data = make_buffer(4096)}).dispatch()
 	await frames(3)

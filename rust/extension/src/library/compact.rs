@@ -19,6 +19,8 @@ stage_class!(
     /// $Compact.output = $Particles
     /// $Compact.run()
     /// [/codeblock]
+    /// [b]Note:[/b] The output's [member ComputeBuffer.count] stays its capacity. To add elements, have
+    /// a later kernel [code]atomicAdd[/code] to the counter.
     pub struct ComputeCompact {
         /// Elements of any type. Only live ones can be kept.
         #[export]

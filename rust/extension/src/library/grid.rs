@@ -23,6 +23,12 @@ stage_class!(
     ///     heading += boids_previous[n.index].velocity;
     /// }
     /// [/codeblock]
+    /// The loop visits every agent nearer than [member radius], the one at that very position included.
+    /// [code]n.index[/code] is its index and [code]n.offset[/code] the [code]vec3[/code] that leads to it.
+    /// Taking agents in the order of [code]grid_agent()[/code] is optional, and much faster.
+    ///
+    /// [b]Note:[/b] The include takes set 3. The grid holds the positions as they were when it last ran,
+    /// and an agent whose position is NaN or infinite is nobody's neighbour.
     pub struct ComputeGrid {
         /// Vectors, or structs with a position. Only live agents are found.
         #[export]
@@ -33,7 +39,7 @@ stage_class!(
         #[export]
         #[var(get, set)]
         position_field: PhantomVar<GString>,
-        /// Agents nearer than this are neighbours.
+        /// Agents nearer than this are neighbours. It must be above zero.
         #[export(range = (0.001, 256.0, 0.001, or_greater, or_less))]
         #[var(get, set)]
         radius: PhantomVar<f32>,

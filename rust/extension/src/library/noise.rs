@@ -89,6 +89,10 @@ stage_class!(
     impl ComputeNoise {
         /// Samples [param noise] with no nodes, from any thread. A [Vector2i] [param size] is 2D noise
         /// and a [Vector3i] 3D noise. The job's result is a [PackedFloat32Array], x running fastest.
+        ///
+        /// The first sample lies at [param origin], and samples are [param step] apart. [param backend] is
+        /// one of the [code]BACKEND_*[/code] constants of [ComputeServer]; the default keeps frames free.
+        /// Chunks whose origins are multiples of [param step] agree exactly on the samples that they share.
         #[func]
         fn generate(
             noise: Variant,

@@ -21,7 +21,7 @@ stage_class!(
         #[export]
         #[var(get, set)]
         input: PhantomVar<Option<Gd<ComputeBuffer>>>,
-        /// Takes the type, the count and any counter of [member input], which it may also be.
+        /// Takes the type, the count and the counter of [member input], which it may also be.
         #[export]
         #[var(get, set)]
         output: PhantomVar<Option<Gd<ComputeBuffer>>>,
@@ -81,8 +81,9 @@ impl Settings for Properties {
             output: self.output.buffer("output", scope)?,
             inclusive: self.inclusive,
         };
+        // With no counter too: one from an earlier input would cut the sums short.
         let counter = self.input.counter();
-        if ![Link(None), self.output, self.output.counter()].contains(&counter) {
+        if ![self.output, self.output.counter()].contains(&counter) {
             self.output.set_counter(counter);
         }
         Ok(Box::new(scan))

@@ -58,3 +58,64 @@ func test_its_parameters_are_properties_that_save():
 	equal(names.filter(func(name): return "/" in name), ["shader_parameter/tint"])
 	expect_error("tnit", "tint")
 	check(effect.set_shader_parameter("tnit", 1) != OK)
+
+
+func compile(declarations, color, image = "rgba16f) uniform image2D color_image"):
+	var lines := [
+		"#version 450",
+		"layout(local_size_x = 8, local_size_y = 8) in;",
+		"layout(binding = 0, %s; %s" % [image, declarations],
+		"void main() { imageStore(%s, ivec2(gl_GlobalInvocationID.xy), %s); }",
+	]
+	return ComputeServer.compile("\n".join(lines) % [image.get_slice(" ", 3), color])
+
+
+func can_store() -> bool:
+	var can = RenderingServer.get_current_rendering_method() == "forward_plus"
+	if not can:
+		skip("only Forward+ stores to the colour buffer")
+	return can and draws()
+
+
+func test_a_matrix_named_view_is_the_users_and_a_reload_keeps_it():
+	if not can_store():
+		return
+	var matrix := "layout(push_constant) uniform Push { mat4 view; };"
+	var effect := ComputeEffect.new()
+	effect.shader = compile(matrix, "view[0]")
+	effect.set_shader_parameter("view", Projection.IDENTITY)
+	check(effect.get_property_list().any(func(info): return info.name == "shader_parameter/view"))
+	var viewport = viewport_with(effect)
+	await shows(viewport, {Vector2i(2, 2): Color.RED})
+	effect.shader.set_bytecode(compile(matrix, "view[1]").get_spirv())
+	await shows(viewport, {Vector2i(2, 2): Color.GREEN})
+
+
+func test_mistakes_in_the_filled_ports_are_named_once():
+	if not can_store():
+		return
+	var effect := ComputeEffect.new()
+	expect_warning('"color_image" declares rgba8', "rgba16f")
+	effect.shader = compile("", "vec4(1)", "rgba8) uniform image2D color_image")
+	await frames(3)
+	expect_error('"screen"', 'must be named "color_image"')
+	effect.shader = compile("", "vec4(1)", "rgba16f) uniform image2D screen")
+	var viewport = viewport_with(effect)
+	await frames(3)
+	for attempt in 2:
+		expect_error('"depth_texture" must be a sampler2D')
+		effect.shader = compile(
+			"layout(binding = 1) buffer B { vec4 depth; } depth_texture;", "vec4(1)"
+		)
+		await shows(viewport, {Vector2i(2, 2): Color.BLACK})
+		effect.shader = compile("", "vec4(1)")
+		await shows(viewport, {Vector2i(2, 2): Color.WHITE})
+
+
+func test_a_server_ignores_it():
+	if DisplayServer.get_name() != "headless":
+		skip("this is no server")
+		return
+	var effect = make_effect()
+	await frames(3)
+	equal(effect.get_shader_parameter("tint"), Color.RED)

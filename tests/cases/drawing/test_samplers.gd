@@ -67,6 +67,17 @@ func test_a_changed_image_texture_is_picked_up(backend):
 	equal(sample(kernel), Color.WHITE)
 
 
+func test_a_canvas_texture_gives_its_diffuse_texture(backend):
+	if not draws():
+		return
+	var texture := CanvasTexture.new()
+	texture.diffuse_texture = ImageTexture.create_from_image(plain_image(Color.RED))
+	var kernel = sampler("flat", backend, texture)
+	equal(sample(kernel), Color.RED)
+	texture.diffuse_texture.update(plain_image(Color.GREEN))
+	equal(sample(kernel), Color.GREEN)
+
+
 func test_imported_and_compressed_textures_and_their_mipmaps(backend):
 	var imported = ORANGE
 	check(imported is CompressedTexture2D)

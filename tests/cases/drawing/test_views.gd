@@ -108,6 +108,38 @@ func test_a_saved_scene_draws_with_no_script_and_saves_no_pixels(backend):
 	await shows(viewport, {CORNER: Color.RED, Vector2i(34, 2): Color.BLUE})
 
 
+func test_a_shared_material_shows_the_first_instance(backend):
+	if not draws():
+		return
+	var root = own(ColorRect.new())
+	var texture = make_texture(Vector3i(4, 4, 1), 0, root)
+	texture.owner = root
+	texture.view = ComputeView2D.new()
+	var code := Shader.new()
+	code.code = "shader_type canvas_item; uniform sampler2D t;"
+	code.code += "void fragment() { COLOR = texture(t, UV); }"
+	root.size = Vector2(8, 8)
+	root.material = ShaderMaterial.new()
+	root.material.shader = code
+	root.material.set_shader_parameter("t", texture.view)
+	var scene = PackedScene.new()
+	scene.pack(root)
+	ResourceSaver.save(scene, "user://shared.tscn")
+
+	var viewport = make_viewport()
+	var saved = ResourceLoader.load("user://shared.tscn", "", 0)
+	var copies = []
+	for color in [Color.RED, Color.BLUE]:
+		copies.append(saved.instantiate())
+		viewport.add_child(copies[-1])
+		paint(make_kernel("drawing/paint", backend, {canvas = copies[-1].get_child(0)}), color)
+	await shows(viewport, {CORNER: Color.RED})
+	copies[0].free()
+	await shows(viewport, {CORNER: Color.BLUE})
+	copies[1].get_child(0).free()
+	await shows(viewport, {CORNER: Color.BLACK})
+
+
 func test_a_view_bound_to_a_port_stands_for_its_texture(backend):
 	var texture = make_texture()
 	var kernel = make_kernel("drawing/paint", backend, {canvas = texture.get_texture()})

@@ -1,9 +1,13 @@
 use std::sync::Arc;
 
-use compute_nodes_runtime::data::Value;
-use compute_nodes_runtime::{Bound, Code, Fault, Lane, Native, Resource, Sampling, Size};
+use compute_nodes_runtime::data::{TexelFormat, Value};
+use compute_nodes_runtime::{
+    Bound, Code, Fault, Lane, Native, Resource, Sampling, Signature, Size,
+};
+use compute_nodes_shader::PortKind;
 use godot::classes::{
-    CompositorEffect, ICompositorEffect, RdShaderFile, RenderData, RenderSceneBuffersRd, Time,
+    CompositorEffect, DisplayServer, ICompositorEffect, RdShaderFile, RenderData,
+    RenderSceneBuffersRd, Time,
 };
 use godot::global::Error;
 use godot::prelude::*;
@@ -25,16 +29,34 @@ const SCENE_DATA: &str = "scene_data_block";
 /// A post-process made from one compute shader.
 ///
 /// Add it to a [Compositor] and set [member shader]. It runs once for each pixel of each view,
-/// and fills in the ports [code]color_image[/code] (an [code]rgba16f image2D[/code]),
-/// [code]depth_texture[/code] and [code]scene_data_block[/code], and the parameters
-/// [code]raster_size[/code], [code]view[/code] and [code]time[/code].
-/// [codeblock]
+/// and fills in the ports `color_image` (an `rgba16f image2D`),
+/// `depth_texture` (a `sampler2D`) and `scene_data_block` (a
+/// uniform block), and the parameters
+/// `raster_size`, `view` and `time`.
+/// ```gdscript
 /// var effect := ComputeEffect.new()
 /// effect.shader = preload("res://grey.glsl")
 /// effect.set_shader_parameter("strength", 0.5)
+/// $Camera3D.compositor = Compositor.new()
 /// $Camera3D.compositor.compositor_effects = [effect]
-/// [/codeblock]
+/// ```
+/// ```text
+/// // grey.glsl
+/// #[compute]
+/// #version 450
+/// layout(local_size_x = 8, local_size_y = 8) in;
+/// layout(binding = 0, rgba16f) uniform image2D color_image;
+/// layout(push_constant) uniform Parameters { float strength; };
+///
+/// void main() {
+///     ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
+///     vec4 color = imageLoad(color_image, pixel);
+///     imageStore(color_image, pixel, mix(color, color.ggga, strength));
+/// }
+/// ```
 /// [b]Note:[/b] Only the Forward+ renderer lets a compute shader store to the colour buffer.
+///
+/// [b]Note:[/b] `color_image` changes in place, so a neighbouring pixel may be the old one or the new.
 #[derive(GodotClass)]
 #[class(tool, base = CompositorEffect)]
 pub struct ComputeEffect {
@@ -100,9 +122,14 @@ impl ICompositorEffect for ComputeEffect {
                 .port
                 .block()
         });
+        let filled = shader.iter().flat_map(|shader| {
+            view_parameters(&shader.signature, Vector2i::ONE, 0)
+                .map(|(index, _)| &*shader.signature.parameters[index].name)
+        });
+        let filled: Vec<_> = filled.chain([COLOR, DEPTH, SCENE_DATA]).collect();
         let is_filled = |name: &str| {
             scene_data.is_some_and(|block| block.fixed.member(name).is_some())
-                || [COLOR, DEPTH, SCENE_DATA, "raster_size", "view"].contains(&name)
+                || filled.contains(&name)
         };
         let mut list = self.stage.property_list();
         list.retain(|info| {
@@ -217,15 +244,10 @@ impl Presenter for Snapshot {
             })
             .collect();
         scope.sources.dependencies.add(&self.kernel.base().revision);
-        let step = self.kernel.settings().shader.is_some().then(|| {
-            if runtime().lock().limits(Lane::Frame).is_err() {
-                return Err(Fault::new(
-                    Code::Unavailable,
-                    "this renderer runs no compositor effects; use Forward+",
-                ));
-            }
-            self.kernel.plan_step(&mut scope, &self.kernel.label())
-        });
+        // A server loads the same scenes as its players, and misses nothing by drawing no effect.
+        let is_headless = DisplayServer::singleton().get_name() == "headless";
+        let is_wanted = self.kernel.settings().shader.is_some() && !is_headless;
+        let step = is_wanted.then(|| self.plan(&mut scope));
         scope
             .warnings
             .iter()
@@ -237,7 +259,73 @@ impl Presenter for Snapshot {
     }
 }
 
+/// The parameters that come with a view, by index. One of another type, such as a view matrix
+/// named `view`, is the user's.
+fn view_parameters(
+    signature: &Signature,
+    size: Vector2i,
+    view: u32,
+) -> impl Iterator<Item = (usize, Value)> {
+    let size = Value::vector([size.x.into(), size.y.into()], true);
+    let values = [("raster_size", size), ("view", Value::Int(view.into()))];
+    values.into_iter().filter_map(|(name, value)| {
+        let index = signature.parameter(name).ok()?;
+        signature.parameters[index].check(&value).ok()?;
+        Some((index, value))
+    })
+}
+
+/// The engine would refuse a port of another kind on every frame, in its own words.
+fn check_filled_ports(signature: &Signature) -> Result<(), Fault> {
+    use PortKind::{SampledTexture, StorageImage, Texture, UniformBuffer};
+    for name in [COLOR, DEPTH, SCENE_DATA] {
+        let Ok(port) = signature.port(name) else {
+            continue;
+        };
+        let wanted = match (name, &signature.ports[port].port.kind) {
+            (COLOR, StorageImage(_))
+            | (COLOR | DEPTH, SampledTexture(_) | Texture(_))
+            | (SCENE_DATA, UniformBuffer(_)) => continue,
+            (COLOR, _) => "an image2D or a sampler2D",
+            (DEPTH, _) => "a sampler2D",
+            _ => "a uniform block",
+        };
+        return Err(Fault::invalid(format!("port \"{name}\" must be {wanted}")));
+    }
+    Ok(())
+}
+
 impl Snapshot {
+    fn plan(&self, scope: &mut Scope) -> Result<KernelStep, Fault> {
+        if runtime().lock().limits(Lane::Frame).is_err() {
+            let message = "this renderer runs no compositor effects; use Forward+";
+            return Err(Fault::new(Code::Unavailable, message));
+        }
+        let (shader, label) = (self.kernel.settings().shader()?, self.kernel.label());
+        let signature = &shader.signature;
+        check_filled_ports(signature)?;
+        let color = signature
+            .port(COLOR)
+            .ok()
+            .map(|port| &signature.ports[port]);
+        let format = color.and_then(|port| port.format());
+        if let Some(format) = format.filter(|format| *format != TexelFormat::RGBA16F) {
+            scope.warnings.push(format!(
+                "{label}: port \"{COLOR}\" declares {format}, but the colour buffer is rgba16f, which some GPUs misread"
+            ));
+        }
+        self.kernel.plan_step(scope, &label).map_err(|mut fault| {
+            if fault.code == Code::Unconfigured && color.is_none() {
+                let message = format!(
+                    "{}; the screen's port must be named \"{COLOR}\"",
+                    fault.message
+                );
+                fault = Fault::new(fault.code, message);
+            }
+            fault
+        })
+    }
+
     fn fail(&self, fault: Fault) {
         if self.failure.lock().replace(fault.clone()).as_ref() != Some(&fault) {
             report(&fault.at(self.kernel.label()));
@@ -254,10 +342,7 @@ impl Snapshot {
         else {
             return Ok(());
         };
-        let Vector2i {
-            x: width,
-            y: height,
-        } = buffers.get_internal_size();
+        let pixels = buffers.get_internal_size();
         for view in 0..buffers.get_view_count() {
             let kernel = &mut step.kernel;
             let color = buffers.get_color_layer(view);
@@ -277,14 +362,9 @@ impl Snapshot {
                     kernel.replace_native(port, Native(rid.to_u64()));
                 }
             }
-            let raster_size = Value::vector([width.into(), height.into()], true);
-            for (name, value) in [
-                ("raster_size", raster_size),
-                ("view", Value::Int(view.into())),
-            ] {
-                if let Ok(index) = kernel.signature().parameter(name) {
-                    kernel.set_parameter(index, &value)?;
-                }
+            let values: Vec<_> = view_parameters(kernel.signature(), pixels, view).collect();
+            for (index, value) in values {
+                kernel.set_parameter(index, &value)?;
             }
             let mut state = runtime().lock();
             let mut draft = state.begin(1)?;
@@ -293,8 +373,8 @@ impl Snapshot {
                 ..Clock::default()
             };
             let size = Some(Size::Invocations([
-                width.max(0) as u32,
-                height.max(0) as u32,
+                pixels.x.max(0) as u32,
+                pixels.y.max(0) as u32,
                 1,
             ]));
             let dispatch = step.gather(&mut Run {
@@ -309,6 +389,7 @@ impl Snapshot {
                 .as_ref()
                 .map_or(Ok(()), device::frame::dispatch_now)?;
         }
+        self.failure.lock().take();
         Ok(())
     }
 }

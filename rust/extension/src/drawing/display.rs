@@ -48,7 +48,7 @@ impl Display {
         let Some(view) = View::of(&texture).filter(|view| view.shape.lock().kind == kind) else {
             let (wanted, given) = (View::create(kind).get_class(), texture.get_class());
             return Err(Fault::invalid(format!(
-                "view must be a {wanted} for this type, but got a {given}"
+                "view must be a {wanted} for this type, but its class is {given}"
             )));
         };
         if registry::find(texture.instance_id()).is_some() {
@@ -70,9 +70,30 @@ impl Display {
         Ok(display)
     }
 
+    /// Instancing a scene gives its ComputeTexture a copy of the saved view, but a material or an
+    /// effect that is not local to the scene keeps the original. One copy at a time leads that.
+    fn led_original(&self) -> Option<(Gd<Texture>, View)> {
+        let id = (*self.view.original.lock())?;
+        self.texture.get_local_scene()?;
+        let texture = Gd::try_from_instance_id(id).ok()?;
+        let view = View::of(&texture)?;
+        let has_node = |view: InstanceId| registry::find(view).is_some();
+        let own = Some(self.texture.instance_id());
+        let mut leader = view.leader.lock();
+        if has_node(id) {
+            *leader = None;
+        } else if !leader.is_some_and(has_node) {
+            *leader = own;
+            *self.follower.lock() = Follower::new();
+        }
+        let leads = *leader == own;
+        drop(leader);
+        leads.then_some((texture, view))
+    }
+
     /// Says whether the size or the format has changed.
     pub fn update(&self) -> Result<bool, Fault> {
-        let id = self.resource.id();
+        let (id, original) = (self.resource.id(), self.led_original());
         // The engine takes no array of one layer from a device.
         let can_share =
             |shape: &TextureShape| shape.kind != TextureKind::Array || shape.size[2] > 1;
@@ -80,35 +101,48 @@ impl Display {
             .follower
             .lock()
             .poll(id, |state| state.texture_shape(id), can_share)?;
-        let Some(Contents::OnMainDevice(_, shape) | Contents::OnHost(_, shape)) = contents else {
+        let Some(contents) = contents else {
             return Ok(false);
         };
-        let is_new = std::mem::replace(&mut *self.view.shape.lock(), shape) != shape;
-        match (check_displayable(&shape), contents) {
-            (Ok(()), Some(Contents::OnMainDevice(storage, _))) => {
-                self.view.screen.show_storage(storage)
-            }
-            (Ok(()), Some(Contents::OnHost(texels, _))) => {
-                self.view.screen.show_images(to_images(&shape, &texels))
-            }
-            (Err(fault), _) if is_new => return Err(fault),
-            _ => {}
+        // A fault is the same for both, and reported once.
+        if let Some((mut texture, view)) = original
+            && show(&texture, &view, &contents) == Ok(true)
+        {
+            texture.call_deferred("emit_changed", &[]);
         }
-        // This also asks for a redraw in low-processor mode.
-        let [width, height, _] = shape.size.map(|side| side as i32);
-        match self.texture.0.clone().try_cast::<ImageTexture>() {
-            Ok(mut flat) => flat.set_size_override(Vector2i::new(width, height)),
-            Err(_) => RenderingServer::singleton()
-                .texture_set_force_redraw_if_visible(self.view.screen.rid, false),
-        }
-        Ok(is_new)
+        show(&self.texture, &self.view, &contents)
     }
+}
+
+/// Says whether the size or the format has changed.
+fn show(
+    texture: &Gd<Texture>,
+    view: &View,
+    contents: &Contents<TextureShape>,
+) -> Result<bool, Fault> {
+    let (Contents::OnMainDevice(_, shape) | Contents::OnHost(_, shape)) = contents;
+    let is_new = std::mem::replace(&mut *view.shape.lock(), *shape) != *shape;
+    match (check_displayable(shape), contents) {
+        (Ok(()), Contents::OnMainDevice(storage, _)) => view.screen.show_storage(*storage),
+        (Ok(()), Contents::OnHost(texels, _)) => view.screen.show_images(to_images(shape, texels)),
+        (Err(fault), _) if is_new => return Err(fault),
+        _ => {}
+    }
+    // This also asks for a redraw in low-processor mode.
+    let [width, height, _] = shape.size.map(|side| side as i32);
+    match texture.clone().try_cast::<ImageTexture>() {
+        Ok(mut flat) => flat.set_size_override(Vector2i::new(width, height)),
+        Err(_) => {
+            RenderingServer::singleton().texture_set_force_redraw_if_visible(view.screen.rid, false)
+        }
+    }
+    Ok(is_new)
 }
 
 impl Presenter for Display {
     fn present(&self) {
         // While only the node holds the view, nobody can be looking.
-        if self.texture.get_reference_count() > 1 {
+        if self.texture.get_reference_count() > 1 || self.led_original().is_some() {
             match self.update() {
                 Ok(true) => self.texture.0.clone().emit_changed(),
                 Ok(false) => {}
@@ -120,9 +154,13 @@ impl Presenter for Display {
 
 impl Drop for Display {
     fn drop(&mut self) {
-        if self.texture.get_reference_count() > 1 {
-            let kind = self.view.shape.lock().kind;
-            self.view.screen.show_images(blank(kind).1);
+        let own = (self.texture.get_reference_count() > 1).then(|| self.view.clone());
+        for view in own
+            .into_iter()
+            .chain(self.led_original().map(|(_, view)| view))
+        {
+            let kind = view.shape.lock().kind;
+            view.screen.show_images(blank(kind).1);
         }
     }
 }

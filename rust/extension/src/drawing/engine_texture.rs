@@ -54,7 +54,7 @@ pub struct EngineTexture {
     revision: Arc<Revision>,
     copies: Arc<Copies>,
     first_tick: u64,
-    /// Of the texture, and of a gradient that it is made from, whose changes it does not pass on.
+    /// Of the texture, and of what it is made from, whose changes it does not pass on.
     watches: Mutex<Vec<Watch>>,
 }
 
@@ -87,8 +87,9 @@ impl EngineTexture {
     }
 
     fn watch(&self) {
-        let gradient = self.texture.get("gradient").try_to().ok();
-        let watches = [Some(self.texture.0.clone().upcast()), gradient]
+        let part = |name: &str| self.texture.get(name).try_to().ok();
+        let own = Some(self.texture.0.clone().upcast());
+        let watches = [own, part("gradient"), part("diffuse_texture")]
             .into_iter()
             .flatten()
             .map(|mut resource| {
@@ -185,8 +186,8 @@ impl EngineTexture {
             return Err(self.empty());
         }
         let is_any = |classes: &[&str]| classes.iter().any(|class| self.texture.is_class(*class));
-        // An atlas is only a region of what is behind its RID.
-        if lane == Lane::Frame && !is_image && !is_any(&["AtlasTexture"]) {
+        // An atlas is only a region of what is behind its RID, and a CanvasTexture's is no image.
+        if lane == Lane::Frame && !is_image && !is_any(&["AtlasTexture", "CanvasTexture"]) {
             let settled = self.first_tick + 2;
             if pump::ticks() >= settled || !is_any(&GENERATED) {
                 return Ok(in_place);

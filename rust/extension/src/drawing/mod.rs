@@ -13,6 +13,7 @@ use compute_nodes_runtime::{Bytes, Fault, Job, Reading, ResourceId, State, Stora
 pub use display::*;
 pub use engine_texture::EngineTexture;
 use parking_lot::Mutex;
+pub use views::ComputeView2D;
 
 use crate::context::runtime;
 

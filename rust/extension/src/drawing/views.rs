@@ -21,6 +21,10 @@ use crate::device::{Screen, blank};
 pub struct View {
     pub screen: Arc<Screen>,
     pub shape: Arc<Mutex<TextureShape>>,
+    /// The view that this one was copied from.
+    pub original: Arc<Mutex<Option<InstanceId>>>,
+    /// The copy whose contents this one shows, for want of a ComputeTexture of its own.
+    pub leader: Arc<Mutex<Option<InstanceId>>>,
 }
 
 impl View {
@@ -30,6 +34,8 @@ impl View {
         Self {
             screen: Screen::new(kind, rid),
             shape: Arc::new(Mutex::new(blank(kind).0)),
+            original: Arc::default(),
+            leader: Arc::default(),
         }
     }
 
@@ -80,12 +86,16 @@ impl View {
 ///
 /// Get it from [method ComputeTexture.get_texture], or make one in
 /// [member ComputeTexture.view] and copy it to the slots that should show it.
-/// [codeblock]
+/// ```gdscript
 /// $Sprite2D.texture = $Field.get_texture()
-/// [/codeblock]
+/// ```
+/// [b]Note:[/b] Each instance of a scene has its own view. A material that the instances share
+/// shows that of the first; turn on its [member Resource.resource_local_to_scene] to give each its own.
 #[derive(GodotClass)]
 #[class(tool, base = ImageTexture)]
 pub struct ComputeView2D {
+    #[var(rename = _original, get = _get_original, set = _set_original, usage_flags = [STORAGE, INTERNAL])]
+    original: PhantomVar<Callable>,
     view: View,
     base: Base<ImageTexture>,
 }
@@ -96,7 +106,11 @@ impl IImageTexture for ComputeView2D {
         let mut texture = base.to_init_gd();
         texture.set_image(&blank(TextureKind::Flat).1.at(0));
         let view = View::new(TextureKind::Flat, Some(texture.get_rid()), texture.upcast());
-        Self { view, base }
+        Self {
+            original: PhantomVar::default(),
+            view,
+            base,
+        }
     }
 
     fn on_notification(&mut self, what: ObjectNotification) {
@@ -123,14 +137,16 @@ impl IImageTexture for ComputeView2D {
     }
 }
 
-/// Shows a 3D [ComputeTexture] at a [code]sampler3D[/code] of a material.
+/// Shows a 3D [ComputeTexture] at a `sampler3D` of a material.
 ///
-/// [codeblock]
+/// ```gdscript
 /// material.set_shader_parameter("density", $Fog.get_texture())
-/// [/codeblock]
+/// ```
 #[derive(GodotClass)]
 #[class(tool, base = Texture3D)]
 pub struct ComputeView3D {
+    #[var(rename = _original, get = _get_original, set = _set_original, usage_flags = [STORAGE, INTERNAL])]
+    original: PhantomVar<Callable>,
     view: View,
     base: Base<Texture3D>,
 }
@@ -139,6 +155,7 @@ pub struct ComputeView3D {
 impl ITexture3D for ComputeView3D {
     fn init(base: Base<Texture3D>) -> Self {
         Self {
+            original: PhantomVar::default(),
             view: View::new(TextureKind::Volume, None, base.to_init_gd().upcast()),
             base,
         }
@@ -179,14 +196,16 @@ impl Drop for ComputeView3D {
     }
 }
 
-/// Shows a 2D array [ComputeTexture] at a [code]sampler2DArray[/code] of a material.
+/// Shows a 2D array [ComputeTexture] at a `sampler2DArray` of a material.
 ///
-/// [codeblock]
+/// ```gdscript
 /// material.set_shader_parameter("layers", $Splat.get_texture())
-/// [/codeblock]
+/// ```
 #[derive(GodotClass)]
 #[class(tool, base = TextureLayered)]
 pub struct ComputeView2DArray {
+    #[var(rename = _original, get = _get_original, set = _set_original, usage_flags = [STORAGE, INTERNAL])]
+    original: PhantomVar<Callable>,
     view: View,
     base: Base<TextureLayered>,
 }
@@ -195,6 +214,7 @@ pub struct ComputeView2DArray {
 impl ITextureLayered for ComputeView2DArray {
     fn init(base: Base<TextureLayered>) -> Self {
         Self {
+            original: PhantomVar::default(),
             view: View::new(TextureKind::Array, None, base.to_init_gd().upcast()),
             base,
         }
@@ -238,3 +258,23 @@ impl Drop for ComputeView2DArray {
         self.view.free();
     }
 }
+
+/// The accessors of a view's `_original` property, by which a copy learns what it was copied from.
+/// A Callable carries the object to a copy, but is saved empty.
+macro_rules! remember_original {
+    ($($class:ident),*) => {$(
+        #[godot_api]
+        impl $class {
+            #[func]
+            fn _get_original(&self) -> Callable {
+                self.base().callable("get_rid")
+            }
+
+            #[func]
+            fn _set_original(&self, original: Callable) {
+                *self.view.original.lock() = original.object_id();
+            }
+        }
+    )*};
+}
+remember_original!(ComputeView2D, ComputeView3D, ComputeView2DArray);

@@ -104,6 +104,10 @@ func test_glsl_mistakes_name_their_cure():
 	write("inner.glslinc", "#define VALUE 1.0\n")
 	expect_error("outer.glslinc:2: Godot does not follow an #include inside", ".comp")
 	await import("deep.glsl", "#[compute]\n" + FILL)
+	expect_error("old_mac.glsl: Godot cannot read this file's encoding or line endings")
+	await import("old_mac.glsl", ("#[compute]\n" + HEAD + "void main() {}").replace("\n", "\r"))
+	expect_error("hidden.glsl:5:", "even inside /* */")
+	await import("hidden.glsl", "#[compute]\n" + HEAD + '/*\n#include "gone"\n*/ void main() {}')
 	expect_error("versions.glsl:8:", "oops")
 	var sections := '#[versions]\na = "#define A\\n#define B";\n#[compute]\n'
 	await import("versions.glsl", sections + HEAD + "#VERSION_DEFINES\n\nvoid main() { oops; }")

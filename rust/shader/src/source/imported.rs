@@ -13,7 +13,13 @@ pub fn explain_base_error(error: &str, path: &str, files: &dyn Files) -> String 
     if let Some((_, stray)) = error.split_once("does not belong to a valid section: ") {
         let line = line_of(&|line| line.trim() == stray.trim());
         let has_section = text.lines().any(|l| section_name(l) == Some("compute"));
+        let mut code = text.lines().map(str::trim);
+        let first = code.find(|line| !line.is_empty() && !line.starts_with("//"));
         return match has_section {
+            true if first.and_then(section_name).is_some() => format!(
+                "{path}: Godot cannot read this file's encoding or line endings; save it as UTF-8 \
+                 with LF or CRLF, or {RENAME}"
+            ),
             true => format!(
                 "{path}:{line}: Godot allows only one-line comments before #[compute]; make \
                  #[compute] the first line, or {RENAME}"
@@ -28,7 +34,16 @@ pub fn explain_base_error(error: &str, path: &str, files: &dyn Files) -> String 
         let missing = missing.trim_end_matches(['\'', '.']);
         let line = line_of(&|line| included_path(line) == Some(missing));
         let file = resolve(missing, path);
-        return format!("{path}:{line}: cannot include \"{missing}\": {file} is missing or empty");
+        let before: String = text.lines().take(line - 1).collect();
+        let cure = match before.rfind("/*") > before.rfind("*/") {
+            true => format!(
+                ", and Godot follows an #include even inside /* */; put // before it, or {RENAME}"
+            ),
+            false => String::new(),
+        };
+        return format!(
+            "{path}:{line}: cannot include \"{missing}\": {file} is missing or empty{cure}"
+        );
     }
     match error.contains(path) || !path.ends_with(".glsl") {
         true => error.into(),

@@ -86,7 +86,7 @@ fn tidy_log(log: &str, path: &str, locate: impl Fn(&str, usize) -> (String, usiz
             Some(((file, line), message)) => {
                 format!(
                     "{file}:{line}: {}",
-                    message.trim_start_matches("'' :").trim()
+                    message.trim_start().trim_start_matches("'' :").trim()
                 )
             }
             None => format!("{path}: {}", error.trim()),

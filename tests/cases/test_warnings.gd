@@ -1,5 +1,6 @@
 extends ComputeCase
 
+const FALLBACK := "falls back to the CPU"
 const SOURCE := """#version 450
 layout(local_size_x = %d) in;
 layout(binding = 0) buffer Data { float data[]; };
@@ -18,7 +19,9 @@ func make(side = 64, declarations = "", body = ""):
 
 
 func warns(stage, fragments):
-	var warnings = stage.get_warnings()
+	var warnings := Array(stage.get_warnings())
+	if not ComputeServer.has_device() and FALLBACK not in fragments:
+		warnings = warnings.filter(func(warning): return FALLBACK not in warning)
 	equal(warnings.size(), fragments.size(), str(warnings))
 	for index in mini(warnings.size(), fragments.size()):
 		check(fragments[index] in warnings[index], warnings[index])
@@ -55,6 +58,19 @@ func test_a_listed_stage_is_judged_in_its_pipeline():
 	warns(kernel, [])
 
 
+func test_library_stages():
+	for stage in [
+		ComputeReduce, ComputeScan, ComputeSort, ComputeCompact, ComputeGrid, ComputeNoise
+	]:
+		warns(add(stage.new()), ["is not set"])
+	var sort = add(ComputeSort.new())
+	sort.keys = make_buffer(PackedVector2Array([Vector2.ONE]))
+	warns(sort, ["vec2"])
+	sort.keys = make_buffer(PackedFloat32Array([2, 1]))
+	warns(sort, [])
+	near(sort.keys.get_data(), [2, 1], 0, "nothing ran")
+
+
 func test_advice():
 	warns(make(8), ["A workgroup of 8 leaves 75% of a GPU's lanes idle"])
 	warns(make(64, "", "data[0] = float(double(data[1]) / 3.0lf);"), ["Metal"])
@@ -77,8 +93,10 @@ func test_a_renderer_with_no_device():
 	var method = ProjectSettings.get_setting(setting)
 	ProjectSettings.set_setting(setting, "gl_compatibility")
 	var kernel = make()
-	warns(kernel.get_parent(), ["falls back to the CPU"])
-	warns(kernel, [])
+	warns(kernel.get_parent(), [FALLBACK])
+	equal(kernel.get_warnings(), PackedStringArray(), "the pipeline has said so")
+	kernel.get_parent().backend = ComputeServer.BACKEND_CPU
+	equal(kernel.get_parent().get_warnings(), PackedStringArray())
 	ProjectSettings.set_setting(setting, method)
 
 

@@ -21,8 +21,10 @@ struct ComputeNodes;
 #[gdextension]
 unsafe impl ExtensionLibrary for ComputeNodes {
     fn on_stage_init(stage: InitStage) {
-        if stage == InitStage::Scene {
-            pump::start();
+        match stage {
+            InitStage::Scene => pump::start(),
+            InitStage::Editor => editor::help::correct(),
+            _ => {}
         }
     }
 

@@ -33,12 +33,31 @@ func test_everything_has_a_description():
 			var index := lines.find_custom(func(line): return constant + " = " in line)
 			var next: String = lines[index + 1] if index + 1 < lines.size() else ""
 			check(index > 0 and next.ends_with("."), "%s.%s" % [type, constant])
-		# Examples are the only place for a node path or a variable.
+		# Examples are the only place for a node path, a variable or a directive.
 		var description := text.get_slice("\nDescription", 1).get_slice("\nProperties", 0)
 		description = description.get_slice("\nMethods", 0)
-		check("$" in description or "var " in description, type + " has no example")
-		for tag in ["[code", "[member ", "[method ", "[constant ", "[param ", "[signal "]:
+		var signs := ["$", "var ", "#include"]
+		check(signs.any(func(sign): return sign in description), type + " has no example")
+		# The bindings read the docs as Markdown, which joins all lines outside a fence.
+		check(") $" not in text, type + " has joined lines")
+		for tag in [
+			"[br]",
+			"[i]",
+			"```",
+			"[code",
+			"[member ",
+			"[method ",
+			"[constant ",
+			"[param ",
+			"[signal "
+		]:
 			check(tag not in text, "%s shows a raw %s tag" % [type, tag])
+
+
+func test_an_example_keeps_its_lines():
+	var text: String = await page("ComputeKernel")
+	check('$Scale.bind("data", $Numbers)\n$Scale.set_shader_parameter(' in text)
+	check("FILTER_* and REPEAT_*" in text.replace("  ", " "))
 
 
 func test_every_class_has_an_icon():

@@ -70,6 +70,15 @@ func test_each_type_has_its_editor_and_undo_unsets():
 		var found = editor_of("shader_parameter/" + parameter)
 		equal(found.get_class(), "EditorProperty" + editors[parameter])
 	equal(editor_of("binding/cells").get_class(), "EditorPropertyNodePath")
+	for property in ["binding/cells", "shader_parameter/speed"]:
+		var sections = editor.get_inspector().find_children(
+			"*", "EditorInspectorSection", true, false
+		)
+		var around = sections.filter(
+			func(section): return section.is_ancestor_of(editor_of(property))
+		)
+		equal(around.size(), 1, property + " is in no other group")
+	check(editor_of("shader_version") == null, "the shader has no versions")
 	editor_of("shader_parameter/delta").emit_changed("shader_parameter/delta", 0.5)
 	check(is_saved(kernel, "shader_parameter/delta"))
 	check(kernel.property_can_revert("shader_parameter/delta"))
@@ -79,6 +88,16 @@ func test_each_type_has_its_editor_and_undo_unsets():
 	equal(kernel.size_mode, ComputeKernel.SIZE_INVOCATIONS)
 	history().undo()
 	equal(kernel.size_mode, ComputeKernel.SIZE_AUTO)
+
+
+func test_a_shaders_versions_are_offered():
+	var text := "@compute @workgroup_size(64) fn %s() {}\n"
+	var kernel = await open_kernel("two.wgsl", text % "first" + text % "second")
+	var list = editor_of("shader_version").find_children("*", "OptionButton", true, false)[0]
+	var names := range(list.item_count).map(list.get_item_text)
+	check("first" in names and "second" in names, str(names))
+	editor_of("shader_version").emit_changed("shader_version", &"second")
+	equal(kernel.get_interface().local_size, Vector3i(64, 1, 1))
 
 
 func test_values_outlast_saving_renaming_and_a_broken_shader():

@@ -46,6 +46,9 @@ func test_clouds():
 	dialog.hide()
 	dialog.selected.emit(sprite.get_path())
 	await until(func(): return sprite.texture != null)
+	equal(
+		sprite.texture.resource_path.get_slice("::", 0), root.scene_file_path, "so that it pastes"
+	)
 	pipeline.run_mode = ComputePipeline.RUN_ONCE
 	equal(pipeline.get_warnings(), PackedStringArray())
 	editor.save_scene()

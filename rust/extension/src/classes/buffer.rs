@@ -18,12 +18,12 @@ use crate::registry::{self, Entry};
 ///
 /// Its element type comes from the ports that it is bound to, and its contents move between the
 /// CPU and the devices only when something needs them there.
-/// [codeblock]
+/// ```gdscript
 /// $Numbers.write(PackedFloat32Array([1, 2, 3]))
 /// $Double.bind("data", $Numbers)
 /// $Double.dispatch()
 /// print(await $Numbers.read().wait_async())
-/// [/codeblock]
+/// ```
 /// [b]Note:[/b] The contents are not saved with the scene.
 #[derive(GodotClass)]
 #[class(tool, base = Node)]
@@ -42,7 +42,7 @@ pub struct ComputeBuffer {
     #[export(range = (0.0, 16.0))]
     #[var(get, set)]
     history: PhantomVar<i64>,
-    /// Another buffer, whose first [code]uint[/code] says how many elements are alive.
+    /// Another buffer, whose first `uint` says how many elements are alive.
     /// [member count] is then the capacity, and dispatches and [method read] follow the counter.
     #[export]
     #[var(get, set)]
@@ -102,49 +102,49 @@ impl ComputeBuffer {
     /// The type comes from ports, or from the first array written.
     #[constant]
     const ELEMENT_AUTO: i32 = 0;
-    /// GLSL's [code]float[/code].
+    /// GLSL's `float`.
     #[constant]
     const ELEMENT_FLOAT: i32 = 1;
-    /// GLSL's [code]int[/code].
+    /// GLSL's `int`.
     #[constant]
     const ELEMENT_INT: i32 = 2;
-    /// GLSL's [code]uint[/code].
+    /// GLSL's `uint`.
     #[constant]
     const ELEMENT_UINT: i32 = 3;
-    /// GLSL's [code]vec2[/code].
+    /// GLSL's `vec2`.
     #[constant]
     const ELEMENT_VEC2: i32 = 4;
-    /// GLSL's [code]vec3[/code].
+    /// GLSL's `vec3`.
     #[constant]
     const ELEMENT_VEC3: i32 = 5;
-    /// GLSL's [code]vec4[/code].
+    /// GLSL's `vec4`.
     #[constant]
     const ELEMENT_VEC4: i32 = 6;
-    /// GLSL's [code]ivec2[/code].
+    /// GLSL's `ivec2`.
     #[constant]
     const ELEMENT_IVEC2: i32 = 7;
-    /// GLSL's [code]ivec3[/code].
+    /// GLSL's `ivec3`.
     #[constant]
     const ELEMENT_IVEC3: i32 = 8;
-    /// GLSL's [code]ivec4[/code].
+    /// GLSL's `ivec4`.
     #[constant]
     const ELEMENT_IVEC4: i32 = 9;
-    /// GLSL's [code]uvec2[/code].
+    /// GLSL's `uvec2`.
     #[constant]
     const ELEMENT_UVEC2: i32 = 10;
-    /// GLSL's [code]uvec3[/code].
+    /// GLSL's `uvec3`.
     #[constant]
     const ELEMENT_UVEC3: i32 = 11;
-    /// GLSL's [code]uvec4[/code].
+    /// GLSL's `uvec4`.
     #[constant]
     const ELEMENT_UVEC4: i32 = 12;
-    /// GLSL's [code]mat2[/code].
+    /// GLSL's `mat2`.
     #[constant]
     const ELEMENT_MAT2: i32 = 13;
-    /// GLSL's [code]mat3[/code].
+    /// GLSL's `mat3`.
     #[constant]
     const ELEMENT_MAT3: i32 = 14;
-    /// GLSL's [code]mat4[/code].
+    /// GLSL's `mat4`.
     #[constant]
     const ELEMENT_MAT4: i32 = 15;
 
@@ -265,7 +265,7 @@ impl ComputeBuffer {
         self.resource.change(State::swap)
     }
 
-    /// The GLSL name of the element type, such as [code]vec3[/code] or [code]Boid[/code]; empty
+    /// The GLSL name of the element type, such as `vec3` or `Boid`; empty
     /// while it is not known.
     #[func]
     fn get_element_name(&self) -> GString {

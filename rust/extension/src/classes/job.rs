@@ -23,9 +23,9 @@ enum Outcome {
 /// Work that has been queued: a dispatch, a pipeline's run or a read.
 ///
 /// Every job ends exactly once: done, failed or cancelled. It keeps running if you drop it.
-/// [codeblock]
+/// ```gdscript
 /// var numbers = await $Numbers.read().wait_async()
-/// [/codeblock]
+/// ```
 #[derive(GodotClass)]
 #[class(tool, no_init, base = RefCounted)]
 pub struct ComputeJob {
@@ -35,8 +35,8 @@ pub struct ComputeJob {
     /// Why the job failed; empty otherwise.
     #[var(get, no_set)]
     error_message: PhantomVar<GString>,
-    /// The data that was read, or [code]true[/code] for a job that reads none. It is
-    /// [code]null[/code] until the job is done, and for a failed one.
+    /// The data that was read, or `true` for a job that reads none. It is
+    /// `null` until the job is done, and for a failed one.
     #[var(get, no_set)]
     result: PhantomVar<Variant>,
     job: Arc<Job>,
@@ -48,11 +48,11 @@ pub struct ComputeJob {
 #[godot_api]
 impl ComputeJob {
     /// Emitted once on the main thread when the job has ended, never inside the call that made
-    /// it. The [param result] of a failed job is [code]null[/code].
+    /// it. The [param result] of a failed job is `null`.
     #[signal]
     fn completed(result: Variant);
 
-    /// Use with [code]await[/code] to get [member result] without blocking, whether or not the
+    /// Use with `await` to get [member result] without blocking, whether or not the
     /// job has ended. Only for the main thread.
     #[func]
     fn wait_async(&self) -> Variant {

@@ -4,7 +4,7 @@ use godot::classes::notify::NodeNotification;
 use godot::classes::{Engine, RdShaderFile};
 use godot::global::Error;
 use godot::prelude::*;
-use godot::register::info::PropertyInfo;
+use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
 
 use super::buffer::buffer_id;
 use super::{ComputeBuffer, ComputeJob};
@@ -19,19 +19,19 @@ stage_class!(
     /// Runs one compute shader.
     ///
     /// The shader is the only schema: its ports and parameters appear as the properties
-    /// [code]binding/<port>[/code], [code]binding_age/<port>[/code] and
-    /// [code]shader_parameter/<name>[/code].
-    /// [codeblock]
+    /// `binding/<port>`, `binding_age/<port>` and
+    /// `shader_parameter/<name>`.
+    /// ```gdscript
     /// $Scale.bind("data", $Numbers)
     /// $Scale.set_shader_parameter("factor", 2.0)
     /// $Scale.dispatch()
-    /// [/codeblock]
+    /// ```
     pub struct ComputeKernel {
-        /// Which entry of the shader's [code]#[versions][/code] section to run.
+        /// Which entry of the shader's `#[versions]` section to run.
         #[export]
         #[var(set)]
         shader_version: StringName,
-        /// An imported [code].glsl[/code], [code].comp[/code] or [code].wgsl[/code] file, or a
+        /// An imported `.glsl`, `.comp` or `.wgsl` file, or a
         /// result of [method ComputeServer.compile]. Saving the file or one of its includes updates
         /// the kernel, in the editor and in a game run from it; code that does not compile leaves
         /// the last good code running.
@@ -59,7 +59,7 @@ stage_class!(
         #[export]
         #[var(get, set)]
         size_port: PhantomVar<GString>,
-        /// The buffer with three [code]uint[/code] workgroup counts, for [constant SIZE_INDIRECT].
+        /// The buffer with three `uint` workgroup counts, for [constant SIZE_INDIRECT].
         #[export]
         #[var(get, set)]
         indirect_buffer: PhantomVar<Option<Gd<ComputeBuffer>>>,
@@ -67,7 +67,7 @@ stage_class!(
         #[export]
         #[var(get, set)]
         indirect_offset: PhantomVar<i64>,
-        /// Where the size comes from when none is passed: one of the [code]SIZE_*[/code] constants.
+        /// Where the size comes from when none is passed: one of the `SIZE_*` constants.
         #[export(enum = (Auto, Port, Invocations, Groups, Indirect))]
         #[var(get, set)]
         size_mode: PhantomVar<i64>,
@@ -93,16 +93,16 @@ stage_class!(
         #[constant]
         const SIZE_INDIRECT: i32 = SizeMode::Indirect as i32;
 
-        /// Binds a resource to a port, or with [code]null[/code] unbinds it. A port is named by its
-        /// instance name, its block name, its array's name or [code]Vector2i(set, binding)[/code].
+        /// Binds a resource to a port, or with `null` unbinds it. A port is named by its
+        /// instance name, its block name, its array's name or `Vector2i(set, binding)`.
         /// [param age] picks an older copy of a resource that has a history.
         #[func]
         fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
             self.stage.outcome(self.stage.bind(&port, &resource, age))
         }
 
-        /// Chooses how a port samples, with the [code]FILTER_*[/code] and [code]REPEAT_*[/code]
-        /// constants of [ComputeTexture]. [code]null[/code] leaves a setting to the
+        /// Chooses how a port samples, with the `FILTER_*` and `REPEAT_*`
+        /// constants of [ComputeTexture]. `null` leaves a setting to the
         /// [ComputeTexture]; other textures are then sampled linearly and do not repeat.
         #[func]
         fn set_sampler(&self, port: Variant, filter: Variant, #[opt(default = Optional::nil())] repeat: Optional) -> Error {
@@ -110,7 +110,7 @@ stage_class!(
         }
 
         /// Sets a push constant, a specialization constant or a member of an unbound block, or with
-        /// [code]null[/code] unsets it. [code]block.member[/code] settles an ambiguous name.
+        /// `null` unsets it. `block.member` settles an ambiguous name.
         #[func]
         fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
             self.stage.outcome(self.stage.set_parameter(&name, &value))
@@ -135,7 +135,7 @@ stage_class!(
             self.dispatch_with(to_extent("groups", &groups).map(|groups| Some(Size::Groups(groups))))
         }
 
-        /// Runs as many workgroups as three [code]uint[/code]s say, [param offset] bytes into the
+        /// Runs as many workgroups as three `uint`s say, [param offset] bytes into the
         /// ComputeBuffer [param buffer]. Each is clamped to the device's limit.
         #[func]
         fn dispatch_indirect(&self, buffer: Variant, #[opt(default = 0)] offset: i64) -> Gd<ComputeJob> {
@@ -143,8 +143,8 @@ stage_class!(
             self.dispatch_with(size())
         }
 
-        /// What the shader declares: [code]local_size[/code], and [code]ports[/code] and
-        /// [code]parameters[/code], each a Dictionary by name. Empty without a working shader.
+        /// What the shader declares: `local_size`, and `ports` and
+        /// `parameters`, each a Dictionary by name. Empty without a working shader.
         #[func]
         fn get_interface(&self) -> VarDictionary {
             let Ok(shader) = self.stage.settings().shader() else {
@@ -302,7 +302,12 @@ impl INode for ComputeKernel {
     }
 
     fn on_get_property_list(&mut self) -> Vec<PropertyInfo> {
-        self.stage.property_list()
+        // Without an end to the group "Size", the inspector would fold all of these into it.
+        [
+            vec![PropertyInfo::new_group("", "")],
+            self.stage.property_list(),
+        ]
+        .concat()
     }
 
     fn on_property_get_revert(&self, property: StringName) -> Option<Variant> {
@@ -314,7 +319,23 @@ impl INode for ComputeKernel {
         let implies_mode =
             property.property_name == "size" || property.property_name == "size_port";
         if implies_mode && self.stage.settings().size_mode == SizeMode::Auto {
-            property.usage = godot::register::info::PropertyUsageFlags::EDITOR;
+            property.usage = PropertyUsageFlags::EDITOR;
+        }
+        if property.property_name == "shader_version" {
+            let versions = self
+                .shader
+                .as_ref()
+                .map(|file| file.get_version_list())
+                .unwrap_or_default();
+            let names = versions.iter_shared().filter(|name| !name.is_empty());
+            let names: Vec<_> = names.map(|name| name.to_string()).collect();
+            if names.is_empty() && self.shader_version.is_empty() {
+                property.usage = PropertyUsageFlags::STORAGE;
+            }
+            property.hint_info = PropertyHintInfo {
+                hint: PropertyHint::ENUM_SUGGESTION,
+                hint_string: names.join(",").as_str().into(),
+            };
         }
     }
 }

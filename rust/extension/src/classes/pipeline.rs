@@ -20,15 +20,15 @@ stage_class!(
     /// Runs stages in order, once or every frame.
     ///
     /// An unbound port takes the resource of the same name among the pipeline's children:
-    /// [code]boid_data[/code] finds [code]BoidData[/code], and [code]boid_data_previous[/code]
-    /// finds it at age 1. Parameters named [code]delta[/code], [code]time[/code],
-    /// [code]frame[/code] and [code]iteration[/code] are filled in.
-    /// [codeblock]
+    /// `boid_data` finds `BoidData`, and `boid_data_previous`
+    /// finds it at age 1. Parameters named `delta`, `time`,
+    /// `frame` and `iteration` are filled in.
+    /// ```gdscript
     /// $Flock.set_shader_parameter("speed", 80.0)
     /// $Flock.run_mode = ComputePipeline.RUN_PROCESS
-    /// [/codeblock]
+    /// ```
     pub struct ComputePipeline {
-        /// When the pipeline runs by itself: one of the [code]RUN_*[/code] constants. Such runs
+        /// When the pipeline runs by itself: one of the `RUN_*` constants. Such runs
         /// follow the scripts' own processing and obey pause.
         #[export(enum = (Manual, Once, Process, Physics))]
         #[var(set)]
@@ -93,7 +93,7 @@ stage_class!(
         }
 
         /// Sets the parameter of that name in every stage that has not set it itself, or with
-        /// [code]null[/code] unsets it.
+        /// `null` unsets it.
         #[func]
         fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
             self.stage.outcome(self.stage.set_parameter(&name, &value))

@@ -18,11 +18,11 @@ const MAX_CPU_THREADS: i64 = 256;
 
 /// Runs a compute shader in one call, and reports on the device.
 ///
-/// [codeblock]
+/// ```gdscript
 /// var shader = preload("res://double_it.glsl")
 /// var out = await ComputeServer.run(shader, {data = PackedFloat32Array([1, 2, 3])}).wait_async()
 /// print(out.data)  # [2.0, 4.0, 6.0]
-/// [/codeblock]
+/// ```
 #[derive(GodotClass)]
 #[class(init, singleton)]
 pub struct ComputeServer {
@@ -70,15 +70,15 @@ impl ComputeServer {
     }
 
     /// Compiles a shader from text, on any thread and with no device. [param language] is one of
-    /// the [code]LANGUAGE_*[/code] constants. GLSL needs no [code]#[compute][/code] line, and its
-    /// includes may nest; a relative path starts from [code]res://[/code]. A mistake is logged with
+    /// the `LANGUAGE_*` constants. GLSL needs no `#[compute]` line, and its
+    /// includes may nest; a relative path starts from `res://`. A mistake is logged with
     /// its line, and kept in the result's [member RDShaderFile.base_error].
-    /// [codeblock]
+    /// ```gdscript
     /// $Double.shader = ComputeServer.compile("""#version 450
     /// layout(local_size_x = 64) in;
     /// layout(binding = 0) buffer Data { float data[]; };
     /// void main() { data[gl_GlobalInvocationID.x] *= 2.0; }""")
-    /// [/codeblock]
+    /// ```
     #[func]
     fn compile(&self, source: GString, #[opt(default = 0)] language: i64) -> Gd<RdShaderFile> {
         let source = source.to_string();
@@ -118,20 +118,20 @@ impl ComputeServer {
         }
     }
 
-    /// Whether there is a GPU device. There is none with [code]--headless[/code] or the
+    /// Whether there is a GPU device. There is none with `--headless` or the
     /// Compatibility renderer.
     #[func]
     fn has_device(&self) -> bool {
         runtime().lock().limits(Lane::Frame).is_ok()
     }
 
-    /// The limits that calls are checked against: [code]max_workgroup_count[/code] and
-    /// [code]max_workgroup_size[/code] ([Vector3i]), [code]max_workgroup_invocations[/code],
-    /// [code]max_shared_memory_bytes[/code], [code]max_uniform_block_bytes[/code],
-    /// [code]max_sets[/code], [code]max_texture_size[/code], [code]max_texture_size_3d[/code],
-    /// [code]max_texture_layers[/code], [code]max_push_constant_bytes[/code], [code]max_buffer_bytes[/code],
-    /// [code]max_history[/code], [code]max_jobs[/code], [code]max_commands[/code] and
-    /// [code]max_queued_bytes[/code].
+    /// The limits that calls are checked against: `max_workgroup_count` and
+    /// `max_workgroup_size` ([Vector3i]), `max_workgroup_invocations`,
+    /// `max_shared_memory_bytes`, `max_uniform_block_bytes`,
+    /// `max_sets`, `max_texture_size`, `max_texture_size_3d`,
+    /// `max_texture_layers`, `max_push_constant_bytes`, `max_buffer_bytes`,
+    /// `max_history`, `max_jobs`, `max_commands` and
+    /// `max_queued_bytes`.
     #[func]
     fn get_limits(&self) -> VarDictionary {
         let mut limits = vdict! {
@@ -158,9 +158,9 @@ impl ComputeServer {
         limits
     }
 
-    /// What the add-on holds and has moved: [code]live_rids[/code] and [code]gpu_bytes[/code]
-    /// (held for nodes and jobs), [code]bytes_uploaded[/code] and [code]bytes_downloaded[/code]
-    /// (your data, since the start) and [code]jobs_in_flight[/code]. The debugger's Monitors tab
+    /// What the add-on holds and has moved: `live_rids` and `gpu_bytes`
+    /// (held for nodes and jobs), `bytes_uploaded` and `bytes_downloaded`
+    /// (your data, since the start) and `jobs_in_flight`. The debugger's Monitors tab
     /// shows the same.
     #[func]
     fn get_stats(&self) -> VarDictionary {

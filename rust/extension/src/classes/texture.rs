@@ -28,17 +28,17 @@ const DEFAULT_SIZE: [u32; 3] = [256, 256, 1];
 
 /// An image that compute shaders read, write and sample, and that can be drawn with no read-back.
 ///
-/// [codeblock]
+/// ```gdscript
 /// $Field.size = Vector3i(512, 512, 1)
 /// $Paint.bind("field", $Field)
 /// $Paint.dispatch()
 /// $Sprite2D.texture = $Field.get_texture()
-/// [/codeblock]
+/// ```
 /// [b]Note:[/b] The contents are not saved with the scene.
 #[derive(GodotClass)]
 #[class(tool, base = Node)]
 pub struct ComputeTexture {
-    /// One of the [code]TYPE_*[/code] constants. Changing it zeroes the contents.
+    /// One of the `TYPE_*` constants. Changing it zeroes the contents.
     #[export]
     #[var(rename = type, get = get_type, set = set_type, hint = ENUM, hint_string = "2D,2D Array,3D")]
     kind: PhantomVar<i64>,
@@ -57,12 +57,12 @@ pub struct ComputeTexture {
     #[export(range = (0.0, 16.0))]
     #[var(get, set)]
     history: PhantomVar<i64>,
-    /// How shaders sample it: one of the [code]FILTER_*[/code] constants. Integer formats are
+    /// How shaders sample it: one of the `FILTER_*` constants. Integer formats are
     /// always sampled nearest.
     #[export(enum = (Nearest, Linear))]
     #[var(get, set)]
     filter: PhantomVar<i64>,
-    /// What shaders sample past its edges: one of the [code]REPEAT_*[/code] constants.
+    /// What shaders sample past its edges: one of the `REPEAT_*` constants.
     #[export(enum = (Disabled, Enabled, Mirror))]
     #[var(get, set)]
     repeat: PhantomVar<i64>,
@@ -143,13 +143,13 @@ impl INode for ComputeTexture {
 
 #[godot_api]
 impl ComputeTexture {
-    /// For [code]image2D[/code] and [code]sampler2D[/code].
+    /// For `image2D` and `sampler2D`.
     #[constant]
     const TYPE_2D: i32 = 0;
-    /// For [code]image2DArray[/code] and [code]sampler2DArray[/code].
+    /// For `image2DArray` and `sampler2DArray`.
     #[constant]
     const TYPE_2D_ARRAY: i32 = 1;
-    /// For [code]image3D[/code] and [code]sampler3D[/code].
+    /// For `image3D` and `sampler3D`.
     #[constant]
     const TYPE_3D: i32 = 2;
     /// The format comes from ports, or from the first image written.
@@ -227,7 +227,7 @@ impl ComputeTexture {
 
     /// A texture that always shows the newest contents, with no copy on
     /// [constant ComputeServer.BACKEND_FRAME]. It is the same object for as long as [member type]
-    /// stays, and [code]null[/code] for a format that the engine cannot display.
+    /// stays, and `null` for a format that the engine cannot display.
     #[func]
     fn get_texture(&self) -> Option<Gd<Texture>> {
         self.resource.wire();

@@ -154,7 +154,7 @@ impl BufferView {
         self.table.set_columns(titles.len() as i32);
         for (column, title) in titles.iter().enumerate() {
             let widest = rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-            let width = scaled(16.0 + 7.0 * widest.min(40) as f32) as i32;
+            let width = scaled(24.0 + 7.0 * widest.clamp(2, 40) as f32) as i32;
             self.table.set_column_title(column as i32, title);
             self.table.set_column_expand(column as i32, column > 0);
             self.table

@@ -4,6 +4,7 @@ mod advice;
 mod buffer_view;
 mod dispatch_preview;
 mod freshness;
+pub mod help;
 mod importer;
 mod inherited;
 mod inspector;

@@ -10,7 +10,7 @@ use godot::builtin::AnyArray;
 use godot::classes::canvas_item::TextureFilter;
 use godot::classes::texture_rect::{ExpandMode, StretchMode};
 use godot::classes::{
-    Button, ClassDb, Control, EditorInterface, Image, ImageTexture, Label, SpinBox, TextureRect,
+    Button, Control, EditorInterface, Image, ImageTexture, Label, SpinBox, TextureRect,
     VBoxContainer,
 };
 use godot::prelude::*;
@@ -20,6 +20,7 @@ use super::survey::Survey;
 use super::widgets::{button, child, chooser, paragraph, say, scaled};
 use crate::context::runtime;
 use crate::convert::images_to_variant;
+use crate::drawing::ComputeView2D;
 use crate::registry;
 
 /// A texture that keeps changing is read no faster than this, so that a large one does not stall
@@ -153,11 +154,18 @@ fn choose_sprite(texture: InstanceId) {
 /// Gives a sprite the texture's view, which it makes if there is none.
 fn show_on(texture: InstanceId, sprite: Option<NodePath>) -> Option<()> {
     let (editor, texture) = (EditorInterface::singleton(), registry::node(texture)?);
-    let sprite = editor.get_edited_scene_root()?.get_node_or_null(&sprite?)?;
+    let root = editor.get_edited_scene_root()?;
+    let sprite = root.get_node_or_null(&sprite?)?;
     let old = texture.get("view");
     let view = match old.booleanize() {
         true => old.clone(),
-        false => ClassDb::singleton().instantiate("ComputeView2D"),
+        false => {
+            // The inspector pastes a mere copy of a resource whose path is not in this scene.
+            let mut view = ComputeView2D::new_gd();
+            let id = Resource::generate_scene_unique_id();
+            view.set_path(&format!("{}::{id}", root.get_scene_file_path()));
+            view.to_variant()
+        }
     };
     let mut history = editor.get_editor_undo_redo()?;
     history.create_action("Show Texture on Node");

@@ -11,6 +11,7 @@ use super::survey::{Report, Survey};
 use crate::classes::{ComputeBuffer, ComputeTexture};
 use crate::context::runtime;
 use crate::drawing::LAYOUT_CONSTANT;
+use crate::library::GridPorts;
 use crate::registry;
 use crate::stage::kernel::Kernel;
 use crate::stage::{HasArguments, Scope, Stage, is_clocked};
@@ -58,6 +59,14 @@ pub fn explain(kernel: &Kernel, shader: &Shader, scope: &mut Scope, report: &mut
         let own = arguments.binding(|name| port.names.iter().any(|n| n == name));
         let note = match found {
             _ if own.as_ref().is_some_and(|own| own.target.is_some()) => continue,
+            Ok(Some(_))
+                if matches!(
+                    GridPorts::find(kernel.base().node, port, scope),
+                    Ok(Some(_))
+                ) =>
+            {
+                "Filled by the ComputeGrid".into()
+            }
             Ok(Some(bound)) => describe(bound),
             Ok(None) if port.parameter_block.is_some() => "Filled from the parameters".into(),
             Ok(None) if draws_instances && port.name == "instances" => {

@@ -13,14 +13,14 @@ stage_class!(
     ///
     /// The count goes to the [member ComputeBuffer.counter] of [member output], so later stages and
     /// reads see only what was kept, with no read-back. An output with no counter is given one.
-    /// [codeblock]
+    /// ```gdscript
     /// $Compact.input = $Particles
     /// $Compact.flags = $IsAlive
     /// $Compact.output = $Particles
     /// $Compact.run()
-    /// [/codeblock]
+    /// ```
     /// [b]Note:[/b] The output's [member ComputeBuffer.count] stays its capacity. To add elements, have
-    /// a later kernel [code]atomicAdd[/code] to the counter.
+    /// a later kernel `atomicAdd` to the counter.
     pub struct ComputeCompact {
         /// Elements of any type. Only live ones can be kept.
         #[export]

@@ -13,19 +13,19 @@ use crate::stage::{Scope, Stage, StageNode, stage_class};
 stage_class!(
     /// Sorts agents into cells, so that the kernels after it can find their neighbours quickly.
     ///
-    /// A shader that includes [code]grid.glslinc[/code] is bound to the last grid before it in the
+    /// A shader that includes `grid.glslinc` is bound to the last grid before it in the
     /// pipeline. The agents themselves are never reordered.
-    /// [codeblock lang=text]
+    /// ```text
     /// #include "res://addons/compute_nodes/include/grid.glslinc"
     /// ...
     /// uint me = grid_agent(gl_GlobalInvocationID.x);
     /// GRID_FOR_NEIGHBORS(boids_previous[me].position, n) {
     ///     heading += boids_previous[n.index].velocity;
     /// }
-    /// [/codeblock]
+    /// ```
     /// The loop visits every agent nearer than [member radius], the one at that very position included.
-    /// [code]n.index[/code] is its index and [code]n.offset[/code] the [code]vec3[/code] that leads to it.
-    /// Taking agents in the order of [code]grid_agent()[/code] is optional, and much faster.
+    /// `n.index` is its index and `n.offset` the `vec3` that leads to it.
+    /// Taking agents in the order of `grid_agent()` is optional, and much faster.
     ///
     /// [b]Note:[/b] The include takes set 3. The grid holds the positions as they were when it last ran,
     /// and an agent whose position is NaN or infinite is nobody's neighbour.
@@ -34,8 +34,8 @@ stage_class!(
         #[export]
         #[var(get, set)]
         agents: PhantomVar<Option<Gd<ComputeBuffer>>>,
-        /// The member that holds the position, or empty for plain vectors. A [code]vec2[/code] makes
-        /// a 2D grid, and a [code]vec3[/code] or [code]vec4[/code] a 3D one.
+        /// The member that holds the position, or empty for plain vectors. A `vec2` makes
+        /// a 2D grid, and a `vec3` or `vec4` a 3D one.
         #[export]
         #[var(get, set)]
         position_field: PhantomVar<GString>,

@@ -18,12 +18,12 @@ use crate::stage::{Scope, StageBase, StageNode, stage_class};
 stage_class!(
     /// Fills a buffer or a texture with the values of a [FastNoiseLite].
     ///
-    /// Sample [code](x, y)[/code] is [method Noise.get_noise_2d] at
-    /// [code]origin + Vector2(x, y) * step[/code], and likewise in 3D.
-    /// [codeblock]
+    /// Sample `(x, y)` is [method Noise.get_noise_2d] at
+    /// `origin + Vector2(x, y) * step`, and likewise in 3D.
+    /// ```gdscript
     /// var job = ComputeNoise.generate(noise, Vector2i(65, 65), Vector3(64, 0, 0))
     /// var heights: PackedFloat32Array = await job.wait_async()
-    /// [/codeblock]
+    /// ```
     /// A change to [member noise] counts as a change for [member only_when_changed], so in a pipeline
     /// that runs every frame the output follows the resource at no other cost.
     ///
@@ -91,7 +91,7 @@ stage_class!(
         /// and a [Vector3i] 3D noise. The job's result is a [PackedFloat32Array], x running fastest.
         ///
         /// The first sample lies at [param origin], and samples are [param step] apart. [param backend] is
-        /// one of the [code]BACKEND_*[/code] constants of [ComputeServer]; the default keeps frames free.
+        /// one of the `BACKEND_*` constants of [ComputeServer]; the default keeps frames free.
         /// Chunks whose origins are multiples of [param step] agree exactly on the samples that they share.
         #[func]
         fn generate(

@@ -10,14 +10,14 @@ stage_class!(
     /// Finds the sum, the least or the greatest of the numbers in a buffer.
     ///
     /// Vectors are combined component by component, which gives a centre or a bounding box.
-    /// [codeblock]
+    /// ```gdscript
     /// $Reduce.input = $Boids
     /// $Reduce.field = "position"
     /// $Reduce.operation = ComputeReduce.OP_MAX
     /// $Reduce.output = $Corner
     /// $Reduce.run()
     /// print((await $Corner.read().wait_async())[0])
-    /// [/codeblock]
+    /// ```
     pub struct ComputeReduce {
         /// Floats, ints or uints, vectors of them, or structs. Only live elements count.
         #[export]
@@ -27,7 +27,7 @@ stage_class!(
         #[export]
         #[var(get, set)]
         field: PhantomVar<GString>,
-        /// One of the [code]OP_*[/code] constants.
+        /// One of the `OP_*` constants.
         #[export(enum = (Sum, Min, Max))]
         #[var(get, set)]
         operation: PhantomVar<i64>,

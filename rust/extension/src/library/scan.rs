@@ -9,13 +9,13 @@ use crate::stage::{Scope, StageNode, stage_class};
 stage_class!(
     /// Computes the running sums of a buffer.
     ///
-    /// [code][3, 1, 2][/code] becomes [code][0, 3, 4][/code], or with [member inclusive]
-    /// [code][3, 4, 6][/code]. Integers wrap around at 32 bits.
-    /// [codeblock]
+    /// `[3, 1, 2]` becomes `[0, 3, 4]`, or with [member inclusive]
+    /// `[3, 4, 6]`. Integers wrap around at 32 bits.
+    /// ```gdscript
     /// $Scan.input = $Counts
     /// $Scan.output = $Offsets
     /// $Scan.run()
-    /// [/codeblock]
+    /// ```
     pub struct ComputeScan {
         /// Floats, ints or uints, or vectors of them. Only live elements are summed.
         #[export]

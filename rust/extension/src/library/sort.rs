@@ -10,12 +10,12 @@ stage_class!(
     /// Sorts a buffer of numbers in place, and another buffer along with it.
     ///
     /// Equal keys keep their order, also with [member descending].
-    /// [codeblock]
+    /// ```gdscript
     /// $Sort.keys = $Depths
     /// $Sort.values = $Particles
     /// $Sort.run()
-    /// [/codeblock]
-    /// [b]Note:[/b] [code]-0.0[/code] comes before [code]0.0[/code], and a NaN lies beyond the infinity
+    /// ```
+    /// [b]Note:[/b] `-0.0` comes before `0.0`, and a NaN lies beyond the infinity
     /// that has its sign.
     pub struct ComputeSort {
         /// Floats, ints or uints. Only live elements are sorted.

@@ -3,12 +3,13 @@
 /// Declares a stage class from its struct and its `impl`, adding the common properties and
 /// methods. The struct needs a field `stage: StageNode<_>`.
 macro_rules! stage_class {
-    ($(#[$meta:meta])* pub struct $class:ident { $($fields:tt)* } impl $_class:ident { $($members:tt)* }) => {
-        $(#[$meta])*
+    // The docs are taken as tokens: as a `meta` they would not reach the F1 help.
+    ($(#[$($meta:tt)*])* pub struct $class:ident { $($fields:tt)* } impl $_class:ident { $($members:tt)* }) => {
+        $(#[$($meta)*])*
         #[derive(GodotClass)]
         #[class(tool, base = Node)]
         pub struct $class {
-            /// Where the stage runs: one of the [code]BACKEND_*[/code] constants of [ComputeServer].
+            /// Where the stage runs: one of the `BACKEND_*` constants of [ComputeServer].
             #[export(enum = (Auto, Frame, Background, CPU))]
             #[var(get, set)]
             backend: PhantomVar<i64>,
@@ -29,7 +30,7 @@ macro_rules! stage_class {
         impl $class {
             $($members)*
 
-            /// Runs the stage once. The job's result is [code]true[/code].
+            /// Runs the stage once. The job's result is `true`.
             #[func]
             fn run(&self) -> Gd<$crate::classes::ComputeJob> {
                 $crate::classes::ComputeJob::of(self.stage.run())

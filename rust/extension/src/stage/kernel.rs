@@ -192,10 +192,20 @@ impl Kernel {
     fn ports(&self, shader: &Shader, scope: &mut Scope) -> Result<Vec<Option<Bound>>, Fault> {
         let ports = shader.signature.ports.iter().map(|port| {
             let name = &port.name;
-            let bound = scope.binding(&self.arguments, port).map_err(|fault| fault.at(format_args!("port \"{name}\"")))?;
-            if bound.is_none() && port.parameter_block.is_none() && scope.nearest_pipeline().is_some() {
-                let nodes = quoted(scope.resource_names());
-                let message = format!("nothing is bound to port \"{name}\", and no node has that name; the resource nodes are {nodes}");
+            let bound = scope
+                .binding(&self.arguments, port)
+                .map_err(|fault| fault.at(format_args!("port \"{name}\"")))?;
+            if bound.is_none()
+                && port.parameter_block.is_none()
+                && scope.nearest_pipeline().is_some()
+            {
+                let offer = match quoted(scope.resource_names()) {
+                    nodes if nodes.starts_with('"') => format!("; the resource nodes are {nodes}"),
+                    _ => String::new(),
+                };
+                let message = format!(
+                    "nothing is bound to port \"{name}\", and no node has that name{offer}"
+                );
                 return Err(Fault::new(Code::Unconfigured, message));
             }
             Ok(bound)

@@ -89,7 +89,7 @@ func bench_packing() -> void:
 		var stride: int = cases[title][0]
 		var bytes := pack_by_hand(vectors, stride)
 		var by_hand := [pack_by_hand.bind(vectors, stride), unpack_by_hand.bind(bytes, stride)]
-		var times := race(5, by_hand + cases[title].slice(1))
+		var times := race(9, by_hand + cases[title].slice(1))
 		check(cases[title][2].call() == vectors)
 		for step in 2:
 			var work: String = "%s 1,000,000 %s" % [["write", "decode"][step], title]
@@ -170,7 +170,7 @@ func bench_rewrite_cost() -> void:
 		var by_hand := func():
 			raw.dispatch(4, groups, 1)
 			rd.buffer_get_data(tiny)
-		var times := race(21, [by_hand, func(): check(pipeline.run().wait())])
+		var times := race(61, [by_hand, func(): check(pipeline.run().wait())])
 		report_ratio("rewritten / by hand, " + title, times[1] / times[0], "<=", 1.05)
 		raw.release()
 		rd.free_rid(tiny)
@@ -205,16 +205,19 @@ func bench_steady_auto_read() -> void:
 	var early := [0]
 	var arrived := func(_bytes, asked):
 		early[0] += int(Engine.get_frames_drawn() - asked < rd.get_frame_delay() - 1)
-	var memory := resident_kilobytes()
+	var memory := []
 	reads[0] = 0
 	for frame in 10_000:
+		if frame % 5000 == 0:
+			memory.append(resident_kilobytes())
 		rd.buffer_get_data_async(probe, arrived.bind(Engine.get_frames_drawn()))
 		await get_tree().process_frame
 	var next := rd.storage_buffer_create(16)
 	report("reads in 10,000 frames", reads[0], "")
 	report("frames with a blocking read", early[0], "")
 	report("new RIDs", (next.get_id() >> 32) - (probe.get_id() >> 32) - 1, "")
-	report("memory growth", resident_kilobytes() - memory, "KiB")
+	report("memory growth, first 5,000 frames", memory[1] - memory[0], "KiB")
+	report("memory growth, last 5,000 frames", resident_kilobytes() - memory[1], "KiB")
 	await frames(4)
 	rd.buffer_get_data_async(probe, arrived.bind(Engine.get_frames_drawn()))
 	var before: int = early[0]

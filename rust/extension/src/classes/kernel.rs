@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use compute_nodes_runtime::{Code, Fault, Shader, Size, unsigned};
 use compute_nodes_shader::PortKind;
 use godot::classes::notify::NodeNotification;
@@ -5,6 +8,7 @@ use godot::classes::{Engine, RdShaderFile};
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
+use parking_lot::Mutex;
 
 use super::buffer::buffer_id;
 use super::{ComputeBuffer, ComputeJob};
@@ -71,7 +75,7 @@ stage_class!(
         #[export(enum = (Auto, Port, Invocations, Groups, Indirect))]
         #[var(get, set)]
         size_mode: PhantomVar<i64>,
-        stage: StageNode<Kernel>,
+        stage: Arc<StageNode<Kernel>>,
         base: Base<Node>,
     }
 
@@ -111,9 +115,10 @@ stage_class!(
 
         /// Sets a push constant, a specialization constant or a member of an unbound block, or with
         /// `null` unsets it. `block.member` settles an ambiguous name.
-        #[func]
-        fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
-            self.stage.outcome(self.stage.set_parameter(&name, &value))
+        #[func(gd_self)]
+        fn set_shader_parameter(this: Gd<Self>, name: StringName, value: Variant) -> Error {
+            let stage = stage_of(&this);
+            stage.outcome(stage.set_parameter(&name, &value))
         }
 
         /// The value set on this kernel, or else the shader's default.
@@ -124,15 +129,15 @@ stage_class!(
 
         /// Runs the shader for [param size] invocations (an [int], a [Vector2i] or a [Vector3i]),
         /// rounded up to whole workgroups. With no size, [member size_mode] decides.
-        #[func]
-        fn dispatch(&self, #[opt(default = Optional::nil())] size: Optional) -> Gd<ComputeJob> {
-            self.dispatch_with((!size.0.is_nil()).then(|| to_extent("size", &size.0).map(Size::Invocations)).transpose())
+        #[func(gd_self)]
+        fn dispatch(this: Gd<Self>, #[opt(default = Optional::nil())] size: Optional) -> Gd<ComputeJob> {
+            dispatch(&stage_of(&this), (!size.0.is_nil()).then(|| to_extent("size", &size.0).map(Size::Invocations)).transpose())
         }
 
         /// Runs the shader for this many workgroups (an [int], a [Vector2i] or a [Vector3i]).
         #[func]
         fn dispatch_groups(&self, groups: Variant) -> Gd<ComputeJob> {
-            self.dispatch_with(to_extent("groups", &groups).map(|groups| Some(Size::Groups(groups))))
+            dispatch(&self.stage, to_extent("groups", &groups).map(|groups| Some(Size::Groups(groups))))
         }
 
         /// Runs as many workgroups as three `uint`s say, [param offset] bytes into the
@@ -140,7 +145,7 @@ stage_class!(
         #[func]
         fn dispatch_indirect(&self, buffer: Variant, #[opt(default = 0)] offset: i64) -> Gd<ComputeJob> {
             let size = || Ok(Some(Size::Indirect(buffer_id(&buffer)?, unsigned("offset", offset)? as u32)));
-            self.dispatch_with(size())
+            dispatch(&self.stage, size())
         }
 
         /// What the shader declares: `local_size`, and `ports` and
@@ -267,6 +272,8 @@ stage_class!(
 #[godot_api]
 impl INode for ComputeKernel {
     fn init(base: Base<Node>) -> Self {
+        let stage = Arc::new(StageNode::new(&base, Kernel::new));
+        STAGES.lock().insert(stage.base().node, stage.clone());
         Self {
             backend: PhantomVar::default(),
             enabled: PhantomVar::default(),
@@ -280,7 +287,7 @@ impl INode for ComputeKernel {
             indirect_buffer: PhantomVar::default(),
             indirect_offset: PhantomVar::default(),
             size_mode: PhantomVar::default(),
-            stage: StageNode::new(&base, Kernel::new),
+            stage,
             base,
         }
     }
@@ -346,12 +353,6 @@ impl ComputeKernel {
             .outcome(checked.map(|value| self.stage.change(|settings| change(settings, value))));
     }
 
-    #[inline]
-    fn dispatch_with(&self, size: Result<Option<Size>, Fault>) -> Gd<ComputeJob> {
-        let size = size.map_err(|fault| fault.at(self.stage.label()));
-        ComputeJob::of(size.and_then(|size| self.stage.submit(Request::Dispatch(size))))
-    }
-
     fn load(&mut self, file: Option<Gd<RdShaderFile>>, version: StringName, is_new_file: bool) {
         let loaded = file.as_ref().map(|file| shader_file::load(file, &version));
         let file_name = file
@@ -386,6 +387,28 @@ impl ComputeKernel {
             self.base_mut().notify_property_list_changed();
         }
     }
+}
+
+/// Each kernel's stage, for the calls that a script makes most. Borrowing the node to reach it
+/// costs a system call in godot-rust's thread-safe cell.
+static STAGES: Mutex<BTreeMap<InstanceId, Arc<StageNode<Kernel>>>> = Mutex::new(BTreeMap::new());
+
+impl Drop for ComputeKernel {
+    fn drop(&mut self) {
+        STAGES.lock().remove(&self.stage.base().node);
+    }
+}
+
+#[inline]
+fn stage_of(kernel: &Gd<ComputeKernel>) -> Arc<StageNode<Kernel>> {
+    STAGES.lock()[&kernel.instance_id_unchecked()].clone()
+}
+
+#[inline]
+fn dispatch(stage: &StageNode<Kernel>, size: Result<Option<Size>, Fault>) -> Gd<ComputeJob> {
+    let size = size.map_err(|fault| fault.at(stage.label()));
+    let submitted = size.and_then(|size| stage.submit(Request::Dispatch(size)));
+    ComputeJob::of_dispatch(stage.base().node, submitted)
 }
 
 fn leave_auto(settings: &mut Settings, mode: SizeMode) {

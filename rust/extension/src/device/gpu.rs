@@ -9,6 +9,8 @@ use godot::classes::{Engine, Os, RdShaderSpirv, RdUniform, RenderingDevice};
 use godot::global::Error;
 use godot::prelude::*;
 
+use super::list::Lists;
+
 /// Uploads pass through a PackedByteArray of at most this size, which stays in cache.
 const UPLOAD_CHUNK: usize = 1 << 20;
 
@@ -30,7 +32,7 @@ pub struct Gpu {
     pads_push_constants: bool,
     /// The engine passes labels on to GPU captures only under `--verbose`.
     pub wants_labels: bool,
-    push_constants: PackedByteArray,
+    lists: Lists,
     staging: PackedByteArray,
 }
 
@@ -92,11 +94,11 @@ impl Gpu {
     pub fn new(rd: Gd<RenderingDevice>, is_local: bool) -> Self {
         let version: i64 = Engine::singleton().get_version_info().at("hex").to();
         Self {
+            lists: Lists::new(rd.clone(), MAX_PUSH_CONSTANT_BYTES),
             rd,
             is_local,
             pads_push_constants: version < 0x04_07_00,
             wants_labels: Os::singleton().is_stdout_verbose(),
-            push_constants: PackedByteArray::from(&[0; MAX_PUSH_CONSTANT_BYTES]),
             staging: PackedByteArray::new(),
         }
     }
@@ -262,33 +264,12 @@ impl Gpu {
         push_constants: &[u8],
         groups: Groups,
     ) -> Result<(), Fault> {
-        let rd: &mut RenderingDevice = &mut self.rd;
-        let list = rd.compute_list_begin();
-        if list < 0 {
-            return Err(refused(
+        let push = (push_constants, pipeline.push_size);
+        match self.lists.record(pipeline.pipeline, sets, push, groups) {
+            true => Ok(()),
+            false => Err(refused(
                 "a dispatch, as a script has left a compute list open",
-            ));
+            )),
         }
-        rd.compute_list_bind_compute_pipeline(list, pipeline.pipeline);
-        for &(index, set) in sets {
-            rd.compute_list_bind_uniform_set(list, set, index);
-        }
-        if pipeline.push_size > 0 {
-            self.push_constants.as_mut_slice()[..push_constants.len()]
-                .copy_from_slice(push_constants);
-            rd.compute_list_set_push_constant(
-                list,
-                &self.push_constants,
-                pipeline.push_size as u32,
-            );
-        }
-        match groups {
-            Groups::Direct([x, y, z]) => rd.compute_list_dispatch(list, x, y, z),
-            Groups::Indirect(buffer, offset) => {
-                rd.compute_list_dispatch_indirect(list, buffer, offset)
-            }
-        }
-        rd.compute_list_end();
-        Ok(())
     }
 }

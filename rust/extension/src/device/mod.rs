@@ -9,6 +9,7 @@ pub mod frame;
 mod gpu;
 mod instances;
 mod kernels;
+mod list;
 mod pipelines;
 mod screen;
 mod sets;

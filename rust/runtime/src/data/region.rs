@@ -1,6 +1,16 @@
 //! Evenly spaced rows of bytes: a range, or one field of every element.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+use std::thread;
+
+use parking_lot::Mutex;
+
+/// One core cannot use all of the memory's bandwidth, and a few can.
+static MOST_THREADS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(4)));
+/// Enough work to pay for starting a thread.
+const BYTES_PER_THREAD: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
@@ -55,6 +65,36 @@ pub fn copy_rows(target: &mut [u8], to: Region, source: &[u8], from: Region) {
         return;
     }
     let (target, source) = (&mut target[to.span()], &source[from.span()]);
+    let threads = ((target.len() + source.len()) / BYTES_PER_THREAD).min(*MOST_THREADS);
+    if threads < 2 || to.count < threads {
+        return copy_span(target, to, source, from);
+    }
+    let rows = to.count.div_ceil(threads);
+    let parts = target
+        .chunks_mut(rows * to.stride)
+        .zip(source.chunks(rows * from.stride));
+    let parts = Mutex::new(parts);
+    let work = || {
+        for (target, source) in std::iter::from_fn(|| parts.lock().next()) {
+            let count = target.len().div_ceil(to.stride);
+            let [to, from] = [to, from].map(|region| Region {
+                offset: 0,
+                count,
+                ..region
+            });
+            copy_span(&mut target[to.span()], to, &source[from.span()], from);
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads {
+            // If no thread is to be had, this one does its part too.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+}
+
+fn copy_span(target: &mut [u8], to: Region, source: &[u8], from: Region) {
     if to.is_contiguous() && from.is_contiguous() {
         return target.copy_from_slice(source);
     }
@@ -77,4 +117,32 @@ fn copy_strided(target: &mut [u8], to: usize, source: &[u8], from: usize, width:
         target[..width].copy_from_slice(&source[..width]);
     }
     last_target.copy_from_slice(last_source);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_that_threads_share_reaches_every_row_and_no_gap() {
+        let from = Region {
+            offset: 4,
+            width: 12,
+            stride: 32,
+            count: 700_001,
+        };
+        let to = Region {
+            offset: 8,
+            stride: 16,
+            ..from
+        };
+        let source: Vec<u8> = (0..from.span().end).map(|at| (at % 251) as u8).collect();
+        let mut target = vec![255; to.span().end];
+        let mut expected = target.clone();
+        for row in 0..from.count {
+            expected[8 + row * 16..][..12].copy_from_slice(&source[4 + row * 32..][..12]);
+        }
+        copy_rows(&mut target, to, &source, from);
+        assert!(target == expected);
+    }
 }

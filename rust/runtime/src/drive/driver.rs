@@ -1,5 +1,6 @@
 //! What every lane does with a command, whatever its executor.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,7 @@ use slotmap::SparseSecondaryMap;
 use super::Executor;
 use super::pieces::Pieces;
 use crate::{
-    Binding, Command, Count, Dispatch, Fault, Lane, Piece, Place, Runtime, Source, StorageId,
+    Binding, Code, Command, Count, Dispatch, Fault, Lane, Piece, Place, Runtime, Source, StorageId,
 };
 
 pub struct Driver<E> {
@@ -17,6 +18,15 @@ pub struct Driver<E> {
     /// Storages whose contents did not arrive, and whether they exist at all.
     spoilt: SparseSecondaryMap<StorageId, (Fault, bool)>,
     batch: Vec<Command>,
+}
+
+/// A bug in an executor fails one command. Unwinding further would leave the lane's jobs hanging.
+#[inline]
+fn contained(work: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        let message = "Compute Nodes met a bug of its own; please report the message above";
+        Err(Fault::new(Code::CantCreate, message))
+    })
 }
 
 impl<E: Executor> Driver<E> {
@@ -59,7 +69,7 @@ impl<E: Executor> Driver<E> {
                 }
             }
             Command::Create(storage, spec) => {
-                if let Err(fault) = self.executor.create(*storage, spec) {
+                if let Err(fault) = contained(|| self.executor.create(*storage, spec)) {
                     self.spoilt.insert(*storage, (fault.at(&spec.label), false));
                 }
             }
@@ -107,7 +117,7 @@ impl<E: Executor> Driver<E> {
             Ok(()) if from.region.size() == 0 => into.fill(Ok(Vec::new())),
             checked => {
                 if let Err(fault) =
-                    checked.and_then(|()| self.executor.download(from, into.clone()))
+                    checked.and_then(|()| contained(|| self.executor.download(from, into.clone())))
                 {
                     into.fill(Err(fault));
                 }
@@ -137,7 +147,7 @@ impl<E: Executor> Driver<E> {
             Some(_) => return,
             None => {}
         }
-        if let Err(fault) = write(self) {
+        if let Err(fault) = contained(|| write(self)) {
             self.spoilt.insert(storage, (fault, true));
         }
     }
@@ -165,7 +175,7 @@ impl<E: Executor> Driver<E> {
         if !dispatch.job.is_done() {
             match self
                 .check_all(dispatch)
-                .and_then(|()| self.executor.dispatch(dispatch, piece))
+                .and_then(|()| contained(|| self.executor.dispatch(dispatch, piece)))
             {
                 Ok(()) => return true,
                 Err(fault) => self

@@ -29,15 +29,18 @@ impl Job {
         self.outcome.set(fault.map(Box::new)).is_ok()
     }
 
+    #[inline]
     pub fn is_done(&self) -> bool {
         self.outcome.get().is_some()
     }
 
+    #[inline]
     pub fn fault(&self) -> Option<&Fault> {
         self.outcome.get()?.as_deref()
     }
 
     /// The job's fault, for the first caller only.
+    #[inline]
     pub fn take_news(&self) -> Option<&Fault> {
         self.fault().filter(|_| !self.is_known.swap(true, Relaxed))
     }

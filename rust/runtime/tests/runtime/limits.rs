@@ -1,8 +1,8 @@
-//! The queues are bounded, and take work again once they have room.
+//! A lane goes on working after its queue was full, and after its executor has panicked.
 
 use compute_nodes_runtime::{Code, MAX_JOBS, Part, Platform};
 
-use crate::memory::Machine;
+use crate::memory::{Machine, POISON};
 
 #[test]
 fn one_job_too_many_is_refused_as_busy_until_some_end() {
@@ -26,5 +26,21 @@ fn one_job_too_many_is_refused_as_busy_until_some_end() {
     assert_eq!(runtime.lock().jobs_in_flight(), MAX_JOBS);
     machine.run_frame(true);
     assert_eq!(read(), Ok(()));
+    machine.stop();
+}
+
+#[test]
+fn a_panic_in_an_executor_fails_only_the_work_that_met_it() {
+    let machine = Machine::default();
+    let runtime = machine.start();
+    for (bytes, code) in [(POISON, Some(Code::CantCreate)), (b"remedy", None)] {
+        let buffer = runtime.lock().new_buffer("Buffer");
+        runtime.lock().write_bytes(buffer.id(), bytes, 0).unwrap();
+        runtime.lock().lend(buffer.id()).unwrap();
+        runtime.lock().mark_gpu_modified(buffer.id()).unwrap();
+        let (job, _) = runtime.lock().read_whole(buffer.id()).unwrap();
+        runtime.wait(&job, true).unwrap();
+        assert_eq!(job.fault().map(|fault| fault.code), code);
+    }
     machine.stop();
 }

@@ -19,6 +19,9 @@ layout(binding = 1, std430) buffer Target { Pair target[]; };
 layout(push_constant) uniform Parameters { uint amount; };
 void main() { target[gl_GlobalInvocationID.x].a += source[0].b + amount; }";
 
+/// Uploading these bytes panics.
+pub const POISON: &[u8] = b"poison";
+
 pub type Pair = [u32; 2];
 
 /// What one invocation makes of its element. The results are small, to serve as counts too.
@@ -76,6 +79,7 @@ impl Executor for Memory {
 
     fn upload(&mut self, Place { storage, region }: Place, rows: &[u8]) -> Result<(), Fault> {
         assert_eq!(rows.len(), region.size());
+        assert_ne!(rows, POISON);
         let bytes = self.storages.get_mut(&storage).unwrap();
         for (index, row) in rows.chunks(region.width).enumerate() {
             bytes[region.offset + index * region.stride..][..region.width].copy_from_slice(row);

@@ -122,7 +122,7 @@ func test_more_than_a_resource_can_hold_is_refused(backend):
 	equal(totals.get_data(), uints([6]))
 
 
-## Limits the address space of this process, from which a software device takes its memory too.
+## Limits the address space of this process.
 func leave_room(bytes):
 	var status = FileAccess.open("/proc/self/status", FileAccess.READ)
 	var line = ""
@@ -132,27 +132,24 @@ func leave_room(bytes):
 	equal(OS.execute("prlimit", ["--pid", str(OS.get_process_id()), "--as=%s:" % limit]), 0)
 
 
-func test_more_than_the_device_can_give_fails_the_job(backend):
-	var is_software = "llvmpipe" in RenderingServer.get_video_adapter_name()
-	if OS.get_name() != "Linux" or ComputeServer.has_device() and not is_software:
-		skip("only a software device on Linux can be made to run out")
+# A GPU cannot be made to run out here: lavapipe grants memory that it lacks, and then crashes.
+func test_more_than_the_system_can_give_fails_the_job():
+	if OS.get_name() != "Linux":
+		skip("it needs prlimit")
 		return
 	var totals = make_buffer([5])
-	var adder = make_adder(backend, totals)
+	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)
 	adder.dispatch().wait()
 	var huge = make_buffer(500 * MEGABYTE, self, "Huge")
 	adder.bind("totals", huge)
 	leave_room(1024 * MEGABYTE)
-	# The engine logs its own failure first.
-	Engine.print_error_messages = false
+	expect_error("Huge", "could not give")
+	var written = huge.write([1])
+	expect_error("Add", "Huge", "could not give")
 	var job = adder.dispatch(1)
 	await job.wait_async()
-	Engine.print_error_messages = true
 	leave_room(0)
-	equal(job.error, ERR_OUT_OF_MEMORY)
-	check(
-		"Huge" in job.error_message and str(2000 * MEGABYTE) in job.error_message, job.error_message
-	)
+	equal([written, job.error], [ERR_OUT_OF_MEMORY, ERR_OUT_OF_MEMORY])
 	adder.bind("totals", totals)
 	adder.dispatch()
 	equal(totals.get_data(), uints([7]))

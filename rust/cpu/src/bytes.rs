@@ -384,7 +384,12 @@ impl<'a, T: Element> Elements<'a, T> {
     /// A chunk for each word of the elements. Active lanes that are out of range get zeros.
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, indices: &Chunk, active: LaneBits) -> [Chunk; 4] {
-        if let Some(start) = self.run_start(simd, indices, active) {
+        // Two lanes tell which of the quick ways is worth checking.
+        let first = indices[first_lane(active)];
+        let last = indices[(active | 1).ilog2() as usize % LANES];
+        if first != last
+            && let Some(start) = self.run_start(simd, indices, active)
+        {
             if let Some(columns) = self.load_adjacent(simd, start as usize) {
                 return columns;
             }
@@ -394,10 +399,10 @@ impl<'a, T: Element> Elements<'a, T> {
             });
             return T::columns(simd, &rows);
         }
-        let first = indices[first_lane(active)];
         let indices = simd.pin(*indices);
-        let same = simd.true_lanes(&lanes!(simd, lane => indices[lane] == first));
-        if same & active == active || self.count == 0 {
+        let is_same = first == last
+            && simd.true_lanes(&lanes!(simd, lane => indices[lane] == first)) & active == active;
+        if is_same || self.count == 0 {
             let [x, y, z, w] = self.get(first);
             return [
                 lanes!(simd, _lane => x),

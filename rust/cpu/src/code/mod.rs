@@ -289,10 +289,17 @@ impl Assembler<'_> {
                 to = from;
             }
         }
-        let step = |(to, from)| self.step(self.kernels.assign(), None, [from], [to]);
+        let varies = |(to, _): &(Location, _)| matches!(to, Location::Varying(_));
+        let batches = ordered
+            .chunk_by(|a, b| varies(a) == varies(b))
+            .flat_map(|run| run.chunks(4));
+        let step = |moves: &[(Location, Location)]| {
+            let (to, from) = (moves.iter().map(|m| m.0), moves.iter().map(|m| m.1));
+            self.step(self.kernels.assign(moves.len()), None, from, to)
+        };
         Edge {
             target: edge.target,
-            moves: ordered.into_iter().map(step).collect(),
+            moves: batches.map(step).collect(),
         }
     }
 }

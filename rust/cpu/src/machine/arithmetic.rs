@@ -148,19 +148,32 @@ impl Routine for Doubles {
     }
 }
 
-/// Copies a register in the active lanes only.
-pub struct Assign;
+/// Copies registers, in order and in the active lanes only. The targets are all of one kind.
+pub struct Assign<const MOVES: usize>;
 
-impl Routine for Assign {
+impl<const MOVES: usize> Routine for Assign<MOVES> {
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
-        let (from, to) = (step.args[0], step.results[0]);
-        for chunk in machine.chunks_for(step) {
-            let lanes = machine.lanes_for(step, chunk);
-            let value = machine
-                .read(from, chunk)
-                .or_else(simd, lanes, machine.read(to, chunk));
-            machine.write(to, chunk, value);
+        let from: [_; MOVES] = std::array::from_fn(|n| step.args[n]);
+        let to: [_; MOVES] = std::array::from_fn(|n| step.results[n].offset());
+        if !step.results[0].varies() {
+            for n in 0..MOVES {
+                machine.registers[to[n]] = machine.registers[from[n].offset()];
+            }
+            return;
+        }
+        let (chunks, registers) = (machine.active_chunks(), machine.registers.as_mut_ptr());
+        for chunk in chunks {
+            let keep = Chunk::truth_of(simd, machine.active.lanes(chunk));
+            for n in 0..MOVES {
+                // SAFETY: by the invariants of `Register` and `Machine::active`, both are among the
+                // machine's registers.
+                unsafe {
+                    let source = registers.add(from[n].offset() + (chunk & from[n].spread()));
+                    let target = registers.add(to[n] + chunk);
+                    *target = keep.select(simd, *source, *target);
+                }
+            }
         }
     }
 }

@@ -59,7 +59,7 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    fn chunk_in_group(&self, chunk: usize) -> usize {
+    pub(super) fn chunk_in_group(&self, chunk: usize) -> usize {
         chunk - usize::from(self.groups[chunk]) * self.context.program.layout.local_ids.len()
     }
 

@@ -87,12 +87,18 @@ impl Kernels {
         SplitByIndex::takes(test).then(|| self.get::<SplitByIndex>())
     }
 
-    pub fn assign(self) -> Kernel {
-        self.get::<Assign>()
+    /// For one to four moves.
+    pub fn assign(self, moves: usize) -> Kernel {
+        match moves {
+            1 => self.get::<Assign<1>>(),
+            2 => self.get::<Assign<2>>(),
+            3 => self.get::<Assign<3>>(),
+            _ => self.get::<Assign<4>>(),
+        }
     }
 
     /// None if the instruction has nothing to do at run time. `varies` is about its results, and
-    /// `counts` says that its first argument counts up from lane to lane.
+    /// `counts` says that its first argument is the local index plus something uniform.
     pub fn of(self, instruction: &Instruction, varies: bool, counts: bool) -> Option<Kernel> {
         macro_rules! sized {
             ($routine:ident, $words:expr) => {

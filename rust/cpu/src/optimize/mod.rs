@@ -18,7 +18,7 @@ pub struct Optimized {
     pub function: Function,
     pub flow: Flow,
     pub uniformity: Uniformity,
-    /// For each value, whether it counts up by one across the active lanes of a chunk.
+    /// For each value, whether it is the local index plus something uniform.
     pub counts: Vec<bool>,
 }
 

@@ -57,10 +57,21 @@ impl Chunk {
     /// `self` in the chosen lanes and `other` in the rest.
     #[inline(always)]
     pub fn or_else<S: Simd>(&self, simd: S, chosen: LaneBits, other: &Self) -> Self {
+        Self::truth_of(simd, chosen).select(simd, *self, *other)
+    }
+
+    /// `true` in the chosen lanes.
+    #[inline(always)]
+    pub fn truth_of<S: Simd>(simd: S, chosen: LaneBits) -> Self {
         let bits = lanes!(simd, lane => 1u32 << lane);
-        let keep = lanes!(simd, lane => u32::from(chosen) & bits[lane] == bits[lane]);
-        let (this, other) = (simd.pin(*self), simd.pin(*other));
-        lanes!(simd, lane => if keep.int(lane) < 0 { this[lane] } else { other[lane] })
+        lanes!(simd, lane => u32::from(chosen) & bits[lane] == bits[lane])
+    }
+
+    /// `a` where `self` is true, and else `b`.
+    #[inline(always)]
+    pub fn select<S: Simd>(&self, simd: S, a: Self, b: Self) -> Self {
+        let (a, b) = (simd.pin(a), simd.pin(b));
+        lanes!(simd, lane => if self.int(lane) < 0 { a[lane] } else { b[lane] })
     }
 }
 

@@ -1,9 +1,8 @@
 extends Node2D
 ## Agents steered through a noise field that was generated in the background. They are drawn
-## straight from the GPU, and the first one is read back, a few frames late, for a marker.
+## straight from the GPU. A switch has the first one read back, a few frames late, for a marker.
 
 var _first := Vector2.ZERO
-var _reads := 0
 
 @onready var _flow: ComputePipeline = $Flow
 @onready var _generate: ComputeKernel = $Generate
@@ -18,14 +17,19 @@ func _ready() -> void:
 
 
 func _exit_tree() -> void:
-	print("After %d reads, the first agent is at %s." % [_reads, _first])
+	print("The first agent is at %s." % _agents.read_field("position", 0, 1).wait()[0])
 
 
 func _draw() -> void:
-	draw_circle(_first, 14.0, Color.WHITE, false, 2.0)
+	if _agents.auto_read:
+		draw_circle(_first, 14.0, Color.WHITE, false, 2.0)
+
+
+func _on_follow_toggled(follows: bool) -> void:
+	_agents.auto_read = follows
+	queue_redraw()
 
 
 func _on_positions(positions: PackedVector2Array) -> void:
 	_first = positions[0]
-	_reads += 1
 	queue_redraw()

@@ -10,10 +10,15 @@ extends CanvasLayer
 var _panel := PanelContainer.new()
 var _timings: Label
 var _pipelines: Array[Node] = []
+var _bytes_moved := 0
 
 
 func _ready() -> void:
 	_panel.position = Vector2(12, 12)
+	var backing := StyleBoxFlat.new()
+	backing.bg_color = Color(0.08, 0.09, 0.12, 0.92)
+	backing.set_content_margin_all(8)
+	_panel.add_theme_stylebox_override("panel", backing)
 	add_child(_panel)
 	get_tree().root.child_entered_tree.connect(_on_scene_entered)
 	_build.call_deferred()
@@ -99,17 +104,21 @@ func _add_slider(rows: Node, pipeline: Node, key: String, limits: Vector2) -> vo
 	slider.step = 1.0 if value is int else (limits.y - limits.x) / 200.0
 	slider.value = value
 	var title := property.get_file().replace(":", " ").capitalize()
-	label.text = "%s: %s" % [title, snappedf(value, 0.01)]
+	label.text = "%s: %s" % [title, String.num(value, 3)]
 	slider.value_changed.connect(
 		func(new: float) -> void:
 			node.set_indexed(property, type_convert(new, typeof(value)))
-			label.text = "%s: %s" % [title, snappedf(new, 0.01)]
+			label.text = "%s: %s" % [title, String.num(new, 3)]
 	)
 	rows.add_child(slider)
 
 
 func _describe() -> String:
 	var lines := PackedStringArray(["%d frames a second" % Engine.get_frames_per_second()])
+	var stats := ComputeServer.get_stats()
+	var moved: int = stats.bytes_uploaded + stats.bytes_downloaded
+	lines.append("%d bytes moved this frame" % (moved - _bytes_moved))
+	_bytes_moved = moved
 	for pipeline: Variant in _pipelines:
 		var timings: Dictionary = pipeline.get_timings() if is_instance_valid(pipeline) else {}
 		for stage: String in timings:

@@ -22,7 +22,8 @@ static func _members(type) -> Array:
 		lines.append("%s = %d" % [constant, ClassDB.class_get_integer_constant(type, constant)])
 	var sample = ClassDB.instantiate(type) if type not in ["ComputeJob", "ComputeServer"] else null
 	for property in ClassDB.class_get_property_list(type, true):
-		if not property.usage & (PROPERTY_USAGE_GROUP | PROPERTY_USAGE_SUBGROUP):
+		var is_heading = property.usage & (PROPERTY_USAGE_GROUP | PROPERTY_USAGE_SUBGROUP)
+		if not is_heading and not property.name.begins_with("_"):
 			var default = " = " + var_to_str(sample.get(property.name)) if sample else ""
 			lines.append(_typed(property) + default)
 	if sample is Node:

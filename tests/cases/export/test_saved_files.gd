@@ -26,3 +26,17 @@ func test_a_scene_that_draws_computes_all_the_same(backend):
 	near(await contents(pipeline.get_node("Points")), [Vector4(1, 0, 1, 1)])
 	await job.wait_async()
 	equal(job.error, OK)
+
+
+func test_a_stripped_texture_is_refused(backend):
+	var texture := PlaceholderTexture2D.new()
+	texture.size = Vector2(4, 4)
+	var kernel := ComputeKernel.new()
+	kernel.shader_version = "flat"
+	kernel.shader = shader("drawing/sample")
+	kernel.backend = backend
+	add(kernel)
+	kernel.bind("source", texture)
+	kernel.bind("points", make_buffer(1))
+	expect_error("source", "PlaceholderTexture2D", "dedicated server", "Keep")
+	refused(kernel.dispatch(1))

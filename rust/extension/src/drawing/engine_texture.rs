@@ -182,6 +182,14 @@ impl EngineTexture {
         else {
             return Ok(in_place);
         };
+        let class = self.texture.get_class();
+        if class.begins_with("Placeholder") {
+            let message = format!(
+                "a {class} holds no image; if a dedicated server's export stripped the texture, \
+                 set it to Keep in the preset"
+            );
+            return Err(Fault::new(Code::InvalidData, message));
+        }
         if size.contains(&0) {
             return Err(self.empty());
         }

@@ -15,6 +15,14 @@ mod stage;
 use godot::init::InitStage;
 use godot::prelude::*;
 
+// Zig's linker ignores rustc's list of exports, and exports everything unless an object names one.
+#[cfg(all(windows, target_env = "gnu"))]
+std::arch::global_asm!(
+    ".section .drectve",
+    ".ascii \" -export:gdext_rust_init\"",
+    ".text"
+);
+
 struct ComputeNodes;
 
 // SAFETY: Godot calls the entry point as the GDExtension interface prescribes.

@@ -105,9 +105,13 @@ impl Platform {
                 Toolchain::AndroidNdk => with_ndk(workspace, target)?,
             };
             add_rust_target(target)?;
-            command::run(cargo.args(["--workspace", "--lib", "--profile", "dist"]))?;
+            let profile = match target.ends_with("windows-gnu") {
+                true => "dist-mingw",
+                false => "dist",
+            };
+            command::run(cargo.args(["--workspace", "--lib", "--profile", profile]))?;
             let name = self.library.replace(&format!(".{}", self.name), "");
-            libraries.push(workspace.target.join(target).join("dist").join(name));
+            libraries.push(workspace.target.join(target).join(profile).join(name));
         }
         if let [only] = libraries.as_slice() {
             return Ok(only.clone());

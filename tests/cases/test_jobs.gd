@@ -130,29 +130,3 @@ func test_more_work_than_the_queues_hold_is_refused_with_err_busy(backend):
 	pipeline.iterations = 2
 	pipeline.run()
 	equal(totals.get_data(), uints([2]))
-
-
-func test_a_job_that_a_script_can_still_reach_is_its_own(backend):
-	var adder = make_adder(backend, make_buffer([0]))
-	var kept = adder.dispatch()
-	var named = adder.dispatch().completed
-	var awaited = adder.dispatch().wait_async()
-	var heard = []
-	adder.dispatch().connect("completed", heard.append)
-	var last = adder.dispatch()
-	var ids = [kept.get_instance_id(), named.get_object_id(), awaited.get_object_id()]
-	check(last.get_instance_id() not in ids and ids[0] != ids[1] and ids[1] != ids[2])
-	check(not last.has_connections("completed"))
-	await last.wait_async()
-	equal(heard, [true])
-
-
-func test_a_dropped_job_that_fails_is_still_logged():
-	var totals = make_buffer([0])
-	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)
-	adder.check_bounds = true
-	expect_error("index 1")
-	adder.dispatch(2)
-	totals.set_data([0])
-	equal(await adder.dispatch(1).wait_async(), true)
-	await frames(2)

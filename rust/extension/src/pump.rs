@@ -11,7 +11,7 @@ use godot::init::is_main_thread;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use crate::classes::{self, Announcer, report_failure};
+use crate::classes::{self, ComputeJob};
 use crate::context::{Shared, started_runtime};
 use crate::{device, drawing};
 
@@ -20,14 +20,10 @@ const UNDRAWN_TICKS: u64 = 2;
 /// A script that loops without yielding never lets a tick come; past this many listeners, those
 /// that nobody could hear are dropped.
 const CROWDED: usize = 1 << 18;
-/// Enough for a loop over a few kernels.
-const LOOK_BACK: usize = 8;
 
 /// Who is told when a job has ended.
 pub enum Listener {
-    Job(Announcer),
-    /// Only the log, if the job has failed.
-    Log,
+    Job(Shared<Gd<ComputeJob>>),
     Call(Box<dyn FnOnce(&Job) + Send>),
 }
 
@@ -137,36 +133,12 @@ pub fn listen(job: Arc<Job>, listener: Listener) {
     if !CONNECTED.load(Relaxed) && is_main_thread() {
         connect();
     }
-    push(&mut LISTENERS.lock(), job, listener);
-}
-
-/// Moves one of the latest announcers, the first that `accepts`, over to `job`.
-#[inline]
-pub fn pass_on<T>(job: &Arc<Job>, accepts: impl Fn(&Announcer) -> Option<T>) -> Option<T> {
     let mut listeners = LISTENERS.lock();
-    let mut latest = listeners.iter_mut().rev().take(LOOK_BACK);
-    let (answer, listener) = latest.find_map(|(_, listener)| match listener {
-        Listener::Job(announcer) => Some((
-            accepts(announcer)?,
-            std::mem::replace(listener, Listener::Log),
-        )),
-        _ => None,
-    })?;
-    push(&mut listeners, job.clone(), listener);
-    Some(answer)
-}
-
-#[inline]
-fn push(listeners: &mut Vec<(Arc<Job>, Listener)>, job: Arc<Job>, listener: Listener) {
     listeners.push((job, listener));
     if listeners.len() >= CROWDED && listeners.len() == listeners.capacity() {
         listeners.retain(|(job, listener)| {
-            let is_idle = match listener {
-                Listener::Job(announcer) => announcer.is_forgotten(),
-                Listener::Log => true,
-                Listener::Call(_) => false,
-            };
-            !(is_idle && job.is_done())
+            !(job.is_done()
+                && matches!(listener, Listener::Job(object) if ComputeJob::is_unheard(object)))
         });
         let kept = listeners.len();
         listeners.reserve(kept);
@@ -189,8 +161,7 @@ fn tick() {
     drop(listeners);
     for (job, listener) in ended {
         match listener {
-            Listener::Job(announcer) => announcer.announce(&job),
-            Listener::Log => report_failure(&job),
+            Listener::Job(Shared(object)) => ComputeJob::announce(object, &job),
             Listener::Call(call) => call(&job),
         }
     }

@@ -1,4 +1,5 @@
-//! `cargo xtask stress`: the random tests again and again, each time in a new process.
+//! `cargo xtask stress`: the random tests again and again, each time in a new process, and then
+//! the tests of scale.
 
 use anyhow::Result;
 
@@ -41,6 +42,17 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         if tally.failed > 0 {
             break;
         }
+    }
+    if selection.calls.is_none() && tally.failed == 0 {
+        let mut suite = Suite {
+            workspace,
+            godot: &godot,
+            configuration: selection.configuration.unwrap_or(&configuration::ALL[0]),
+            filter: "stress/test_scale",
+            arguments: &[],
+            tally: &mut tally,
+        };
+        suite.run_methods(Kind::Test)?;
     }
     Ok(tally.conclude("random_calls"))
 }

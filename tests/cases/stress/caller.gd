@@ -58,7 +58,8 @@ func assign(object, property, value):
 func refuse(object, method, ...arguments):
 	test.expect_error()
 	var result = invoke.callv([object, method] + arguments)
-	test.check((result.error if result is ComputeJob else result) != OK, method + " was accepted")
+	var error = result.error if result is ComputeJob else result
+	test.check(error is int and error != OK, method + " was not refused")
 
 
 ## Lets a frame pass, which may be paused or undrawn.

@@ -23,6 +23,7 @@ func test_results_agree_with_a_plain_model():
 	await model.finish()
 	var steps = totals.get_data()
 	await frames(2)
+	check(runs, "the automatic pipeline never ran")
 	equal(steps, uints([runs.size()]), "a pipeline that ran by itself meanwhile")
 
 

@@ -12,6 +12,16 @@ func timeout_seconds():
 	return 240.0
 
 
+## A figure of this process in bytes, or zero where the system does not tell.
+func memory(key):
+	var status = FileAccess.open("/proc/self/status", FileAccess.READ)
+	while status != null and not status.eof_reached():
+		var line = status.get_line()
+		if line.begins_with(key):
+			return line.to_int() * 1024
+	return 0
+
+
 func pattern(megabytes):
 	var bytes = Crypto.new().generate_random_bytes(1024)
 	while bytes.size() < megabytes * MEGABYTE:
@@ -84,10 +94,13 @@ func test_a_flood_of_jobs_is_refused_and_leaves_no_harm():
 	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)
 	var limit = ComputeServer.get_limits().max_jobs
 	var accepted = 0
+	var before = memory("VmRSS")
 	expect_error("Add", limit, "limit")
 	while accepted <= limit and adder.dispatch().error != ERR_BUSY:
 		accepted += 1
 	equal(stat("jobs_in_flight"), limit)
+	var each = (memory("VmRSS") - before) / limit
+	check(each < 4096, "%d bytes for each job" % each)
 	blocker.cancel()
 	equal(totals.get_data(), uints([accepted]))
 
@@ -124,11 +137,7 @@ func test_more_than_a_resource_can_hold_is_refused(backend):
 
 ## Limits the address space of this process.
 func leave_room(bytes):
-	var status = FileAccess.open("/proc/self/status", FileAccess.READ)
-	var line = ""
-	while not line.begins_with("VmSize"):
-		line = status.get_line()
-	var limit = line.to_int() * 1024 + bytes if bytes else "unlimited"
+	var limit = memory("VmSize") + bytes if bytes else "unlimited"
 	equal(OS.execute("prlimit", ["--pid", str(OS.get_process_id()), "--as=%s:" % limit]), 0)
 
 
@@ -148,8 +157,25 @@ func test_more_than_the_system_can_give_fails_the_job():
 	expect_error("Add", "Huge", "could not give")
 	var job = adder.dispatch(1)
 	await job.wait_async()
+	equal(await huge.read(0, 2).wait_async(), uints([0, 0]))
+	huge.count = 3
+	adder.dispatch()
+	equal(huge.get_data(), uints([1, 1, 1]))
 	leave_room(0)
 	equal([written, job.error], [ERR_OUT_OF_MEMORY, ERR_OUT_OF_MEMORY])
-	adder.bind("totals", totals)
-	adder.dispatch()
-	equal(totals.get_data(), uints([7]))
+
+
+func test_a_buffer_that_found_no_memory_works_once_there_is_some():
+	if OS.get_name() != "Linux":
+		skip("it needs prlimit")
+		return
+	var totals = make_buffer([5], self, "Huge")
+	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)
+	make_adder(ComputeServer.BACKEND_CPU, make_buffer([0])).dispatch().wait()
+	totals.count = 128 * MEGABYTE
+	leave_room(256 * MEGABYTE)
+	expect_error("Huge", "could not give")
+	await adder.dispatch(1).wait_async()
+	leave_room(0)
+	adder.dispatch(1)
+	equal(await totals.read(0, 2).wait_async(), uints([6, 0]))

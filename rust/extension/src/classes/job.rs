@@ -39,33 +39,10 @@ pub struct ComputeJob {
     /// `null` until the job is done, and for a failed one.
     #[var(get, no_set)]
     result: PhantomVar<Variant>,
-    link: Arc<Link>,
+    job: Arc<Job>,
     outcome: Mutex<Outcome>,
-    base: Base<RefCounted>,
-}
-
-/// What the pump shares with the object, so that it need not borrow it.
-struct Link {
-    job: Mutex<Arc<Job>>,
     has_emitted: AtomicBool,
-    /// Whether a script may hold a Signal or a Callable of the object. Neither counts as a reference.
-    is_named: AtomicBool,
-}
-
-/// The pump's hold on a ComputeJob. An awaited signal does not keep its object alive.
-pub struct Announcer {
-    object: Shared<Gd<ComputeJob>>,
-    link: Arc<Link>,
-    /// The kernel whose dispatch this is.
-    kernel: Option<InstanceId>,
-}
-
-#[godot_api]
-impl IRefCounted for ComputeJob {
-    fn on_get(&self, _member: StringName) -> Option<Variant> {
-        self.link.is_named.store(true, Relaxed);
-        None
-    }
+    base: Base<RefCounted>,
 }
 
 #[godot_api]
@@ -85,8 +62,7 @@ impl ComputeJob {
             ));
             return Variant::nil();
         }
-        self.link.is_named.store(true, Relaxed);
-        match self.link.has_emitted.load(Relaxed) {
+        match self.has_emitted.load(Relaxed) {
             true => self.get_result(),
             false => Signal::from_object_signal(&self.to_gd(), "completed").to_variant(),
         }
@@ -96,7 +72,7 @@ impl ComputeJob {
     /// main one it refuses a job that depends on [constant ComputeServer.BACKEND_FRAME].
     #[func]
     fn wait(&self) -> Variant {
-        if let Err(fault) = wait(&self.job()) {
+        if let Err(fault) = wait(&self.job) {
             report(&fault.at("ComputeJob"));
         }
         self.get_result()
@@ -105,31 +81,31 @@ impl ComputeJob {
     /// Whether the job has ended, in whatever way.
     #[func]
     fn is_done(&self) -> bool {
-        self.job().is_done()
+        self.job.is_done()
     }
 
     /// The share of the job's workgroups that have run, from 0 to 1. On
     /// [constant ComputeServer.BACKEND_FRAME] it goes from 0 straight to 1.
     #[func]
     fn get_progress(&self) -> f64 {
-        self.job().progress()
+        self.job.progress()
     }
 
     /// Drops the work that has not started, and rolls nothing back. The job ends at once with
     /// [constant ERR_SKIP], and so does queued work that reads what it writes.
     #[func]
     fn cancel(&self) {
-        runtime().cancel(&self.job());
+        runtime().cancel(&self.job);
     }
 
     #[func]
     fn get_error(&self) -> Error {
-        self.job().fault().map_or(Error::OK, error_of)
+        self.job.fault().map_or(Error::OK, error_of)
     }
 
     #[func]
     fn get_error_message(&self) -> GString {
-        self.job()
+        self.job
             .fault()
             .map(|fault| fault.message.as_str().into())
             .unwrap_or_default()
@@ -137,7 +113,7 @@ impl ComputeJob {
 
     #[func]
     fn get_result(&self) -> Variant {
-        if !self.job().is_done() || self.job().fault().is_some() {
+        if !self.job.is_done() || self.job.fault().is_some() {
             return Variant::nil();
         }
         let mut outcome = self.outcome.lock();
@@ -155,81 +131,54 @@ impl ComputeJob {
 }
 
 impl ComputeJob {
-    fn job(&self) -> Arc<Job> {
-        self.link.job.lock().clone()
-    }
-
     /// The object for a job that reads nothing. A refusal is logged and becomes a failed job.
-    pub fn of(submitted: Result<Arc<Job>, Fault>) -> Gd<Self> {
-        Self::new(submitted.map(|job| (job, Outcome::Success)), None)
-    }
-
-    /// An engine object costs more than the rest of a dispatch, so in a row of one kernel's
-    /// dispatches an object that the script has dropped untouched serves again.
     #[inline]
-    pub fn of_dispatch(kernel: InstanceId, submitted: Result<Arc<Job>, Fault>) -> Gd<Self> {
-        let Ok(job) = submitted else {
-            return Self::of(submitted);
-        };
-        let reused = pump::pass_on(&job, |announcer| {
-            (announcer.kernel == Some(kernel) && announcer.is_forgotten()).then(|| {
-                *announcer.link.job.lock() = job.clone();
-                announcer.object.0.clone()
-            })
-        });
-        reused.unwrap_or_else(|| Self::new(Ok((job, Outcome::Success)), Some(kernel)))
+    pub fn of(submitted: Result<Arc<Job>, Fault>) -> Gd<Self> {
+        Self::new(submitted.map(|job| (job, Outcome::Success)))
     }
 
     pub fn reading(submitted: Result<(Arc<Job>, Decoder), Fault>) -> Gd<Self> {
-        Self::new(
-            submitted.map(|(job, decoder)| (job, Outcome::Encoded(decoder))),
-            None,
-        )
+        Self::new(submitted.map(|(job, decoder)| (job, Outcome::Encoded(decoder))))
     }
 
-    fn new(submitted: Result<(Arc<Job>, Outcome), Fault>, kernel: Option<InstanceId>) -> Gd<Self> {
+    #[inline]
+    fn new(submitted: Result<(Arc<Job>, Outcome), Fault>) -> Gd<Self> {
         let (job, outcome) = submitted.unwrap_or_else(|fault| {
             let job = Job::refused(fault);
             report_failure(&job);
             (job, Outcome::Success)
         });
-        let link = Arc::new(Link {
-            job: Mutex::new(job.clone()),
-            has_emitted: AtomicBool::new(false),
-            is_named: AtomicBool::new(false),
-        });
         let object = Gd::from_init_fn(|base| Self {
             error: PhantomVar::default(),
             error_message: PhantomVar::default(),
             result: PhantomVar::default(),
-            link: link.clone(),
+            job: job.clone(),
             outcome: Mutex::new(outcome),
+            has_emitted: AtomicBool::new(false),
             base,
         });
-        let announcer = Announcer {
-            object: Shared(object.clone()),
-            link,
-            kernel,
-        };
-        pump::listen(job, Listener::Job(announcer));
+        // An awaited signal does not keep its object alive.
+        pump::listen(job, Listener::Job(Shared(object.clone())));
         object
     }
-}
 
-impl Announcer {
-    /// Whether no script can reach the object or hear from it.
-    pub fn is_forgotten(&self) -> bool {
-        !self.link.is_named.load(Relaxed)
-            && self.object.get_reference_count() == 1
-            && !self.object.has_connections(&*COMPLETED)
+    /// Whether only the pump holds the object, and nothing is connected to it.
+    pub fn is_unheard(object: &Gd<Self>) -> bool {
+        object.get_reference_count() == 1 && !object.has_connections(&*COMPLETED)
     }
 
-    pub fn announce(mut self, job: &Job) {
+    pub fn announce(mut object: Gd<Self>, job: &Job) {
         report_failure(job);
-        self.link.has_emitted.store(true, Relaxed);
-        if self.object.has_connections(&*COMPLETED) {
-            let result = self.object.bind().get_result();
-            self.object.emit_signal(&*COMPLETED, &[result]);
+        if Self::is_unheard(&object) {
+            return;
+        }
+        let is_heard = object.has_connections(&*COMPLETED);
+        let this = object.bind();
+        this.has_emitted.store(true, Relaxed);
+        let result = is_heard.then(|| this.get_result());
+        drop(this);
+        if let Some(result) = result {
+            object.emit_signal(&*COMPLETED, &[result]);
         }
     }
 }

@@ -407,8 +407,7 @@ fn stage_of(kernel: &Gd<ComputeKernel>) -> Arc<StageNode<Kernel>> {
 #[inline]
 fn dispatch(stage: &StageNode<Kernel>, size: Result<Option<Size>, Fault>) -> Gd<ComputeJob> {
     let size = size.map_err(|fault| fault.at(stage.label()));
-    let submitted = size.and_then(|size| stage.submit(Request::Dispatch(size)));
-    ComputeJob::of_dispatch(stage.base().node, submitted)
+    ComputeJob::of(size.and_then(|size| stage.submit(Request::Dispatch(size))))
 }
 
 fn leave_auto(settings: &mut Settings, mode: SizeMode) {

@@ -12,7 +12,7 @@ mod texture;
 mod watch;
 
 pub use buffer::ComputeBuffer;
-pub use job::{Announcer, ComputeJob, report_failure};
+pub use job::ComputeJob;
 pub use one_call::expire_cache;
 pub use server::{add_monitors, remove_monitors};
 pub use texture::{ComputeTexture, is_linear, repeat_mode};

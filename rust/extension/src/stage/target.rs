@@ -40,7 +40,8 @@ impl Target {
                     .to::<AnyArray>()
                     .iter_shared()
                     .map(|item| Self::single(&item))
-                    .collect::<Result<_, _>>()?;
+                    .collect::<Result<_, _>>()
+                    .map_err(|fault| fault.at("in the Array"))?;
                 Ok(Some(Self::List(items)))
             }
             _ => Self::single(resource).map(Some),

@@ -8,6 +8,7 @@ use slotmap::SparseSecondaryMap;
 
 use super::Executor;
 use super::pieces::Pieces;
+use super::stranded::Stranded;
 use crate::{
     Binding, Code, Command, Count, Dispatch, Fault, Lane, Piece, Place, Runtime, Source, StorageId,
 };
@@ -15,8 +16,9 @@ use crate::{
 pub struct Driver<E> {
     pub executor: E,
     pub(super) runtime: Arc<Runtime>,
-    /// Storages whose contents did not arrive, and whether they exist at all.
-    spoilt: SparseSecondaryMap<StorageId, (Fault, bool)>,
+    /// Storages whose contents did not arrive.
+    spoilt: SparseSecondaryMap<StorageId, Fault>,
+    stranded: Stranded,
     batch: Vec<Command>,
 }
 
@@ -35,6 +37,7 @@ impl<E: Executor> Driver<E> {
             executor,
             runtime,
             spoilt: SparseSecondaryMap::new(),
+            stranded: Stranded::default(),
             batch: Vec::new(),
         }
     }
@@ -69,23 +72,23 @@ impl<E: Executor> Driver<E> {
                 }
             }
             Command::Create(storage, spec) => {
-                if let Err(fault) = contained(|| self.executor.create(*storage, spec)) {
-                    self.spoilt.insert(*storage, (fault.at(&spec.label), false));
+                if contained(|| self.executor.create(*storage, spec)).is_err() {
+                    self.stranded.add(*storage, spec);
                 }
             }
             Command::Release(storage) => {
-                if self
-                    .spoilt
-                    .remove(*storage)
-                    .is_none_or(|(_, exists)| exists)
-                {
+                self.spoilt.remove(*storage);
+                if !self.stranded.remove(*storage) {
                     self.executor.release(*storage);
                 }
             }
             Command::ReleaseProgram(program) => self.executor.release_program(*program),
-            Command::Clear(storage) => {
-                self.write(*storage, true, |driver| driver.executor.clear(*storage))
-            }
+            Command::Clear(storage) => self.write(*storage, true, |driver| {
+                match driver.stranded.replace(*storage, None) {
+                    true => Ok(()),
+                    false => driver.executor.clear(*storage),
+                }
+            }),
             Command::Upload {
                 to, source, whole, ..
             } => self.write(to.storage, *whole, |driver| {
@@ -100,10 +103,11 @@ impl<E: Executor> Driver<E> {
                     .traffic
                     .uploaded
                     .fetch_add(bytes.len() as u64, Relaxed);
-                match bytes.is_empty() {
-                    true => Ok(()),
-                    false => driver.executor.upload(*to, &bytes),
+                if bytes.is_empty() || *whole && driver.stranded.replace(to.storage, Some(&bytes)) {
+                    return Ok(());
                 }
+                driver.stranded.rescue(to.storage, &mut driver.executor)?;
+                driver.executor.upload(*to, &bytes)
             }),
             Command::Copy { from, to } => self.copy(*from, *to),
             Command::Download { from, into, .. } => self.download(*from, into),
@@ -112,16 +116,20 @@ impl<E: Executor> Driver<E> {
     }
 
     pub(super) fn download(&mut self, from: Place, into: &crate::Transfer) {
-        match self.check(from.storage) {
-            _ if !into.is_pending() => {}
-            Ok(()) if from.region.size() == 0 => into.fill(Ok(Vec::new())),
-            checked => {
-                if let Err(fault) =
-                    checked.and_then(|()| contained(|| self.executor.download(from, into.clone())))
-                {
-                    into.fill(Err(fault));
-                }
+        if !into.is_pending() {
+            return;
+        }
+        let started = contained(|| {
+            self.check(from.storage)?;
+            match self.stranded.rows(from) {
+                Some(rows) => into.fill(rows),
+                None if from.region.size() == 0 => into.fill(Ok(Vec::new())),
+                None => self.executor.download(from, into.clone())?,
             }
+            Ok(())
+        });
+        if let Err(fault) = started {
+            into.fill(Err(fault));
         }
     }
 
@@ -129,7 +137,14 @@ impl<E: Executor> Driver<E> {
         if from.region.size() > 0 {
             self.write(to.storage, false, |driver| {
                 driver.check(from.storage)?;
-                driver.executor.copy(from, to)
+                if driver.stranded.share(from, to) {
+                    return Ok(());
+                }
+                driver.stranded.rescue(to.storage, &mut driver.executor)?;
+                match driver.stranded.rows(from) {
+                    Some(rows) => driver.executor.upload(to, &rows?),
+                    None => driver.executor.copy(from, to),
+                }
             });
         }
     }
@@ -142,31 +157,32 @@ impl<E: Executor> Driver<E> {
         whole: bool,
         write: impl FnOnce(&mut Self) -> Result<(), Fault>,
     ) {
-        match self.spoilt.get(storage) {
-            Some((_, true)) if whole => drop(self.spoilt.remove(storage)),
-            Some(_) => return,
-            None => {}
+        if whole {
+            self.spoilt.remove(storage);
         }
-        if let Err(fault) = contained(|| write(self)) {
-            self.spoilt.insert(storage, (fault, true));
+        if let Err(fault) = self.check(storage).and_then(|()| contained(|| write(self))) {
+            self.spoilt.insert(storage, fault);
         }
     }
 
     fn check(&self, storage: StorageId) -> Result<(), Fault> {
-        self.spoilt
-            .get(storage)
-            .map_or(Ok(()), |(fault, _)| Err(fault.clone()))
+        self.spoilt.get(storage).cloned().map_or(Ok(()), Err)
     }
 
-    fn check_all(&self, dispatch: &Dispatch) -> Result<(), Fault> {
-        if self.spoilt.is_empty() {
+    /// Makes sure that the executor has all that the dispatch uses, intact.
+    fn check_all(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
+        if self.spoilt.is_empty() && self.stranded.is_empty() {
             return Ok(());
         }
-        if let Count::Live(storage) | Count::Indirect(storage, _) = dispatch.count {
+        let count = match dispatch.count {
+            Count::Live(storage) | Count::Indirect(storage, _) => Some(storage),
+            Count::Fixed => None,
+        };
+        let bound = dispatch.bindings.iter().filter_map(Binding::storage);
+        bound.chain(count).try_for_each(|storage| {
             self.check(storage)?;
-        }
-        let mut storages = dispatch.bindings.iter().filter_map(Binding::storage);
-        storages.try_for_each(|storage| self.check(storage))
+            contained(|| self.stranded.rescue(storage, &mut self.executor))
+        })
     }
 
     /// Runs a piece unless its job has ended, and says whether the next may follow.

@@ -4,6 +4,7 @@ mod driver;
 mod executor;
 mod pace;
 mod pieces;
+mod stranded;
 mod worker;
 
 pub use driver::Driver;

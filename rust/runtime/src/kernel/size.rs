@@ -18,7 +18,7 @@ pub enum Size {
 #[derive(Debug, thiserror::Error)]
 enum SizeError {
     #[error(
-        "the size cannot be automatic, as {reason}; pass a size to dispatch(), or set size or size_port. The ports' sizes are: {choices}"
+        "the size cannot be automatic, as {reason}; pass a size, or set the kernel's size or size_port. The ports' sizes are: {choices}"
     )]
     NoAuto {
         reason: &'static str,

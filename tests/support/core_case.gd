@@ -32,9 +32,9 @@ func make_digit(digit, parent) -> ComputeKernel:
 
 
 ## Keeps the background busy for far longer than a test takes, until the job is cancelled.
-func start_long_job(hashes = make_buffer(), backend = ComputeServer.BACKEND_BACKGROUND) -> ComputeJob:
+func start_long_job(hashes = make_buffer()) -> ComputeJob:
 	hashes.count = 1 << 22
-	var kernel := make_kernel("churn", backend, {hashes = hashes})
+	var kernel := make_kernel("churn", ComputeServer.BACKEND_BACKGROUND, {hashes = hashes})
 	kernel.set_shader_parameter("rounds", 20_000)
 	var job := kernel.dispatch(hashes.count)
 	# A test that fails half-way must not hold up the next one.

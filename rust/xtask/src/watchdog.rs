@@ -27,6 +27,10 @@ pub fn watch(
     // One pipe for both streams keeps errors in order with the lines around them.
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null());
+    // Under RUST_BACKTRACE, a debug build of godot-rust takes a backtrace at every call.
+    if std::env::var_os("RUST_LIB_BACKTRACE").is_none() {
+        command.env("RUST_LIB_BACKTRACE", "0");
+    }
     command.stdout(writer.try_clone()?).stderr(writer);
     let mut child = command
         .spawn()

@@ -23,6 +23,10 @@ func configurations():
 	return ["forward"]
 
 
+func runs_in_export():
+	return false
+
+
 func pages():
 	var folder = ProjectSettings.globalize_path(PAGES)
 	var files = Array(DirAccess.get_files_at(folder)).filter(
@@ -106,9 +110,6 @@ func adopt(sample):
 
 
 func test_every_sample_runs():
-	if OS.has_feature("template"):
-		skip("the manual is not exported")
-		return
 	for sample in samples("glsl"):
 		_texts[file_name(sample[1])] = sample[1]
 	for sample in samples("glsl"):
@@ -121,9 +122,6 @@ func test_every_sample_runs():
 
 
 func test_every_link_leads_somewhere():
-	if OS.has_feature("template"):
-		skip("the manual is not exported")
-		return
 	var link = RegEx.create_from_string("\\]\\((?!http)([^)#]*)#?([^)]*)\\)")
 	var punctuation = RegEx.create_from_string("[^a-z0-9_ -]")
 	for page in pages():

@@ -47,7 +47,8 @@ func test_the_saved_scene_opens_whole():
 func test_the_saved_scene_runs():
 	var scene = add(load(SCENE).instantiate())
 	scene.get_node("Instances").multimesh.mesh = QuadMesh.new()
-	scene.get_meta("effect").enabled = false
+	if RenderingServer.get_current_rendering_method() == "gl_compatibility":
+		expect_error("ComputeEffect", "use Forward+")
 	var all = scene.get_node("All")
 	await all.completed
 	equal(await contents(all.get_node("Numbers")), uints([3, 3, 3, 0, 0, 0]))

@@ -89,7 +89,10 @@ func test_1000_pipelines_run_side_by_side(backend):
 
 
 func test_a_flood_of_jobs_is_refused_and_leaves_no_harm():
-	var blocker = start_long_job(make_buffer(), ComputeServer.BACKEND_CPU)
+	var endless = make_kernel("cpu/endless", ComputeServer.BACKEND_CPU)
+	endless.bind(Vector2i.ZERO, make_buffer(1))
+	var blocker = endless.dispatch()
+	tree_exiting.connect(blocker.cancel)
 	var totals = make_buffer([0])
 	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)
 	var limit = ComputeServer.get_limits().max_jobs
@@ -163,19 +166,3 @@ func test_more_than_the_system_can_give_fails_the_job():
 	equal(huge.get_data(), uints([1, 1, 1]))
 	leave_room(0)
 	equal([written, job.error], [ERR_OUT_OF_MEMORY, ERR_OUT_OF_MEMORY])
-
-
-func test_a_buffer_that_found_no_memory_works_once_there_is_some():
-	if OS.get_name() != "Linux":
-		skip("it needs prlimit")
-		return
-	var totals = make_buffer([5], self, "Huge")
-	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)
-	make_adder(ComputeServer.BACKEND_CPU, make_buffer([0])).dispatch().wait()
-	totals.count = 128 * MEGABYTE
-	leave_room(256 * MEGABYTE)
-	expect_error("Huge", "could not give")
-	await adder.dispatch(1).wait_async()
-	leave_room(0)
-	adder.dispatch(1)
-	equal(await totals.read(0, 2).wait_async(), uints([6, 0]))

@@ -1,12 +1,12 @@
 //! A runtime whose three lanes are plain memory and know one kernel.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use compute_nodes_runtime::{
-    Binding, BlockingExecutor, Count, Dispatch, Driver, Executor, Fault, Lane, Limits, Piece,
+    Binding, BlockingExecutor, Code, Count, Dispatch, Driver, Executor, Fault, Lane, Limits, Piece,
     Place, Platform, ProgramId, Runtime, Stamp, StorageId, StorageSpec, Transfer, serve,
 };
 
@@ -36,6 +36,7 @@ pub struct Memory {
     /// As on a device, downloads arrive only when the work is done.
     downloads: Vec<(Transfer, Vec<u8>)>,
     live_storages: Arc<AtomicUsize>,
+    is_full: Arc<AtomicBool>,
 }
 
 impl Memory {
@@ -55,6 +56,9 @@ impl Memory {
 
 impl Executor for Memory {
     fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
+        if self.is_full.load(SeqCst) {
+            return Err(Fault::new(Code::OutOfMemory, "full"));
+        }
         // New memory on a device is not zero.
         assert!(
             self.storages
@@ -143,6 +147,8 @@ struct Frame {
 pub struct Machine {
     frame: Arc<Mutex<Option<Frame>>>,
     live_storages: Arc<AtomicUsize>,
+    /// Makes every allocation fail.
+    pub is_full: Arc<AtomicBool>,
 }
 
 impl Machine {
@@ -182,6 +188,7 @@ impl Machine {
     fn memory(&self) -> Memory {
         Memory {
             live_storages: self.live_storages.clone(),
+            is_full: self.is_full.clone(),
             ..Memory::default()
         }
     }

@@ -1,5 +1,6 @@
 extends "core/core_benchmark.gd"
 
+const ADD := preload("res://shaders/add.glsl")
 const SWARM := preload("core/swarm.glsl")
 
 
@@ -10,7 +11,7 @@ func moved() -> int:
 
 ## The median milliseconds that a frame costs the main thread, and the bytes that it moves.
 ## The MultiMesh has no mesh: the drawing is the same either way, and is not what is measured.
-func steady_frame(count: int, reads_back: bool) -> Array:
+func steady_frame(count: int, reads_back: bool, beside := func(): pass) -> Array:
 	var pipeline: ComputePipeline = add(ComputePipeline.new())
 	var multimesh := MultiMesh.new()
 	multimesh.instance_count = count
@@ -33,6 +34,7 @@ func steady_frame(count: int, reads_back: bool) -> Array:
 	var before := 0
 	for frame in 40:
 		before = moved() if frame == 10 else before
+		beside.call()
 		times.append(time(step) + await frame_work())
 	var bytes := (moved() - before) / 30.0
 	pipeline.free()
@@ -51,3 +53,10 @@ func bench_drawing_from_the_gpu() -> void:
 		report("  bytes moved a frame", read_back[1], "")
 		equal(direct[count][1], 0.0)
 	report("from the GPU: 1,000,000 / 10,000", direct[1_000_000][0] / direct[10_000][0], "x")
+
+	# A software device runs on the main thread's caches, and a million agents empty them.
+	var raw := RawKernel.new(RenderingServer.get_rendering_device(), ADD, 65_000 * 256)
+	var crowded := await steady_frame(10_000, false, raw.dispatch.bind(3, 65_000, 1))
+	report("10000 agents, beside other work on the device", crowded[0], "ms")
+	report("from the GPU: 1,000,000 / that", direct[1_000_000][0] / crowded[0], "x")
+	raw.release()

@@ -133,7 +133,9 @@ pub fn without_engine_faults(test: &str, lines: &[String]) -> Vec<String> {
     let faults = ENGINE_FAULTS.iter().filter(|(name, _)| test.contains(name));
     let (mut kept, mut rest) = (Vec::new(), lines);
     while let [line, following @ ..] = rest {
-        let message = first_message(rest);
+        // Another thread's message can cut in before the `at:` line.
+        let is_body = |line: &&String| !has_prefix(line) && !is_location(line);
+        let message = &rest[..1 + following.iter().take(4).take_while(is_body).count()];
         if faults.clone().any(|(_, fault)| fault.matches(message)) {
             let backtrace = rest[message.len()..].iter().take_while(|l| is_location(l));
             rest = &rest[message.len() + backtrace.count()..];
@@ -258,8 +260,9 @@ mod tests {
     #[test]
     fn an_engine_fault_is_excused_only_in_its_tests() {
         let fault = "WARNING: Vulkan Debug Report: 1\nformat (VK_FORMAT_R16G16_SFLOAT)\n  at: f ()";
+        let cut = fault.trim_end_matches("\n  at: f ()");
         let lines = Vec::from_iter(
-            format!("{fault}\n{fault}\nERROR: x")
+            format!("{fault}\n{cut}\nERROR: x")
                 .lines()
                 .map(String::from),
         );

@@ -1,6 +1,14 @@
 //! Sixteen lanes at a time. Lane code is plain Rust over arrays, which the compiler vectorises once
 //! for each instruction set; [`Simd`] holds the few operations that it would vectorise badly.
 
+#![cfg_attr(
+    target_arch = "aarch64",
+    allow(
+        asm_sub_register,
+        reason = "`pin!` names its register only in a comment"
+    )
+)]
+
 use std::ops::{Index, IndexMut};
 
 use crate::ops::math;

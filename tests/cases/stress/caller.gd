@@ -56,7 +56,8 @@ func assign(object, property, value):
 
 ## Makes a call that must log one error and report its failure.
 func refuse(object, method, ...arguments):
-	test.expect_error()
+	# Unnamed nodes go by their class, which tells our message from one of the engine's.
+	test.expect_error("Compute")
 	var result = invoke.callv([object, method] + arguments)
 	var error = result.error if result is ComputeJob else result
 	test.check(error is int and error != OK, method + " was not refused")

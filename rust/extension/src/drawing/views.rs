@@ -1,5 +1,6 @@
 //! The Texture classes through which a ComputeTexture is drawn. They save no pixels.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use compute_nodes_runtime::{TextureKind, TextureShape};
@@ -95,7 +96,7 @@ impl View {
 #[class(tool, base = ImageTexture)]
 pub struct ComputeView2D {
     #[var(rename = _original, get = _get_original, set = _set_original, usage_flags = [STORAGE, INTERNAL])]
-    original: PhantomVar<Callable>,
+    original: PhantomVar<bool>,
     view: View,
     base: Base<ImageTexture>,
 }
@@ -146,7 +147,7 @@ impl IImageTexture for ComputeView2D {
 #[class(tool, base = Texture3D)]
 pub struct ComputeView3D {
     #[var(rename = _original, get = _get_original, set = _set_original, usage_flags = [STORAGE, INTERNAL])]
-    original: PhantomVar<Callable>,
+    original: PhantomVar<bool>,
     view: View,
     base: Base<Texture3D>,
 }
@@ -205,7 +206,7 @@ impl Drop for ComputeView3D {
 #[class(tool, base = TextureLayered)]
 pub struct ComputeView2DArray {
     #[var(rename = _original, get = _get_original, set = _set_original, usage_flags = [STORAGE, INTERNAL])]
-    original: PhantomVar<Callable>,
+    original: PhantomVar<bool>,
     view: View,
     base: Base<TextureLayered>,
 }
@@ -259,20 +260,27 @@ impl Drop for ComputeView2DArray {
     }
 }
 
+thread_local! {
+    /// The view whose `_original` was read last.
+    static BEING_COPIED: Cell<Option<InstanceId>> = const { Cell::new(None) };
+}
+
 /// The accessors of a view's `_original` property, by which a copy learns what it was copied from.
-/// A Callable carries the object to a copy, but is saved empty.
+/// The engine copies a property by reading it and at once writing it. This one always has its
+/// default value, so it is never saved.
 macro_rules! remember_original {
     ($($class:ident),*) => {$(
         #[godot_api]
         impl $class {
             #[func]
-            fn _get_original(&self) -> Callable {
-                self.base().callable("get_rid")
+            fn _get_original(&self) -> bool {
+                BEING_COPIED.set(Some(self.base().instance_id()));
+                false
             }
 
             #[func]
-            fn _set_original(&self, original: Callable) {
-                *self.view.original.lock() = original.object_id();
+            fn _set_original(&self, _value: bool) {
+                *self.view.original.lock() = BEING_COPIED.take();
             }
         }
     )*};

@@ -58,3 +58,12 @@ func test_nodes_outside_the_tree_work_on_a_worker():
 		holder.free()
 		return data
 	equal(await on_thread(work), uints([3]))
+
+
+func test_a_kernel_from_a_worker_follows_its_shader_once_in_the_tree():
+	var holder = own(Node.new())
+	var kernel = await on_thread(func(): return make_kernel("add", 0, {}, holder))
+	await frames(2)
+	check(not kernel.shader.changed.is_connected(Callable(kernel, "_reload_shader")))
+	add(holder)
+	check(kernel.shader.changed.is_connected(Callable(kernel, "_reload_shader")))

@@ -293,6 +293,9 @@ impl INode for ComputeKernel {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
+        if what == NodeNotification::ENTER_TREE {
+            reload::follow(&self.to_gd().upcast(), None, self.shader.as_ref());
+        }
         self.stage.notify(what);
     }
 

@@ -31,6 +31,10 @@ pub fn follow(owner: &Gd<Object>, old: Option<&Gd<RdShaderFile>>, new: Option<&G
     if is_main_thread() {
         return move_connection(&handler, ids);
     }
+    // Its thread may free a node at any moment, so that one follows once it enters the tree.
+    if owner.is_class("Node") {
+        return;
+    }
     // Scenes that load on threads share the file, and its connections are not locked.
     let owner = owner.instance_id();
     let later = move |_: &[&Variant]| {

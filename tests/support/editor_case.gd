@@ -59,6 +59,10 @@ func scan():
 
 
 func import(file, text):
+	# The editor compares file times in whole seconds, and would miss a second save within one.
+	if FileAccess.file_exists(SCRATCH.path_join(file)):
+		var saved := FileAccess.get_modified_time(SCRATCH.path_join(file))
+		await until(func(): return Time.get_unix_time_from_system() > saved + 1.05)
 	var path = write(file, text)
 	await scan()
 	return ResourceLoader.load(path, "", ResourceLoader.CACHE_MODE_REPLACE)

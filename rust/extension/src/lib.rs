@@ -1,5 +1,6 @@
 //! The Godot side of Compute Nodes: classes, Variant conversion and the GPU executors.
 
+mod cache;
 mod classes;
 mod context;
 mod convert;

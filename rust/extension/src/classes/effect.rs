@@ -1,9 +1,7 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::{TexelFormat, Value};
-use compute_nodes_runtime::{
-    Bound, Code, Fault, Lane, Native, Resource, Sampling, Signature, Size,
-};
+use compute_nodes_runtime::{Bound, Code, Fault, Native, Resource, Sampling, Signature, Size};
 use compute_nodes_shader::PortKind;
 use godot::classes::{
     CompositorEffect, DisplayServer, ICompositorEffect, RdShaderFile, RenderData,
@@ -297,7 +295,7 @@ fn check_filled_ports(signature: &Signature) -> Result<(), Fault> {
 
 impl Snapshot {
     fn plan(&self, scope: &mut Scope) -> Result<KernelStep, Fault> {
-        if runtime().lock().limits(Lane::Frame).is_err() {
+        if !crate::context::has_device() {
             let message = "this renderer runs no compositor effects; use Forward+";
             return Err(Fault::new(Code::Unavailable, message));
         }

@@ -1,7 +1,6 @@
 //! `ComputeServer.run`: a dispatch with no nodes.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use compute_nodes_runtime::data::{TexelFormat, Value};
 use compute_nodes_runtime::{
@@ -12,10 +11,10 @@ use compute_nodes_shader::PortKind;
 use godot::builtin::AnyDictionary;
 use godot::classes::RdShaderFile;
 use godot::prelude::*;
-use parking_lot::Mutex;
 
 use super::job::Decoder;
 use super::texture::to_image_list;
+use crate::cache::Cache;
 use crate::context::{Shared, backend_lane, effective_lane, runtime};
 use crate::convert::{
     describe, from_images, images_to_variant, readout_to_variant, to_extent, to_port_name,
@@ -24,22 +23,16 @@ use crate::convert::{
 use crate::drawing::Attachments;
 use crate::stage::{Call, Sources, Target, bind_kernel, shader_file};
 
-/// How long compiled shaders outlive the last call, so that a stream of calls compiles once.
-const CACHE_TIME: Duration = Duration::from_secs(5);
-
-static CACHE: Mutex<Option<(Programs, Instant)>> = Mutex::new(None);
+static CACHE: Cache<Programs> = Cache::new();
 
 pub fn release_cache() {
-    CACHE.lock().take();
+    CACHE.release();
     crate::library::release_cache();
 }
 
 pub fn expire_cache() {
     crate::library::expire_cache();
-    // A worker thread may be busy with it; the frame must not wait.
-    if let Some(mut cache) = CACHE.try_lock() {
-        cache.take_if(|(_, used)| used.elapsed() > CACHE_TIME);
-    }
+    CACHE.expire();
 }
 
 /// A port that was given data or a count.
@@ -220,8 +213,7 @@ fn submit(
 
     let mut warnings = Vec::new();
     let mut cache = CACHE.lock();
-    let (programs, used) = cache.get_or_insert_with(|| (Programs::default(), Instant::now()));
-    *used = Instant::now();
+    let programs = &mut *cache;
     let (mut kernel, mut attachments) = bind_kernel(call, constants, programs, &mut warnings)?;
     drop(cache);
     warnings

@@ -2,7 +2,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::data::MAX_BUFFER_BYTES;
 use compute_nodes_runtime::{
-    Fault, Lane, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES,
+    Fault, MAX_COMMANDS, MAX_HISTORY, MAX_JOBS, MAX_PUSH_CONSTANT_BYTES, MAX_QUEUED_BYTES,
 };
 use compute_nodes_shader::source::Language;
 use godot::builtin::AnyDictionary;
@@ -122,7 +122,7 @@ impl ComputeServer {
     /// Compatibility renderer.
     #[func]
     fn has_device(&self) -> bool {
-        runtime().lock().limits(Lane::Frame).is_ok()
+        context::has_device()
     }
 
     /// The limits that calls are checked against: `max_workgroup_count` and

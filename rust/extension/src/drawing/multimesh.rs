@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::Layout;
-use compute_nodes_runtime::{Code, Fault, Handle, Lane, ResourceId};
+use compute_nodes_runtime::{Code, Fault, Handle, ResourceId};
 use godot::classes::multi_mesh::TransformFormat;
 use godot::classes::{MultiMesh, RenderingServer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::{Contents, Follower, Presenter, add_presenter};
-use crate::context::{report, runtime};
+use crate::context::{has_device, report, runtime};
 use crate::device::{InstanceBuffer, InstanceData, InstanceLayout};
 
 /// Half the side of the box that stands in for a missing `custom_aabb`.
@@ -129,9 +129,8 @@ impl Presenter for Instances {
             // A 2D node keeps the rectangle that it was last drawn with.
             multimesh.emit_changed();
         }
-        let has_device = runtime().lock().limits(Lane::Frame).is_ok();
         match data {
-            InstanceData::Host(bytes) if !has_device => {
+            InstanceData::Host(bytes) if !has_device() => {
                 multimesh.set_buffer(&PackedFloat32Array::from(
                     &bytemuck::pod_collect_to_vec::<u8, f32>(&bytes)[..],
                 ));

@@ -1,33 +1,27 @@
 //! `ComputeNoise.generate`, and reading what it needs from the engine.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use compute_nodes_runtime::library::{Lattice, Noise, NoiseSettings, Workspace};
 use compute_nodes_runtime::{Fault, Job, Part, Reading};
 use godot::classes::FastNoiseLite;
 use godot::prelude::*;
-use parking_lot::Mutex;
 
+use crate::cache::Cache;
 use crate::classes::ComputeJob;
 use crate::context::{backend_lane, effective_lane, runtime};
 use crate::convert::{describe, readout_to_variant, to_extent};
 
 const LABEL: &str = "ComputeNoise.generate";
-/// How long compiled kernels outlive the last call, so that a stream of chunks compiles once.
-const CACHE_TIME: Duration = Duration::from_secs(5);
 
-static CACHE: Mutex<Option<(Workspace, Instant)>> = Mutex::new(None);
+static CACHE: Cache<Workspace> = Cache::new();
 
 pub fn release_cache() {
-    CACHE.lock().take();
+    CACHE.release();
 }
 
 pub fn expire_cache() {
-    // A worker thread may be busy with it; the frame must not wait.
-    if let Some(mut cache) = CACHE.try_lock() {
-        cache.take_if(|(_, used)| used.elapsed() > CACHE_TIME);
-    }
+    CACHE.expire();
 }
 
 pub fn settings_of(noise: &Gd<FastNoiseLite>) -> NoiseSettings {
@@ -108,8 +102,7 @@ fn submit(
     let (settings, lane) = (settings_of(&noise), effective_lane(backend_lane(backend)?));
 
     let mut cache = CACHE.lock();
-    let (workspace, used) = cache.get_or_insert_with(|| (Workspace::default(), Instant::now()));
-    *used = Instant::now();
+    let workspace = &mut *cache;
     let mut state = runtime().lock();
     let output = state.new_buffer(LABEL);
     let algorithm = Noise {

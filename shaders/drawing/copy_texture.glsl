@@ -6,7 +6,7 @@
 layout(local_size_x = 8, local_size_y = 8) in;
 
 layout(set = 0, binding = 0) uniform sampler2D source;
-layout(set = 0, binding = 1, rgba32f) uniform restrict writeonly image2D copy;
+layout(set = 0, binding = 1, FORMAT) uniform restrict writeonly image2D copy;
 
 void main() {
 	ivec2 texel = ivec2(gl_GlobalInvocationID.xy);

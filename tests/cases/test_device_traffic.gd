@@ -107,7 +107,7 @@ func hold_up_the_background():
 	var totals = make_buffer([0])
 	make_adder(ComputeServer.BACKEND_FRAME, totals).dispatch()
 	make_adder(ComputeServer.BACKEND_BACKGROUND, totals).dispatch()
-	return ComputeServer.run(shader("double"), {data = [1]})
+	return totals.read()
 
 
 func test_a_worker_waits_its_turn_behind_work_that_needs_the_main_device():
@@ -115,7 +115,7 @@ func test_a_worker_waits_its_turn_behind_work_that_needs_the_main_device():
 	thread.start(hold_up_the_background().wait)
 	OS.delay_msec(20)
 	await until(func(): return not thread.is_alive())
-	equal(thread.wait_to_finish(), {data = floats([2])})
+	equal(thread.wait_to_finish(), uints([2]))
 
 
 func test_a_worker_gives_up_rather_than_deadlock_with_the_main_thread():
@@ -124,7 +124,14 @@ func test_a_worker_gives_up_rather_than_deadlock_with_the_main_thread():
 	expect_error("FRAME", "main thread")
 	thread.start(job.wait)
 	equal(thread.wait_to_finish(), null)
-	equal(await job.wait_async(), {data = floats([2])})
+	equal(await job.wait_async(), uints([2]))
+
+
+func test_a_worker_does_not_wait_behind_unrelated_work_that_needs_the_main_device():
+	hold_up_the_background()
+	var thread = Thread.new()
+	thread.start(ComputeServer.run(shader("double"), {data = [1]}).wait)
+	equal(thread.wait_to_finish(), {data = floats([2])})
 
 
 func test_a_steady_simulation_makes_no_new_rids():

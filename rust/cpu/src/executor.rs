@@ -6,12 +6,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use compute_nodes_runtime::data::copy_rows;
-use compute_nodes_runtime::library::BuiltIn;
 use compute_nodes_runtime::{
-    self as runtime, BlockingExecutor, Bytecode, Code, Executor, Fault, Limits, Piece, Place,
-    ProgramId, Stamp, StorageId, StorageSpec, TextureShape, Transfer, zeroed,
+    self as runtime, BlockingExecutor, Bytecode, Code, Executable, Executor, Fault, Limits,
+    Pattern, Piece, Place, ProgramSource, ShouldStop, Stamp, StorageId, StorageSpec, TextureShape,
+    Transfer, zeroed,
 };
-use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::lower::MAX_SHARED_BYTES;
@@ -44,15 +43,21 @@ impl From<Unsupported> for Fault {
     }
 }
 
-/// Like [`crate::check`], but works each shader out only once. A shader past [`LIMITS`] passes,
-/// since each dispatch refuses that as it does on any backend.
+/// Refuses a shader that declares a type which the CPU lacks. It is quick, as it compiles nothing.
 pub fn check_code(code: &Bytecode) -> Result<(), Fault> {
-    if code.check_limits(&LIMITS).is_err() {
-        return Ok(());
-    }
-    code.runs_on_cpu
-        .get_or_init(|| Ok(crate::check(&code.module)?))
-        .clone()
+    Ok(crate::lower::check_declarations(&code.module)?)
+}
+
+/// Makes what the executor runs for a program.
+pub fn compile(program: &runtime::Program, code: &Bytecode) -> Result<Executable, Fault> {
+    let native = match &program.source {
+        ProgramSource::BuiltIn(form) => Native::of(form.kernel.name, &form.constants),
+        _ => None,
+    };
+    Ok(Arc::new(match native {
+        Some(native) => Compiled::Native(native),
+        None => Compiled::Program(Box::new(Program::compile(&code.module)?)),
+    }))
 }
 
 struct Storage {
@@ -85,9 +90,8 @@ fn prefer_huge_pages(memory: &mut [u8]) {
 #[cfg(not(target_os = "linux"))]
 fn prefer_huge_pages(_: &mut [u8]) {}
 
-#[derive(Clone)]
 enum Compiled {
-    Program(Arc<Program>),
+    Program(Box<Program>),
     Native(Native),
 }
 
@@ -95,41 +99,25 @@ pub struct CpuExecutor {
     /// How many threads to use; asked before each dispatch.
     threads: fn() -> usize,
     pool: Pool,
-    storages: SecondaryMap<StorageId, Storage>,
-    programs: HashMap<ProgramId, (Arc<Bytecode>, Compiled)>,
+    storages: HashMap<StorageId, Storage>,
     started: Instant,
 }
 
 impl CpuExecutor {
+    fn bytes(&mut self, storage: StorageId) -> &mut [u8] {
+        self.storages
+            .get_mut(&storage)
+            .expect("it has been created")
+            .bytes()
+    }
+
     pub fn new(threads: fn() -> usize) -> Self {
         Self {
             threads,
             pool: Pool::new(threads()),
-            storages: SecondaryMap::new(),
-            programs: HashMap::new(),
+            storages: HashMap::new(),
             started: Instant::now(),
         }
-    }
-
-    /// Kernels with the same code share what is compiled.
-    fn compiled(&mut self, program: &runtime::Program) -> Result<Compiled, Fault> {
-        if let Some((_, compiled)) = self.programs.get(&program.id) {
-            return Ok(compiled.clone());
-        }
-        let twin = self
-            .programs
-            .values()
-            .find(|(code, _)| Arc::ptr_eq(code, &program.code));
-        let compiled = match twin {
-            Some((_, compiled)) => compiled.clone(),
-            None => match BuiltIn::of(&program.code).and_then(Native::of) {
-                Some(native) => Compiled::Native(native),
-                None => Compiled::Program(Arc::new(Program::compile(&program.code.module)?)),
-            },
-        };
-        self.programs
-            .insert(program.id, (program.code.clone(), compiled.clone()));
-        Ok(compiled)
     }
 }
 
@@ -152,81 +140,70 @@ impl Executor for CpuExecutor {
     }
 
     fn release(&mut self, storage: StorageId) {
-        self.storages.remove(storage);
+        self.storages.remove(&storage);
     }
 
-    fn release_program(&mut self, program: ProgramId) {
-        self.programs.remove(&program);
-    }
-
-    fn clear(&mut self, storage: StorageId) -> Result<(), Fault> {
-        self.storages[storage].bytes().fill(0);
+    fn clear(
+        &mut self,
+        storage: StorageId,
+        range: Range<usize>,
+        pattern: Pattern,
+    ) -> Result<(), Fault> {
+        pattern.fill(&mut self.bytes(storage)[range]);
         Ok(())
     }
 
     fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
-        copy_rows(
-            self.storages[to.storage].bytes(),
-            to.region,
-            rows,
-            to.region.tight(),
-        );
+        copy_rows(self.bytes(to.storage), to.region, rows, to.region.tight());
         Ok(())
     }
 
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
         let (mut rows, tight) = (zeroed(from.region.size())?, from.region.tight());
         prefer_huge_pages(&mut rows);
-        copy_rows(
-            &mut rows,
-            tight,
-            self.storages[from.storage].bytes(),
-            from.region,
-        );
+        copy_rows(&mut rows, tight, self.bytes(from.storage), from.region);
         into.fill(Ok(rows));
         Ok(())
     }
 
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
-        let both = self.storages.get_disjoint_mut([from.storage, to.storage]);
-        let [source, target] = both.expect("a copy names two storages that exist");
+        let both = self.storages.get_disjoint_mut([&from.storage, &to.storage]);
+        let [source, target] =
+            both.map(|storage| storage.expect("a copy names two storages that exist"));
         copy_rows(target.bytes(), to.region, source.bytes(), from.region);
         Ok(())
     }
 
-    fn dispatch(&mut self, dispatch: &runtime::Dispatch, piece: &Piece) -> Result<(), Fault> {
-        let program = self.compiled(&dispatch.launch.program)?;
+    fn dispatch(
+        &mut self,
+        dispatch: &runtime::Dispatch,
+        piece: &Piece,
+        stop: ShouldStop,
+    ) -> Result<(), Fault> {
+        let runtime::Compiled { code, executable } = dispatch.launch.compiled()?;
         let threads = (self.threads)().max(1);
         if threads != self.pool.threads() {
             self.pool = Pool::new(threads);
         }
-        // Taken out of the map, each storage can be borrowed once and then serve several ports.
-        let named = dispatch
-            .bindings
-            .iter()
-            .filter_map(runtime::Binding::storage);
-        let mut taken: SmallVec<[_; 8]> = named
-            .filter_map(|id| Some((id, self.storages.remove(id)?)))
-            .collect();
-        let outcome = bindings(dispatch, &mut taken).and_then(|bindings| {
-            let run = Dispatch {
-                bindings: &bindings,
-                push_constants: &dispatch.push_constants,
-                first_group: piece.first,
-                groups: piece.groups,
-                group_count: piece.total,
-                size: Some(piece.guard).filter(|guard| *guard != [u32::MAX; 3]),
-                check_bounds: dispatch.launch.check_bounds,
-            };
-            let stop = || dispatch.job.is_done();
-            let outcome = match program {
-                Compiled::Program(program) => program.run(&self.pool, &run, &stop),
-                Compiled::Native(native) => native.run(&self.pool, &run, &stop),
-            };
-            outcome.map_err(|error| fault(error, &dispatch.launch.program.code))
-        });
-        self.storages.extend(taken);
-        outcome
+        let mut taken = Taken::new(&mut self.storages, dispatch);
+        let bindings = bindings(dispatch, code, &mut taken.storages)?;
+        let run = Dispatch {
+            bindings: &bindings,
+            push_constants: &dispatch.push_constants,
+            first_group: piece.first,
+            groups: piece.groups,
+            group_count: piece.total,
+            size: Some(piece.guard).filter(|guard| *guard != [u32::MAX; 3]),
+            check_bounds: dispatch.launch.check_bounds,
+        };
+        let outcome = match executable
+            .downcast_ref()
+            .expect("it was compiled for the CPU")
+        {
+            Compiled::Program(program) => program.run(&self.pool, &run, stop),
+            Compiled::Native(native) => native.run(&self.pool, &run, stop),
+        };
+        outcome.map_err(|error| fault(error, code))
     }
 
     fn timestamp(&mut self, stamp: Stamp) {
@@ -235,6 +212,9 @@ impl Executor for CpuExecutor {
 }
 
 impl BlockingExecutor for CpuExecutor {
+    /// A slice costs no round trip here, and `FRAME` work may be waiting for it to end.
+    const SLICE_SECONDS: f64 = 0.008;
+
     fn sync(&mut self) {}
 
     /// Slices follow the clock, and would change which access out of range comes first.
@@ -243,15 +223,41 @@ impl BlockingExecutor for CpuExecutor {
     }
 }
 
+/// A dispatch's storages. Out of the map, each can be borrowed once and then serve several ports.
+/// They go back even after a panic, so that the next job finds them.
+struct Taken<'a> {
+    map: &'a mut HashMap<StorageId, Storage>,
+    storages: SmallVec<[(StorageId, Storage); 8]>,
+}
+
+impl<'a> Taken<'a> {
+    fn new(map: &'a mut HashMap<StorageId, Storage>, dispatch: &runtime::Dispatch) -> Self {
+        let named = dispatch
+            .bindings
+            .iter()
+            .filter_map(runtime::Binding::storage);
+        let storages = named
+            .filter_map(|id| Some((id, map.remove(&id)?)))
+            .collect();
+        Self { map, storages }
+    }
+}
+
+impl Drop for Taken<'_> {
+    fn drop(&mut self) {
+        self.map.extend(self.storages.drain(..));
+    }
+}
+
 fn bindings<'a>(
     dispatch: &'a runtime::Dispatch,
+    code: &Bytecode,
     storages: &'a mut [(StorageId, Storage)],
 ) -> Result<SmallVec<[Binding<'a>; 8]>, Fault> {
     let borrowed: SmallVec<[_; 8]> = (storages.iter_mut())
         .map(|(id, storage)| (*id, storage.texture, Bytes::writable(storage.bytes())))
         .collect();
     let find = |wanted| borrowed.iter().find(|(id, ..)| *id == wanted).copied();
-    let (launch, code) = (&dispatch.launch, &dispatch.launch.program.code);
     let ports = code.interface().ports.iter().enumerate();
     let slots = ports.flat_map(|port| std::iter::repeat_n(port, port.1.count as usize));
     let bindings = slots
@@ -259,11 +265,10 @@ fn bindings<'a>(
         .map(|((index, port), binding)| {
             Some(match *binding {
                 runtime::Binding::Storage(storage) => {
-                    // A borrowed buffer may be larger than the elements in use.
+                    // A buffer may be larger than the elements in use.
+                    let length = code.length(index, dispatch.launch.port_bytes[index]) as usize;
                     let array = port.block()?.array.as_ref();
-                    let end = array.map(|a| {
-                        a.offset as usize + launch.lengths[index] as usize * a.stride as usize
-                    });
+                    let end = array.map(|a| a.offset as usize + length * a.stride as usize);
                     Binding::Buffer(find(storage)?.2.part(0, end.unwrap_or(usize::MAX)))
                 }
                 runtime::Binding::Parameters => {

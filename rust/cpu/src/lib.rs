@@ -29,7 +29,7 @@ mod simd;
 pub use bindings::{Binding, Filter, Image, Repeat, Sampler};
 pub use bytes::Bytes;
 pub use error::{IndexKind, OutOfBounds, Owner, RunError, Unsupported};
-pub use executor::{CpuExecutor, LIMITS, check_code};
+pub use executor::{CpuExecutor, LIMITS, check_code, compile};
 pub use format::{Format, Numeric};
 pub use native::Native;
 pub use pool::Pool;

@@ -1,17 +1,28 @@
 //! The Godot side of Compute Nodes: classes, Variant conversion and the GPU executors.
+//!
+//! Each module is a layer, and uses only those that are declared before it. `cargo xtask lint`
+//! checks that.
 
-mod cache;
-mod classes;
-mod context;
+// The blank lines keep rustfmt from sorting them.
+mod log;
+
+mod shared;
+
+mod signals;
+
 mod convert;
-mod device;
-mod drawing;
-mod editor;
-mod library;
-mod pump;
-mod registry;
+
 mod sources;
-mod stage;
+
+mod device;
+
+mod registry;
+
+mod engine;
+
+mod classes;
+
+mod editor;
 
 use godot::init::InitStage;
 use godot::prelude::*;
@@ -31,7 +42,7 @@ struct ComputeNodes;
 unsafe impl ExtensionLibrary for ComputeNodes {
     fn on_stage_init(stage: InitStage) {
         match stage {
-            InitStage::Scene => pump::start(),
+            InitStage::Scene => classes::pump::start(),
             InitStage::Editor => editor::help::correct(),
             _ => {}
         }
@@ -39,7 +50,8 @@ unsafe impl ExtensionLibrary for ComputeNodes {
 
     fn on_stage_deinit(stage: InitStage) {
         if stage == InitStage::Scene {
-            context::shut_down();
+            classes::pump::stop();
+            device::shut_down();
         }
     }
 }

@@ -1,14 +1,19 @@
 //! Work as plain data. Nothing here knows a device.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::data::Region;
-use crate::{Bytes, Job, Program, ProgramId, Reservation, Sampler, Stamp, TextureShape, Transfer};
+use crate::{
+    Bytes, Compiled, Executable, Fault, Instance, InstanceKey, Pattern, Reservation, Sampler,
+    Stamp, TextureShape, Transfer,
+};
 
 slotmap::new_key_type! {
-    /// One allocation of a fixed size, with a copy on each lane that has needed it.
+    /// One allocation, with a copy on each lane that has needed it. Its slot may be used again
+    /// before a lane has released it, so a lane keeps its copies by the whole key.
     pub struct StorageId;
 }
 
@@ -21,12 +26,13 @@ pub struct Native(pub u64);
 
 #[derive(Clone, Debug)]
 pub struct StorageSpec {
+    /// The bytes to allocate. A buffer that has grown may use fewer.
     pub size: usize,
     /// The owner's name, for GPU captures and messages.
     pub label: Arc<str>,
     /// Stands in for an allocation on the main device, and is never freed.
     pub borrowed: Option<Native>,
-    /// A texture is only ever uploaded, downloaded and copied whole.
+    /// A texture is cleared, downloaded and copied whole, and uploaded in whole rows of texels.
     pub texture: Option<TextureShape>,
 }
 
@@ -37,21 +43,32 @@ pub struct Place {
     pub region: Region,
 }
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "most commands are dispatches, and boxing would allocate for each"
-)]
+/// How much of a storage's contents a write replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    Part,
+    /// Nothing of the old contents is left. An upload's source then holds all of the new.
+    Whole,
+}
+
 pub enum Command {
     /// Allocates; the contents are undefined.
     Create(StorageId, StorageSpec),
-    Release(StorageId),
-    ReleaseProgram(ProgramId),
-    Clear(StorageId),
+    Release(StorageId, Option<Reservation>),
+    ReleaseInstance(InstanceKey),
+    ReleaseProgram(Executable),
+    /// The region is contiguous.
+    Clear {
+        to: Place,
+        pattern: Pattern,
+        coverage: Coverage,
+    },
     Upload {
         to: Place,
         source: Source,
-        /// Whether nothing of the old contents is left.
-        whole: bool,
+        /// The rows within the source, with no gaps between them.
+        range: Range<usize>,
+        coverage: Coverage,
         reserved: Reservation,
     },
     Download {
@@ -63,15 +80,18 @@ pub enum Command {
     Copy {
         from: Place,
         to: Place,
+        coverage: Coverage,
     },
     Dispatch(Dispatch),
+    /// This many of the next commands all run or none does, whenever their job is cancelled.
+    Atomic(usize),
     Timestamp(Stamp),
 }
 
-/// The rows of a region, with no gaps between them.
+#[derive(Clone)]
 pub enum Source {
     Ready(Bytes),
-    /// The lane does not reach the command before this has arrived.
+    /// The command is not run before this has arrived.
     Arriving(Transfer),
 }
 
@@ -83,7 +103,6 @@ pub struct LiveRange {
 }
 
 pub struct Dispatch {
-    pub job: Arc<Job>,
     pub launch: Arc<Launch>,
     /// One for each descriptor, in the order of the ports; see `PortInfo::slot`.
     pub bindings: SmallVec<[Binding; 4]>,
@@ -93,26 +112,32 @@ pub struct Dispatch {
     pub blocks: Option<Bytes>,
     /// Resources that were rotated for this dispatch, as (age 1, age 0). If it does not run,
     /// the first is copied to the second, or an old state would pass for the newest.
-    pub rotated: SmallVec<[(Place, StorageId); 1]>,
+    pub rotated: Vec<(Place, StorageId)>,
 }
 
-/// What stays the same from one dispatch of a kernel to the next.
-pub struct Launch {
-    pub program: Arc<Program>,
-    /// The stage and its shader, for GPU captures and messages.
-    pub label: Arc<str>,
+/// How a dispatch's invocations are laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Geometry {
     /// The workgroups to run; an upper bound unless the count is `Fixed`.
     pub groups: [u32; 3],
     /// Invocations from here on do not run; `u32::MAX` lets all of them run.
     pub guard: [u32; 3],
     /// Whether any invocation can lie past the guard.
     pub has_surplus: bool,
-    /// Whether an access out of range fails the job. Only the CPU can tell.
-    pub check_bounds: bool,
     /// The elements that a `Live` count is clamped to.
     pub capacity: u32,
-    /// For each port, the length of its runtime array.
-    pub lengths: Vec<u32>,
+}
+
+/// What stays the same from one dispatch of a kernel to the next.
+pub struct Launch {
+    pub instance: Arc<Instance>,
+    /// The stage and its shader, for GPU captures and messages.
+    pub label: Arc<str>,
+    pub geometry: Geometry,
+    /// Whether an access out of range fails the job. Only the CPU can tell.
+    pub check_bounds: bool,
+    /// For each port, the bytes that its buffer has in use.
+    pub port_bytes: Arc<[u32]>,
     pub max_groups: [u32; 3],
 }
 
@@ -168,20 +193,53 @@ pub fn volume(sides: [u32; 3]) -> u64 {
 
 impl Dispatch {
     /// All of its workgroups.
+    #[inline]
     pub fn whole(&self) -> Piece {
+        let Geometry { groups, guard, .. } = self.launch.geometry;
         Piece {
             first: [0; 3],
-            groups: self.launch.groups,
-            total: self.launch.groups,
+            groups,
+            total: groups,
             count: self.count,
-            guard: self.launch.guard,
+            guard,
         }
+    }
+
+    /// Those at its ports, and the one that holds its count.
+    pub fn storages(&self) -> impl Iterator<Item = StorageId> {
+        let count = match self.count {
+            Count::Live(storage) | Count::Indirect(storage, _) => Some(storage),
+            Count::Fixed => None,
+        };
+        self.bindings
+            .iter()
+            .filter_map(Binding::storage)
+            .chain(count)
+    }
+}
+
+impl Geometry {
+    /// Whole workgroups, in which every invocation runs.
+    pub fn of_groups(groups: [u32; 3]) -> Self {
+        Self {
+            groups,
+            guard: [u32::MAX; 3],
+            has_surplus: false,
+            capacity: 0,
+        }
+    }
+
+    /// A dispatch's share of its job's progress.
+    #[inline]
+    pub(crate) fn work(&self) -> u64 {
+        volume(self.groups).min(1 << 40)
     }
 }
 
 impl Launch {
-    /// This launch's share of its job's progress.
-    pub(crate) fn work(&self) -> u64 {
-        volume(self.groups).min(1 << 40)
+    /// No dispatch is run before its program has been compiled or has failed.
+    #[inline]
+    pub fn compiled(&self) -> Result<&Compiled, Fault> {
+        self.instance.program.compiled()
     }
 }

@@ -41,6 +41,7 @@ impl Fault {
 }
 
 /// Lets `?` turn an operation's own error into a [`Fault`].
+#[macro_export]
 macro_rules! into_fault {
     ($error:ty => $code:ident) => {
         impl From<$error> for $crate::Fault {
@@ -50,7 +51,6 @@ macro_rules! into_fault {
         }
     };
 }
-pub(crate) use into_fault;
 
 /// Names for a message: `"a", "b"`, or `none`.
 pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
@@ -60,4 +60,13 @@ pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
     } else {
         names.join(", ")
     }
+}
+
+/// Turns a panic into a fault. Unwinding further would end a thread and leave its jobs hanging.
+#[inline]
+pub(crate) fn contained<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        let message = "Compute Nodes met a bug of its own; please report the message above";
+        Err(Fault::new(Code::CantCreate, message))
+    })
 }

@@ -31,15 +31,24 @@ pub struct Declarations<'a> {
     placements: HashMap<(Id, u32), Placement>,
 }
 
+fn is_function(instruction: &Instruction) -> bool {
+    instruction.class.opcode == Spv::Function
+}
+
 impl<'a> Declarations<'a> {
-    pub fn read(instructions: &'a [Instruction]) -> Result<Self> {
-        let is_function = |i: &Instruction| i.class.opcode == Spv::Function;
+    /// What stands before the first function, and the instructions from there on.
+    pub fn of_header(instructions: &'a [Instruction]) -> Result<(Self, &'a [Instruction])> {
         let first_function = instructions.iter().position(is_function);
         let (header, code) = instructions.split_at(first_function.unwrap_or(instructions.len()));
         let mut declared = Self::default();
         for i in header {
             declared.declare(i)?;
         }
+        Ok((declared, code))
+    }
+
+    pub fn read(instructions: &'a [Instruction]) -> Result<Self> {
+        let (mut declared, code) = Self::of_header(instructions)?;
         for function in code.split_inclusive(|i| i.class.opcode == Spv::FunctionEnd) {
             if let Some(start) = function.iter().position(is_function) {
                 let body = Body::read(&function[start..])?;

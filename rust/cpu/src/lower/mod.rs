@@ -93,6 +93,11 @@ struct Lowering<'a> {
     work: u64,
 }
 
+/// Refuses what can be told from the module's types alone.
+pub fn check_declarations(module: &Module) -> Result<()> {
+    Declarations::of_header(module.instructions()).map(drop)
+}
+
 pub fn lower(module: &Module) -> Result<Lowered> {
     let declared = Declarations::read(module.instructions())?;
     let b = Builder::new();

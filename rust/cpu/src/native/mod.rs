@@ -10,7 +10,7 @@ mod summing;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use compute_nodes_runtime::library::{BuiltIn, TILE};
+use compute_nodes_runtime::library::TILE;
 
 use crate::{Binding, Dispatch, Pool, RunError};
 
@@ -30,8 +30,10 @@ pub struct Native {
 type Routine = fn(&Pass, Range<u32>, u32);
 
 impl Native {
-    pub fn of(BuiltIn { name, constants }: BuiltIn) -> Option<Self> {
-        let (routine, batch): (Routine, _) = match name {
+    /// The stand-in for a built-in kernel with these specialization constants, if it has one.
+    pub fn of(path: &str, given: &[u32]) -> Option<Self> {
+        let constants = [0, 1, 2].map(|id| given.get(id).copied().unwrap_or(0));
+        let (routine, batch): (Routine, _) = match path.trim_start_matches("library/") {
             "move.glsl" => (moving::move_elements, 64),
             "reduce.glsl" => (summing::reduce_for(constants), 4),
             "scan.glsl" => (summing::scan_for(constants), 4),

@@ -5,7 +5,6 @@ mod control_flow;
 mod cooperation;
 mod dispatching;
 mod images;
-mod library;
 mod memory;
 mod native;
 mod random_programs;

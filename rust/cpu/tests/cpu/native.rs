@@ -1,7 +1,7 @@
 //! The library's kernels as plain loops, against their shaders.
 
 use compute_nodes_cpu::{Binding, Dispatch, Native, Pool, Program};
-use compute_nodes_runtime::library::{BuiltIn, THREADS, TILE};
+use compute_nodes_runtime::library::{THREADS, TILE};
 use compute_nodes_shader::{GlslOptions, Include, Module, compile_glsl};
 
 use crate::support::{Random, bits, groups, run_on, writable};
@@ -30,7 +30,7 @@ impl Twins {
         let module = Module::parse(&compile_glsl(&read(name), &options).unwrap()).unwrap();
         let values: Vec<_> = (0..).zip(constants.map(u64::from)).collect();
         let program = Program::compile(&module.specialize(&values).unwrap()).unwrap();
-        Self(program, Native::of(BuiltIn { name, constants }).unwrap())
+        Self(program, Native::of(name, &constants).unwrap())
     }
 
     /// Gives the buffers, on which the two must agree. The loops run in two pieces, on three threads.

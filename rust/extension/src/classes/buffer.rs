@@ -1,18 +1,20 @@
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Fault, Job, Native, Part, Resource, ResourceId, State, unsigned};
+use compute_nodes_graph::{NodeId, Resource};
+use compute_nodes_runtime::{Fault, Job, Native, Part, ResourceId, Shapes, unsigned};
 use compute_nodes_shader::{Matrix, Scalar, Type};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
 
-use super::ComputeJob;
-use super::job::{Decoder, report_failure};
+use super::job::Decoder;
 use super::resource_node::ResourceNode;
 use super::watch::AutoRead;
-use crate::context::{outcome, report, runtime, wait};
+use super::{ComputeJob, warnings};
 use crate::convert::{describe, readout_to_variant, with_data};
-use crate::registry::{self, Entry};
+use crate::device::{runtime, wait};
+use crate::log::{outcome, report, report_failure};
+use crate::registry;
 
 /// An array that compute shaders read and write.
 ///
@@ -64,7 +66,6 @@ pub struct ComputeBuffer {
     #[export]
     #[var(set)]
     auto_read_field: GString,
-    counter_node: Option<InstanceId>,
     resource: ResourceNode,
     base: Base<Node>,
 }
@@ -82,14 +83,13 @@ impl INode for ComputeBuffer {
             auto_read_first: 0,
             auto_read_count: -1,
             auto_read_field: GString::new(),
-            counter_node: None,
             resource: ResourceNode::new(&base, handle, Resource::Buffer),
             base,
         }
     }
 
     fn get_configuration_warnings(&self) -> PackedStringArray {
-        crate::editor::warnings(self.resource.node())
+        warnings::of(self.resource.node())
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
@@ -248,7 +248,7 @@ impl ComputeBuffer {
     /// Sets every byte to zero, in every older copy too. [member count] stays.
     #[func]
     fn clear(&self) -> Error {
-        self.resource.change(State::clear)
+        self.resource.change(|state, id| state.clear(id))
     }
 
     /// Takes the count and the newest contents of another ComputeBuffer, with no read-back.
@@ -262,7 +262,7 @@ impl ComputeBuffer {
     /// Rotates the copies by hand: each becomes one age older, and the oldest becomes the newest.
     #[func]
     fn swap(&self) -> Error {
-        self.resource.change(State::swap)
+        self.resource.change(|state, id| state.swap(id))
     }
 
     /// The GLSL name of the element type, such as `vec3` or `Boid`; empty
@@ -270,10 +270,8 @@ impl ComputeBuffer {
     #[func]
     fn get_element_name(&self) -> GString {
         self.resource.wire();
-        let element = runtime()
-            .lock()
-            .layout(self.resource.id())
-            .map(|layout| layout.element.to_string());
+        let layout = runtime().lock().buffer(self.resource.id()).layout.clone();
+        let element = layout.map(|layout| layout.element.to_string());
         element.unwrap_or_default().as_str().into()
     }
 
@@ -297,7 +295,8 @@ impl ComputeBuffer {
     /// Call this after your own code has written the buffer through its RID.
     #[func]
     fn mark_gpu_modified(&self) -> Error {
-        self.resource.change(State::mark_gpu_modified)
+        self.resource
+            .change(|state, id| state.mark_gpu_modified(id))
     }
 
     #[func]
@@ -312,7 +311,7 @@ impl ComputeBuffer {
 
     #[func]
     fn get_count(&self) -> i64 {
-        runtime().lock().count(self.resource.id()) as i64
+        runtime().lock().buffer(self.resource.id()).count as i64
     }
 
     #[func]
@@ -333,22 +332,18 @@ impl ComputeBuffer {
 
     #[func]
     fn get_counter(&self) -> Option<Gd<ComputeBuffer>> {
-        Gd::try_from_instance_id(self.counter_node?).ok()
+        registry::object(registry::node_of(
+            runtime().counter_of(self.resource.id())?,
+        )?)
     }
 
     #[func]
-    fn set_counter(&mut self, counter: Option<Gd<ComputeBuffer>>) {
-        let resource = counter
-            .as_ref()
+    fn set_counter(&self, counter: Option<Gd<ComputeBuffer>>) {
+        let counter = counter
             .map(|counter| buffer_id(&counter.to_variant()))
             .transpose();
-        let error = self
-            .resource
-            .change(|state, id| state.set_counter(id, resource?));
-        if error == Error::OK {
-            self.counter_node = counter.map(|counter| counter.instance_id());
-            self.resource.touch();
-        }
+        self.resource
+            .change(|state, id| state.set_counter(id, counter?));
     }
 
     #[func]
@@ -381,13 +376,7 @@ impl ComputeBuffer {
 
 impl ComputeBuffer {
     fn start_read(&self, part: Part) -> Result<(Arc<Job>, Decoder), Fault> {
-        self.resource.wire();
-        let submitted = runtime().lock().submit_read(self.resource.id(), part);
-        let (job, reading) = submitted.map_err(|fault| fault.at(self.resource.label()))?;
-        Ok((
-            job,
-            Box::new(move || Ok(readout_to_variant(&reading.finish()?))),
-        ))
+        self.resource.start_read(part, readout_to_variant)
     }
 
     fn watch(&self) {
@@ -403,8 +392,11 @@ impl ComputeBuffer {
 
 /// The resource behind a ComputeBuffer that a script passed.
 pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
-    match buffer.object_id_unchecked().and_then(registry::find) {
-        Some(Entry::Resource(Resource::Buffer(id), _)) => Ok(id),
+    match buffer
+        .object_id_unchecked()
+        .and_then(|id| registry::find_resource(NodeId(id.to_i64())))
+    {
+        Some(Resource::Buffer(id)) => Ok(id),
         _ => Err(Fault::invalid(format!(
             "expected a ComputeBuffer, but got {}",
             describe(buffer)

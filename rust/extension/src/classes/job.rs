@@ -1,14 +1,16 @@
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
-use compute_nodes_runtime::{Code, Fault, Job};
+use compute_nodes_runtime::{Fault, Job};
 use godot::global::Error;
 use godot::init::is_main_thread;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use crate::context::{Shared, error_of, report, runtime, wait};
-use crate::pump::{self, Listener};
+use super::pump::{self, Listener};
+use crate::convert::to_priority;
+use crate::device::{runtime, wait};
+use crate::log::{error_of, outcome, report, report_failure};
 
 /// Turns what a job has read into its result.
 pub type Decoder = Box<dyn FnOnce() -> Result<Variant, Fault> + Send>;
@@ -17,7 +19,8 @@ enum Outcome {
     /// The job reads nothing.
     Success,
     Encoded(Decoder),
-    Decoded(Variant),
+    /// It fails if there is no memory for the result.
+    Decoded(Result<Variant, Fault>),
 }
 
 /// Work that has been queued: a dispatch, a pipeline's run or a read.
@@ -39,6 +42,10 @@ pub struct ComputeJob {
     /// `null` until the job is done, and for a failed one.
     #[var(get, no_set)]
     result: PhantomVar<Variant>,
+    /// The job's place among the work that is ready; see [member ComputeKernel.priority]. It
+    /// starts as its stage's, or else at 0, and can be changed while the job is queued or running.
+    #[var(get, set)]
+    priority: PhantomVar<i64>,
     job: Arc<Job>,
     outcome: Mutex<Outcome>,
     has_emitted: AtomicBool,
@@ -92,45 +99,64 @@ impl ComputeJob {
     }
 
     /// Drops the work that has not started, and rolls nothing back. The job ends at once with
-    /// [constant ERR_SKIP], and so does queued work that reads what it writes.
+    /// [constant ERR_SKIP], and so does queued work that reads what it has not written yet.
     #[func]
     fn cancel(&self) {
-        runtime().cancel(&self.job);
+        runtime().lock().cancel(&self.job);
     }
 
     #[func]
     fn get_error(&self) -> Error {
-        self.job.fault().map_or(Error::OK, error_of)
+        self.fault().as_ref().map_or(Error::OK, error_of)
     }
 
     #[func]
     fn get_error_message(&self) -> GString {
-        self.job
-            .fault()
+        self.fault()
             .map(|fault| fault.message.as_str().into())
             .unwrap_or_default()
     }
 
     #[func]
     fn get_result(&self) -> Variant {
-        if !self.job.is_done() || self.job.fault().is_some() {
-            return Variant::nil();
-        }
-        let mut outcome = self.outcome.lock();
-        let decoded = match std::mem::replace(&mut *outcome, Outcome::Success) {
-            Outcome::Success => return true.to_variant(),
-            Outcome::Encoded(decode) => decode(),
-            Outcome::Decoded(result) => Ok(result),
-        };
-        *outcome = Outcome::Decoded(decoded.clone().unwrap_or_default());
-        drop(outcome);
-        decoded
-            .inspect_err(|fault| _ = report(fault))
-            .unwrap_or_default()
+        self.decoded().and_then(Result::ok).unwrap_or_default()
+    }
+
+    #[func]
+    fn get_priority(&self) -> i64 {
+        self.job.priority().into()
+    }
+
+    #[func]
+    fn set_priority(&self, priority: i64) {
+        let set = to_priority(priority)
+            .map(|priority| runtime().lock().set_priority(&self.job, priority));
+        outcome(set, || "ComputeJob".into());
     }
 }
 
 impl ComputeJob {
+    fn fault(&self) -> Option<Fault> {
+        self.job.fault().cloned().or_else(|| self.decoded()?.err())
+    }
+
+    /// The result of a job that has succeeded, which is made when it is first asked for.
+    fn decoded(&self) -> Option<Result<Variant, Fault>> {
+        if !self.job.is_done() || self.job.fault().is_some() {
+            return None;
+        }
+        let mut outcome = self.outcome.lock();
+        let (decoded, is_new) = match std::mem::replace(&mut *outcome, Outcome::Success) {
+            Outcome::Success => return Some(Ok(true.to_variant())),
+            Outcome::Encoded(decode) => (decode(), true),
+            Outcome::Decoded(result) => (result, false),
+        };
+        *outcome = Outcome::Decoded(decoded.clone());
+        drop(outcome);
+        decoded.as_ref().err().filter(|_| is_new).map(report);
+        Some(decoded)
+    }
+
     /// The object for a job that reads nothing. A refusal is logged and becomes a failed job.
     #[inline]
     pub fn of(submitted: Result<Arc<Job>, Fault>) -> Gd<Self> {
@@ -152,42 +178,44 @@ impl ComputeJob {
             error: PhantomVar::default(),
             error_message: PhantomVar::default(),
             result: PhantomVar::default(),
+            priority: PhantomVar::default(),
             job: job.clone(),
             outcome: Mutex::new(outcome),
             has_emitted: AtomicBool::new(false),
             base,
         });
         // An awaited signal does not keep its object alive.
-        pump::listen(job, Listener::Job(Shared(object.clone())));
+        pump::listen(job, Listener::Job(JobObject(object.clone())));
         object
     }
+}
 
+/// The pump's hold on a job's object.
+pub struct JobObject(Gd<ComputeJob>);
+
+// SAFETY: the engine counts references atomically, and godot-rust's thread-safe cell guards the rest.
+unsafe impl Send for JobObject {}
+
+static COMPLETED: LazyLock<StringName> = LazyLock::new(|| "completed".into());
+
+impl JobObject {
     /// Whether only the pump holds the object, and nothing is connected to it.
-    pub fn is_unheard(object: &Gd<Self>) -> bool {
-        object.get_reference_count() == 1 && !object.has_connections(&*COMPLETED)
+    pub fn is_unheard(&self) -> bool {
+        self.0.get_reference_count() == 1 && !self.0.has_connections(&*COMPLETED)
     }
 
-    pub fn announce(mut object: Gd<Self>, job: &Job) {
+    pub fn announce(mut self, job: &Job) {
         report_failure(job);
-        if Self::is_unheard(&object) {
+        if self.is_unheard() {
             return;
         }
-        let is_heard = object.has_connections(&*COMPLETED);
-        let this = object.bind();
+        let is_heard = self.0.has_connections(&*COMPLETED);
+        let this = self.0.bind();
         this.has_emitted.store(true, Relaxed);
         let result = is_heard.then(|| this.get_result());
         drop(this);
         if let Some(result) = result {
-            object.emit_signal(&*COMPLETED, &[result]);
+            self.0.emit_signal(&*COMPLETED, &[result]);
         }
-    }
-}
-
-static COMPLETED: std::sync::LazyLock<StringName> = std::sync::LazyLock::new(|| "completed".into());
-
-/// Logs why a job failed, once. A cancellation is no error.
-pub fn report_failure(job: &Job) {
-    if let Some(fault) = job.take_news().filter(|fault| fault.code != Code::Skipped) {
-        report(fault);
     }
 }

@@ -1,23 +1,21 @@
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use compute_nodes_runtime::{Code, Fault, Shader, Size, unsigned};
+use compute_nodes_graph::{KernelSettings, Kind, Scene, Size, SizeMode};
+use compute_nodes_runtime::{Code, Fault, Shader, unsigned};
 use compute_nodes_shader::PortKind;
 use godot::classes::notify::NodeNotification;
 use godot::classes::{Engine, RdShaderFile};
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
-use parking_lot::Mutex;
 
 use super::buffer::buffer_id;
+use super::stage_class::{new_stage, stage_class};
+use super::stage_node::StageNode;
 use super::{ComputeBuffer, ComputeJob};
-use crate::context::report;
-use crate::convert::{Optional, checked_extent, to_extent, to_variant};
-use crate::registry;
-use crate::sources::reload;
-use crate::stage::kernel::{Kernel, Settings, SizeMode};
-use crate::stage::{Request, Stage, StageNode, shader_file, stage_class};
+use crate::convert::{Optional, checked_extent, choice, to_extent, to_variant};
+use crate::engine::Tree;
+use crate::log::report;
+use crate::registry::{self, id_of};
+use crate::sources::{reload, shader_file};
 
 stage_class!(
     /// Runs one compute shader.
@@ -75,8 +73,6 @@ stage_class!(
         #[export(enum = (Auto, Port, Invocations, Groups, Indirect))]
         #[var(get, set)]
         size_mode: PhantomVar<i64>,
-        stage: Arc<StageNode<Kernel>>,
-        base: Base<Node>,
     }
 
     impl ComputeKernel {
@@ -102,7 +98,7 @@ stage_class!(
         /// [param age] picks an older copy of a resource that has a history.
         #[func]
         fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
-            self.stage.outcome(self.stage.bind(&port, &resource, age))
+            self.stage.outcome(self.stage.bind_port(&port, &resource, age))
         }
 
         /// Chooses how a port samples, with the `FILTER_*` and `REPEAT_*`
@@ -117,27 +113,34 @@ stage_class!(
         /// `null` unsets it. `block.member` settles an ambiguous name.
         #[func(gd_self)]
         fn set_shader_parameter(this: Gd<Self>, name: StringName, value: Variant) -> Error {
-            let stage = stage_of(&this);
-            stage.outcome(stage.set_parameter(&name, &value))
+            let stage = StageNode::of(&this);
+            stage.outcome(stage.set_shader_parameter(&name, &value))
         }
 
         /// The value set on this kernel, or else the shader's default.
         #[func]
         fn get_shader_parameter(&self, name: StringName) -> Variant {
-            self.stage.get_parameter(&name)
+            self.stage.get_shader_parameter(&name)
         }
 
         /// Runs the shader for [param size] invocations (an [int], a [Vector2i] or a [Vector3i]),
         /// rounded up to whole workgroups. With no size, [member size_mode] decides.
         #[func(gd_self)]
         fn dispatch(this: Gd<Self>, #[opt(default = Optional::nil())] size: Optional) -> Gd<ComputeJob> {
-            dispatch(&stage_of(&this), (!size.0.is_nil()).then(|| to_extent("size", &size.0).map(Size::Invocations)).transpose())
+            ComputeJob::of(StageNode::of(&this).dispatch(to_size(&size)))
+        }
+
+        /// As [method dispatch], but with no job, which makes it much cheaper in a loop. It cannot
+        /// be awaited or cancelled, and a failure after it has been queued is only logged.
+        #[func(gd_self)]
+        fn queue_dispatch(this: Gd<Self>, #[opt(default = Optional::nil())] size: Optional) -> Error {
+            StageNode::of(&this).queue_dispatch(to_size(&size)).map_or_else(|fault| report(&fault), |()| Error::OK)
         }
 
         /// Runs the shader for this many workgroups (an [int], a [Vector2i] or a [Vector3i]).
         #[func]
         fn dispatch_groups(&self, groups: Variant) -> Gd<ComputeJob> {
-            dispatch(&self.stage, to_extent("groups", &groups).map(|groups| Some(Size::Groups(groups))))
+            ComputeJob::of(self.stage.dispatch(to_extent("groups", &groups).map(|groups| Some(Size::Groups(groups)))))
         }
 
         /// Runs as many workgroups as three `uint`s say, [param offset] bytes into the
@@ -145,17 +148,17 @@ stage_class!(
         #[func]
         fn dispatch_indirect(&self, buffer: Variant, #[opt(default = 0)] offset: i64) -> Gd<ComputeJob> {
             let size = || Ok(Some(Size::Indirect(buffer_id(&buffer)?, unsigned("offset", offset)? as u32)));
-            dispatch(&self.stage, size())
+            ComputeJob::of(self.stage.dispatch(size()))
         }
 
         /// What the shader declares: `local_size`, and `ports` and
         /// `parameters`, each a Dictionary by name. Empty without a working shader.
         #[func]
         fn get_interface(&self) -> VarDictionary {
-            let Ok(shader) = self.stage.settings().shader() else {
+            let Ok(shader) = self.settings().shader() else {
                 return VarDictionary::new();
             };
-            let code = self.stage.specialized(&shader, &crate::stage::Scope::around(self.stage.base().node));
+            let code = self.stage.specialized(&Tree, &shader);
             let local_size = code.map_or(shader.interface().local_size, |code| code.interface().local_size);
             vdict! {
                 "local_size" => Vector3i::from_array(local_size.map(|side| side as i32)),
@@ -173,7 +176,7 @@ stage_class!(
         #[func]
         fn _reload_shader(&mut self) {
             if let Some(file) = &self.shader {
-                reload::apply(&self.stage, file, &self.shader_version);
+                self.stage.reload(file, &self.shader_version);
                 self.base_mut().notify_property_list_changed();
             }
         }
@@ -186,27 +189,27 @@ stage_class!(
 
         #[func]
         fn get_bounds_guard(&self) -> bool {
-            self.stage.settings().bounds_guard
+            self.settings().bounds_guard
         }
 
         #[func]
         fn set_bounds_guard(&self, enabled: bool) {
-            self.stage.change(|settings| settings.bounds_guard = enabled);
+            self.stage.change_kernel(|settings| settings.bounds_guard = enabled);
         }
 
         #[func]
         fn get_check_bounds(&self) -> bool {
-            self.stage.settings().check_bounds
+            self.settings().check_bounds
         }
 
         #[func]
         fn set_check_bounds(&self, enabled: bool) {
-            self.stage.change(|settings| settings.check_bounds = enabled);
+            self.stage.change_kernel(|settings| settings.check_bounds = enabled);
         }
 
         #[func]
         fn get_size(&self) -> Vector3i {
-            Vector3i::from_array(self.stage.settings().size.map(|side| side as i32))
+            Vector3i::from_array(self.settings().size.map(|side| side as i32))
         }
 
         #[func]
@@ -219,13 +222,13 @@ stage_class!(
 
         #[func]
         fn get_size_port(&self) -> GString {
-            self.stage.settings().size_port.as_str().into()
+            self.settings().size_port.as_str().into()
         }
 
         #[func]
         fn set_size_port(&self, port: GString) {
             let port = port.to_string();
-            let shader = self.stage.settings().shader().ok().filter(|_| !port.is_empty());
+            let shader = self.settings().shader().ok().filter(|_| !port.is_empty());
             let known = shader.map(|shader| shader.signature.port(&port)).transpose();
             self.change(known.map_err(|error| Fault::from(error).at("size_port")), |settings, _| {
                 if !port.is_empty() {
@@ -237,17 +240,17 @@ stage_class!(
 
         #[func]
         fn get_indirect_buffer(&self) -> Option<Gd<ComputeBuffer>> {
-            Gd::try_from_instance_id(self.stage.settings().indirect_buffer?).ok()
+            registry::object(self.settings().indirect_buffer?)
         }
 
         #[func]
         fn set_indirect_buffer(&self, buffer: Option<Gd<ComputeBuffer>>) {
-            self.stage.change(|settings| settings.indirect_buffer = buffer.map(|buffer| buffer.instance_id()));
+            self.stage.change_kernel(|settings| settings.indirect_buffer = buffer.as_ref().map(id_of));
         }
 
         #[func]
         fn get_indirect_offset(&self) -> i64 {
-            self.stage.settings().indirect_offset.into()
+            self.settings().indirect_offset.into()
         }
 
         #[func]
@@ -257,14 +260,12 @@ stage_class!(
 
         #[func]
         fn get_size_mode(&self) -> i64 {
-            self.stage.settings().size_mode as i64
+            self.settings().size_mode as i64
         }
 
         #[func]
         fn set_size_mode(&self, mode: i64) {
-            let known = SizeMode::ALL.into_iter().find(|known| *known as i64 == mode);
-            let known = known.ok_or_else(|| Fault::invalid(format!("size_mode must be one of SIZE_*, but got {mode}")));
-            self.change(known, |settings, mode| settings.size_mode = mode);
+            self.change(choice("size_mode", "SIZE_*", &SizeMode::ALL, mode), |settings, mode| settings.size_mode = mode);
         }
     }
 );
@@ -272,12 +273,7 @@ stage_class!(
 #[godot_api]
 impl INode for ComputeKernel {
     fn init(base: Base<Node>) -> Self {
-        let stage = Arc::new(StageNode::new(&base, Kernel::new));
-        STAGES.lock().insert(stage.base().node, stage.clone());
-        Self {
-            backend: PhantomVar::default(),
-            enabled: PhantomVar::default(),
-            only_when_changed: PhantomVar::default(),
+        new_stage!(base, Kind::kernel(), {
             shader_version: StringName::default(),
             shader: None,
             bounds_guard: PhantomVar::default(),
@@ -287,9 +283,7 @@ impl INode for ComputeKernel {
             indirect_buffer: PhantomVar::default(),
             indirect_offset: PhantomVar::default(),
             size_mode: PhantomVar::default(),
-            stage,
-            base,
-        }
+        })
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
@@ -328,7 +322,7 @@ impl INode for ComputeKernel {
         // Loading these would take the kernel out of the automatic mode that it was saved in.
         let implies_mode =
             property.property_name == "size" || property.property_name == "size_port";
-        if implies_mode && self.stage.settings().size_mode == SizeMode::Auto {
+        if implies_mode && self.settings().size_mode == SizeMode::Auto {
             property.usage = PropertyUsageFlags::EDITOR;
         }
         if property.property_name == "shader_version" {
@@ -351,13 +345,20 @@ impl INode for ComputeKernel {
 }
 
 impl ComputeKernel {
-    fn change<T>(&self, checked: Result<T, Fault>, change: impl FnOnce(&mut Settings, T)) {
-        self.stage
-            .outcome(checked.map(|value| self.stage.change(|settings| change(settings, value))));
+    fn settings(&self) -> KernelSettings {
+        self.stage.kernel().expect("it is a kernel")
+    }
+
+    fn change<T>(&self, checked: Result<T, Fault>, change: impl FnOnce(&mut KernelSettings, T)) {
+        self.stage.outcome(
+            checked.map(|value| self.stage.change_kernel(|settings| change(settings, value))),
+        );
     }
 
     fn load(&mut self, file: Option<Gd<RdShaderFile>>, version: StringName, is_new_file: bool) {
-        let loaded = file.as_ref().map(|file| shader_file::load(file, &version));
+        let loaded = file
+            .as_ref()
+            .map(|file| shader_file::load(file, &version, "shader_version"));
         let file_name = file
             .as_ref()
             .map(shader_file::file_name)
@@ -367,79 +368,70 @@ impl ComputeKernel {
             .clone()
             .and_then(|shader| {
                 shader
-                    .and_then(|shader| self.stage.check_backend(&shader))
+                    .and_then(|shader| self.stage.check_backend(&Tree, &shader))
                     .err()
             })
             .filter(|fault| !(is_new_file && fault.code == Code::Unconfigured));
         let error = fault.map_or(Error::OK, |fault| {
             report(&fault.at(format_args!(
                 "{} ({file_name})",
-                registry::label(self.stage.base().node)
+                Tree.label(self.stage.node)
             )))
         });
         // A broken shader replaces no working one, but a scene must not lose its reference.
         if error == Error::OK
-            || self.stage.settings().shader().is_err()
+            || self.settings().shader().is_err()
             || Engine::singleton().is_editor_hint()
         {
             reload::follow(&self.to_gd().upcast(), self.shader.as_ref(), file.as_ref());
             (self.shader, self.shader_version) = (file, version);
             self.stage.set_shader(loaded, file_name);
-            self.stage.drop_plan();
-            self.stage.wire();
+            self.stage.rewire();
             self.base_mut().notify_property_list_changed();
         }
     }
 }
 
-/// Each kernel's stage, for the calls that a script makes most. Borrowing the node to reach it
-/// costs a system call in godot-rust's thread-safe cell.
-static STAGES: Mutex<BTreeMap<InstanceId, Arc<StageNode<Kernel>>>> = Mutex::new(BTreeMap::new());
-
-impl Drop for ComputeKernel {
-    fn drop(&mut self) {
-        STAGES.lock().remove(&self.stage.base().node);
-    }
-}
-
+/// `None` for null, which leaves the size to the kernel.
 #[inline]
-fn stage_of(kernel: &Gd<ComputeKernel>) -> Arc<StageNode<Kernel>> {
-    STAGES.lock()[&kernel.instance_id_unchecked()].clone()
+fn to_size(size: &Optional) -> Result<Option<Size>, Fault> {
+    (!size.0.is_nil())
+        .then(|| to_extent("size", &size.0).map(Size::Invocations))
+        .transpose()
 }
 
-#[inline]
-fn dispatch(stage: &StageNode<Kernel>, size: Result<Option<Size>, Fault>) -> Gd<ComputeJob> {
-    let size = size.map_err(|fault| fault.at(stage.label()));
-    ComputeJob::of(size.and_then(|size| stage.submit(Request::Dispatch(size))))
-}
-
-fn leave_auto(settings: &mut Settings, mode: SizeMode) {
+fn leave_auto(settings: &mut KernelSettings, mode: SizeMode) {
     if settings.size_mode == SizeMode::Auto {
         settings.size_mode = mode;
     }
 }
 
 fn describe_ports(shader: &Shader) -> VarDictionary {
-    let ports = shader.interface().ports.iter().zip(&shader.signature.ports).map(|(port, info)| {
-        let mut entry = vdict! {
-            "set" => port.set,
-            "binding" => port.binding,
-            "kind" => match port.kind {
-                PortKind::StorageBuffer(_) => "storage_buffer",
-                PortKind::UniformBuffer(_) => "uniform_buffer",
-                PortKind::StorageImage(_) => "image",
-                PortKind::SampledTexture(_) => "sampled_texture",
-                PortKind::Texture(_) => "texture",
-                PortKind::Sampler => "sampler",
-            },
-            "writable" => matches!(port.kind, PortKind::StorageBuffer(_) | PortKind::StorageImage(_)) && !port.access.read_only,
-        };
-        if let Some(layout) = &info.layout {
-            entry.set("type", layout.element.to_string());
-            entry.set("stride", layout.stride as i64);
-        }
-        (info.name.to_variant(), entry.to_variant())
-    });
+    let ports = shader
+        .interface()
+        .ports
+        .iter()
+        .zip(&shader.signature.ports)
+        .map(|(port, info)| {
+            let mut entry = vdict! {
+                "set" => port.set,
+                "binding" => port.binding,
+                "kind" => match port.kind {
+                    PortKind::StorageBuffer(_) => "storage_buffer",
+                    PortKind::UniformBuffer(_) => "uniform_buffer",
+                    PortKind::StorageImage(_) => "image",
+                    PortKind::SampledTexture(_) => "sampled_texture",
+                    PortKind::Texture(_) => "texture",
+                    PortKind::Sampler => "sampler",
+                },
+                "writable" => info.is_writable(),
+            };
+            if let Some(layout) = &info.layout {
+                entry.set("type", layout.element.to_string());
+                entry.set("stride", layout.stride as i64);
+            }
+            (info.name.to_variant(), entry.to_variant())
+        });
     ports.collect()
 }
 

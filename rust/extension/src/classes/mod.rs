@@ -1,19 +1,28 @@
 //! The classes that scripts and scenes use. Their `///` comments are the editor's help.
 
+mod arguments;
+mod automatic;
 mod buffer;
 mod effect;
+mod effect_pass;
+mod host;
+mod inherited;
 mod job;
 mod kernel;
+mod library;
 mod one_call;
 mod pipeline;
+mod properties;
+pub mod pump;
 mod resource_node;
 mod server;
+mod stage_class;
+mod stage_node;
 mod texture;
+pub mod warnings;
 mod watch;
 
 pub use buffer::ComputeBuffer;
 pub use job::ComputeJob;
-pub use one_call::expire_cache;
-pub use server::{add_monitors, remove_monitors};
-pub use texture::{ComputeTexture, is_linear, repeat_mode};
-pub use watch::watch_resources;
+pub use resource_node::wire_parent_of;
+pub use texture::ComputeTexture;

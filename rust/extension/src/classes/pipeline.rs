@@ -1,20 +1,21 @@
-use std::collections::VecDeque;
+use std::any::Any;
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Fault, Job, unsigned};
+use compute_nodes_graph::{Kind, Pipeline};
+use compute_nodes_runtime::unsigned;
 use godot::classes::Engine;
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::PropertyInfo;
-use parking_lot::Mutex;
 
-use super::job::report_failure;
-use crate::context::{Shared, report};
-use crate::convert::Optional;
-use crate::stage::pipeline::Pipeline;
-use crate::stage::{Request, Scope, StageNode, stage_class};
-use crate::{device, pump};
+use super::automatic::{Automatic, RunMode};
+use super::stage_class::{new_stage, stage_class};
+use super::stage_node::StageNode;
+use crate::convert::{Optional, choice};
+use crate::device;
+use crate::engine::{NodeList, Tree};
+use crate::log::report;
 
 stage_class!(
     /// Runs stages in order, once or every frame.
@@ -31,8 +32,8 @@ stage_class!(
         /// When the pipeline runs by itself: one of the `RUN_*` constants. Such runs
         /// follow the scripts' own processing and obey pause.
         #[export(enum = (Manual, Once, Process, Physics))]
-        #[var(set)]
-        run_mode: i64,
+        #[var(get, set)]
+        run_mode: PhantomVar<i64>,
         /// How many times one run goes through the stages.
         #[export(range = (0.0, 100.0, or_greater))]
         #[var(get, set)]
@@ -48,32 +49,35 @@ stage_class!(
         #[var(set)]
         run_in_editor: bool,
         /// An automatic run is skipped while one more than this many frames old is unfinished.
-        /// The default is the engine's frame delay plus 2.
+        /// The default is the engine's frame delay plus 2. While it has that value, physics ticks
+        /// outside the background and frames on the main device are skipped only once they are a
+        /// whole second behind, with one warning.
         #[export(range = (0.0, 16.0, or_greater))]
-        #[var(set)]
-        max_frames_in_flight: i64,
+        #[var(get, set)]
+        max_frames_in_flight: PhantomVar<i64>,
+        /// How many automatic runs have been skipped because earlier ones were unfinished.
+        #[var(get, no_set)]
+        skipped_runs: PhantomVar<i64>,
         /// Times each stage on the GPU, for [method get_timings].
         #[export]
         #[var(get, set)]
         profile: PhantomVar<bool>,
-        automatic: Mutex<Automatic>,
-        stage: StageNode<Pipeline>,
-        base: Base<Node>,
+        automatic: Arc<Automatic>,
     }
 
     impl ComputePipeline {
         /// Only [method run] runs it.
         #[constant]
-        const RUN_MANUAL: i32 = 0;
+        const RUN_MANUAL: i32 = RunMode::Manual as i32;
         /// It runs once, in its first frame in the tree.
         #[constant]
-        const RUN_ONCE: i32 = 1;
+        const RUN_ONCE: i32 = RunMode::Once as i32;
         /// It runs every frame.
         #[constant]
-        const RUN_PROCESS: i32 = 2;
+        const RUN_PROCESS: i32 = RunMode::Process as i32;
         /// It runs every physics tick.
         #[constant]
-        const RUN_PHYSICS: i32 = 3;
+        const RUN_PHYSICS: i32 = RunMode::Physics as i32;
 
         /// Emitted when a run of this pipeline, manual or automatic, has succeeded.
         #[signal]
@@ -83,7 +87,7 @@ stage_class!(
         /// See [method ComputeKernel.bind].
         #[func]
         fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
-            self.stage.outcome(self.stage.bind(&port, &resource, age))
+            self.stage.outcome(self.stage.bind_port(&port, &resource, age))
         }
 
         /// Chooses how the port of that name samples; see [method ComputeKernel.set_sampler].
@@ -94,132 +98,118 @@ stage_class!(
 
         /// Sets the parameter of that name in every stage that has not set it itself, or with
         /// `null` unsets it.
-        #[func]
-        fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {
-            self.stage.outcome(self.stage.set_parameter(&name, &value))
+        #[func(gd_self)]
+        fn set_shader_parameter(this: Gd<Self>, name: StringName, value: Variant) -> Error {
+            let stage = StageNode::of(&this);
+            stage.outcome(stage.set_shader_parameter(&name, &value))
         }
 
         /// The value set on this pipeline, or else the shader's default.
         #[func]
         fn get_shader_parameter(&self, name: StringName) -> Variant {
-            self.stage.get_parameter(&name)
+            self.stage.get_shader_parameter(&name)
         }
 
         /// With [member profile], the milliseconds that each stage took on the GPU in the last
         /// finished run, by name. Metal reports zero.
         #[func]
         fn get_timings(&self) -> VarDictionary {
-            if self.stage.timings().is_empty() && device::frame::has_backlog() {
+            if self.pipeline().timings().is_empty() && device::frame::has_backlog() {
                 // The first run's job can end before a separate render thread has looked.
                 device::frame::record_now();
             }
-            self.stage.timings().iter().map(|(name, time)| ((&**name).to_variant(), time.to_variant())).collect()
+            self.pipeline().timings().iter().map(|(name, time)| ((&**name).to_variant(), time.to_variant())).collect()
+        }
+
+        #[func]
+        fn get_run_mode(&self) -> i64 {
+            self.automatic.schedule.lock().mode as i64
         }
 
         #[func]
         fn set_run_mode(&mut self, mode: i64) {
-            if !(Self::RUN_MANUAL.into()..=Self::RUN_PHYSICS.into()).contains(&mode) {
-                self.stage.outcome(Err(Fault::invalid(format!("run_mode must be one of RUN_*, but got {mode}"))));
-                return;
-            }
-            self.run_mode = mode;
-            self.automatic.get_mut().has_run_once = false;
-            self.schedule();
+            self.stage.outcome(choice("run_mode", "RUN_*", &RunMode::ALL, mode).map(|mode| {
+                let mut schedule = self.automatic.schedule.lock();
+                (schedule.mode, schedule.has_run_once) = (mode, false);
+            }));
+            self.update_processing();
+        }
+
+        #[func]
+        fn get_skipped_runs(&self) -> i64 {
+            self.automatic.schedule.lock().throttle.skipped() as i64
         }
 
         #[func]
         fn set_run_in_editor(&mut self, enabled: bool) {
             self.run_in_editor = enabled;
-            self.schedule();
+            self.update_processing();
         }
 
         #[func]
-        fn set_max_frames_in_flight(&mut self, frames: i64) {
-            let checked = unsigned("max_frames_in_flight", frames).map(|_| self.max_frames_in_flight = frames);
-            self.stage.outcome(checked);
+        fn get_max_frames_in_flight(&self) -> i64 {
+            self.automatic.schedule.lock().max_frames_in_flight as i64
+        }
+
+        #[func]
+        fn set_max_frames_in_flight(&self, frames: i64) {
+            let checked = unsigned("max_frames_in_flight", frames);
+            self.stage.outcome(checked.map(|frames| self.automatic.schedule.lock().max_frames_in_flight = frames as u64));
         }
 
         #[func]
         fn get_iterations(&self) -> i64 {
-            self.stage.settings().iterations.into()
+            self.pipeline().settings().iterations.into()
         }
 
         #[func]
         fn set_iterations(&self, iterations: i64) {
             let checked = unsigned("iterations", iterations);
-            self.stage.outcome(checked.map(|count| self.stage.change(|settings| settings.iterations = count as u32)));
+            self.stage.outcome(checked.map(|count| self.stage.change_pipeline(|settings| settings.iterations = count as u32)));
         }
 
         #[func]
         fn get_stages(&self) -> Array<Option<Gd<Node>>> {
-            self.stage.settings().stages.0
+            let list: &dyn Any = &*self.pipeline().settings().stages;
+            list.downcast_ref().map(NodeList::array).unwrap_or_default()
         }
 
         #[func]
         fn set_stages(&self, stages: Array<Option<Gd<Node>>>) {
-            if let Err(fault) = self.stage.check_list(&stages.clone().upcast_any_array(), &mut Scope::empty()) {
+            let list = NodeList::new(stages);
+            if let Err(fault) = self.stage.check_list(&Tree, &*list) {
                 report(&fault);
                 return;
             }
-            self.stage.change(|settings| settings.stages = Shared(stages));
-            self.stage.drop_plan();
-            self.stage.wire();
+            self.stage.change_pipeline(|settings| settings.stages = list);
+            self.stage.rewire();
         }
 
         #[func]
         fn get_profile(&self) -> bool {
-            self.stage.settings().profile
+            self.pipeline().settings().profile
         }
 
         #[func]
         fn set_profile(&self, enabled: bool) {
-            self.stage.change(|settings| settings.profile = enabled);
+            self.stage.change_pipeline(|settings| settings.profile = enabled);
         }
     }
 );
 
-#[derive(Default)]
-struct Automatic {
-    has_run_once: bool,
-    /// In the editor, the stage's fingerprint at the last run.
-    previewed: Option<u64>,
-    /// The unfinished runs, each with its frame.
-    in_flight: VecDeque<(u64, Arc<Job>)>,
-    /// The last failure, so that it is logged once and not every frame.
-    failure: Option<Fault>,
-}
-
-/// The pipelines that run, each with its delta, once the scripts' processing is over.
-static DUE: Mutex<Vec<(InstanceId, f64)>> = Mutex::new(Vec::new());
-
-fn run_due() {
-    let due = std::mem::take(&mut *DUE.lock());
-    for (node, delta) in due {
-        let pipeline = Gd::<ComputePipeline>::try_from_instance_id(node).ok();
-        if let Some(Err(fault)) = pipeline.map(|pipeline| pipeline.bind().run_automatically(delta))
-        {
-            report(&fault);
-        }
-    }
-}
-
 #[godot_api]
 impl INode for ComputePipeline {
     fn init(base: Base<Node>) -> Self {
-        Self {
-            backend: PhantomVar::default(),
-            enabled: PhantomVar::default(),
-            only_when_changed: PhantomVar::default(),
-            run_mode: Self::RUN_MANUAL.into(),
+        new_stage!(base, Kind::pipeline(NodeList::new(Array::new())), |stage| {
+            run_mode: PhantomVar::default(),
             iterations: PhantomVar::default(),
             stages: PhantomVar::default(),
             run_in_editor: false,
-            max_frames_in_flight: i64::from(device::frame_delay()) + 2,
+            max_frames_in_flight: PhantomVar::default(),
+            skipped_runs: PhantomVar::default(),
             profile: PhantomVar::default(),
-            automatic: Mutex::default(),
-            stage: StageNode::new(&base, Pipeline::new),
-            base,
-        }
+            automatic: Automatic::new(stage),
+        })
     }
 
     // Internal processing, so that a script on this node keeps its own `_process`.
@@ -231,19 +221,8 @@ impl INode for ComputePipeline {
             }
             _ => return self.stage.notify(what),
         };
-        if self.run_mode == Self::RUN_ONCE.into() && self.automatic.get_mut().has_run_once {
-            if !Engine::singleton().is_editor_hint() {
-                return self.base_mut().set_process_internal(false);
-            }
-            let fingerprint = self.stage.fingerprint();
-            if fingerprint.is_some() && fingerprint == self.automatic.get_mut().previewed {
-                return;
-            }
-        }
-        let mut due = DUE.lock();
-        due.push((self.stage.base().node, delta));
-        if due.len() == 1 {
-            pump::callable("ComputeNodes.run_due", run_due).call_deferred(&[]);
+        if !self.automatic.fall_due(delta) {
+            self.base_mut().set_process_internal(false);
         }
     }
 
@@ -269,63 +248,20 @@ impl INode for ComputePipeline {
 }
 
 impl ComputePipeline {
-    fn active_mode(&self) -> i32 {
-        match self.run_in_editor || !Engine::singleton().is_editor_hint() {
-            true => self.run_mode as i32,
-            false => Self::RUN_MANUAL,
-        }
+    fn pipeline(&self) -> &Pipeline {
+        self.stage.pipeline().expect("it is a pipeline")
     }
 
-    fn schedule(&mut self) {
-        let mode = self.active_mode();
+    fn update_processing(&mut self) {
+        let is_active = self.run_in_editor || !Engine::singleton().is_editor_hint();
+        let mode = if is_active {
+            self.automatic.schedule.lock().mode
+        } else {
+            RunMode::Manual
+        };
         self.base_mut()
-            .set_process_internal(matches!(mode, Self::RUN_ONCE | Self::RUN_PROCESS));
+            .set_process_internal(matches!(mode, RunMode::Once | RunMode::Process));
         self.base_mut()
-            .set_physics_process_internal(mode == Self::RUN_PHYSICS);
-    }
-
-    /// Gives a fault only the first time that it happens.
-    fn run_automatically(&self, delta: f64) -> Result<(), Fault> {
-        // A script may have changed its mind since the run fell due.
-        if self.run_mode == Self::RUN_MANUAL.into()
-            || !self.stage.base().options().enabled
-            || !self.base().is_inside_tree()
-        {
-            return Ok(());
-        }
-        let mut automatic = self.automatic.lock();
-        automatic.in_flight.retain(|(_, job)| !job.is_done());
-        let now = pump::ticks();
-        if automatic
-            .in_flight
-            .front()
-            .is_some_and(|(frame, _)| now - frame > self.max_frames_in_flight as u64)
-        {
-            return Ok(());
-        }
-        match self.stage.run_after(delta) {
-            Ok(job) => {
-                automatic.has_run_once = true;
-                automatic.failure = None;
-                if Engine::singleton().is_editor_hint() {
-                    automatic.previewed = self.stage.fingerprint();
-                }
-                automatic.in_flight.push_back((now, job.clone()));
-                pump::listen(job, pump::Listener::Call(Box::new(report_failure)));
-                Ok(())
-            }
-            // A scene that is being built is often refused, and its warnings say why.
-            Err(_) if Engine::singleton().is_editor_hint() => Ok(()),
-            Err(fault) if automatic.failure.as_ref() == Some(&fault) => Ok(()),
-            Err(fault) => Err(automatic.failure.insert(fault).clone()),
-        }
-    }
-}
-
-impl StageNode<Pipeline> {
-    fn run_after(&self, delta: f64) -> Result<Arc<Job>, Fault> {
-        Pipeline::run(self, Some(delta), |clock| {
-            self.submit(Request::Run(Some(clock)))
-        })
+            .set_physics_process_internal(mode == RunMode::Physics);
     }
 }

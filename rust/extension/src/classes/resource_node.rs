@@ -2,21 +2,41 @@
 
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Code, Fault, Handle, Resource, ResourceId, State};
+use compute_nodes_graph::{Node as Entry, NodeId, Resource, Revision, Scene, Stage};
+use compute_nodes_runtime::data::Readout;
+use compute_nodes_runtime::{Code, Fault, Handle, Job, Locked, Part, ResourceId};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
 
+use super::job::Decoder;
 use super::watch::Watcher;
-use crate::context::{outcome, report, runtime};
-use crate::registry::{self, Entry, Registration};
-use crate::{device, stage};
+use crate::device::{self, runtime};
+use crate::engine::{Tree, is_reachable};
+use crate::log::{outcome, report};
+use crate::registry::{Registration, id_of};
 
 pub struct ResourceNode {
     pub watcher: Watcher,
+    resource: Resource,
+    revision: Arc<Revision>,
+    listing: Option<Listing>,
     _registration: Registration,
     pub handle: Arc<Handle>,
     _release: Release,
+}
+
+/// Lets the ports in a pipeline find a child by its name.
+struct Listing {
+    pipeline: Arc<Stage>,
+    node: NodeId,
+    name: String,
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        self.pipeline.remove_resource(self.node, &self.name);
+    }
 }
 
 /// Dropped after the handle, so that a freed counter stops counting at once, not a tick later.
@@ -28,12 +48,29 @@ impl Drop for Release {
     }
 }
 
+/// Lets a port that finds a resource by name give it its type.
+pub fn wire_parent_of(resource: NodeId) {
+    let parent = is_reachable(resource)
+        .then(|| Tree.parent(resource))
+        .flatten();
+    if let Some(pipeline) = parent.and_then(|parent| Tree.stage(parent)) {
+        pipeline.wire_if_changed(&Tree);
+    }
+}
+
 impl ResourceNode {
     pub fn new(base: &Base<Node>, handle: Handle, kind: fn(ResourceId) -> Resource) -> Self {
-        let (node, resource) = (base.to_init_gd().instance_id(), handle.id());
+        let (node, id, revision) = (
+            id_of(&base.to_init_gd()),
+            handle.id(),
+            Arc::<Revision>::default(),
+        );
         Self {
-            watcher: Watcher { node, resource },
-            _registration: Registration::new(node, Entry::Resource(kind(resource), Arc::default())),
+            watcher: Watcher { node, resource: id },
+            resource: kind(id),
+            _registration: Registration::new(node, Entry::Resource(kind(id), revision.clone())),
+            revision,
+            listing: None,
             handle: Arc::new(handle),
             _release: Release,
         }
@@ -43,46 +80,71 @@ impl ResourceNode {
         self.handle.id()
     }
 
-    pub fn node(&self) -> InstanceId {
+    pub fn node(&self) -> NodeId {
         self.watcher.node
     }
 
     pub fn label(&self) -> String {
-        registry::label(self.node())
+        Tree.label(self.node())
     }
 
-    pub fn notify(&self, what: NodeNotification) {
-        let is_moved = matches!(
-            what,
-            NodeNotification::PATH_RENAMED | NodeNotification::PARENTED
-        );
-        if let Some(node) = registry::node(self.node()).filter(|_| is_moved) {
-            runtime()
-                .lock()
-                .set_label(self.id(), &registry::name(&node));
-            self.touch();
+    /// Follows the node's name and parent.
+    pub fn notify(&mut self, what: NodeNotification) {
+        use NodeNotification::{PARENTED, PATH_RENAMED, UNPARENTED};
+        if !matches!(what, PARENTED | PATH_RENAMED | UNPARENTED) {
+            return;
         }
+        let (node, name, title) = (self.node(), Tree.name(self.node()), Tree.title(self.node()));
+        runtime().lock().set_label(self.id(), &title);
+        self.revision.touch();
+        self.listing = None;
+        let parent = Tree.parent(node).filter(|_| what != UNPARENTED);
+        self.listing = parent
+            .and_then(|parent| Tree.stage(parent))
+            .map(|pipeline| {
+                pipeline.add_resource(node, &name, self.resource.clone());
+                Listing {
+                    pipeline,
+                    node,
+                    name,
+                }
+            });
     }
 
-    /// Outdates the plans that use the resource.
-    pub fn touch(&self) {
-        registry::node(self.node()).inspect(registry::touch_with_parent);
-    }
-
-    /// Lets a port that finds this resource by name give it its type first.
     pub fn wire(&self) {
         if !runtime().lock().is_claimed(self.id()) {
-            stage::wire_parent_of(self.node());
+            wire_parent_of(self.node());
         }
     }
 
     pub fn change(
         &self,
-        change: impl FnOnce(&mut State, ResourceId) -> Result<(), Fault>,
+        change: impl FnOnce(&mut Locked, ResourceId) -> Result<(), Fault>,
     ) -> Error {
         self.wire();
         let result = change(&mut runtime().lock(), self.id());
         outcome(result, || self.label())
+    }
+
+    pub fn start_read(
+        &self,
+        part: Part,
+        decode: impl FnOnce(&Readout) -> Result<Variant, Fault> + Send + 'static,
+    ) -> Result<(Arc<Job>, Decoder), Fault> {
+        self.wire();
+        let submitted = runtime().lock().submit_read(self.id(), part, 0);
+        let (job, reading) = submitted.map_err(|fault| fault.at(self.label()))?;
+        let node = self.node();
+        let at_node = move |fault: Fault| fault.at(Tree.label(node));
+        Ok((
+            job,
+            Box::new(move || {
+                reading
+                    .finish()
+                    .and_then(|readout| decode(&readout))
+                    .map_err(at_node)
+            }),
+        ))
     }
 
     pub fn or_report<T>(&self, result: Result<T, Fault>) -> Option<T> {

@@ -9,10 +9,11 @@ use godot::builtin::AnyDictionary;
 use godot::classes::{Performance, RdShaderFile};
 use godot::prelude::*;
 
-use super::{ComputeJob, one_call};
-use crate::context::{self, effective_lane, runtime};
-use crate::convert::Optional;
-use crate::{device, sources};
+use super::ComputeJob;
+use super::one_call::Call;
+use crate::convert::{self, Optional};
+use crate::device::{self, runtime};
+use crate::{log, sources};
 
 const MAX_CPU_THREADS: i64 = 256;
 
@@ -36,16 +37,16 @@ pub struct ComputeServer {
 impl ComputeServer {
     /// The enclosing pipeline's backend, or else [constant BACKEND_FRAME].
     #[constant]
-    const BACKEND_AUTO: i32 = context::BACKEND_AUTO;
+    const BACKEND_AUTO: i32 = convert::BACKEND_AUTO;
     /// The engine's own device, in step with its frames. Reads arrive two or three frames later.
     #[constant]
-    const BACKEND_FRAME: i32 = context::BACKEND_FRAME;
+    const BACKEND_FRAME: i32 = convert::BACKEND_FRAME;
     /// A second device on a thread of its own, for long jobs that must not lengthen a frame.
     #[constant]
-    const BACKEND_BACKGROUND: i32 = context::BACKEND_BACKGROUND;
+    const BACKEND_BACKGROUND: i32 = convert::BACKEND_BACKGROUND;
     /// The processor's vector units and threads. With no device, every backend means this one.
     #[constant]
-    const BACKEND_CPU: i32 = context::BACKEND_CPU;
+    const BACKEND_CPU: i32 = convert::BACKEND_CPU;
     /// Vulkan GLSL, for [method compile].
     #[constant]
     const LANGUAGE_GLSL: i32 = 0;
@@ -57,16 +58,27 @@ impl ComputeServer {
     /// parameters. A port takes data, an element count (for a zeroed output) or a resource;
     /// an image port takes an [Image] or a size too.
     /// [param size] is as for [method ComputeKernel.dispatch]. The job's result maps the key of
-    /// each writable port that was given data or a count to its data.
+    /// each writable port that was given data or a count to its data. [param version] picks an
+    /// entry of the shader's `#[versions]` section, or a WGSL entry point.
     #[func]
     fn run(
         &self,
         shader: Variant,
         inputs: AnyDictionary,
         #[opt(default = Optional::nil())] size: Optional,
-        #[opt(default = i64::from(context::BACKEND_BACKGROUND))] backend: i64,
+        #[opt(default = i64::from(convert::BACKEND_BACKGROUND))] backend: i64,
+        #[opt(default = "")] version: StringName,
     ) -> Gd<ComputeJob> {
-        ComputeJob::reading(one_call::run(&shader, &inputs, &size.0, backend))
+        ComputeJob::reading(
+            Call {
+                shader: &shader,
+                inputs: &inputs,
+                size: &size.0,
+                backend,
+                version,
+            }
+            .submit(),
+        )
     }
 
     /// Compiles a shader from text, on any thread and with no device. [param language] is one of
@@ -99,22 +111,22 @@ impl ComputeServer {
     /// Frees the compiled shaders that [method run] keeps for a few seconds after its last call.
     #[func]
     fn release_cached(&self) {
-        one_call::release_cache();
+        runtime().programs.release_kept();
     }
 
     #[func]
     fn get_cpu_threads(&self) -> i64 {
-        context::CPU_THREADS.load(Relaxed) as i64
+        device::CPU_THREADS.load(Relaxed) as i64
     }
 
     #[func]
     fn set_cpu_threads(&self, threads: i64) {
         if (0..=MAX_CPU_THREADS).contains(&threads) {
-            context::CPU_THREADS.store(threads as usize, Relaxed);
+            device::CPU_THREADS.store(threads as usize, Relaxed);
         } else {
             let message =
                 format!("cpu_threads must be from 0 to {MAX_CPU_THREADS}, but got {threads}");
-            context::report(&Fault::invalid(message).at("ComputeServer"));
+            log::report(&Fault::invalid(message).at("ComputeServer"));
         }
     }
 
@@ -122,7 +134,7 @@ impl ComputeServer {
     /// Compatibility renderer.
     #[func]
     fn has_device(&self) -> bool {
-        context::has_device()
+        runtime().has_device()
     }
 
     /// The limits that calls are checked against: `max_workgroup_count` and
@@ -142,8 +154,7 @@ impl ComputeServer {
             "max_commands" => MAX_COMMANDS as i64,
             "max_queued_bytes" => MAX_QUEUED_BYTES as i64,
         };
-        let lane = effective_lane(None);
-        if let Ok(device) = runtime().lock().limits(lane).copied() {
+        if let Ok(device) = runtime().limits(runtime().place(None).lane) {
             let vector = |sides: [u32; 3]| Vector3i::from_array(sides.map(|side| side as i32));
             limits.set("max_workgroup_count", vector(device.max_groups));
             limits.set("max_workgroup_size", vector(device.max_local_size));
@@ -177,10 +188,10 @@ const STATS: [Stat; 5] = [
     ("live_rids", || device::live_rids() as u64),
     ("gpu_bytes", || device::gpu_bytes() as u64),
     ("bytes_uploaded", || {
-        runtime().lock().traffic().uploaded.load(Relaxed)
+        runtime().traffic.uploaded.load(Relaxed)
     }),
     ("bytes_downloaded", || {
-        runtime().lock().traffic().downloaded.load(Relaxed)
+        runtime().traffic.downloaded.load(Relaxed)
     }),
     ("jobs_in_flight", || {
         runtime().lock().jobs_in_flight() as u64

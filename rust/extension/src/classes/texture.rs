@@ -1,30 +1,31 @@
 use std::sync::Arc;
 
-use compute_nodes_runtime::data::TexelFormat;
+use compute_nodes_graph::Resource;
+use compute_nodes_runtime::data::{Readout, TexelFormat};
 use compute_nodes_runtime::{
-    Fault, Job, Native, Repeat, Resource, ResourceId, State, TextureKind, TextureShape, quoted,
+    Fault, Flush, Locked, Native, Part, ResourceId, Shapes, TextureKind, TextureShape, copied,
+    quoted,
 };
-use godot::builtin::AnyArray;
+use godot::classes::Texture;
 use godot::classes::notify::NodeNotification;
 use godot::classes::rendering_device::DataFormat;
-use godot::classes::{Image, Texture};
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
 use parking_lot::Mutex;
 
-use super::ComputeJob;
-use super::job::Decoder;
 use super::resource_node::ResourceNode;
-use crate::context::runtime;
+use super::{ComputeJob, warnings};
 use crate::convert::{
-    checked_extent, data_format, describe, from_images, images_to_variant, readout_to_variant,
+    checked_extent, choice, data_format, from_images, images_to_variant, is_linear,
+    readout_to_variant, to_image_list, to_repeat,
 };
-use crate::device;
-use crate::drawing::{Display, check_displayable};
+use crate::device::{self, runtime};
+use crate::engine::{Display, check_displayable};
+use crate::registry::{self, id_of};
 
 const KINDS: [TextureKind; 3] = [TextureKind::Flat, TextureKind::Array, TextureKind::Volume];
-const DEFAULT_SIZE: [u32; 3] = [256, 256, 1];
+const DEFAULT_SIZE: [u32; 2] = [256, 256];
 
 /// An image that compute shaders read, write and sample, and that can be drawn with no read-back.
 ///
@@ -81,8 +82,8 @@ pub struct ComputeTexture {
 #[godot_api]
 impl INode for ComputeTexture {
     fn init(base: Base<Node>) -> Self {
-        let handle = runtime().lock().new_texture("ComputeTexture");
-        let texture = Self {
+        let handle = runtime().lock().new_texture("ComputeTexture", DEFAULT_SIZE);
+        Self {
             kind: PhantomVar::default(),
             size: PhantomVar::default(),
             format: Self::FORMAT_AUTO.into(),
@@ -94,21 +95,11 @@ impl INode for ComputeTexture {
             display: Mutex::default(),
             resource: ResourceNode::new(&base, handle, Resource::Texture),
             base,
-        };
-        let (id, shape) = (
-            texture.resource.id(),
-            TextureShape {
-                size: DEFAULT_SIZE,
-                ..texture.shape()
-            },
-        );
-        // This fails only when the queues are full, and the next call says so.
-        let _ = runtime().lock().reshape_texture(id, shape);
-        texture
+        }
     }
 
     fn get_configuration_warnings(&self) -> PackedStringArray {
-        crate::editor::warnings(self.resource.node())
+        warnings::of(self.resource.node())
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
@@ -182,33 +173,41 @@ impl ComputeTexture {
     fn write(&self, images: Variant) -> Error {
         self.resource.wire();
         let kind = self.shape().kind;
-        let is_open = runtime().lock().is_format_open(self.resource.id());
-        let format = (!is_open).then(|| self.shape().format);
+        let is_settled = runtime()
+            .shape(self.resource.id())
+            .is_ok_and(|shape| shape.is_settled());
+        let format = is_settled.then(|| self.shape().format);
         let converted = to_image_list(&images, kind)
             .and_then(|images| from_images(&images, kind, format, false));
         self.resource.change(|state, id| {
-            converted.and_then(|(shape, texels)| state.write_texture(id, shape, &texels))
+            converted.and_then(|(shape, texels)| state.write_texture(id, shape, texels))
         })
     }
 
     /// Replaces the newest contents with every texel in the texture's own format, x fastest.
     #[func]
     fn write_bytes(&self, bytes: PackedByteArray) -> Error {
-        self.resource
-            .change(|state, id| state.write_texture(id, state.texture_shape(id), bytes.as_slice()))
+        let texels = copied(bytes.as_slice());
+        self.resource.change(|state, id| {
+            let shape = state.texture_shape(id);
+            state.write_texture(id, shape, texels?)
+        })
     }
 
     /// Reads the newest contents: an [Image] for a 2D texture, else an array of them. A format
     /// that [Image] lacks comes as floats, which hold integers exactly up to 16,777,216.
     #[func]
     fn read(&self) -> Gd<ComputeJob> {
-        self.start_read(|shape, readout| images_to_variant(&shape, &readout.bytes))
+        self.resource.wire();
+        let shape = self.shape();
+        let decode = move |readout: &Readout| images_to_variant(&shape, &readout.bytes);
+        ComputeJob::reading(self.resource.start_read(Part::BYTES, decode))
     }
 
     /// Reads every texel as a [PackedByteArray] in the texture's own format.
     #[func]
     fn read_bytes(&self) -> Gd<ComputeJob> {
-        self.start_read(|_, readout| readout_to_variant(readout))
+        ComputeJob::reading(self.resource.start_read(Part::BYTES, readout_to_variant))
     }
 
     /// Sets every texel, in every older copy too. An integer format takes the components as numbers.
@@ -222,7 +221,7 @@ impl ComputeTexture {
     /// Rotates the copies by hand: each becomes one age older, and the oldest becomes the newest.
     #[func]
     fn swap(&self) -> Error {
-        self.resource.change(State::swap)
+        self.resource.change(|state, id| state.swap(id))
     }
 
     /// A texture that always shows the newest contents, with no copy on
@@ -234,9 +233,9 @@ impl ComputeTexture {
         let existing = self.display.lock().clone();
         let display = check_displayable(&self.shape())
             .and_then(|()| existing.map_or_else(|| self.show(None), Ok));
-        device::frame::run(false);
+        device::frame::run(Flush::Paced);
         let updated =
-            display.and_then(|display| Ok((display.update()?, display.texture.0.clone())));
+            display.and_then(|display| Ok((display.update()?, display.texture.to::<Texture>())));
         let (has_changed, mut texture) = self.resource.or_report(updated)?;
         if has_changed {
             texture.call_deferred("emit_changed", &[]);
@@ -269,7 +268,8 @@ impl ComputeTexture {
     /// Call this after your own code has written the texture through its RID.
     #[func]
     fn mark_gpu_modified(&self) -> Error {
-        self.resource.change(State::mark_gpu_modified)
+        self.resource
+            .change(|state, id| state.mark_gpu_modified(id))
     }
 
     #[func]
@@ -285,7 +285,7 @@ impl ComputeTexture {
         } else {
             depth
         };
-        let kind = choice("type", "TYPE", &KINDS, kind);
+        let kind = choice("type", "ComputeTexture.TYPE_*", &KINDS, kind);
         if kind != Ok(self.shape().kind)
             && self.reshape(kind.map(|kind| (kind, [width, height, depth])))
         {
@@ -327,7 +327,6 @@ impl ComputeTexture {
         });
         if declared == Error::OK {
             self.format = format;
-            self.resource.touch();
         }
     }
 
@@ -360,9 +359,8 @@ impl ComputeTexture {
 
     #[func]
     fn set_repeat(&self, repeat: i64) {
-        self.resource.change(|state, id| {
-            repeat_mode(repeat).map(|repeat| state.sampler(id).repeat = repeat)
-        });
+        self.resource
+            .change(|state, id| to_repeat(repeat).map(|repeat| state.sampler(id).repeat = repeat));
     }
 
     #[func]
@@ -370,7 +368,7 @@ impl ComputeTexture {
         self.display
             .lock()
             .as_ref()
-            .map(|display| display.texture.0.clone())
+            .map(|display| display.texture.to::<Texture>())
     }
 
     #[func]
@@ -379,7 +377,7 @@ impl ComputeTexture {
             None => drop(self.display.lock().take()),
             view if view == self.get_view() => {}
             // A duplicated node is given the original's view, and needs one of its own.
-            Some(view) if crate::registry::find(view.instance_id()).is_some() => {
+            Some(view) if registry::find(id_of(&view)).is_some() => {
                 _ = self.resource.or_report(self.show(None))
             }
             view => _ = self.resource.or_report(self.show(view)),
@@ -393,21 +391,19 @@ impl ComputeTexture {
     }
 
     fn reshape(&self, new: Result<(TextureKind, [u32; 3]), Fault>) -> bool {
-        let reshape = |state: &mut State, id: ResourceId| {
+        let reshape = |state: &mut Locked, id: ResourceId| {
             let (kind, [width, height, depth]) = new?;
             let size = [
                 width,
                 height,
                 if kind == TextureKind::Flat { 1 } else { depth },
             ];
-            state.reshape_texture(
-                id,
-                TextureShape {
-                    kind,
-                    size,
-                    ..state.texture_shape(id)
-                },
-            )?;
+            let shape = TextureShape {
+                kind,
+                size,
+                ..state.texture_shape(id)
+            };
+            state.reshape_texture(id, shape)?;
             *self.depth.lock() = depth.max(1);
             Ok(())
         };
@@ -420,67 +416,4 @@ impl ComputeTexture {
         drop(old);
         Ok(display)
     }
-
-    fn start_read(
-        &self,
-        convert: fn(TextureShape, &compute_nodes_runtime::data::Readout) -> Variant,
-    ) -> Gd<ComputeJob> {
-        self.resource.wire();
-        let shape = self.shape();
-        let submitted = runtime().lock().read_whole(self.resource.id());
-        let decoding =
-            |(job, reading): (Arc<Job>, compute_nodes_runtime::Reading)| -> (Arc<Job>, Decoder) {
-                (
-                    job,
-                    Box::new(move || Ok(convert(shape, &reading.finish()?))),
-                )
-            };
-        ComputeJob::reading(
-            submitted
-                .map(decoding)
-                .map_err(|fault| fault.at(self.resource.label())),
-        )
-    }
-}
-
-fn choice<T: Copy>(name: &str, prefix: &str, choices: &[T], index: i64) -> Result<T, Fault> {
-    let chosen = usize::try_from(index)
-        .ok()
-        .and_then(|index| choices.get(index).copied());
-    chosen.ok_or_else(|| {
-        Fault::invalid(format!(
-            "{name} must be one of ComputeTexture.{prefix}_*, but got {index}"
-        ))
-    })
-}
-
-pub fn is_linear(filter: i64) -> Result<bool, Fault> {
-    choice("filter", "FILTER", &[false, true], filter)
-}
-
-pub fn repeat_mode(repeat: i64) -> Result<Repeat, Fault> {
-    choice(
-        "repeat",
-        "REPEAT",
-        &[Repeat::Clamp, Repeat::Repeat, Repeat::Mirror],
-        repeat,
-    )
-}
-
-pub(super) fn to_image_list(images: &Variant, kind: TextureKind) -> Result<Vec<Gd<Image>>, Fault> {
-    let items = images.try_to::<AnyArray>().map_or_else(
-        |_| vec![images.clone()],
-        |array| array.iter_shared().collect(),
-    );
-    if kind == TextureKind::Flat && items.len() > 1 {
-        return Err(Fault::invalid(format!(
-            "a 2D texture takes one Image, but got {}; set type first",
-            items.len()
-        )));
-    }
-    let image = |item: &Variant| {
-        item.try_to()
-            .map_err(|_| Fault::invalid(format!("expected an Image, but got {}", describe(item))))
-    };
-    items.iter().map(image).collect()
 }

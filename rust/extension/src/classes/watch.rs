@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId};
+use compute_nodes_graph::{NodeId, Scene};
+use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId, UNHURRIED};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::job::report_failure;
-use crate::context::{report, runtime};
+use super::pump;
 use crate::convert::readout_to_variant;
-use crate::pump::{self, Listener};
+use crate::device::runtime;
+use crate::engine::Tree;
+use crate::log::{report, report_failure};
 use crate::registry;
 
 /// While this many reads are on their way, frames go unread; the newest contents still follow.
@@ -35,11 +37,11 @@ struct Watch {
     lent: Option<StorageId>,
 }
 
-static WATCHES: Mutex<BTreeMap<InstanceId, Watch>> = Mutex::new(BTreeMap::new());
+static WATCHES: Mutex<BTreeMap<NodeId, Watch>> = Mutex::new(BTreeMap::new());
 
 /// A node's entry in the list of watched resources. It must be dropped before the resource.
 pub struct Watcher {
-    pub node: InstanceId,
+    pub node: NodeId,
     pub resource: ResourceId,
 }
 
@@ -90,7 +92,7 @@ pub fn watch_resources() {
     }
     let mut state = runtime().lock();
     for (&node, watch) in watches.iter_mut() {
-        let newest = state.lent_storage(watch.resource);
+        let newest = state.newest(watch.resource);
         if watch
             .lent
             .as_mut()
@@ -113,12 +115,9 @@ pub fn watch_resources() {
             name => Part::Field { name, first, count },
         };
         watch.seen = writes;
-        match state.submit_read(watch.resource, part) {
+        match state.submit_read(watch.resource, part, UNHURRIED) {
             Ok((job, reading)) => {
-                pump::listen(
-                    job.clone(),
-                    Listener::Call(Box::new(move |_| deliver(node))),
-                );
+                pump::after(job.clone(), move |_| deliver(node));
                 watch.reads.push_back((job, reading));
                 watch.refusal = None;
             }
@@ -129,21 +128,21 @@ pub fn watch_resources() {
     drop(watches);
     drop(state);
     for (node, fault) in refusals {
-        report(&fault.at("auto_read").at(registry::label(node)));
+        report(&fault.at("auto_read").at(Tree.label(node)));
     }
     for node in moved {
         emit(node, "rid_changed", &[]);
     }
 }
 
-fn emit(node: InstanceId, signal: &str, arguments: &[Variant]) {
+fn emit(node: NodeId, signal: &str, arguments: &[Variant]) {
     if let Some(mut node) = registry::node(node) {
         node.emit_signal(signal, arguments);
     }
 }
 
 /// Emits the node's finished reads, in the order in which they were made.
-fn deliver(node: InstanceId) {
+fn deliver(node: NodeId) {
     let next = || {
         WATCHES
             .lock()
@@ -153,9 +152,13 @@ fn deliver(node: InstanceId) {
     };
     while let Some((job, reading)) = next() {
         report_failure(&job);
-        match job.fault().is_none().then(|| reading.finish()) {
-            Some(Ok(readout)) => emit(node, "data_ready", &[readout_to_variant(&readout)]),
-            Some(Err(fault)) => _ = report(&fault.at(registry::label(node))),
+        match job
+            .fault()
+            .is_none()
+            .then(|| readout_to_variant(&reading.finish()?))
+        {
+            Some(Ok(data)) => emit(node, "data_ready", &[data]),
+            Some(Err(fault)) => _ = report(&fault.at(Tree.label(node))),
             None => {}
         }
     }

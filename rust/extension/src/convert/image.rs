@@ -1,12 +1,15 @@
 //! Between Images and texels.
 
 use compute_nodes_runtime::data::{Numeric, TexelFormat};
-use compute_nodes_runtime::{Code, Fault, TextureKind, TextureShape};
+use compute_nodes_runtime::{Code, Fault, TextureKind, TextureShape, zeroed};
+use godot::builtin::AnyArray;
 use godot::classes::Image;
 use godot::classes::image::Format;
 use godot::classes::rendering_device::DataFormat;
 use godot::global::Error;
 use godot::prelude::*;
+
+use super::{describe, new_packed};
 
 /// The formats that every supported engine version can show.
 const IMAGE_FORMATS: [(Format, TexelFormat); 9] = [
@@ -126,23 +129,29 @@ pub fn from_images(
         format: format.unwrap_or(*own_format),
         levels: first.get_mipmap_count() as u32 + 1,
     };
-    let mut texels = Vec::new();
+    let mut texels = zeroed(shape.bytes())?;
+    let mut rest = &mut texels[..];
     for level in 0..shape.levels {
         let [width, height, _] = shape.level_size(level).map(|side| side as usize);
         for (image, own) in &layers {
-            let start = image.get_mipmap_offset(level as i32) as usize;
-            let data = image.get_data();
-            texels.extend(own.convert(
+            let (data, start) = (
+                image.get_data(),
+                image.get_mipmap_offset(level as i32) as usize,
+            );
+            let (layer, later) = rest.split_at_mut(width * height * shape.format.size());
+            own.convert_into(
                 &data.as_slice()[start..][..width * height * own.size()],
                 shape.format,
-            ));
+                layer,
+            );
+            rest = later;
         }
     }
     Ok((shape, texels))
 }
 
 /// An Image for each layer or slice. A format that Image lacks becomes floats.
-pub fn to_images(shape: &TextureShape, texels: &[u8]) -> Array<Gd<Image>> {
+pub fn to_images(shape: &TextureShape, texels: &[u8]) -> Result<Array<Gd<Image>>, Fault> {
     let floats = TexelFormat::plain(shape.format.channels(), 32, Numeric::Float);
     let format = if image_format(shape.format).is_some() {
         shape.format
@@ -150,28 +159,42 @@ pub fn to_images(shape: &TextureShape, texels: &[u8]) -> Array<Gd<Image>> {
         floats
     };
     let [width, height, depth] = shape.size;
-    let layers = texels
-        .chunks_exact(texels.len() / depth as usize)
-        .filter_map(|layer| {
-            let data = match format == shape.format {
-                true => PackedByteArray::from(layer),
-                false => PackedByteArray::from(&shape.format.convert(layer, format)[..]),
-            };
-            Image::create_from_data(
-                width as i32,
-                height as i32,
-                false,
-                image_format(format)?,
-                &data,
-            )
-        });
-    layers.collect()
+    let mut images = Array::new();
+    for layer in texels.chunks_exact(texels.len() / depth as usize) {
+        let mut data = new_packed(layer.len() / shape.format.size() * format.size())?;
+        shape
+            .format
+            .convert_into(layer, format, data.as_mut_slice());
+        let create =
+            |format| Image::create_from_data(width as i32, height as i32, false, format, &data);
+        images.extend(image_format(format).and_then(create));
+    }
+    Ok(images)
 }
 
 /// An Image for a 2D texture, else an array of them.
-pub fn images_to_variant(shape: &TextureShape, texels: &[u8]) -> Variant {
-    match (to_images(shape, texels), shape.kind) {
+pub fn images_to_variant(shape: &TextureShape, texels: &[u8]) -> Result<Variant, Fault> {
+    Ok(match (to_images(shape, texels)?, shape.kind) {
         (images, TextureKind::Flat) => images.get(0).to_variant(),
         (images, _) => images.to_variant(),
+    })
+}
+
+/// An Image, or the Images of an Array.
+pub fn to_image_list(images: &Variant, kind: TextureKind) -> Result<Vec<Gd<Image>>, Fault> {
+    let items = images.try_to::<AnyArray>().map_or_else(
+        |_| vec![images.clone()],
+        |array| array.iter_shared().collect(),
+    );
+    if kind == TextureKind::Flat && items.len() > 1 {
+        return Err(Fault::invalid(format!(
+            "a 2D texture takes one Image, but got {}; set type first",
+            items.len()
+        )));
     }
+    let image = |item: &Variant| {
+        item.try_to()
+            .map_err(|_| Fault::invalid(format!("expected an Image, but got {}", describe(item))))
+    };
+    items.iter().map(image).collect()
 }

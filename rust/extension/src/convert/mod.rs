@@ -1,9 +1,13 @@
 //! Between Variants and the runtime's values.
 
+mod choices;
 mod image;
 mod input;
 mod output;
+mod parameter;
 
+pub use choices::*;
 pub use image::*;
 pub use input::*;
 pub use output::*;
+pub use parameter::*;

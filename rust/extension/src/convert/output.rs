@@ -1,39 +1,62 @@
 //! To a script's results.
 
 use compute_nodes_runtime::data::{Meaning, Readout, Value};
+use compute_nodes_runtime::{Fault, check_room, out_of_memory};
 use compute_nodes_shader::{Scalar, Type};
 use godot::builtin::PackedArray;
 use godot::meta::PackedElement;
 use godot::prelude::*;
 
-pub fn readout_to_variant(readout: &Readout) -> Variant {
+/// More than the engine takes for a value in an Array or a Dictionary, for each of its bytes.
+const ENGINE_BYTES_PER_BYTE: usize = 8;
+
+pub fn readout_to_variant(readout: &Readout) -> Result<Variant, Fault> {
     match &readout.meaning {
         Meaning::Bytes => copied::<u8>(readout),
-        Meaning::One(ty) => readout
-            .values(ty)
-            .next()
-            .map(|value| to_variant(ty, &value))
-            .unwrap_or_default(),
         Meaning::Array(Type::Scalar(Scalar::Float)) => copied::<f32>(readout),
         Meaning::Array(Type::Scalar(Scalar::Int)) => copied::<i32>(readout),
         Meaning::Array(Type::Vector(Scalar::Float, 2)) => copied::<Vector2>(readout),
         Meaning::Array(Type::Vector(Scalar::Float, 3)) => copied::<Vector3>(readout),
         Meaning::Array(Type::Vector(Scalar::Float, 4)) => copied::<Vector4>(readout),
-        Meaning::Array(ty) => array_to_variant(ty, readout.region.count, readout.values(ty)),
+        Meaning::One(ty) => {
+            check_room(readout.region.size() * ENGINE_BYTES_PER_BYTE)?;
+            Ok(readout
+                .values(ty)
+                .next()
+                .map(|value| to_variant(ty, &value))
+                .unwrap_or_default())
+        }
+        Meaning::Array(ty) => {
+            let count = readout.region.count;
+            check_room(match ty {
+                Type::Scalar(_) => count * size_of::<i64>(),
+                _ => readout.region.size() * ENGINE_BYTES_PER_BYTE,
+            })?;
+            Ok(array_to_variant(ty, count, readout.values(ty)))
+        }
     }
 }
 
+/// The engine only logs that it had no memory for an array, and leaves it empty.
+pub fn new_packed<T: PackedElement>(count: usize) -> Result<PackedArray<T>, Fault> {
+    check_room(count * size_of::<T>())?;
+    let mut array = PackedArray::new();
+    array.resize(count);
+    (array.len() == count)
+        .then_some(array)
+        .ok_or_else(|| out_of_memory(count * size_of::<T>()))
+}
+
 /// A packed array whose elements have the very bytes of the rows.
-fn copied<T: PackedElement>(readout: &Readout) -> Variant {
-    let mut array = PackedArray::<T>::new();
-    array.resize(readout.region.size() / size_of::<T>());
+fn copied<T: PackedElement>(readout: &Readout) -> Result<Variant, Fault> {
+    let mut array = new_packed::<T>(readout.region.size() / size_of::<T>())?;
     let elements = array.as_mut_slice();
     // SAFETY: `T` is a number or a `repr(C)` vector of floats: no padding, and any bits are valid.
     let bytes = unsafe {
         std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements))
     };
     readout.copy_to(bytes);
-    array.to_variant()
+    Ok(array.to_variant())
 }
 
 fn packed<T: PackedElement>(

@@ -1,10 +1,11 @@
 //! A device's copies of storages.
 
-use compute_nodes_runtime::{Fault, Place, StorageId, StorageSpec};
-use godot::prelude::*;
-use slotmap::SecondaryMap;
+use std::collections::HashMap;
+use std::ops::Range;
 
-use super::builtin::{Builtin, Builtins};
+use compute_nodes_runtime::{Fault, Helper, Place, StorageId, StorageSpec};
+use godot::prelude::*;
+
 use super::gpu::{Allocation, BufferKind, Gpu, checked};
 
 /// The workgroup size of the rows kernel, and the most workgroups that every device allows.
@@ -13,7 +14,6 @@ const ROWS_MAX_GROUPS: usize = 65535;
 
 pub struct Buffer {
     pub rid: Rid,
-    pub size: usize,
     /// Absent for a borrowed buffer.
     owned: Option<Allocation>,
     /// Where one field of every element is gathered, and the rows kernel's set for that.
@@ -39,19 +39,19 @@ impl Buffer {
 }
 
 #[derive(Default)]
-pub struct Buffers(SecondaryMap<StorageId, Buffer>);
+pub struct Buffers(HashMap<StorageId, Buffer>);
 
 impl std::ops::Index<StorageId> for Buffers {
     type Output = Buffer;
 
     fn index(&self, storage: StorageId) -> &Buffer {
-        &self.0[storage]
+        &self.0[&storage]
     }
 }
 
 impl Buffers {
     pub fn rid(&self, storage: StorageId) -> Option<Rid> {
-        self.0.get(storage).map(|buffer| buffer.rid)
+        self.0.get(&storage).map(|buffer| buffer.rid)
     }
 
     pub fn create(
@@ -63,12 +63,10 @@ impl Buffers {
         let (rid, owned) = gpu.borrow_or(spec, |gpu| {
             gpu.allocate(BufferKind::Storage, spec.size, &spec.label)
         })?;
-        let size = spec.size;
         self.0.insert(
             storage,
             Buffer {
                 rid,
-                size,
                 owned,
                 scratch: None,
                 scratch_set: None,
@@ -78,36 +76,42 @@ impl Buffers {
     }
 
     pub fn release(&mut self, gpu: &mut Gpu, storage: StorageId) {
-        if let Some(mut buffer) = self.0.remove(storage) {
+        if let Some(mut buffer) = self.0.remove(&storage) {
             buffer.free_scratch(gpu);
             buffer.owned.into_iter().for_each(|owned| gpu.free(owned));
         }
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
-        for storage in self.0.keys().collect::<Vec<_>>() {
+        for storage in self.0.keys().copied().collect::<Vec<_>>() {
             self.release(gpu, storage);
         }
     }
 
-    pub fn clear(&mut self, gpu: &mut Gpu, storage: StorageId) -> Result<(), Fault> {
-        let buffer = &self.0[storage];
-        let size = buffer.owned.map_or(buffer.size, |owned| owned.size);
+    pub fn clear(
+        &mut self,
+        gpu: &mut Gpu,
+        storage: StorageId,
+        range: Range<usize>,
+    ) -> Result<(), Fault> {
+        let rid = self.0[&storage].rid;
         // The engine clears whole words, and Vulkan forbids clearing none.
-        let words = size - size % 4;
-        if words > 0 {
+        let start = range.start.next_multiple_of(4).min(range.end);
+        let end = (range.end - range.end % 4).max(start);
+        if start < end {
             checked(
-                gpu.rd.buffer_clear(buffer.rid, 0, words as u32),
+                gpu.rd.buffer_clear(rid, start as u32, (end - start) as u32),
                 "to clear a buffer",
             )?;
         }
-        gpu.update(buffer.rid, words, &[0; 4][..size % 4])
+        gpu.update(rid, range.start, &[0; 4][..start - range.start])?;
+        gpu.update(rid, end, &[0; 4][..range.end - end])
     }
 
     /// The buffer and offset at which the rows lie with no gaps: their own place, or scratch
     /// memory that [`Self::gather`] fills and [`Self::scatter`] empties.
     pub fn tight_rows(&mut self, gpu: &mut Gpu, place: Place) -> Result<(Rid, usize), Fault> {
-        let buffer = &mut self.0[place.storage];
+        let buffer = self.0.get_mut(&place.storage).expect("it has been created");
         if place.region.is_contiguous() {
             return Ok((buffer.rid, place.region.offset));
         }
@@ -126,38 +130,22 @@ impl Buffers {
         Ok((buffer.scratch.insert(scratch).rid, 0))
     }
 
-    pub fn gather(
-        &mut self,
-        gpu: &mut Gpu,
-        builtins: &mut Builtins,
-        from: Place,
-    ) -> Result<(Rid, usize), Fault> {
-        self.move_rows(gpu, builtins, from, true)?;
+    pub fn gather(&mut self, gpu: &mut Gpu, from: Place) -> Result<(Rid, usize), Fault> {
+        self.move_rows(gpu, from, true)?;
         self.tight_rows(gpu, from)
     }
 
-    pub fn scatter(
-        &mut self,
-        gpu: &mut Gpu,
-        builtins: &mut Builtins,
-        to: Place,
-    ) -> Result<(), Fault> {
-        self.move_rows(gpu, builtins, to, false)
+    pub fn scatter(&mut self, gpu: &mut Gpu, to: Place) -> Result<(), Fault> {
+        self.move_rows(gpu, to, false)
     }
 
-    fn move_rows(
-        &mut self,
-        gpu: &mut Gpu,
-        builtins: &mut Builtins,
-        place: Place,
-        gather: bool,
-    ) -> Result<(), Fault> {
+    fn move_rows(&mut self, gpu: &mut Gpu, place: Place, gather: bool) -> Result<(), Fault> {
         let region = place.region;
         if region.is_contiguous() {
             return Ok(());
         }
         let (scratch, _) = self.tight_rows(gpu, place)?;
-        let buffer = &mut self.0[place.storage];
+        let buffer = self.0.get_mut(&place.storage).expect("it has been created");
         if !(region.offset | region.width | region.stride).is_multiple_of(4) {
             // Fields of 8 or 16 bits share words, which the kernel moves whole.
             return (0..region.count).try_for_each(|row| {
@@ -173,20 +161,17 @@ impl Buffers {
         }
         let set = match buffer.scratch_set {
             Some(set) => set,
-            None => *buffer.scratch_set.insert(builtins.create_set(
-                gpu,
-                Builtin::Rows,
-                [buffer.rid, scratch],
-            )?),
+            None => *buffer
+                .scratch_set
+                .insert(gpu.create_helper_set(Helper::Rows, [buffer.rid, scratch])?),
         };
         let [offset, width, stride, words] =
             [region.offset, region.width, region.stride, region.size()].map(|n| n as u32 / 4);
         let groups = (words as usize)
             .div_ceil(ROWS_LOCAL_SIZE)
             .min(ROWS_MAX_GROUPS);
-        builtins.run(
-            gpu,
-            Builtin::Rows,
+        gpu.run_helper(
+            Helper::Rows,
             set,
             &[offset, width, stride, words, gather.into()],
             groups as u32,

@@ -15,8 +15,8 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::gpu::{Allocation, BufferKind, Gpu, checked};
+use super::runtime;
 use super::textures::{self, Texture};
-use crate::context::runtime;
 
 const COPY_LABEL: &str = "Compute Nodes read";
 
@@ -115,7 +115,7 @@ impl Downloads {
         }
         // A local device finishes the read before its next command, so it needs no copy.
         let mut copy = None;
-        if !gpu.is_local {
+        if !gpu.is_local() {
             let allocation = gpu.allocate(BufferKind::Storage, size, COPY_LABEL)?;
             gpu.copy((buffer, range.start), (allocation.rid, 0), size)
                 .inspect_err(|_| gpu.free(allocation))?;
@@ -164,7 +164,8 @@ impl Downloads {
                 } else {
                     (texture.rid, z, [0, y, 0])
                 };
-                textures::copy(gpu, from, (copy.rid, 0), size).inspect_err(|_| gpu.free(copy))?;
+                textures::copy(gpu, from, (copy.rid, 0, [0; 3]), size)
+                    .inspect_err(|_| gpu.free(copy))?;
                 let part = Part::Layer(copy.rid, 0, strip.bytes());
                 self.backlog.push_back(Waiting {
                     part,
@@ -198,7 +199,7 @@ impl Downloads {
     fn request(&mut self, gpu: &mut Gpu, part: Part, assembly: Arc<Assembly>) -> Result<(), Fault> {
         let (in_flight, cost) = (self.in_flight.clone(), part.cost());
         // A frame's texture callbacks come after its fence, so they report for themselves.
-        let is_late = !gpu.is_local && matches!(part, Part::Layer(..));
+        let is_late = !gpu.is_local() && matches!(part, Part::Layer(..));
         let arrived = Callable::from_sync_fn("ComputeNodes.arrived", move |arguments| {
             in_flight.fetch_sub(cost, Relaxed);
             assembly.add(arguments[0].to::<PackedByteArray>().as_slice());

@@ -3,25 +3,27 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use compute_nodes_runtime::{Binding, Dispatch, Driver, Executor, Fault, Lane, StorageId};
-use godot::classes::RenderingServer;
+use compute_nodes_runtime::{Flush, FrameDriver, Lane, StorageId};
+use godot::classes::{Engine, RenderingServer};
 use godot::init::is_main_thread;
 use godot::prelude::*;
 use parking_lot::ReentrantMutex;
 
-use super::{Device, main_device};
-use crate::context::{Shared, runtime};
+use super::{Device, main_device, runtime};
 
 struct Frame {
-    driver: Driver<Device>,
+    driver: FrameDriver<Device>,
     /// A tiny buffer. Reading it tells when the work before the read is done.
     fence: Rid,
 }
 
+// SAFETY: it is behind a lock. Only the render thread calls the device through it; other threads
+// only look up a RID.
+unsafe impl Send for Frame {}
+
 /// The engine can fire a script's read callback in the middle of our calls, and the script can
 /// call us: hence a lock that the same thread can take again, and a cell that tells.
-static FRAME: ReentrantMutex<Shared<RefCell<Option<Frame>>>> =
-    ReentrantMutex::new(Shared(RefCell::new(None)));
+static FRAME: ReentrantMutex<RefCell<Option<Frame>>> = ReentrantMutex::new(RefCell::new(None));
 static BACKLOG: AtomicBool = AtomicBool::new(false);
 static CLOSED: AtomicBool = AtomicBool::new(false);
 
@@ -34,22 +36,29 @@ pub fn is_running_here() -> bool {
     FRAME.is_owned_by_current_thread()
 }
 
-/// Records the runnable commands; with `drain`, on the main thread, also finishes them.
-pub fn run(drain: bool) {
-    match drain {
-        true => on_render_thread(|| with_frame(Frame::drain).unwrap_or_default(), true),
-        false => on_render_thread(|| with_frame(Frame::record).unwrap_or_default(), false),
-    }
+/// Records the ready tasks. Only the main thread can drain.
+pub fn run(flush: Flush) {
+    let record = move |frame: &mut Frame| match flush {
+        Flush::Drain => frame.drain(),
+        _ => frame.record(flush),
+    };
+    on_render_thread(
+        move || with_frame(record).unwrap_or_default(),
+        flush == Flush::Drain,
+    );
 }
 
-/// Like `run(false)`, but on the main thread it returns only when that has happened.
+/// Records all ready tasks. On the main thread it returns only when that has happened.
 pub fn record_now() {
-    on_render_thread(|| with_frame(Frame::record).unwrap_or_default(), true);
+    on_render_thread(
+        || with_frame(|frame| frame.record(Flush::All)).unwrap_or_default(),
+        true,
+    );
 }
 
 /// The RID of a storage that has been required on the main device.
 pub fn rid(storage: StorageId) -> Option<Rid> {
-    let look = || with_frame(|frame| frame.driver.executor.rid(storage)).flatten();
+    let look = || with_frame(|frame| frame.driver.executor().rid(storage)).flatten();
     look().or_else(|| {
         record_now();
         look()
@@ -59,24 +68,10 @@ pub fn rid(storage: StorageId) -> Option<Rid> {
 /// Acts on the main device after the commands queued so far.
 pub(super) fn with_device(action: impl FnOnce(&mut Device) + Send + 'static) {
     let act = |frame: &mut Frame| {
-        frame.record();
-        action(&mut frame.driver.executor);
+        frame.record(Flush::Paced);
+        action(frame.driver.executor());
     };
     on_render_thread(|| with_frame(act).unwrap_or_default(), false);
-}
-
-/// Records a dispatch at this very place in the frame, from the render thread. It is left out
-/// while the queue that brings its resources waits for another backend.
-pub fn dispatch_now(dispatch: &Dispatch) -> Result<(), Fault> {
-    let recorded = with_frame(|frame| {
-        frame.record();
-        let device = &mut frame.driver.executor;
-        let mut storages = dispatch.bindings.iter().filter_map(Binding::storage);
-        storages
-            .all(|storage| device.rid(storage).is_some())
-            .then(|| device.dispatch(dispatch, &dispatch.whole()))
-    });
-    recorded.flatten().unwrap_or(Ok(()))
 }
 
 pub fn shut_down() {
@@ -87,8 +82,8 @@ fn close() {
     CLOSED.store(true, Relaxed);
     if let Some(mut frame) = FRAME.lock().take() {
         frame.wait();
-        frame.driver.executor.free_all();
-        frame.driver.executor.gpu.rd.free_rid(frame.fence);
+        frame.driver.executor().free_all();
+        frame.driver.executor().gpu.rd.free_rid(frame.fence);
     }
 }
 
@@ -112,16 +107,18 @@ fn with_frame<R>(action: impl FnOnce(&mut Frame) -> R) -> Option<R> {
     if frame.is_none() && !CLOSED.load(Relaxed) {
         let mut rd = main_device()?;
         let fence = rd.storage_buffer_create(16);
-        let driver = Driver::new(runtime().clone(), Device::new(rd, false));
+        let driver = FrameDriver::new(runtime().clone(), Device::new(rd, Lane::Frame));
         *frame = Some(Frame { driver, fence });
     }
     frame.as_mut().map(action)
 }
 
 impl Frame {
-    fn record(&mut self) {
-        let ticket = self.driver.record_frame();
-        let device = &mut self.driver.executor;
+    fn record(&mut self, flush: Flush) {
+        let ticket = self
+            .driver
+            .record(flush, Engine::singleton().get_process_frames());
+        let device = self.driver.executor();
         device.timestamps.collect(&device.gpu.rd, false);
         if device.downloads.advance(&mut device.gpu) || ticket.is_some() {
             // Callbacks come in the order of their requests, so this follows the batch's reads.
@@ -139,9 +136,9 @@ impl Frame {
 
     fn drain(&mut self) {
         loop {
-            self.record();
+            self.record(Flush::All);
             self.wait();
-            let device = &mut self.driver.executor;
+            let device = self.driver.executor();
             device.timestamps.collect(&device.gpu.rd, true);
             if !device.downloads.has_backlog() {
                 return;
@@ -151,6 +148,6 @@ impl Frame {
 
     /// A blocking read submits everything, waits for it and fires the pending callbacks.
     fn wait(&mut self) {
-        self.driver.executor.gpu.rd.buffer_get_data(self.fence);
+        self.driver.executor().gpu.rd.buffer_get_data(self.fence);
     }
 }

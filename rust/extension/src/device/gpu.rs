@@ -2,14 +2,15 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use compute_nodes_runtime::{Code, Fault, MAX_PUSH_CONSTANT_BYTES, StorageSpec};
-use compute_nodes_shader::Interface;
-use godot::classes::rendering_device::{ShaderStage, StorageBufferUsage, UniformType};
-use godot::classes::{Engine, Os, RdShaderSpirv, RdUniform, RenderingDevice};
+use compute_nodes_runtime::{Code, Fault, Helper, Lane, MAX_PUSH_CONSTANT_BYTES, StorageSpec};
+use godot::classes::rendering_device::{StorageBufferUsage, UniformType};
+use godot::classes::{Os, RdUniform, RenderingDevice};
 use godot::global::Error;
 use godot::prelude::*;
 
 use super::list::Lists;
+use super::programs::Pipeline;
+use super::runtime;
 
 /// Uploads pass through a PackedByteArray of at most this size, which stays in cache.
 const UPLOAD_CHUNK: usize = 1 << 20;
@@ -27,9 +28,7 @@ pub fn gpu_bytes() -> usize {
 
 pub struct Gpu {
     pub rd: Gd<RenderingDevice>,
-    pub is_local: bool,
-    /// Godot 4.7 wants a push constant's exact size; earlier versions want it padded to 16.
-    pads_push_constants: bool,
+    pub lane: Lane,
     /// The engine passes labels on to GPU captures only under `--verbose`.
     pub wants_labels: bool,
     lists: Lists,
@@ -50,19 +49,12 @@ pub enum BufferKind {
     Indirect,
 }
 
-#[derive(Clone, Copy)]
-pub struct Pipeline {
-    pub shader: Rid,
-    pipeline: Rid,
-    push_size: usize,
-}
-
 pub enum Groups {
     Direct([u32; 3]),
     Indirect(Rid, u32),
 }
 
-fn refused(what: impl std::fmt::Display) -> Fault {
+pub fn refused(what: impl std::fmt::Display) -> Fault {
     Fault::new(Code::CantCreate, format_args!("the device refused {what}"))
 }
 
@@ -83,24 +75,20 @@ pub fn uniform(kind: UniformType, binding: u32, ids: &[Rid]) -> Gd<RdUniform> {
     uniform
 }
 
-impl Pipeline {
-    pub fn count(&self) {
-        Gpu::count(self.shader, 0);
-        Gpu::count(self.pipeline, 0);
-    }
-}
-
 impl Gpu {
-    pub fn new(rd: Gd<RenderingDevice>, is_local: bool) -> Self {
-        let version: i64 = Engine::singleton().get_version_info().at("hex").to();
+    pub fn new(rd: Gd<RenderingDevice>, lane: Lane) -> Self {
         Self {
             lists: Lists::new(rd.clone(), MAX_PUSH_CONSTANT_BYTES),
             rd,
-            is_local,
-            pads_push_constants: version < 0x04_07_00,
+            lane,
             wants_labels: Os::singleton().is_stdout_verbose(),
             staging: PackedByteArray::new(),
         }
+    }
+
+    /// Whether it is a device of our own, and not the engine's main one.
+    pub fn is_local(&self) -> bool {
+        self.lane != Lane::Frame
     }
 
     /// Counts a RID that is held for a node or a job.
@@ -187,47 +175,38 @@ impl Gpu {
         )
     }
 
-    /// Its RIDs are not counted yet.
-    pub fn compile(
-        &mut self,
-        spirv: &[u8],
-        interface: &Interface,
-        label: &str,
-    ) -> Result<Pipeline, Fault> {
-        let mut stages = RdShaderSpirv::new_gd();
-        stages.set_stage_bytecode(ShaderStage::COMPUTE, &PackedByteArray::from(spirv));
-        let shader = self
-            .rd
-            .shader_create_from_spirv_ex(&stages)
-            .name(label)
-            .done();
-        if !shader.is_valid() {
-            return Err(refused("the shader"));
-        }
-        let pipeline = self.rd.compute_pipeline_create(shader);
-        if !pipeline.is_valid() {
-            self.rd.free_rid(shader);
-            return Err(refused("to compile the shader"));
-        }
-        self.rd.set_resource_name(pipeline, label);
-        let exact = interface
-            .push_constants
-            .as_ref()
-            .map_or(0, |push| push.block.size() as usize);
-        let push_size = exact.next_multiple_of(if self.pads_push_constants { 16 } else { 4 });
-        Ok(Pipeline {
-            shader,
-            pipeline,
-            push_size,
-        })
+    /// The tasks that need a helper wait until it has been compiled.
+    fn helper(&self, helper: Helper) -> Result<Pipeline, Fault> {
+        Ok(Pipeline::of(
+            &runtime().helper(self.lane, helper).compiled()?.executable,
+        ))
     }
 
-    /// Frees a pipeline that was counted.
-    pub fn free_pipeline(&mut self, pipeline: Pipeline) {
-        for rid in [pipeline.pipeline, pipeline.shader] {
-            self.rd.free_rid(rid);
-            Self::uncount(0);
+    /// The uniform set for a helper's two buffers.
+    pub fn create_helper_set(&mut self, helper: Helper, buffers: [Rid; 2]) -> Result<Rid, Fault> {
+        let uniforms =
+            [0, 1].map(|i| uniform(UniformType::STORAGE_BUFFER, i, &[buffers[i as usize]]));
+        self.create_set(&uniforms, &self.helper(helper)?, 0)
+    }
+
+    pub fn run_helper(
+        &mut self,
+        helper: Helper,
+        set: Rid,
+        arguments: &[u32],
+        groups: u32,
+    ) -> Result<(), Fault> {
+        // A release build of the engine crashes on a dead set.
+        if !self.rd.uniform_set_is_valid(set) {
+            return Err(Fault::invalid("a borrowed RID has been freed"));
         }
+        let groups = Groups::Direct([groups, 1, 1]);
+        self.dispatch(
+            &self.helper(helper)?,
+            &[(0, set)],
+            bytemuck::cast_slice(arguments),
+            groups,
+        )
     }
 
     pub fn create_set(

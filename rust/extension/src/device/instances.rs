@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use compute_nodes_graph::InstanceLayout;
 use compute_nodes_runtime::{Bytes, StorageId};
 use godot::classes::RenderingServer;
 use godot::classes::rendering_server::MultimeshTransformFormat;
@@ -9,25 +10,6 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::frame;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct InstanceLayout {
-    pub count: usize,
-    pub is_3d: bool,
-    pub has_colors: bool,
-    pub has_custom_data: bool,
-}
-
-impl InstanceLayout {
-    pub fn transform_rows(&self) -> usize {
-        2 + usize::from(self.is_3d)
-    }
-
-    /// The vec4s of one instance.
-    pub fn rows(&self) -> usize {
-        self.transform_rows() + usize::from(self.has_colors) + usize::from(self.has_custom_data)
-    }
-}
 
 pub enum InstanceData {
     Storage(StorageId),
@@ -60,7 +42,7 @@ impl InstanceBuffer {
                     Some(source) => {
                         device
                             .gpu
-                            .copy((source, 0), (target, 0), layout.count * layout.rows() * 16)
+                            .copy((source, 0), (target, 0), layout.count * layout.stride())
                     }
                     None => Ok(()),
                 },

@@ -1,20 +1,20 @@
 //! Records dispatches, and keeps what each kernel needs on the device.
 
+use std::collections::HashMap;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use compute_nodes_runtime::{
-    Binding, Bytecode, Bytes, Count, Dispatch, Fault, Launch, Piece, ProgramId, StorageId,
+    Binding, Bytecode, Bytes, Compiled, Count, Dispatch, Fault, Helper, InstanceKey, Launch, Piece,
+    StorageId,
 };
 use compute_nodes_shader::PortKind;
 use godot::prelude::*;
-use slotmap::SecondaryMap;
 
 use super::buffers::Buffers;
-use super::builtin::{Builtin, Builtins};
-use super::gpu::{Allocation, BufferKind, Gpu, Groups, Pipeline};
-use super::pipelines::Pipelines;
+use super::gpu::{Allocation, BufferKind, Gpu, Groups};
+use super::programs::Pipeline;
 use super::sets::SetCache;
 use super::textures::Textures;
 use super::uniforms::{Sources, create_sets, with_engine_textures};
@@ -24,25 +24,23 @@ const PIECE_BYTES: usize = 48;
 const PLAN_BYTES: usize = 64;
 
 /// The kernels whose cached sets may hold each storage.
-type Users = SecondaryMap<StorageId, BTreeSet<ProgramId>>;
+type Users = HashMap<StorageId, BTreeSet<InstanceKey>>;
 
 #[derive(Default)]
 pub struct Kernels {
-    kernels: BTreeMap<ProgramId, Kernel>,
-    pipelines: Pipelines,
+    kernels: BTreeMap<InstanceKey, Kernel>,
     users: Users,
 }
 
 struct Kernel {
     code: Arc<Bytecode>,
     pipeline: Pipeline,
-    has_guard: bool,
     /// The ports that may need a buffer of the kernel's own.
     blocks: Vec<Block>,
     /// What a rewritten shader reads its sizes from, and what was last written there.
     hidden: Option<Allocation>,
     piece: Option<Piece>,
-    lengths: Vec<u32>,
+    port_bytes: Arc<[u32]>,
     /// Where the count kernel leaves the size of a live or indirect dispatch.
     plan: Option<Allocation>,
     plan_sets: SetCache,
@@ -65,42 +63,20 @@ impl Kernels {
     pub fn dispatch(
         &mut self,
         gpu: &mut Gpu,
-        builtins: &mut Builtins,
         buffers: &Buffers,
         textures: &mut Textures,
         dispatch: &Dispatch,
         piece: &Piece,
     ) -> Result<(), Fault> {
         let launch = &dispatch.launch;
-        let id = launch.program.id;
-        // A guard costs a short kernel a tenth of its time, so it is left out until needed.
-        let needs_guard = launch.has_surplus
-            && launch
-                .program
-                .code
-                .rewritten()
-                .is_ok_and(|code| code.guarded);
-        if needs_guard
-            && self
-                .kernels
-                .get(&id)
-                .is_some_and(|kernel| !kernel.has_guard)
-        {
-            self.release(gpu, id);
-        }
+        let id = launch.instance.key;
         let kernel = match self.kernels.entry(id) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Kernel::new(
-                self.pipelines.acquire(gpu, launch, needs_guard)?,
-                needs_guard,
-                launch,
-            )),
+            Entry::Vacant(new) => new.insert(Kernel::new(launch.compiled()?)),
         };
         let mut note_user = |used: &mut BTreeSet<StorageId>, storage| {
             used.insert(storage);
-            if let Some(users) = self.users.entry(storage) {
-                users.or_default().insert(id);
-            }
+            self.users.entry(storage).or_default().insert(id);
         };
         kernel.fill_blocks(gpu, buffers, dispatch)?;
         kernel.fill_hidden(gpu, launch, piece)?;
@@ -108,13 +84,7 @@ impl Kernels {
             Count::Fixed => Groups::Direct(piece.groups),
             Count::Live(source) | Count::Indirect(source, _) => {
                 note_user(&mut kernel.used, source);
-                kernel.plan_on_device(
-                    gpu,
-                    builtins,
-                    (source, buffers[source].rid),
-                    launch,
-                    piece,
-                )?
+                kernel.plan_on_device(gpu, (source, buffers[source].rid), launch, piece)?
             }
         };
         let Kernel {
@@ -157,7 +127,7 @@ impl Kernels {
                 own: &own,
                 hidden,
             };
-            create_sets(gpu, &mut sources, dispatch, bindings, pipeline, sets)
+            create_sets(gpu, &mut sources, &code.signature, bindings, pipeline, sets)
         })?;
         if !gpu.wants_labels {
             return gpu.dispatch(pipeline, sets, &dispatch.push_constants, groups);
@@ -170,8 +140,8 @@ impl Kernels {
     }
 
     pub fn forget_storage(&mut self, gpu: &mut Gpu, storage: StorageId) {
-        for program in self.users.remove(storage).unwrap_or_default() {
-            if let Some(kernel) = self.kernels.get_mut(&program) {
+        for instance in self.users.remove(&storage).unwrap_or_default() {
+            if let Some(kernel) = self.kernels.get_mut(&instance) {
                 kernel.used.remove(&storage);
                 kernel.sets.forget(gpu, storage);
                 kernel.plan_sets.forget(gpu, storage);
@@ -179,12 +149,12 @@ impl Kernels {
         }
     }
 
-    pub fn release(&mut self, gpu: &mut Gpu, program: ProgramId) {
-        let Some(mut kernel) = self.kernels.remove(&program) else {
+    pub fn release(&mut self, gpu: &mut Gpu, instance: InstanceKey) {
+        let Some(mut kernel) = self.kernels.remove(&instance) else {
             return;
         };
         for storage in kernel.used {
-            self.users[storage].remove(&program);
+            self.users.entry(storage).or_default().remove(&instance);
         }
         kernel.sets.free_all(gpu);
         kernel.plan_sets.free_all(gpu);
@@ -193,12 +163,11 @@ impl Kernels {
             .chain([kernel.hidden, kernel.plan])
             .flatten()
             .for_each(|buffer| gpu.free(buffer));
-        self.pipelines.release(gpu, &kernel.code, kernel.has_guard);
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
-        while let Some(program) = self.kernels.keys().next().copied() {
-            self.release(gpu, program);
+        while let Some(instance) = self.kernels.keys().next().copied() {
+            self.release(gpu, instance);
         }
     }
 }
@@ -218,8 +187,8 @@ fn lazily(
 }
 
 impl Kernel {
-    fn new(pipeline: Pipeline, has_guard: bool, launch: &Launch) -> Self {
-        let code = launch.program.code.clone();
+    fn new(compiled: &Compiled) -> Self {
+        let (code, pipeline) = (compiled.code.clone(), Pipeline::of(&compiled.executable));
         let ports = code
             .interface()
             .ports
@@ -240,10 +209,9 @@ impl Kernel {
             blocks: blocks.collect(),
             code,
             pipeline,
-            has_guard,
             hidden: None,
             piece: None,
-            lengths: Vec::new(),
+            port_bytes: Arc::default(),
             plan: None,
             plan_sets: SetCache::default(),
             sets: SetCache::default(),
@@ -297,7 +265,7 @@ impl Kernel {
     #[inline]
     fn fill_hidden(&mut self, gpu: &mut Gpu, launch: &Launch, piece: &Piece) -> Result<(), Fault> {
         let knows_piece = piece.count != Count::Fixed || self.piece.as_ref() == Some(piece);
-        if knows_piece && self.lengths == launch.lengths && self.hidden.is_some() {
+        if knows_piece && self.port_bytes == launch.port_bytes && self.hidden.is_some() {
             return Ok(());
         }
         let Ok(rewritten) = self.code.rewritten() else {
@@ -313,11 +281,14 @@ impl Kernel {
         let vectors = [piece.guard, piece.first, piece.total]
             .into_iter()
             .flat_map(|[x, y, z]| [x, y, z, 0]);
-        let lengths = rewritten.lengths.iter().map(|&port| launch.lengths[port]);
+        let lengths = rewritten
+            .lengths
+            .iter()
+            .map(|&port| self.code.length(port, launch.port_bytes[port]));
         let words: smallvec::SmallVec<[u32; 16]> = vectors.chain(lengths).collect();
         gpu.update(buffer, 0, bytemuck::cast_slice(&words))?;
         self.piece = Some(*piece);
-        self.lengths.clone_from(&launch.lengths);
+        self.port_bytes.clone_from(&launch.port_bytes);
         Ok(())
     }
 
@@ -325,7 +296,6 @@ impl Kernel {
     fn plan_on_device(
         &mut self,
         gpu: &mut Gpu,
-        builtins: &mut Builtins,
         source: (StorageId, Rid),
         launch: &Launch,
         piece: &Piece,
@@ -340,10 +310,7 @@ impl Kernel {
         let sets = self
             .plan_sets
             .get(gpu, &[Binding::Storage(source.0)], |gpu, sets| {
-                sets.push((
-                    0,
-                    builtins.create_set(gpu, Builtin::Count, [source.1, plan])?,
-                ));
+                sets.push((0, gpu.create_helper_set(Helper::Count, [source.1, plan])?));
                 Ok(false)
             })?;
         let (index, local_size) = match piece.count {
@@ -361,10 +328,10 @@ impl Kernel {
             height,
             depth,
             local_size,
-            launch.capacity,
+            launch.geometry.capacity,
             is_guarded,
         ];
-        builtins.run(gpu, Builtin::Count, sets[0].1, &arguments, 1)?;
+        gpu.run_helper(Helper::Count, sets[0].1, &arguments, 1)?;
         if let Some(hidden) = self.hidden {
             self.piece = None;
             gpu.copy((plan, 0), (hidden.rid, 0), PIECE_BYTES)?;

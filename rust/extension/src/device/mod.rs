@@ -1,8 +1,7 @@
 //! The executors of the two GPU backends. Nothing else names `RenderingDevice`.
 
-pub mod background;
+mod background;
 mod buffers;
-mod builtin;
 mod downloads;
 mod foreign;
 pub mod frame;
@@ -10,7 +9,8 @@ mod gpu;
 mod instances;
 mod kernels;
 mod list;
-mod pipelines;
+mod platform;
+mod programs;
 mod screen;
 mod sets;
 mod textures;
@@ -18,11 +18,12 @@ mod timestamps;
 mod uniforms;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
-    Binding, Count, Dispatch, Executor, Fault, Limits, Piece, Place, ProgramId, Stamp, StorageId,
-    StorageSpec, Transfer,
+    Dispatch, Executable, Executor, Fault, InstanceKey, Lane, Limits, Pattern, Piece, Place,
+    ShouldStop, Stamp, StorageId, StorageSpec, Transfer,
 };
 pub use foreign::{can_store_to, check_loan, shape_of};
 use godot::classes::rendering_device::Limit;
@@ -30,6 +31,7 @@ use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;
 pub use gpu::{gpu_bytes, live_rids};
 pub use instances::*;
+pub use platform::*;
 pub use screen::*;
 
 /// The recording that the main device and the local one share.
@@ -38,20 +40,18 @@ struct Device {
     buffers: buffers::Buffers,
     textures: textures::Textures,
     kernels: kernels::Kernels,
-    builtins: builtin::Builtins,
     downloads: downloads::Downloads,
     timestamps: timestamps::Timestamps,
     borrowed: BTreeSet<StorageId>,
 }
 
 impl Device {
-    fn new(rd: Gd<RenderingDevice>, is_local: bool) -> Self {
+    fn new(rd: Gd<RenderingDevice>, lane: Lane) -> Self {
         Self {
-            gpu: gpu::Gpu::new(rd, is_local),
+            gpu: gpu::Gpu::new(rd, lane),
             buffers: Default::default(),
             textures: Default::default(),
             kernels: Default::default(),
-            builtins: Default::default(),
             downloads: downloads::Downloads::new(),
             timestamps: Default::default(),
             borrowed: BTreeSet::new(),
@@ -61,7 +61,7 @@ impl Device {
     fn rid(&self, storage: StorageId) -> Option<Rid> {
         self.buffers
             .rid(storage)
-            .or_else(|| Some(self.textures.all.get(storage)?.rid))
+            .or_else(|| Some(self.textures.all.get(&storage)?.rid))
     }
 
     /// Refuses a borrowed storage that its owner has freed.
@@ -69,7 +69,7 @@ impl Device {
         if !self.borrowed.contains(&storage) {
             return Ok(());
         }
-        match self.textures.all.get(storage) {
+        match self.textures.all.get(&storage) {
             Some(texture) => textures::Foreign::of(&mut self.gpu.rd, texture.rid).map(drop),
             None => foreign::check_buffer(&mut self.gpu.rd, self.buffers[storage].rid),
         }
@@ -81,7 +81,7 @@ impl Device {
         self.buffers.free_all(&mut self.gpu);
         self.textures.free_all(&mut self.gpu);
         self.downloads.free_all(&mut self.gpu);
-        self.builtins.free_all(&mut self.gpu);
+        programs::free_all(&mut self.gpu);
     }
 
     /// Runs what a local device has recorded. Anything recorded between the engine's `submit`
@@ -111,36 +111,43 @@ impl Executor for Device {
         self.textures.release(&mut self.gpu, storage);
     }
 
-    fn release_program(&mut self, program: ProgramId) {
-        self.kernels.release(&mut self.gpu, program);
+    fn release_instance(&mut self, instance: InstanceKey) {
+        self.kernels.release(&mut self.gpu, instance);
     }
 
-    fn clear(&mut self, storage: StorageId) -> Result<(), Fault> {
+    fn release_program(&mut self, program: &Executable) {
+        programs::Pipeline::of(program).free(&mut self.gpu);
+    }
+
+    fn clear(
+        &mut self,
+        storage: StorageId,
+        range: Range<usize>,
+        pattern: Pattern,
+    ) -> Result<(), Fault> {
         self.check(storage)?;
-        match self.textures.all.get(storage) {
-            Some(texture) => texture.clear(&mut self.gpu),
-            None => self.buffers.clear(&mut self.gpu, storage),
+        match self.textures.all.get(&storage) {
+            Some(texture) => texture.clear(&mut self.gpu, pattern),
+            None => self.buffers.clear(&mut self.gpu, storage, range),
         }
     }
 
     fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
         self.check(to.storage)?;
-        if let Some(texture) = self.textures.all.get(to.storage) {
-            return texture.upload(&mut self.gpu, rows);
+        if let Some(texture) = self.textures.all.get(&to.storage) {
+            return texture.upload(&mut self.gpu, to.region.offset, rows);
         }
         let (rid, offset) = self.buffers.tight_rows(&mut self.gpu, to)?;
         self.gpu.update(rid, offset, rows)?;
-        self.buffers.scatter(&mut self.gpu, &mut self.builtins, to)
+        self.buffers.scatter(&mut self.gpu, to)
     }
 
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
         self.check(from.storage)?;
-        if let Some(texture) = self.textures.all.get(from.storage) {
+        if let Some(texture) = self.textures.all.get(&from.storage) {
             self.downloads.start_texture(&mut self.gpu, texture, into)?;
         } else {
-            let (rid, offset) = self
-                .buffers
-                .gather(&mut self.gpu, &mut self.builtins, from)?;
+            let (rid, offset) = self.buffers.gather(&mut self.gpu, from)?;
             self.downloads.start(
                 &mut self.gpu,
                 rid,
@@ -148,7 +155,7 @@ impl Executor for Device {
                 into,
             )?;
         }
-        while self.gpu.is_local && self.downloads.has_backlog() {
+        while self.gpu.is_local() && self.downloads.has_backlog() {
             self.sync();
             self.downloads.advance(&mut self.gpu);
         }
@@ -158,29 +165,24 @@ impl Executor for Device {
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
         self.check(from.storage)?;
         self.check(to.storage)?;
-        if let Some(texture) = self.textures.all.get(from.storage) {
-            return texture.copy_to(&mut self.gpu, &self.textures.all[to.storage]);
+        if let Some(texture) = self.textures.all.get(&from.storage) {
+            return texture.copy_to(&mut self.gpu, &self.textures.all[&to.storage]);
         }
-        let source = self
-            .buffers
-            .gather(&mut self.gpu, &mut self.builtins, from)?;
+        let source = self.buffers.gather(&mut self.gpu, from)?;
         let target = self.buffers.tight_rows(&mut self.gpu, to)?;
         self.gpu.copy(source, target, from.region.size())?;
-        self.buffers.scatter(&mut self.gpu, &mut self.builtins, to)
+        self.buffers.scatter(&mut self.gpu, to)
     }
 
     #[inline]
-    fn dispatch(&mut self, dispatch: &Dispatch, piece: &Piece) -> Result<(), Fault> {
+    fn dispatch(&mut self, dispatch: &Dispatch, piece: &Piece, _: ShouldStop) -> Result<(), Fault> {
         if !self.borrowed.is_empty() {
-            if let Count::Live(storage) | Count::Indirect(storage, _) = piece.count {
-                self.check(storage)?;
-            }
-            let mut storages = dispatch.bindings.iter().filter_map(Binding::storage);
-            storages.try_for_each(|storage| self.check(storage))?;
+            dispatch
+                .storages()
+                .try_for_each(|storage| self.check(storage))?;
         }
         self.kernels.dispatch(
             &mut self.gpu,
-            &mut self.builtins,
             &self.buffers,
             &mut self.textures,
             dispatch,
@@ -188,8 +190,15 @@ impl Executor for Device {
         )
     }
 
+    fn can_split(&self, dispatch: &Dispatch) -> bool {
+        dispatch
+            .launch
+            .compiled()
+            .is_ok_and(|compiled| compiled.code.rewritten().is_ok())
+    }
+
     fn timestamp(&mut self, stamp: Stamp) {
-        if self.gpu.is_local && self.timestamps.is_full() {
+        if self.gpu.is_local() && self.timestamps.is_full() {
             self.sync();
         }
         self.timestamps.capture(&mut self.gpu.rd, stamp);

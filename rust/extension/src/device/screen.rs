@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{StorageId, TextureKind, TextureShape};
+use godot::classes::image::Format;
 use godot::classes::rendering_server::TextureLayeredType;
 use godot::classes::{Image, RenderingServer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::frame;
-use crate::context::Shared;
-use crate::convert::to_images;
+use crate::shared::SharedValue;
 
 /// Its contents change only on the render thread, in the order of the calls.
 pub struct Screen {
@@ -49,7 +49,12 @@ pub fn blank(kind: TextureKind) -> (TextureShape, Array<Gd<Image>>) {
         format: TexelFormat::RGBA8,
         levels: 1,
     };
-    (shape, to_images(&shape, &[0; 4]))
+    (
+        shape,
+        Image::create_empty(1, 1, false, Format::RGBA8)
+            .into_iter()
+            .collect(),
+    )
 }
 
 impl Screen {
@@ -81,9 +86,9 @@ impl Screen {
     }
 
     pub fn show_images(self: &Arc<Self>, images: Array<Gd<Image>>) {
-        let (screen, images) = (self.clone(), Shared(images));
+        let (screen, images) = (self.clone(), SharedValue::new(images.to_variant()));
         frame::on_render_thread(
-            move || screen.replace(Showing::Images, || create(screen.kind, &images)),
+            move || screen.replace(Showing::Images, || create(screen.kind, &images.to())),
             false,
         );
     }
@@ -92,7 +97,7 @@ impl Screen {
     pub fn show_storage(self: &Arc<Self>, storage: StorageId) {
         let screen = self.clone();
         frame::with_device(move |device| {
-            let Some(texture) = device.textures.all.get_mut(storage) else {
+            let Some(texture) = device.textures.all.get_mut(&storage) else {
                 return;
             };
             texture.screens.retain(|other| !Arc::ptr_eq(other, &screen));

@@ -5,18 +5,17 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
-    Code, Fault, Repeat, Sampler, StorageId, StorageSpec, TextureKind, TextureShape,
+    Code, Fault, Pattern, Repeat, Sampler, StorageId, StorageSpec, TextureKind, TextureShape,
 };
 use godot::classes::rendering_device::{
     SamplerFilter, SamplerRepeatMode, TextureType, TextureUsageBits,
 };
 use godot::classes::{RdSamplerState, RdTextureFormat, RdTextureView, RenderingDevice};
 use godot::prelude::*;
-use slotmap::SecondaryMap;
 
 use super::Screen;
 use super::gpu::{Allocation, Gpu, checked};
-use crate::convert::{data_format, texel_format};
+use crate::convert::{data_format, new_packed, texel_format};
 
 const TYPES: [(TextureKind, TextureType); 5] = [
     (TextureKind::Flat, TextureType::TYPE_2D),
@@ -37,7 +36,7 @@ pub struct Texture {
 
 #[derive(Default)]
 pub struct Textures {
-    pub all: SecondaryMap<StorageId, Texture>,
+    pub all: HashMap<StorageId, Texture>,
     samplers: HashMap<Sampler, Rid>,
 }
 
@@ -179,7 +178,7 @@ impl Textures {
     }
 
     pub fn release(&mut self, gpu: &mut Gpu, storage: StorageId) {
-        if let Some(texture) = self.all.remove(storage) {
+        if let Some(texture) = self.all.remove(&storage) {
             texture
                 .screens
                 .iter()
@@ -189,7 +188,7 @@ impl Textures {
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
-        for storage in self.all.keys().collect::<Vec<_>>() {
+        for storage in self.all.keys().copied().collect::<Vec<_>>() {
             self.release(gpu, storage);
         }
         self.samplers
@@ -223,24 +222,40 @@ impl Textures {
 }
 
 impl Texture {
-    pub fn clear(&self, gpu: &mut Gpu) -> Result<(), Fault> {
-        let zero = Color::from_rgba(0.0, 0.0, 0.0, 0.0);
-        checked(
-            gpu.rd
-                .texture_clear(self.rid, zero, 0, self.shape.levels, 0, self.shape.layers()),
-            "to clear a texture",
-        )
+    pub fn clear(&self, gpu: &mut Gpu, pattern: Pattern) -> Result<(), Fault> {
+        let TextureShape { format, levels, .. } = self.shape;
+        // The engine clears with floats, which each driver gives an integer format differently.
+        if pattern != Pattern::ZERO && !format.scalar().is_float() {
+            return self.upload(gpu, 0, &pattern.repeated(self.shape.bytes())?);
+        }
+        let [r, g, b, a] = format
+            .decode(&pattern.bytes()[..format.size()])
+            .map(|channel| channel as f32);
+        let cleared = gpu.rd.texture_clear(
+            self.rid,
+            Color { r, g, b, a },
+            0,
+            levels,
+            0,
+            self.shape.layers(),
+        );
+        checked(cleared, "to clear a texture")
     }
 
-    /// The engine takes each layer with all its levels; we keep each level with all its layers.
-    pub fn upload(&self, gpu: &mut Gpu, texels: &[u8]) -> Result<(), Fault> {
+    /// Uploads all of the texture, or whole rows of one that has no mipmaps.
+    pub fn upload(&self, gpu: &mut Gpu, offset: usize, texels: &[u8]) -> Result<(), Fault> {
+        if texels.len() < self.shape.bytes() {
+            return self.upload_rows(gpu, offset, texels);
+        }
+        // The engine takes each layer with all its levels; we keep each level with all its layers.
         let layers = self.shape.layers() as usize;
+        let mut data = new_packed(texels.len() / layers)?;
         (0..layers).try_for_each(|layer| {
-            let (mut data, mut rest) = (PackedByteArray::new(), texels);
+            let (mut source, mut target) = (texels, data.as_mut_slice());
             for level in 0..self.shape.levels {
-                let (all, later) = rest.split_at(self.shape.level_bytes(level));
-                data.extend_array(&all[all.len() / layers * layer..][..all.len() / layers].into());
-                rest = later;
+                let size = self.shape.level_bytes(level) / layers;
+                target[..size].copy_from_slice(&source[size * layer..][..size]);
+                (source, target) = (&source[size * layers..], &mut target[size..]);
             }
             checked(
                 gpu.rd.texture_update(self.rid, layer as u32, &data),
@@ -249,19 +264,70 @@ impl Texture {
         })
     }
 
+    /// The engine uploads only whole layers, so rows go through a texture of their own size.
+    fn upload_rows(&self, gpu: &mut Gpu, offset: usize, mut texels: &[u8]) -> Result<(), Fault> {
+        let (row_bytes, [width, height, _]) = (self.shape.row_bytes(), self.shape.size);
+        let is_volume = self.shape.kind == TextureKind::Volume;
+        let mut row = (offset / row_bytes) as u32;
+        while !texels.is_empty() {
+            let (y, z, rows) = (
+                row % height,
+                row / height,
+                (texels.len() / row_bytes) as u32,
+            );
+            let slices = if is_volume && y == 0 {
+                (rows / height).max(1)
+            } else {
+                1
+            };
+            let kind = if is_volume {
+                TextureKind::Volume
+            } else {
+                TextureKind::Flat
+            };
+            let strip = TextureShape {
+                kind,
+                size: [width, rows.min(height - y), slices],
+                ..self.shape
+            };
+            let (piece, rest) = texels.split_at(strip.bytes());
+            let to = if is_volume {
+                (self.rid, 0, [0, y, z])
+            } else {
+                (self.rid, z, [0, y, 0])
+            };
+            let staged = allocate(gpu, &strip, "Compute Nodes upload")?;
+            let copied = checked(
+                gpu.rd.texture_update(staged.rid, 0, &piece.into()),
+                "an upload",
+            )
+            .and_then(|()| copy(gpu, (staged.rid, 0, [0; 3]), to, strip.size));
+            gpu.free(staged);
+            copied?;
+            (row, texels) = (row + strip.size[1] * slices, rest);
+        }
+        Ok(())
+    }
+
     pub fn copy_to(&self, gpu: &mut Gpu, other: &Self) -> Result<(), Fault> {
         let [width, height, depth] = self.shape.size;
         let size = [width, height, depth / self.shape.layers()];
-        (0..self.shape.layers())
-            .try_for_each(|layer| copy(gpu, (self.rid, layer, [0; 3]), (other.rid, layer), size))
+        (0..self.shape.layers()).try_for_each(|layer| {
+            copy(
+                gpu,
+                (self.rid, layer, [0; 3]),
+                (other.rid, layer, [0; 3]),
+                size,
+            )
+        })
     }
 }
 
-/// Copies a box, from a layer and a corner to the start of another texture's layer.
+/// Copies a box, between two textures that are each given with a layer and a corner.
 pub fn copy(
     gpu: &mut Gpu,
     from: (Rid, u32, [u32; 3]),
-    to: (Rid, u32),
+    to: (Rid, u32, [u32; 3]),
     size: [u32; 3],
 ) -> Result<(), Fault> {
     let vector = |sides: [u32; 3]| Vector3::from_array(sides.map(|side| side as f32));
@@ -270,7 +336,7 @@ pub fn copy(
             from.0,
             to.0,
             vector(from.2),
-            Vector3::ZERO,
+            vector(to.2),
             vector(size),
             0,
             0,

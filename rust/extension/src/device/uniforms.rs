@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use compute_nodes_runtime::{
-    Binding, Dispatch, Fault, Native, PortInfo, Sampler, declared_image, declared_kind,
-};
+use compute_nodes_runtime::{Binding, Fault, Native, PortInfo, Sampler, Signature};
 use compute_nodes_shader::PortKind;
 use godot::classes::RenderingServer;
 use godot::classes::rendering_device::{SamplerFilter, TextureUsageBits, UniformType};
@@ -12,7 +10,8 @@ use godot::prelude::*;
 use smallvec::SmallVec;
 
 use super::buffers::Buffers;
-use super::gpu::{Gpu, Pipeline, uniform};
+use super::gpu::{Gpu, uniform};
+use super::programs::Pipeline;
 use super::sets::Sets;
 use super::textures::{Foreign, Textures};
 
@@ -43,22 +42,14 @@ pub fn with_engine_textures(bindings: &[Binding]) -> SmallVec<[Binding; 4]> {
 pub fn create_sets(
     gpu: &mut Gpu,
     sources: &mut Sources,
-    dispatch: &Dispatch,
+    signature: &Signature,
     bindings: &[Binding],
     pipeline: &Pipeline,
     sets: &mut Sets,
 ) -> Result<bool, Fault> {
     let mut uniforms = BTreeMap::<u32, Vec<_>>::new();
     let mut is_fragile = false;
-    for (index, info) in dispatch
-        .launch
-        .program
-        .code
-        .signature
-        .ports
-        .iter()
-        .enumerate()
-    {
+    for (index, info) in signature.ports.iter().enumerate() {
         let kind = match info.port.kind {
             PortKind::StorageBuffer(_) => UniformType::STORAGE_BUFFER,
             PortKind::UniformBuffer(_) => UniformType::UNIFORM_BUFFER,
@@ -76,7 +67,7 @@ pub fn create_sets(
                 ),
                 Binding::Storage(_) | Binding::Parameters => ((sources.own)(index), true),
                 Binding::Texture(storage, _) => {
-                    let texture = &sources.textures.all[storage];
+                    let texture = &sources.textures.all[&storage];
                     (texture.rid, texture.owned.is_some())
                 }
                 Binding::Sampler(sampler) => (sources.textures.sampler(gpu, sampler), true),
@@ -124,9 +115,9 @@ fn check_texture(
     sampler: Sampler,
 ) -> Result<Sampler, Fault> {
     let texture = Foreign::of(&mut gpu.rd, rid)?;
-    let image = declared_image(&info.port);
-    if let Some(wanted) = image
-        .and_then(declared_kind)
+    let image = info.image();
+    if let Some(wanted) = info
+        .texture_kind()
         .filter(|wanted| texture.kind != Some(*wanted))
     {
         return Err(Fault::invalid(format!(

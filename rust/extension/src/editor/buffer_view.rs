@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Layout, Meaning, Readout, Value};
-use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId};
+use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId, UNHURRIED};
 use compute_nodes_shader::Type;
 use godot::classes::{Control, Label, SpinBox, Tree, VBoxContainer};
 use godot::prelude::*;
 
 use super::inspector::View;
-use super::survey::Survey;
 use super::widgets::{child, chooser, counted, paragraph, say, scaled};
-use crate::context::runtime;
+use crate::classes::wire_parent_of;
+use crate::device::runtime;
+use crate::registry::id_of;
 
 const PAGE_ROWS: usize = 8;
 /// The most items of an array that one cell lists.
@@ -68,11 +69,11 @@ impl BufferView {
             page,
             state.write_count(id),
             state.shapes(),
-            state.lent_storage(id),
+            state.newest(id),
         ));
         let (layout, count, bytes) = (
-            state.layout(id).cloned(),
-            state.count(id),
+            state.buffer(id).layout.clone(),
+            state.buffer(id).count,
             state.byte_size(id),
         );
         drop(state);
@@ -107,7 +108,7 @@ impl BufferView {
             count: -1,
         });
         let parts = std::iter::once(rows).chain(header);
-        let reads = parts.map(|part| runtime().lock().submit_read(id, part));
+        let reads = parts.map(|part| runtime().lock().submit_read(id, part, UNHURRIED));
         let reads = reads.collect::<Result<_, _>>()?;
         self.loading = Some(Page {
             layout,
@@ -180,8 +181,7 @@ impl View for BufferView {
     }
 
     fn refresh(&mut self, node: &Gd<Node>) {
-        // Planning gives the buffer the type of its ports.
-        Survey::around(node.instance_id());
+        wire_parent_of(id_of(node));
         let is_ready = |page: &mut Page| page.reads.iter().all(|(job, _)| job.is_done());
         let loaded = if self.loading.is_none() {
             self.load()

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Size, volume};
+use compute_nodes_graph::{Coverage, Size};
+use compute_nodes_runtime::volume;
 use godot::classes::{Control, VBoxContainer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::survey::Dispatch;
 use super::widgets::{child, color, counted, on, scaled};
 
 /// The most columns and rows of workgroups that are drawn.
 const SLOTS: [u32; 2] = [8, 4];
 const SLOT_HEIGHT: f32 = 20.0;
 
-pub fn summary(dispatch: &Dispatch) -> String {
-    let (resolved, local_size) = (dispatch.resolved, dispatch.local_size);
-    let all = [local_size, resolved.invocations.unwrap_or(resolved.groups)];
+pub fn summary(dispatch: &Coverage) -> String {
+    let local_size = dispatch.local_size;
+    let all = [local_size, dispatch.invocations.unwrap_or(dispatch.groups)];
     let is_used = |axis: &usize| all.iter().any(|size| size[*axis] > 1);
     let axes = (1..3).rfind(is_used).map_or(1, |axis| axis + 1);
     let sides = |size: [u32; 3]| size.map(|side| side.to_string())[..axes].join(" × ");
@@ -24,9 +24,9 @@ pub fn summary(dispatch: &Dispatch) -> String {
         1 => counted(size[0].into(), noun),
         _ => format!("{} {noun}s", sides(size)),
     };
-    let (local, groups) = (sides(local_size), amount(resolved.groups, "group"));
-    let launched = volume(resolved.groups).saturating_mul(volume(local_size));
-    match (dispatch.size, resolved.invocations) {
+    let (local, groups) = (sides(local_size), amount(dispatch.groups, "group"));
+    let launched = volume(dispatch.groups).saturating_mul(volume(local_size));
+    match (dispatch.size, dispatch.invocations) {
         (Size::Indirect(..), _) => format!("{local} a group; Indirect Buffer says how many groups"),
         (_, None) => format!("{groups} of {local} = {}", counted(launched, "invocation")),
         (size, Some(invocations)) => {
@@ -39,7 +39,7 @@ pub fn summary(dispatch: &Dispatch) -> String {
                 launched.saturating_sub(volume(invocations)),
                 "idle invocation",
             );
-            let limit = if resolved.counted.is_some() {
+            let limit = if dispatch.counted.is_some() {
                 "Up to "
             } else {
                 ""
@@ -54,7 +54,7 @@ pub fn summary(dispatch: &Dispatch) -> String {
 
 pub struct Picture {
     control: Gd<Control>,
-    dispatch: Arc<Mutex<Option<Dispatch>>>,
+    dispatch: Arc<Mutex<Option<Coverage>>>,
 }
 
 impl Picture {
@@ -73,13 +73,13 @@ impl Picture {
         Self { control, dispatch }
     }
 
-    pub fn show(&mut self, dispatch: Option<Dispatch>) {
+    pub fn show(&mut self, dispatch: Option<Coverage>) {
         let dispatch = dispatch.filter(|dispatch| {
-            !matches!(dispatch.size, Size::Indirect(..)) && volume(dispatch.resolved.groups) > 0
+            !matches!(dispatch.size, Size::Indirect(..)) && volume(dispatch.groups) > 0
         });
         self.control.set_visible(dispatch.is_some());
         if std::mem::replace(&mut *self.dispatch.lock(), dispatch) != dispatch {
-            let rows = dispatch.map_or(0, |dispatch| dispatch.resolved.groups[1].min(SLOTS[1]));
+            let rows = dispatch.map_or(0, |dispatch| dispatch.groups[1].min(SLOTS[1]));
             let height = scaled(SLOT_HEIGHT) * rows as f32;
             self.control
                 .set_custom_minimum_size(Vector2::new(0.0, height));
@@ -90,11 +90,11 @@ impl Picture {
 
 /// For each slot on an axis, the share of its workgroup that has data, or `None` for the slot
 /// that stands for the workgroups left out.
-fn slots(dispatch: &Dispatch, axis: usize) -> Vec<Option<f32>> {
-    let (groups, side) = (dispatch.resolved.groups[axis], dispatch.local_size[axis]);
+fn slots(dispatch: &Coverage, axis: usize) -> Vec<Option<f32>> {
+    let (groups, side) = (dispatch.groups[axis], dispatch.local_size[axis]);
     let count = groups.min(SLOTS[axis]) as usize;
     let mut slots = vec![Some(1.0); count];
-    if let Some(invocations) = dispatch.resolved.invocations {
+    if let Some(invocations) = dispatch.invocations {
         slots[count - 1] = Some(((invocations[axis] - 1) % side + 1) as f32 / side as f32);
     }
     if groups > SLOTS[axis] {
@@ -103,7 +103,7 @@ fn slots(dispatch: &Dispatch, axis: usize) -> Vec<Option<f32>> {
     slots
 }
 
-fn draw(canvas: &mut Gd<Control>, dispatch: &Dispatch) {
+fn draw(canvas: &mut Gd<Control>, dispatch: &Coverage) {
     let (columns, rows) = (slots(dispatch, 0), slots(dispatch, 1));
     let width = match dispatch.local_size[1] {
         1 => canvas.get_size().x / columns.len() as f32,

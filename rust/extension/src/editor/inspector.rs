@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use compute_nodes_graph::{Node as Entry, NodeId, Resource};
 use godot::classes::{Control, IEditorInspectorPlugin};
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyUsageFlags};
@@ -9,7 +10,7 @@ use godot::register::info::{PropertyHint, PropertyUsageFlags};
 use super::buffer_view::BufferView;
 use super::stage_view::{Note, StageView};
 use super::texture_view::TextureView;
-use crate::registry::{self, Entry};
+use crate::registry::{self, id_of};
 
 /// A control that follows a node.
 pub trait View {
@@ -20,7 +21,7 @@ pub trait View {
     fn refresh(&mut self, node: &Gd<Node>);
 }
 
-type Views = Vec<(InstanceId, Box<dyn View>)>;
+type Views = Vec<(NodeId, Box<dyn View>)>;
 
 thread_local! {
     static VIEWS: RefCell<Views> = RefCell::default();
@@ -48,13 +49,13 @@ pub fn drop_views() {
 fn keep(node: &Gd<Node>, mut view: impl View + 'static) -> Gd<Control> {
     view.refresh(node);
     let control = view.control().clone();
-    VIEWS.with_borrow_mut(|views| views.push((node.instance_id(), Box::new(view))));
+    VIEWS.with_borrow_mut(|views| views.push((id_of(node), Box::new(view))));
     control
 }
 
 fn entry_of(object: Option<Gd<Object>>) -> Option<(Gd<Node>, Entry)> {
     let node = object?.try_cast::<Node>().ok()?;
-    registry::find(node.instance_id()).map(|entry| (node, entry))
+    registry::find(id_of(&node)).map(|entry| (node, entry))
 }
 
 #[derive(GodotClass)]
@@ -70,7 +71,6 @@ impl IEditorInspectorPlugin for ComputeInspector {
     }
 
     fn parse_begin(&mut self, object: Option<Gd<Object>>) {
-        use compute_nodes_runtime::Resource;
         let control = match entry_of(object) {
             Some((node, Entry::Stage(_))) => keep(&node, StageView::new(&node)),
             Some((node, Entry::Resource(Resource::Buffer(id), _))) => {
@@ -116,7 +116,7 @@ pub fn complete_undo(arguments: &[&Variant]) {
     let (Ok(object), property) = (object.try_to::<Gd<Object>>(), property.to_string()) else {
         return;
     };
-    if registry::find_stage(object.instance_id()).is_none() {
+    if registry::find_stage(id_of(&object)).is_none() {
         return;
     }
     // A parameter that is not set reads as its default, but must not be set to that.

@@ -13,8 +13,8 @@ use super::importer::{ComputeExporter, ComputeShaderImporter};
 use super::inspector::{self, ComputeInspector};
 use super::scene_watch::SceneWatch;
 use super::template::{self, ComputeShaderMenu};
-use super::{advice, survey};
-use crate::pump;
+use crate::classes::warnings;
+use crate::signals;
 
 const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const REFRESH_INTERVAL: Duration = Duration::from_millis(100);
@@ -54,7 +54,7 @@ impl IEditorPlugin for ComputeNodesPlugin {
 
     fn enter_tree(&mut self) {
         self.freshness = Freshness::resume();
-        advice::add_project_settings();
+        warnings::add_project_settings();
         let (importer, exporter) = (self.importer.clone(), self.exporter.clone());
         let (menu, inspector) = (self.menu.clone(), self.inspector.clone());
         let (undo_hook, this) = (self.undo_hook.clone(), self.to_gd());
@@ -64,7 +64,7 @@ impl IEditorPlugin for ComputeNodesPlugin {
         plugin.add_inspector_plugin(&inspector);
         plugin.add_undo_redo_inspector_hook_callback(&undo_hook);
         plugin.add_context_menu_plugin(ContextMenuSlot::FILESYSTEM_CREATE, &menu);
-        let new_shader = pump::callable(NEW_SHADER, || template::ask_for_path(None));
+        let new_shader = signals::callable(NEW_SHADER, || template::ask_for_path(None));
         plugin.add_tool_menu_item(NEW_SHADER, &new_shader);
 
         let files = file_system().map(Gd::upcast::<Object>);
@@ -133,7 +133,7 @@ impl ComputeNodesPlugin {
 
     #[func]
     fn after_edit(&self) {
-        survey::forget();
+        warnings::forget_survey();
     }
 
     #[func]

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use compute_nodes_graph::Survey;
 use godot::classes::EditorInterface;
 use godot::prelude::*;
 
-use super::survey::Survey;
-use crate::context::started_runtime;
-use crate::registry;
+use crate::classes::warnings::survey_around;
+use crate::device::started_runtime;
+use crate::registry::{self, id_of};
 
 #[derive(Default)]
 pub struct SceneWatch {
@@ -22,7 +23,7 @@ impl SceneWatch {
         let Some(root) = root.filter(|_| started_runtime().is_some()) else {
             return;
         };
-        let old = std::mem::replace(&mut self.survey, Survey::around(root.instance_id()));
+        let old = std::mem::replace(&mut self.survey, survey_around(id_of(&root)));
         if Arc::ptr_eq(&old, &self.survey) {
             return;
         }

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use compute_nodes_graph::Survey;
 use godot::classes::{Button, Control, Label, VBoxContainer};
 use godot::global::HorizontalAlignment;
 use godot::prelude::*;
 
 use super::dispatch_preview::{Picture, summary};
 use super::inspector::View;
-use super::survey::Survey;
 use super::widgets::{button, color, paragraph, say};
-use super::{template, wiring};
-use crate::registry;
+use super::{missing_nodes, template};
+use crate::classes::warnings::survey_around;
+use crate::registry::{self, id_of};
 
 pub struct StageView {
     root: Gd<Control>,
@@ -39,7 +40,7 @@ fn properties(node: &Gd<Node>) -> Vec<String> {
 
 impl StageView {
     pub fn new(node: &Gd<Node>) -> Self {
-        let (root, id) = (VBoxContainer::new_alloc(), node.instance_id());
+        let (root, id) = (VBoxContainer::new_alloc(), id_of(node));
         let mut view = Self {
             summary: paragraph(&root, "DispatchSummary"),
             picture: Picture::new(&root),
@@ -48,7 +49,7 @@ impl StageView {
                 template::ask_for_path(Some(id))
             }),
             create: button(&root, "Create Missing Nodes", "Add", move || {
-                wiring::create_missing(id);
+                missing_nodes::create_missing(id);
             }),
             root: root.upcast(),
             shown: Arc::default(),
@@ -66,25 +67,25 @@ impl View for StageView {
     }
 
     fn refresh(&mut self, node: &Gd<Node>) {
-        let survey = Survey::around(node.instance_id());
-        let Some(report) = survey.reports.get(&node.instance_id()) else {
+        let survey = survey_around(id_of(node));
+        let Some(report) = survey.reports.get(&id_of(node)) else {
             return;
         };
         if Arc::ptr_eq(&survey, &self.shown) {
             return;
         }
         self.shown = survey.clone();
-        let stage = registry::find_stage(node.instance_id());
-        let kernel = stage.as_ref().and_then(|stage| stage.as_kernel());
+        let stage = registry::find_stage(id_of(node));
+        let kernel = stage.as_ref().and_then(|stage| stage.kernel());
         self.new_shader
-            .set_visible(kernel.is_some_and(|k| k.settings().shader.is_none()));
+            .set_visible(kernel.is_some_and(|k| k.shader.is_none()));
         say(
             &mut self.summary,
-            &report.dispatch.as_ref().map(summary).unwrap_or_default(),
+            &report.coverage.as_ref().map(summary).unwrap_or_default(),
         );
-        self.picture.show(report.dispatch);
+        self.picture.show(report.coverage);
         say(&mut self.warnings, &report.warnings.join("\n"));
-        let names: BTreeSet<_> = report.missing.iter().map(|port| &*port.node).collect();
+        let names: BTreeSet<_> = report.missing.iter().map(|port| &*port.name).collect();
         self.create.set_visible(!names.is_empty());
         self.create
             .set_tooltip_text(&format!("Adds {}.", Vec::from_iter(names).join(", ")));
@@ -125,8 +126,8 @@ impl View for Note {
     }
 
     fn refresh(&mut self, node: &Gd<Node>) {
-        let survey = Survey::around(node.instance_id());
-        let report = survey.reports.get(&node.instance_id());
+        let survey = survey_around(id_of(node));
+        let report = survey.reports.get(&id_of(node));
         let note = report.and_then(|report| report.notes.get(&self.property));
         say(&mut self.label, note.map_or("", String::as_str));
         self.root.set_visible(note.is_some());

@@ -1,5 +1,6 @@
 //! The "new compute shader" action.
 
+use compute_nodes_graph::NodeId;
 use godot::classes::editor_file_dialog::FileMode;
 use godot::classes::file_access::ModeFlags;
 use godot::classes::object::ConnectFlags;
@@ -9,7 +10,7 @@ use godot::classes::{
 use godot::prelude::*;
 
 use super::widgets::{icon, on};
-use crate::{pump, registry};
+use crate::{registry, signals};
 
 const GLSL: &str = include_str!("../../../../shaders/templates/template.comp");
 const WGSL: &str = include_str!("../../../../shaders/templates/template.wgsl");
@@ -24,7 +25,7 @@ pub struct ComputeShaderMenu {
 #[godot_api]
 impl IEditorContextMenuPlugin for ComputeShaderMenu {
     fn popup_menu(&mut self, _paths: PackedStringArray) {
-        let action = pump::callable("New Compute Shader", || ask_for_path(None));
+        let action = signals::callable("New Compute Shader", || ask_for_path(None));
         self.base_mut()
             .add_context_menu_item_ex("Compute Shader...", &action)
             .icon(icon("RDShaderFile").as_ref())
@@ -33,7 +34,7 @@ impl IEditorContextMenuPlugin for ComputeShaderMenu {
 }
 
 /// Asks where to write a template, and gives it to `kernel`, if there is one.
-pub fn ask_for_path(kernel: Option<InstanceId>) {
+pub fn ask_for_path(kernel: Option<NodeId>) {
     let editor = EditorInterface::singleton();
     // Made by name, since its base class differs between the engine's versions.
     let dialog = godot::classes::ClassDb::singleton().instantiate("EditorFileDialog");
@@ -64,7 +65,7 @@ pub fn ask_for_path(kernel: Option<InstanceId>) {
     dialog.call("popup_file_dialog", &[]);
 }
 
-fn create(path: &str, kernel: Option<InstanceId>) {
+fn create(path: &str, kernel: Option<NodeId>) {
     let text = match path.rsplit('.').next() {
         Some("wgsl") => WGSL.into(),
         Some("glsl") => format!("#[compute]\n{GLSL}"),
@@ -82,13 +83,13 @@ fn create(path: &str, kernel: Option<InstanceId>) {
         let path = path.clone();
         let assign = Callable::from_fn("assign", move |_| assign(&path, kernel));
         let (mut files, once) = (files.clone().upcast(), ConnectFlags::ONE_SHOT);
-        pump::connect_quietly(&mut files, "resources_reimported", &assign, once);
+        signals::connect_quietly(&mut files, "resources_reimported", &assign, once);
     }
     files.update_file(&path);
     files.reimport_files(&[path].into());
 }
 
-fn assign(path: &GString, kernel: InstanceId) {
+fn assign(path: &GString, kernel: NodeId) {
     let history = EditorInterface::singleton().get_editor_undo_redo();
     let shader = ResourceLoader::singleton().load(path);
     if let (Some(mut history), Some(kernel), Some(shader)) =

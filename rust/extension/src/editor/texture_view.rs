@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::{
-    Fault, Job, Reading, ResourceId, StorageId, TextureKind, TextureShape,
+    Fault, Job, Part, Reading, ResourceId, StorageId, TextureKind, TextureShape, UNHURRIED,
 };
-use godot::builtin::AnyArray;
 use godot::classes::canvas_item::TextureFilter;
 use godot::classes::texture_rect::{ExpandMode, StretchMode};
 use godot::classes::{
@@ -16,12 +16,12 @@ use godot::classes::{
 use godot::prelude::*;
 
 use super::inspector::View;
-use super::survey::Survey;
 use super::widgets::{button, child, chooser, paragraph, say, scaled};
-use crate::context::runtime;
-use crate::convert::images_to_variant;
-use crate::drawing::ComputeView2D;
-use crate::registry;
+use crate::classes::wire_parent_of;
+use crate::convert::to_images;
+use crate::device::runtime;
+use crate::engine::ComputeView2D;
+use crate::registry::{self, id_of};
 
 /// A texture that keeps changing is read no faster than this, so that a large one does not stall
 /// the editor.
@@ -44,7 +44,7 @@ pub struct TextureView {
 
 impl TextureView {
     pub fn new(node: &Gd<Node>, id: ResourceId) -> Self {
-        let (root, node) = (VBoxContainer::new_alloc(), node.instance_id());
+        let (root, node) = (VBoxContainer::new_alloc(), id_of(node));
         let mut view = Self {
             id,
             picture: child(&root, "TexturePicture"),
@@ -72,7 +72,7 @@ impl TextureView {
     fn load(&mut self) -> Result<(), Fault> {
         let (id, state) = (self.id, runtime().lock());
         let shape = state.texture_shape(id);
-        let version = Some((state.write_count(id), state.lent_storage(id), shape));
+        let version = Some((state.write_count(id), state.newest(id), shape));
         drop(state);
         if std::mem::replace(&mut self.version, version) == version {
             return Ok(());
@@ -90,7 +90,7 @@ impl TextureView {
             .set_max(f64::from(shape.size[2].saturating_sub(1)));
         self.next_read =
             Instant::now() + Duration::from_secs_f64(shape.bytes() as f64 / BYTES_A_SECOND);
-        let (job, reading) = runtime().lock().read_whole(id)?;
+        let (job, reading) = runtime().lock().submit_read(id, Part::BYTES, UNHURRIED)?;
         self.loading = Some((job, reading, shape));
         Ok(())
     }
@@ -101,14 +101,8 @@ impl TextureView {
         }
         if let Some((job, reading, shape)) = self.loading.take_if(|(job, ..)| job.is_done()) {
             job.fault().cloned().map_or(Ok(()), Err)?;
-            let images = images_to_variant(&shape, &reading.finish()?.bytes);
-            let layers = images
-                .try_to::<AnyArray>()
-                .map(|array| array.iter_shared().collect());
-            let layers: Vec<_> = layers.unwrap_or_else(|_| vec![images]);
-            self.images = layers
-                .iter()
-                .filter_map(|image| image.try_to().ok())
+            self.images = to_images(&shape, &reading.finish()?.bytes)?
+                .iter_shared()
                 .collect();
             self.shown_layer = None;
         }
@@ -128,15 +122,14 @@ impl View for TextureView {
     }
 
     fn refresh(&mut self, node: &Gd<Node>) {
-        // Planning gives the texture the format of its ports.
-        Survey::around(node.instance_id());
+        wire_parent_of(id_of(node));
         if let Err(fault) = self.update() {
             say(&mut self.summary, &format!("Cannot read it: {fault}"));
         }
     }
 }
 
-fn choose_sprite(texture: InstanceId) {
+fn choose_sprite(texture: NodeId) {
     let chosen = Callable::from_sync_fn("show_on", move |arguments| {
         show_on(
             texture,
@@ -152,7 +145,7 @@ fn choose_sprite(texture: InstanceId) {
 }
 
 /// Gives a sprite the texture's view, which it makes if there is none.
-fn show_on(texture: InstanceId, sprite: Option<NodePath>) -> Option<()> {
+fn show_on(texture: NodeId, sprite: Option<NodePath>) -> Option<()> {
     let (editor, texture) = (EditorInterface::singleton(), registry::node(texture)?);
     let root = editor.get_edited_scene_root()?;
     let sprite = root.get_node_or_null(&sprite?)?;

@@ -8,7 +8,7 @@ use godot::classes::{Button, EditorInterface, Label, SpinBox, Texture2D};
 use godot::obj::NewAlloc;
 use godot::prelude::*;
 
-use crate::pump;
+use crate::signals;
 
 /// Calls `handler` with a signal's arguments, for as long as `object` lives.
 pub fn on<T: Inherits<Object>>(
@@ -18,7 +18,7 @@ pub fn on<T: Inherits<Object>>(
 ) {
     let handler = Callable::from_sync_fn(signal, handler);
     let mut object = object.clone().upcast();
-    pump::connect_quietly(&mut object, signal, &handler, ConnectFlags::default());
+    signals::connect_quietly(&mut object, signal, &handler, ConnectFlags::default());
 }
 
 pub fn icon(name: &str) -> Option<Gd<Texture2D>> {

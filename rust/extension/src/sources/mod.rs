@@ -1,6 +1,7 @@
 //! Turns source text into an RDShaderFile, and follows one that changes.
 
 pub mod reload;
+pub mod shader_file;
 
 use compute_nodes_shader::source::{self, Files, Language};
 use godot::classes::rendering_device::ShaderStage;

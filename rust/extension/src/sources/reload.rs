@@ -1,25 +1,12 @@
 //! Hot reload. The editor imports a saved shader again and tells a game that it runs; in both, the
 //! same RDShaderFile then takes the new code and emits `changed`.
 
+use godot::classes::RdShaderFile;
 use godot::classes::object::ConnectFlags;
-use godot::classes::{Engine, RdShaderFile};
 use godot::init::is_main_thread;
 use godot::prelude::*;
 
-use crate::stage::kernel::Kernel;
-use crate::stage::{StageNode, shader_file};
-
-/// Gives a kernel the code that its file holds now.
-pub fn apply(kernel: &StageNode<Kernel>, file: &Gd<RdShaderFile>, version: &StringName) {
-    let loaded = shader_file::load(file, version);
-    // The editor has logged it on import, and shows it as a configuration warning.
-    if !Engine::singleton().is_editor_hint() {
-        kernel.outcome(loaded.clone().map(drop));
-    }
-    kernel.reload_shader(loaded);
-    kernel.drop_plan();
-    kernel.wire();
-}
+use crate::signals::connect_quietly;
 
 /// Has the `_reload_shader` method of `owner` follow `new` in place of `old`.
 pub fn follow(owner: &Gd<Object>, old: Option<&Gd<RdShaderFile>>, new: Option<&Gd<RdShaderFile>>) {
@@ -52,6 +39,6 @@ fn move_connection(handler: &Callable, ids: [Option<InstanceId>; 2]) {
     }
     if let Some(mut new) = new.filter(|new| !new.is_connected("changed", handler)) {
         // Deferred, as a file that is being refilled emits before it is whole.
-        crate::pump::connect_quietly(&mut new, "changed", handler, ConnectFlags::DEFERRED);
+        connect_quietly(&mut new, "changed", handler, ConnectFlags::DEFERRED);
     }
 }

@@ -3,7 +3,7 @@
 use compute_nodes_shader::{Matrix, Scalar, Struct, Type};
 
 use super::{MatrixValue, Value};
-use crate::fault::{into_fault, quoted};
+use crate::{Code, Fault, quoted};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum PackProblem {
@@ -27,6 +27,8 @@ pub enum PackProblem {
     RaggedBytes { bytes: usize, stride: usize },
     #[error("{bytes} bytes are more than the {limit} that a buffer can hold")]
     TooLarge { bytes: u128, limit: usize },
+    #[error(transparent)]
+    NoMemory(Fault),
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -36,7 +38,15 @@ pub struct PackError {
     /// Where in the value, such as `[3].position`.
     pub path: String,
 }
-into_fault!(PackError => InvalidData);
+
+impl From<PackError> for Fault {
+    fn from(error: PackError) -> Self {
+        match error.problem {
+            PackProblem::NoMemory(fault) => fault,
+            _ => Self::new(Code::InvalidData, error),
+        }
+    }
+}
 
 impl From<PackProblem> for PackError {
     fn from(problem: PackProblem) -> Self {

@@ -6,6 +6,7 @@ use compute_nodes_shader::{Scalar, Type};
 
 use super::pack::{number_count, numbers_per_item, pack_numbers};
 use super::{Data, Layout, PackError, PackProblem, Region, Value, checked_size, pack};
+use crate::{Fault, copied, zeroed};
 
 /// Elements in the shader's format, with no gaps between them.
 pub struct Rows<'a> {
@@ -22,6 +23,36 @@ impl<'a> Rows<'a> {
             stride: self.width,
             count: self.count,
         }
+    }
+
+    /// All of the bytes as one row.
+    pub fn one(bytes: &'a [u8]) -> Self {
+        Self {
+            width: bytes.len(),
+            count: 1,
+            bytes: Cow::Borrowed(bytes),
+        }
+    }
+
+    pub fn slice(&self, first: usize, count: usize) -> Rows<'_> {
+        let bytes = Cow::Borrowed(&self.bytes[first * self.width..][..count * self.width]);
+        Rows {
+            bytes,
+            width: self.width,
+            count,
+        }
+    }
+
+    pub fn into_owned(self) -> Result<Rows<'static>, Fault> {
+        let bytes = Cow::Owned(match self.bytes {
+            Cow::Owned(bytes) => bytes,
+            Cow::Borrowed(bytes) => copied(bytes)?,
+        });
+        Ok(Rows {
+            bytes,
+            width: self.width,
+            count: self.count,
+        })
     }
 
     pub fn bytes(bytes: &'a [u8], width: usize) -> Result<Self, PackError> {
@@ -55,7 +86,16 @@ impl<'a> Rows<'a> {
             return Self::bytes(bytes, width);
         }
         let count = length / per_row;
-        let mut bytes = vec![0; checked_size(0, width, count)?];
+        let mut bytes = zeroed(checked_size(0, width, count)?).map_err(PackProblem::NoMemory)?;
+        if let (Type::Scalar(Scalar::Float), Data::Doubles(doubles)) = (element, data) {
+            let floats = bytes.as_chunks_mut().0.iter_mut().zip(*doubles);
+            floats.for_each(|(out, double)| *out = (*double as f32).to_le_bytes());
+            return Ok(Self {
+                bytes: Cow::Owned(bytes),
+                width,
+                count,
+            });
+        }
         let mut numbers = Vec::new();
         for (index, out) in bytes.chunks_exact_mut(width).enumerate() {
             if per_row == 1 {
@@ -100,7 +140,7 @@ impl<'a> Rows<'a> {
         fill: impl FnOnce(&mut [u8]) -> Result<(), PackError>,
     ) -> Result<Self, PackError> {
         let width = checked_size(0, ty.size() as usize, 1)?;
-        let mut bytes = vec![0; width];
+        let mut bytes = zeroed(width).map_err(PackProblem::NoMemory)?;
         fill(&mut bytes)?;
         Ok(Self {
             bytes: Cow::Owned(bytes),

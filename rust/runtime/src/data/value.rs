@@ -74,6 +74,37 @@ impl Value {
         }))
     }
 
+    /// Whether a shader could not tell the two apart. Unlike `==`, it tells -0.0 from 0.0, and
+    /// takes a NaN for itself.
+    #[inline]
+    pub fn is_identical(&self, other: &Self) -> bool {
+        let same = |a: &[f64], b: &[f64]| {
+            a.iter()
+                .map(|x| x.to_bits())
+                .eq(b.iter().map(|x| x.to_bits()))
+        };
+        match (self, other) {
+            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            (Self::Vector(a), Self::Vector(b)) => {
+                a.length == b.length && same(&a.components, &b.components)
+            }
+            (Self::Matrix(a), Self::Matrix(b)) => {
+                (a.columns, a.rows) == (b.columns, b.rows)
+                    && same(a.cells.as_flattened(), b.cells.as_flattened())
+            }
+            (Self::List(a), Self::List(b)) => {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_identical(b))
+            }
+            (Self::Record(a), Self::Record(b)) => {
+                a.len() == b.len()
+                    && a.iter()
+                        .zip(b)
+                        .all(|(a, b)| a.0 == b.0 && a.1.is_identical(&b.1))
+            }
+            _ => self == other,
+        }
+    }
+
     pub(crate) fn is_number(&self) -> bool {
         matches!(self, Self::Bool(_) | Self::Int(_) | Self::Float(_))
     }

@@ -1,127 +1,139 @@
 //! What every lane does with a command, whatever its executor.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use slotmap::SparseSecondaryMap;
-
 use super::Executor;
 use super::pieces::Pieces;
-use super::stranded::Stranded;
+use super::unallocated::{Contents, Unallocated};
+use crate::fault::contained;
 use crate::{
-    Binding, Code, Command, Count, Dispatch, Fault, Lane, Piece, Place, Runtime, Source, StorageId,
+    Command, Count, Coverage, Dispatch, Fault, Job, Lane, Piece, Place, Runtime, Source, StorageId,
+    Transfer,
 };
 
-pub struct Driver<E> {
+pub(super) struct Driver<E> {
     pub executor: E,
-    pub(super) runtime: Arc<Runtime>,
-    /// Storages whose contents did not arrive.
-    spoilt: SparseSecondaryMap<StorageId, Fault>,
-    stranded: Stranded,
-    batch: Vec<Command>,
+    pub runtime: Arc<Runtime>,
+    pub lane: Lane,
+    /// Storages whose contents did not arrive, each with the reason.
+    invalid: HashMap<StorageId, Fault>,
+    unallocated: Unallocated,
 }
 
-/// A bug in an executor fails one command. Unwinding further would leave the lane's jobs hanging.
-#[inline]
-fn contained(work: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        let message = "Compute Nodes met a bug of its own; please report the message above";
-        Err(Fault::new(Code::CantCreate, message))
-    })
+/// The job whose commands are being run.
+#[derive(Default)]
+pub(super) struct Owner {
+    pub job: Option<Arc<Job>>,
+    /// How many of its next dispatches run even if it has been cancelled.
+    committed: usize,
 }
 
-impl<E: Executor> Driver<E> {
-    pub fn new(runtime: Arc<Runtime>, executor: E) -> Self {
-        Self {
-            executor,
-            runtime,
-            spoilt: SparseSecondaryMap::new(),
-            stranded: Stranded::default(),
-            batch: Vec::new(),
-        }
-    }
-
-    /// Gives the executor every runnable command of the main device, without blocking. Returns
-    /// the ticket to report to [`Runtime::complete`] when they are done, if there were any.
-    pub fn record_frame(&mut self) -> Option<u64> {
-        let mut batch = std::mem::take(&mut self.batch);
-        let before = self.runtime.take(Lane::Frame, &mut batch);
-        let ticket = (!batch.is_empty()).then_some(before + batch.len() as u64);
-        for command in &batch {
-            self.execute(command);
-        }
-        batch.clear();
-        self.batch = batch;
-        ticket
+impl Owner {
+    pub fn new(job: Option<Arc<Job>>) -> Self {
+        Self { job, committed: 0 }
     }
 
     #[inline]
-    pub(super) fn execute(&mut self, command: &Command) {
-        match command {
-            Command::Dispatch(dispatch) => {
-                let (whole, limit) = (dispatch.whole(), dispatch.launch.max_groups);
-                if (0..3).all(|axis| whole.groups[axis] <= limit[axis]) {
-                    self.run_piece(dispatch, &whole);
-                } else {
-                    let mut pieces = Pieces::new(whole, limit);
-                    while pieces
-                        .next(u64::MAX)
-                        .is_some_and(|piece| self.run_piece(dispatch, &piece))
-                    {}
-                }
-            }
-            Command::Create(storage, spec) => {
-                if contained(|| self.executor.create(*storage, spec)).is_err() {
-                    self.stranded.add(*storage, spec);
-                }
-            }
-            Command::Release(storage) => {
-                self.spoilt.remove(*storage);
-                if !self.stranded.remove(*storage) {
-                    self.executor.release(*storage);
-                }
-            }
-            Command::ReleaseProgram(program) => self.executor.release_program(*program),
-            Command::Clear(storage) => self.write(*storage, true, |driver| {
-                match driver.stranded.replace(*storage, None) {
-                    true => Ok(()),
-                    false => driver.executor.clear(*storage),
-                }
-            }),
-            Command::Upload {
-                to, source, whole, ..
-            } => self.write(to.storage, *whole, |driver| {
-                let bytes = match source {
-                    Source::Ready(bytes) => bytes.clone(),
-                    Source::Arriving(transfer) => {
-                        transfer.outcome().expect("it is runnable").clone()?
-                    }
-                };
-                driver
-                    .runtime
-                    .traffic
-                    .uploaded
-                    .fetch_add(bytes.len() as u64, Relaxed);
-                if bytes.is_empty() || *whole && driver.stranded.replace(to.storage, Some(&bytes)) {
-                    return Ok(());
-                }
-                driver.stranded.rescue(to.storage, &mut driver.executor)?;
-                driver.executor.upload(*to, &bytes)
-            }),
-            Command::Copy { from, to } => self.copy(*from, *to),
-            Command::Download { from, into, .. } => self.download(*from, into),
-            Command::Timestamp(stamp) => self.executor.timestamp(stamp.clone()),
+    pub fn has_stopped(&self, runtime: &Runtime) -> bool {
+        self.job.as_ref().is_none_or(|job| job.is_done())
+            && (self.committed == 0 || runtime.is_stopped.load(Relaxed))
+    }
+}
+
+impl<E: Executor> Driver<E> {
+    pub fn new(runtime: Arc<Runtime>, lane: Lane, executor: E) -> Self {
+        Self {
+            executor,
+            runtime,
+            lane,
+            invalid: HashMap::new(),
+            unallocated: Unallocated::default(),
         }
     }
 
-    pub(super) fn download(&mut self, from: Place, into: &crate::Transfer) {
+    /// Runs the first of these commands.
+    #[inline]
+    pub fn execute(&mut self, owner: &mut Owner, commands: &[Command]) {
+        match &commands[0] {
+            Command::Dispatch(dispatch) => self.dispatch(owner, dispatch),
+            Command::Atomic(count) => self.commit(owner, &commands[1..=*count]),
+            Command::Create(storage, spec) => {
+                if contained(|| self.executor.create(*storage, spec)).is_err() {
+                    self.unallocated.add(*storage, spec);
+                }
+            }
+            Command::Release(storage, _) => {
+                self.invalid.remove(storage);
+                if !self.unallocated.remove(*storage) {
+                    self.try_to(|executor| executor.release(*storage));
+                }
+            }
+            Command::ReleaseInstance(key) => {
+                self.try_to(|executor| executor.release_instance(*key))
+            }
+            Command::ReleaseProgram(program) => {
+                self.try_to(|executor| executor.release_program(program))
+            }
+            Command::Clear {
+                to,
+                pattern,
+                coverage,
+            } => {
+                let whole = (*coverage == Coverage::Whole).then_some(Contents::Filled(*pattern));
+                self.write(*to, whole.is_some(), whole, |executor| {
+                    executor.clear(to.storage, to.region.span(), *pattern)
+                });
+            }
+            Command::Upload {
+                to,
+                source,
+                range,
+                coverage,
+                ..
+            } => self.upload(*to, source, range.clone(), *coverage),
+            Command::Copy { from, to, coverage } => self.copy(*from, *to, *coverage),
+            Command::Download { from, into, .. } => self.download(*from, into),
+            Command::Timestamp(stamp) => self.try_to(|executor| executor.timestamp(stamp.clone())),
+        }
+    }
+
+    /// For work whose failure nobody is told of; a panic's message has been printed.
+    fn try_to(&mut self, work: impl FnOnce(&mut E)) {
+        let _ = contained(|| {
+            work(&mut self.executor);
+            Ok(())
+        });
+    }
+
+    fn upload(&mut self, to: Place, source: &Source, range: Range<usize>, coverage: Coverage) {
+        let bytes = match source {
+            Source::Ready(bytes) => bytes,
+            Source::Arriving(transfer) => match transfer.outcome().expect("its gate has passed") {
+                Ok(bytes) => bytes,
+                Err(fault) => return drop(self.invalid.insert(to.storage, fault.clone())),
+            },
+        };
+        self.runtime
+            .traffic
+            .uploaded
+            .fetch_add(range.len() as u64, Relaxed);
+        let whole = (coverage == Coverage::Whole).then(|| Contents::Bytes(bytes.clone()));
+        let starts_anew = whole.is_some() && range.start == 0;
+        self.write(to, starts_anew, whole, |executor| {
+            executor.upload(to, &bytes[range])
+        });
+    }
+
+    pub fn download(&mut self, from: Place, into: &Transfer) {
         if !into.is_pending() {
             return;
         }
         let started = contained(|| {
             self.check(from.storage)?;
-            match self.stranded.rows(from) {
+            match self.unallocated.rows(from) {
                 Some(rows) => into.fill(rows),
                 None if from.region.size() == 0 => into.fill(Ok(Vec::new())),
                 None => self.executor.download(from, into.clone())?,
@@ -133,76 +145,151 @@ impl<E: Executor> Driver<E> {
         }
     }
 
-    fn copy(&mut self, from: Place, to: Place) {
-        if from.region.size() > 0 {
-            self.write(to.storage, false, |driver| {
-                driver.check(from.storage)?;
-                if driver.stranded.share(from, to) {
-                    return Ok(());
-                }
-                driver.stranded.rescue(to.storage, &mut driver.executor)?;
-                match driver.stranded.rows(from) {
-                    Some(rows) => driver.executor.upload(to, &rows?),
-                    None => driver.executor.copy(from, to),
-                }
-            });
+    fn copy(&mut self, from: Place, to: Place, coverage: Coverage) {
+        if let Err(fault) = self.check(from.storage) {
+            return drop(self.invalid.insert(to.storage, fault));
         }
+        let is_whole = coverage == Coverage::Whole;
+        let whole = self.unallocated.contents(from.storage).filter(|_| is_whole);
+        if whole
+            .clone()
+            .is_some_and(|contents| self.unallocated.replace(to.storage, contents))
+        {
+            return drop(self.invalid.remove(&to.storage));
+        }
+        let rows = self.unallocated.rows(from);
+        self.write(to, is_whole, None, |executor| match rows {
+            Some(rows) => executor.upload(to, &rows?),
+            None => executor.copy(from, to),
+        });
     }
 
-    /// A write that no job makes has nobody to fail, so its fault stays with the storage for
-    /// the next job that uses it.
+    /// A write that no job makes has nobody to fail, so its fault stays with the storage for the
+    /// next job that uses it. `whole` is all of the new contents, where they are at hand.
     fn write(
         &mut self,
-        storage: StorageId,
-        whole: bool,
-        write: impl FnOnce(&mut Self) -> Result<(), Fault>,
+        to: Place,
+        starts_anew: bool,
+        whole: Option<Contents>,
+        write: impl FnOnce(&mut E) -> Result<(), Fault>,
     ) {
-        if whole {
-            self.spoilt.remove(storage);
+        if starts_anew {
+            self.invalid.remove(&to.storage);
         }
-        if let Err(fault) = self.check(storage).and_then(|()| contained(|| write(self))) {
-            self.spoilt.insert(storage, fault);
+        if to.region.size() == 0
+            || whole.is_some_and(|contents| self.unallocated.replace(to.storage, contents))
+        {
+            return;
+        }
+        let written = contained(|| {
+            self.check(to.storage)?;
+            self.unallocated.allocate(to.storage, &mut self.executor)?;
+            write(&mut self.executor)
+        });
+        if let Err(fault) = written {
+            self.invalid.insert(to.storage, fault);
         }
     }
 
     fn check(&self, storage: StorageId) -> Result<(), Fault> {
-        self.spoilt.get(storage).cloned().map_or(Ok(()), Err)
+        self.invalid.get(&storage).cloned().map_or(Ok(()), Err)
     }
 
     /// Makes sure that the executor has all that the dispatch uses, intact.
+    #[inline]
     fn check_all(&mut self, dispatch: &Dispatch) -> Result<(), Fault> {
-        if self.spoilt.is_empty() && self.stranded.is_empty() {
+        dispatch.launch.compiled()?;
+        if self.invalid.is_empty() && self.unallocated.is_empty() {
             return Ok(());
         }
-        let count = match dispatch.count {
-            Count::Live(storage) | Count::Indirect(storage, _) => Some(storage),
-            Count::Fixed => None,
-        };
-        let bound = dispatch.bindings.iter().filter_map(Binding::storage);
-        bound.chain(count).try_for_each(|storage| {
+        dispatch.storages().try_for_each(|storage| {
             self.check(storage)?;
-            contained(|| self.stranded.rescue(storage, &mut self.executor))
+            self.unallocated.allocate(storage, &mut self.executor)
         })
     }
 
-    /// Runs a piece unless its job has ended, and says whether the next may follow.
-    #[inline]
-    pub(super) fn run_piece(&mut self, dispatch: &Dispatch, piece: &Piece) -> bool {
-        if !dispatch.job.is_done() {
-            match self
-                .check_all(dispatch)
-                .and_then(|()| contained(|| self.executor.dispatch(dispatch, piece)))
+    /// Commits to dispatches that must all run, unless one of them could not.
+    fn commit(&mut self, owner: &mut Owner, commands: &[Command]) {
+        for command in commands {
+            if let Command::Dispatch(dispatch) = command
+                && !owner.has_stopped(&self.runtime)
+                && let Err(fault) = contained(|| self.check_all(dispatch))
             {
-                Ok(()) => return true,
-                Err(fault) => self
-                    .runtime
-                    .abort(&dispatch.job, fault.at(&dispatch.launch.label)),
+                self.fail(owner, dispatch, fault);
             }
         }
-        // Half a step is no state at all, so this also follows a dispatch that was cut short.
-        for &(from, storage) in &dispatch.rotated {
-            self.copy(from, Place { storage, ..from });
+        if !owner.has_stopped(&self.runtime) {
+            owner.committed = commands.len();
         }
-        false
+    }
+
+    pub fn fail(&mut self, owner: &mut Owner, dispatch: &Dispatch, fault: Fault) {
+        owner.committed = 0;
+        if let Some(job) = &owner.job {
+            self.runtime
+                .lock()
+                .abort(job, fault.at(&dispatch.launch.label));
+        }
+    }
+
+    /// Refuses workgroups past the device's limit for a shader that cannot be run in pieces.
+    pub fn check_splittable(&self, dispatch: &Dispatch, whole: &Piece) -> Result<(), Fault> {
+        let (groups, limit) = (whole.groups, dispatch.launch.max_groups);
+        match (0..3).all(|axis| groups[axis] <= limit[axis]) || self.executor.can_split(dispatch) {
+            true => Ok(()),
+            false => Err(Fault::invalid(format!(
+                "{groups:?} workgroups are past the device's limit of {limit:?}, and this shader cannot be split"
+            ))),
+        }
+    }
+
+    /// Runs a dispatch in as few pieces as the device's limits allow.
+    #[inline]
+    fn dispatch(&mut self, owner: &mut Owner, dispatch: &Dispatch) {
+        let (whole, limit) = (dispatch.whole(), dispatch.launch.max_groups);
+        let fits = (0..3).all(|axis| whole.groups[axis] <= limit[axis]);
+        let has_run = if fits || matches!(whole.count, Count::Indirect(..)) {
+            self.run_piece(owner, dispatch, &whole)
+        } else {
+            if let Err(fault) = self.check_splittable(dispatch, &whole) {
+                self.fail(owner, dispatch, fault);
+            }
+            let mut pieces = Pieces::new(whole, limit);
+            std::iter::from_fn(|| pieces.next(u64::MAX))
+                .all(|piece| self.run_piece(owner, dispatch, &piece))
+        };
+        self.end_dispatch(owner, dispatch, has_run);
+    }
+
+    /// Runs a piece unless its job has stopped, and says whether it did.
+    #[inline]
+    pub fn run_piece(&mut self, owner: &mut Owner, dispatch: &Dispatch, piece: &Piece) -> bool {
+        if owner.has_stopped(&self.runtime) {
+            return false;
+        }
+        let outcome = contained(|| {
+            self.check_all(dispatch)?;
+            let (owner, runtime) = (&*owner, &*self.runtime);
+            self.executor
+                .dispatch(dispatch, piece, &|| owner.has_stopped(runtime))
+        });
+        outcome
+            .map_err(|fault| self.fail(owner, dispatch, fault))
+            .is_ok()
+    }
+
+    #[inline]
+    pub fn end_dispatch(&mut self, owner: &mut Owner, dispatch: &Dispatch, has_run: bool) {
+        owner.committed = owner.committed.saturating_sub(1);
+        match (&owner.job, has_run) {
+            (Some(job), true) => job.count_dispatch(self.lane),
+            // A dispatch that was cut short leaves its output half written, so restore the
+            // previous copy.
+            _ => {
+                for &(from, storage) in &dispatch.rotated {
+                    self.copy(from, Place { storage, ..from }, Coverage::Whole);
+                }
+            }
+        }
     }
 }

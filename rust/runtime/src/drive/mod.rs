@@ -2,11 +2,12 @@
 
 mod driver;
 mod executor;
+mod frame;
 mod pace;
 mod pieces;
-mod stranded;
+mod unallocated;
 mod worker;
 
-pub use driver::Driver;
 pub use executor::*;
-pub use worker::{serve, serve_nothing};
+pub use frame::FrameDriver;
+pub use worker::serve;

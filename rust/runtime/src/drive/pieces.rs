@@ -1,6 +1,9 @@
 //! Cuts a dispatch into boxes of workgroups.
 
-use crate::{Count, Piece};
+use crate::{Count, Piece, volume};
+
+/// Into how many stripes a sliced dispatch is cut.
+pub(super) const STRIPES: u32 = 8;
 
 pub(super) struct Pieces {
     whole: Piece,
@@ -22,7 +25,7 @@ impl Pieces {
         }
     }
 
-    pub fn is_done(&self) -> bool {
+    fn is_done(&self) -> bool {
         self.rest.is_empty()
     }
 
@@ -56,12 +59,53 @@ impl Pieces {
     }
 }
 
+/// A dispatch that is run in slices. Its cost may differ from place to place, so it is cut into
+/// stripes, and each slice takes a piece of several: one slice's time then foretells the next's.
+pub(super) struct Stripes {
+    /// The next to give a piece is the first.
+    stripes: std::collections::VecDeque<Pieces>,
+    pub left: u64,
+}
+
+impl Stripes {
+    pub fn new(whole: Piece, max_groups: [u32; 3], most: u32) -> Self {
+        // Along the outermost axis that is long enough, so that a stripe's memory lies together.
+        let longest = (0..3).max_by_key(|axis| whole.groups[*axis].min(most));
+        let axis = longest.expect("there are axes");
+        let step = whole.groups[axis].div_ceil(most).max(1);
+        let stripes = (0..whole.groups[axis]).step_by(step as usize).map(|first| {
+            let mut stripe = whole;
+            stripe.first[axis] = first;
+            stripe.groups[axis] = step.min(whole.groups[axis] - first);
+            Pieces::new(stripe, max_groups)
+        });
+        Self {
+            stripes: stripes.collect(),
+            left: volume(whole.groups),
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.stripes.len().max(1) as u64
+    }
+
+    /// A piece of the next stripe, of at most `budget` workgroups but at least one.
+    pub fn next(&mut self, budget: u64) -> Option<Piece> {
+        let mut stripe = self.stripes.pop_front()?;
+        let piece = stripe.next(budget)?;
+        self.left -= volume(piece.groups);
+        if !stripe.is_done() {
+            self.stripes.push_back(stripe);
+        }
+        Some(piece)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::volume;
 
     #[test]
     fn pieces_cover_each_workgroup_once_within_every_limit() {
@@ -79,7 +123,7 @@ mod tests {
                     count: Count::Fixed,
                     guard: [0; 3],
                 };
-                let mut pieces = Pieces::new(whole, max_groups);
+                let mut pieces = Stripes::new(whole, max_groups, budget.min(STRIPES.into()) as u32);
                 let mut seen = HashSet::new();
                 while let Some(Piece { first, groups, .. }) = pieces.next(budget) {
                     assert!(volume(groups) <= budget);

@@ -1,108 +1,193 @@
-//! The loop of a lane that has a thread of its own.
+//! The loop of a lane that has a thread of its own. It runs the most urgent ready task, and looks
+//! again after each slice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::pace::Pace;
-use super::pieces::Pieces;
-use super::{BlockingExecutor, Driver};
+use super::driver::{Driver, Owner};
+use super::pace::{Pace, first_slice};
+use super::pieces::{STRIPES, Stripes};
+use super::{BlockingExecutor, NoExecutor};
 use crate::data::Region;
+use crate::fault::contained;
+use crate::schedule::TaskId;
 use crate::{
-    Command, Count, Dispatch, Fault, Job, Lane, Piece, Place, ProgramId, Runtime, StorageId,
-    Transfer, volume,
+    Command, Count, Dispatch, Fault, InstanceKey, Job, Lane, Piece, Place, ProgramSource, Runtime,
+    StorageId, Transfer, volume,
 };
 
 /// Jobs end at a submission, so a flood of small ones is not held back for long.
-const COMMANDS_PER_SUBMISSION: u64 = 512;
+const COMMANDS_PER_SUBMISSION: usize = 512;
 
 struct Worker<E> {
     driver: Driver<E>,
-    lane: Lane,
-    paces: BTreeMap<ProgramId, Pace>,
-    /// The last command that the executor has had in full, and the last reported as done.
-    recorded: u64,
-    reported: u64,
+    /// The tasks that have been started, each as far as it has got.
+    started: HashMap<TaskId, Cursor>,
+    paces: BTreeMap<(TaskId, InstanceKey), Pace>,
     submission: Submission,
 }
 
-/// The dispatches since the last sync.
+struct Cursor {
+    owner: Owner,
+    commands: Vec<Command>,
+    next: usize,
+    /// What is left of the next command, if that is a dispatch which has begun.
+    rest: Option<Rest>,
+}
+
+struct Rest {
+    stripes: Stripes,
+    can_slice: bool,
+    work_per_group: f64,
+}
+
+/// What has been recorded since the last sync.
 #[derive(Default)]
 struct Submission {
+    commands: usize,
+    /// That of the last task to have been recorded in full.
+    ticket: u64,
+    /// When the first dispatch was.
     started: Option<Instant>,
-    /// The share of a submission's time that they are expected to take.
+    /// The share of a slice's time that the dispatches are expected to take.
     load: f64,
-    groups: BTreeMap<ProgramId, u64>,
+    groups: BTreeMap<(TaskId, InstanceKey), u64>,
     progress: Vec<(Arc<Job>, u64)>,
+    downloads: Vec<Transfer>,
 }
 
-/// Runs a lane's commands until the runtime stops, and gives the executor back, idle.
-pub fn serve<E: BlockingExecutor>(runtime: &Arc<Runtime>, lane: Lane, executor: E) -> E {
-    let mut worker = Worker {
-        driver: Driver::new(runtime.clone(), executor),
-        lane,
-        paces: BTreeMap::new(),
-        recorded: 0,
-        reported: 0,
-        submission: Submission::default(),
-    };
-    let mut batch = Vec::new();
-    while runtime.wait_for_work(lane) {
-        runtime.take(lane, &mut batch);
-        for command in batch.drain(..) {
-            worker.execute(command);
-            worker.recorded += 1;
-            if worker.submission.load >= 1.0
-                || worker.recorded - worker.reported >= COMMANDS_PER_SUBMISSION
-            {
-                worker.sync();
-            }
+/// Runs a lane's tasks until the runtime stops, and gives the executor back, idle. If there is
+/// none to be had, the lane's dispatches fail with the reason.
+pub fn serve<E: BlockingExecutor>(
+    runtime: &Arc<Runtime>,
+    lane: Lane,
+    create: impl FnOnce() -> Result<E, Fault>,
+) -> Option<E> {
+    match contained(create) {
+        Ok(executor) => Some(Worker::new(runtime, lane, executor).run()),
+        Err(fault) => {
+            Worker::new(runtime, lane, NoExecutor(fault)).run();
+            None
         }
-        worker.sync();
-    }
-    worker.driver.executor
-}
-
-/// Serves a lane whose device could not be made, failing all that comes.
-pub fn serve_nothing(runtime: &Arc<Runtime>, lane: Lane, fault: Fault) {
-    let mut batch = Vec::new();
-    while runtime.wait_for_work(lane) {
-        let ticket = runtime.take(lane, &mut batch) + batch.len() as u64;
-        for command in batch.drain(..) {
-            match command {
-                Command::Dispatch(dispatch) => {
-                    runtime.abort(&dispatch.job, fault.clone().at(&dispatch.launch.label))
-                }
-                Command::Download { into, .. } => into.fill(Err(fault.clone())),
-                Command::Timestamp(stamp) => stamp.set(None),
-                _ => {}
-            }
-        }
-        runtime.complete(lane, ticket);
     }
 }
 
 impl<E: BlockingExecutor> Worker<E> {
-    fn execute(&mut self, command: Command) {
-        match command {
-            Command::Dispatch(dispatch) => self.dispatch(&dispatch),
-            Command::Download {
-                mut from,
-                live: Some(live),
-                into,
-            } => match self.look(live.counter, 0) {
-                Ok([alive]) => {
-                    let rows = (alive as usize).saturating_sub(live.first);
-                    from.region.count = from.region.count.min(rows);
-                    self.driver.download(from, &into);
-                }
-                Err(fault) => into.fill(Err(fault)),
-            },
-            Command::ReleaseProgram(program) => {
-                self.paces.remove(&program);
-                self.driver.execute(&command);
+    fn new(runtime: &Arc<Runtime>, lane: Lane, executor: E) -> Self {
+        Self {
+            driver: Driver::new(runtime.clone(), lane, executor),
+            started: HashMap::new(),
+            paces: BTreeMap::new(),
+            submission: Submission::default(),
+        }
+    }
+
+    fn run(mut self) -> E {
+        let (runtime, lane) = (self.driver.runtime.clone(), self.driver.lane);
+        // The task that was worked on last, with its number of commands if it is finished.
+        let mut last: Option<(TaskId, Option<usize>)> = None;
+        loop {
+            let mut state = runtime.lock();
+            if let Some((task, Some(commands))) = last.take_if(|(_, finished)| finished.is_some()) {
+                self.submission.ticket = state.retire(task, commands);
             }
-            _ => self.driver.execute(&command),
+            let has_recorded =
+                self.submission.commands > 0 || self.submission.ticket > 0 || self.is_full();
+            if !has_recorded && !state.wait_for_work(lane) {
+                return self.driver.executor;
+            }
+            let next = state.tasks.ready(lane).next();
+            // What has overtaken a long task must not wait for another slice of it.
+            let resumes = next
+                .is_some_and(|task| self.started.contains_key(&task) && last != Some((task, None)));
+            let Some(task) = next.filter(|_| !(has_recorded && (resumes || self.is_full()))) else {
+                drop(state);
+                self.sync();
+                continue;
+            };
+            let mut cursor = self.started.remove(&task).unwrap_or_else(|| {
+                let started = state.start(task);
+                Cursor {
+                    owner: Owner::new(started.job),
+                    commands: started.commands,
+                    next: 0,
+                    rest: None,
+                }
+            });
+            drop(state);
+            self.advance(task, &mut cursor);
+            let is_finished = cursor.next == cursor.commands.len();
+            last = Some((task, is_finished.then_some(cursor.commands.len())));
+            if is_finished {
+                self.paces.retain(|(owner, _), _| *owner != task);
+            } else {
+                self.started.insert(task, cursor);
+            }
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.submission.load >= 1.0 || self.submission.commands >= COMMANDS_PER_SUBMISSION
+    }
+
+    /// Records a task's commands until they end or the submission is full.
+    fn advance(&mut self, task: TaskId, cursor: &mut Cursor) {
+        while cursor.next < cursor.commands.len() && !self.is_full() {
+            let is_finished = contained(|| Ok(self.step(task, cursor))).unwrap_or_else(|fault| {
+                match &cursor.commands[cursor.next] {
+                    Command::Dispatch(dispatch) => {
+                        self.driver.fail(&mut cursor.owner, dispatch, fault)
+                    }
+                    Command::Download { into, .. } => into.fill(Err(fault)),
+                    _ => {}
+                }
+                true
+            });
+            if is_finished {
+                (cursor.next, cursor.rest) = (cursor.next + 1, None);
+            }
+        }
+    }
+
+    /// Records the next command or a slice of it, and says whether it is finished.
+    fn step(&mut self, task: TaskId, cursor: &mut Cursor) -> bool {
+        let commands = &cursor.commands[cursor.next..];
+        match &commands[0] {
+            Command::Dispatch(dispatch) => {
+                let has_run = self.slice(task, &mut cursor.owner, dispatch, &mut cursor.rest);
+                has_run
+                    .inspect(|has_run| {
+                        self.driver
+                            .end_dispatch(&mut cursor.owner, dispatch, *has_run)
+                    })
+                    .is_some()
+            }
+            Command::Download { from, live, into } => {
+                let mut from = *from;
+                let alive = live
+                    .filter(|_| into.is_pending())
+                    .map(|live| (self.look(live.counter, 0), live.first));
+                match alive {
+                    Some((Ok([alive]), first)) => {
+                        from.region.count = from
+                            .region
+                            .count
+                            .min((alive as usize).saturating_sub(first));
+                    }
+                    Some((Err(fault), _)) => into.fill(Err(fault)),
+                    None => {}
+                }
+                self.submission.commands += 1;
+                self.submission.downloads.push(into.clone());
+                self.driver.download(from, into);
+                true
+            }
+            _ => {
+                self.submission.commands += 1;
+                self.driver.execute(&mut cursor.owner, commands);
+                true
+            }
         }
     }
 
@@ -113,9 +198,11 @@ impl<E: BlockingExecutor> Worker<E> {
         if self.submission.started.is_some() {
             self.sync();
         }
-        let transfer = Transfer::new((self.lane, self.recorded), None);
+        let transfer = Transfer::default();
         let region = Region::range(offset as usize, N * 4);
         self.driver.download(Place { storage, region }, &transfer);
+        self.submission.commands += 1;
+        self.submission.downloads.push(transfer.clone());
         self.sync();
         let bytes = transfer.outcome().expect("a sync delivers").clone()?;
         Ok(std::array::from_fn(|i| {
@@ -124,17 +211,18 @@ impl<E: BlockingExecutor> Worker<E> {
     }
 
     /// The whole dispatch, with its count looked up where slicing needs it or it costs nothing.
-    fn whole(&mut self, dispatch: &Dispatch) -> Result<Piece, Fault> {
+    fn whole(&mut self, dispatch: &Dispatch, local_size: [u32; 3]) -> Result<Piece, Fault> {
         let (mut whole, launch) = (dispatch.whole(), &dispatch.launch);
+        let is_small = volume(whole.groups) <= first_slice(local_size);
         match dispatch.count {
-            Count::Indirect(storage, offset) if !dispatch.job.is_done() => {
+            Count::Indirect(storage, offset) => {
                 let groups: [u32; 3] = self.look(storage, offset)?;
                 whole.groups =
                     std::array::from_fn(|axis| groups[axis].min(launch.max_groups[axis]));
             }
-            Count::Live(counter) if self.lane == Lane::Cpu => {
-                let alive = self.look::<1>(counter, 0)?[0].min(launch.capacity);
-                whole.groups[0] = alive.div_ceil(launch.program.code.interface().local_size[0]);
+            Count::Live(counter) if self.driver.lane == Lane::Cpu || !is_small => {
+                let alive = self.look::<1>(counter, 0)?[0].min(launch.geometry.capacity);
+                whole.groups[0] = alive.div_ceil(local_size[0]);
                 if whole.guard[0] != u32::MAX {
                     whole.guard[0] = alive;
                 }
@@ -148,61 +236,130 @@ impl<E: BlockingExecutor> Worker<E> {
         })
     }
 
-    fn dispatch(&mut self, dispatch: &Dispatch) {
-        let whole = self.whole(dispatch).unwrap_or_else(|fault| {
-            self.driver.runtime.abort(&dispatch.job, fault);
-            dispatch.whole()
-        });
-        let program = dispatch.launch.program.id;
-        let can_slice = self.driver.executor.can_slice(dispatch);
-        let work_per_group = dispatch.launch.work() as f64 / volume(whole.groups) as f64;
-        let mut pieces = Pieces::new(whole, dispatch.launch.max_groups);
-        self.paces.entry(program).or_default().begin(dispatch);
-        loop {
-            let budget = self.paces[&program].budget(dispatch, whole.total);
-            let Some(piece) = pieces.next(if can_slice { budget } else { u64::MAX }) else {
-                return self.paces.entry(program).or_default().finish();
-            };
-            let groups = volume(piece.groups);
-            let load = groups as f64 / budget as f64;
-            if self.submission.load > 0.0 && self.submission.load + load > 1.0 {
-                self.sync();
-            }
-            let started = Instant::now();
-            if !self.driver.run_piece(dispatch, &piece) {
-                return;
-            }
-            let submission = &mut self.submission;
-            submission.started.get_or_insert(started);
-            submission.load += load;
-            *submission.groups.entry(program).or_default() += groups;
-            submission.progress.push((
-                dispatch.job.clone(),
-                (groups as f64 * work_per_group) as u64,
-            ));
-            if submission.load > 0.5 && !pieces.is_done() {
-                self.sync();
-            }
+    fn begin(&mut self, task: TaskId, dispatch: &Dispatch) -> Result<Rest, Fault> {
+        let launch = &dispatch.launch;
+        let local_size = launch.compiled()?.code.interface().local_size;
+        let whole = self.whole(dispatch, local_size)?;
+        self.driver.check_splittable(dispatch, &whole)?;
+        let (groups, first) = (volume(whole.groups), first_slice(local_size));
+        let pace = self.paces.entry((task, launch.instance.key));
+        let pace = pace.or_insert_with(|| Pace::new(E::SLICE_SECONDS, first));
+        pace.begin(dispatch, groups, first);
+        // The pieces of a count that stays on the device must follow each other closely.
+        let can_slice = whole.count == Count::Fixed && self.driver.executor.can_slice(dispatch);
+        let is_even = !matches!(launch.instance.program.source, ProgramSource::User(_));
+        let stripes = if can_slice && !is_even && groups > pace.budget(groups) {
+            STRIPES
+        } else {
+            1
+        };
+        Ok(Rest {
+            stripes: Stripes::new(whole, launch.max_groups, stripes),
+            can_slice,
+            work_per_group: launch.geometry.work() as f64 / groups as f64,
+        })
+    }
+
+    /// Records as much of a dispatch as fits. Once none is left, says whether all of it has run.
+    fn slice(
+        &mut self,
+        task: TaskId,
+        owner: &mut Owner,
+        dispatch: &Dispatch,
+        rest: &mut Option<Rest>,
+    ) -> Option<bool> {
+        if owner.has_stopped(&self.driver.runtime) {
+            return Some(false);
         }
+        let rest = match rest {
+            Some(rest) => rest,
+            None => match self.begin(task, dispatch) {
+                Ok(begun) => rest.insert(begun),
+                Err(fault) => {
+                    self.driver.fail(owner, dispatch, fault);
+                    return Some(false);
+                }
+            },
+        };
+        let key = (task, dispatch.launch.instance.key);
+        let (budget, places) = (
+            self.paces[&key].budget(rest.stripes.left),
+            self.paces[&key].places(),
+        );
+        let mut wanted = if rest.can_slice {
+            budget.min(rest.stripes.left)
+        } else {
+            rest.stripes.left
+        };
+        let load = wanted as f64 / budget as f64;
+        if self.submission.load > 0.0 && self.submission.load + load > 1.0 {
+            self.submission.load = 1.0;
+            return None;
+        }
+        let is_last = wanted == rest.stripes.left;
+        let share = if is_last {
+            wanted
+        } else {
+            wanted.div_ceil(places.min(rest.stripes.count()))
+        };
+        let (started, mut groups) = (Instant::now(), 0);
+        // What is left of the budget after the pieces is not worth another small one.
+        while wanted > if is_last { 0 } else { share / 4 }
+            && let Some(piece) = rest.stripes.next(share.min(wanted))
+        {
+            self.submission.commands += 1;
+            self.submission.started.get_or_insert(started);
+            if !self.driver.run_piece(owner, dispatch, &piece) {
+                return Some(false);
+            }
+            wanted -= volume(piece.groups);
+            groups += volume(piece.groups);
+        }
+        let submission = &mut self.submission;
+        submission.load += if is_last { load } else { 1.0 };
+        *submission.groups.entry(key).or_default() += groups;
+        let work = (groups as f64 * rest.work_per_group) as u64;
+        submission
+            .progress
+            .extend(owner.job.clone().map(|job| (job, work)));
+        is_last.then_some(true)
     }
 
     fn sync(&mut self) {
-        self.driver.executor.sync();
         let submission = std::mem::take(&mut self.submission);
+        let synced = contained(|| {
+            if submission.commands > 0 {
+                self.driver.executor.sync();
+            }
+            Ok(())
+        });
         let seconds = submission
             .started
             .map_or(0.0, |started| started.elapsed().as_secs_f64());
-        for (program, groups) in submission.groups {
-            if let Some(pace) = self.paces.get_mut(&program) {
+        for (key, groups) in submission
+            .groups
+            .into_iter()
+            .filter(|(_, groups)| *groups > 0)
+        {
+            if let Some(pace) = self.paces.get_mut(&key) {
                 pace.observe(groups, seconds);
             }
         }
-        for (job, work) in submission.progress {
-            job.advance(work);
+        let mut state = self.driver.runtime.lock();
+        if let Err(fault) = synced {
+            submission
+                .progress
+                .iter()
+                .for_each(|(job, _)| state.abort(job, fault.clone()));
+            submission
+                .downloads
+                .iter()
+                .for_each(|download| download.fill(Err(fault.clone())));
         }
-        if self.recorded > self.reported {
-            self.reported = self.recorded;
-            self.driver.runtime.complete(self.lane, self.recorded);
-        }
+        submission
+            .progress
+            .iter()
+            .for_each(|(job, work)| job.advance(*work));
+        state.complete(self.driver.lane, submission.ticket);
     }
 }

@@ -7,9 +7,8 @@ use compute_nodes_shader::{Scalar, Type};
 use super::Recipe;
 use super::recipe::uvec;
 use crate::data::{Layout, Value};
-use crate::fault::into_fault;
-use crate::resource::Sharing;
-use crate::{Fault, ResourceId, quoted};
+use crate::into_fault;
+use crate::{Fault, Fit, ResourceId, Shape, Shapes, quoted};
 
 #[derive(Debug, thiserror::Error)]
 enum ColumnError {
@@ -111,23 +110,22 @@ impl Number {
     }
 }
 
-impl Recipe<'_> {
+impl Recipe<'_, '_> {
     fn refuse(&self, Role(role, buffer): Role, error: ColumnError) -> Fault {
-        let name = &self.state.rings[buffer].label;
+        let name = self
+            .shape(buffer)
+            .map(|shape| shape.label.clone())
+            .unwrap_or_default();
         Fault::invalid(format_args!("{role} ({name}) {error}"))
     }
 
-    fn check_alive(&self, Role(role, buffer): Role) -> Result<(), Fault> {
-        self.state
-            .ring(buffer)
-            .map(drop)
-            .map_err(|fault| fault.at(role))
+    pub(super) fn shape_of(&self, Role(role, buffer): Role) -> Result<Arc<Shape>, Fault> {
+        self.shape(buffer).map_err(|fault| fault.at(role))
     }
 
     /// An empty buffer of no type counts as `empty`.
     fn layout(&self, role: Role, empty: Type) -> Result<Arc<Layout>, Fault> {
-        self.check_alive(role)?;
-        match self.state.layout(role.1) {
+        match self.shape_of(role)?.layout() {
             Some(layout) if !(layout.offset | layout.stride).is_multiple_of(4) => {
                 Err(self.refuse(role, ColumnError::Unaligned(layout.clone())))
             }
@@ -137,10 +135,10 @@ impl Recipe<'_> {
         }
     }
 
-    fn is_void(&self, Role(_, buffer): Role) -> bool {
-        self.state.layout(buffer).is_none()
-            && self.state.count(buffer) == 0
-            && self.state.byte_size(buffer) == 0
+    fn is_void(&self, role: Role) -> bool {
+        let is_void =
+            |shape: Arc<Shape>| shape.layout().is_none() && shape.count() + shape.byte_size == 0;
+        self.shape(role.1).is_ok_and(is_void)
     }
 
     /// Whole elements of any type.
@@ -218,7 +216,10 @@ impl Recipe<'_> {
 
     /// Checks that `role` has an element for each one of `other`.
     pub(super) fn check_covers(&self, role: Role, other: Role) -> Result<(), Fault> {
-        let (count, wanted) = (self.state.count(role.1), self.state.count(other.1) as u32);
+        let (count, wanted) = (
+            self.shape_of(role)?.count(),
+            self.shape_of(other)?.count() as u32,
+        );
         match count < wanted as usize {
             true => Err(self.refuse(
                 role,
@@ -241,7 +242,7 @@ impl Recipe<'_> {
     }
 
     pub(super) fn check_not_counter(&self, role: Role, of: Role) -> Result<(), Fault> {
-        match self.state.checked_counter(of.1)? == Some(role.1) {
+        match self.preview.checked_counter(of.1)? == Some(role.1) {
             true => Err(self.refuse(role, ColumnError::Same("the counter"))),
             false => Ok(()),
         }
@@ -256,7 +257,7 @@ impl Recipe<'_> {
     ) -> Result<Column, Fault> {
         let shape = |number: Number| (number.scalar.is_float(), number.components);
         let fits = |own: &Layout| Number::of(&own.element).map(shape) == Some(shape(number));
-        self.fit(role, Layout::array(number.ty()), count, fits)
+        self.fit_output(role, Layout::array(number.ty()), count, fits)
     }
 
     /// Sizes an output for the elements of `input`.
@@ -266,53 +267,40 @@ impl Recipe<'_> {
             ..Layout::array(layout.element.clone())
         };
         let wanted = bare(&*self.layout(input, Number::UINT.ty())?);
-        let count = self.state.count(input.1) as u32;
-        self.fit(role, wanted.clone(), count, |own| {
+        let count = self.shape_of(input)?.count() as u32;
+        self.fit_output(role, wanted.clone(), count, |own| {
             bare(own).agrees_with(&wanted)
         })
     }
 
-    fn fit(
+    fn fit_output(
         &mut self,
         role: Role,
         wanted: Layout,
         count: u32,
         fits: impl Fn(&Layout) -> bool,
     ) -> Result<Column, Fault> {
-        self.check_alive(role)?;
-        let Role(name, buffer) = role;
-        let shape = &self.state.buffers[buffer];
-        let is_settled = shape.is_claimed()
-            || shape.declared.is_some()
-            || self.state.rings[buffer].sharing == Sharing::Borrowed;
+        let (Role(name, buffer), shape) = (role, self.shape_of(role)?);
         let is_same = |own: &Layout| (&own.element, own.stride) == (&wanted.element, wanted.stride);
-        let before = (shape.layout.clone(), shape.count);
-        match shape.layout.clone() {
+        let can_hold = |own: &Layout| own.fixed_count.is_none_or(|fixed| fixed == count as usize);
+        let fit = match shape.layout() {
             // What holds nothing has no type to disagree in.
-            Some(own) if is_settled && count > 0 && !fits(&own) => {
+            Some(own) if shape.is_settled() && count > 0 && !fits(own) => {
                 let (wanted, holds) = (wanted.to_string(), own.to_string());
                 return Err(self.refuse(role, ColumnError::WrongType { wanted, holds }));
             }
-            Some(layout)
-                if is_settled
-                    && layout
-                        .fixed_count
-                        .is_some_and(|fixed| fixed != count as usize) =>
-            {
+            Some(own) if shape.is_settled() && !can_hold(own) => {
+                let layout = own.clone();
                 return Err(self.refuse(role, ColumnError::Fixed { layout, count }));
             }
-            Some(own)
-                if is_settled
-                    || (is_same(&own) && own.fixed_count.is_none_or(|n| n == count as usize)) =>
-            {
-                self.state.set_count(buffer, count.into())
+            Some(own) if shape.is_settled() || (is_same(own) && can_hold(own)) => {
+                (shape.count() != count as usize).then_some(Fit::Count(count as usize))
             }
-            _ => self.retype(buffer, &Arc::new(wanted), count as usize),
-        }
-        .map_err(|fault| fault.at(name))?;
-        if before != (self.state.layout(buffer).cloned(), self.state.count(buffer)) {
-            self.note_fitting();
-        }
+            _ => Some(Fit::Retype(Arc::new(wanted), count as usize)),
+        };
+        fit.map_or(Ok(()), |fit| self.fit(buffer, fit))
+            .map_err(|fault| fault.at(name))?;
+        self.overwrite(buffer);
         self.elements(role)
     }
 }

@@ -3,14 +3,14 @@
 use super::column::{Column, Number, Role};
 use super::recipe::{Live, Pass, uint};
 use super::scan::Level;
-use super::{Algorithm, Operation, Recipe, THREADS, source};
-use crate::{Fault, ResourceId};
+use super::{Algorithm, Recipe, Reduction, THREADS};
+use crate::{BuiltIn, Fault, ResourceId, Shapes};
 
 #[derive(Debug)]
 pub struct Compact {
     pub input: ResourceId,
     pub flags: ResourceId,
-    /// It must have a counter.
+    /// It is given a counter if it has none.
     pub output: ResourceId,
 }
 
@@ -23,7 +23,7 @@ pub(super) enum Move {
     Total(Column),
 }
 
-impl Recipe<'_> {
+impl Recipe<'_, '_> {
     /// An element has as many words as the stride of `to`.
     pub(super) fn move_elements(
         &mut self,
@@ -40,14 +40,10 @@ impl Recipe<'_> {
             Move::Total(ranks) => (3, ranks, 1),
         };
         self.add(Pass {
-            source: &source::MOVE,
+            kernel: &BuiltIn::MOVE,
             constants: &[mode, to.stride],
             ports: &[live.counter, from.buffer, to.buffer, indices.buffer],
-            parameters: &[
-                ("from", from.value()),
-                ("to", to.value()),
-                ("capacity", uint(live.capacity)),
-            ],
+            parameters: &[from.value(), to.value(), uint(live.capacity)],
             groups: [words.div_ceil(THREADS), 1, 1],
         })
     }
@@ -65,26 +61,18 @@ impl Algorithm for Compact {
             n.components == 1
         })?;
         recipe.check_covers(flags, input)?;
+        recipe.shape_of(output)?;
+        let counter = Role("the output's counter", recipe.require_counter(self.output)?);
         let live = recipe.live(self.input)?;
         recipe.check_not_counter(output, input)?;
-        let counter = recipe
-            .state
-            .buffers
-            .get(self.output)
-            .and_then(|shape| shape.counter);
-        let counter = counter.filter(|counter| recipe.state.ring(*counter).is_ok());
-        let counter = Role(
-            "the output's counter",
-            counter.ok_or_else(|| Fault::invalid("the output has no counter"))?,
-        );
         if counter.1 == self.input || counter.1 == self.flags {
             return Err(Fault::invalid(
                 "the output's counter must be neither input nor flags",
             ));
         }
-        let is_counter_new = recipe.state.byte_size(counter.1) == 0;
+        let is_counter_new = recipe.shape_of(counter)?.byte_size == 0;
         if !is_counter_new {
-            recipe.state.checked_counter(self.output)?;
+            recipe.preview.checked_counter(self.output)?;
         }
         if self.output != self.input {
             if self.output == self.flags {
@@ -95,12 +83,15 @@ impl Algorithm for Compact {
         if is_counter_new {
             recipe.fit_numbers(counter, Number::UINT, 1)?;
         }
+        if counter.1 != live.counter {
+            recipe.overwrite(counter.1);
+        }
         let to = recipe.elements(output)?;
 
         let ranks = recipe.scratch("ranks", live.capacity, 1)?;
         let total = recipe.scratch("total", 1, 1)?;
         recipe.scan(
-            Level::new(marks, number, Operation::Count, live),
+            Level::new(marks, number, Reduction::Count, live),
             ranks,
             true,
         )?;
@@ -108,6 +99,7 @@ impl Algorithm for Compact {
         if self.output == self.input {
             let kept = recipe.scratch("kept", live.capacity, from.stride)?;
             recipe.move_elements(Move::Pack(ranks), live, from, kept)?;
+            recipe.work_in_place();
             recipe.move_elements(
                 Move::Copy,
                 Live {

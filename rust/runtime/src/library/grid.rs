@@ -1,12 +1,30 @@
 //! The neighbour grid: how space is cut into cells, and the passes that fill them.
 
-use super::column::Role;
-use super::recipe::{Pass, float, uint, uvec, vec};
-use super::{Algorithm, Recipe, THREADS, source};
-use crate::{Fault, ResourceId};
+use std::sync::Arc;
 
-/// The ports that `grid.glslinc` declares.
-pub const GRID_PORTS: [&str; 2] = ["grid_cells", "grid_entries"];
+use super::column::Role;
+use super::recipe::{Pass, float, uint, uvec, vec, words};
+use super::{Algorithm, Offer, Recipe, THREADS};
+use crate::data::Layout;
+use crate::{BuiltIn, Fault, Fit, Handle, ResourceId, State};
+
+pub const GRID_OFFER: Offer = Offer {
+    ports: &["grid_cells", "grid_entries"],
+    include: "grid.glslinc",
+    class: "ComputeGrid",
+};
+
+/// The layouts of those ports: a `GridShape` and then each cell's start, and the `GridEntry`s.
+fn port_layouts() -> [Arc<Layout>; 2] {
+    [
+        Layout {
+            offset: 96,
+            ..words()
+        },
+        Layout::floats(4),
+    ]
+    .map(Arc::new)
+}
 
 /// Its square must be a normal float.
 const RADII: std::ops::RangeInclusive<f32> = 1e-18..=1e18;
@@ -30,7 +48,7 @@ pub struct Grid {
     pub agents: ResourceId,
     pub position_field: String,
     pub settings: GridSettings,
-    /// The buffers for [`GRID_PORTS`].
+    /// The buffers for [`GRID_OFFER`].
     pub ports: [ResourceId; 2],
 }
 
@@ -145,6 +163,19 @@ impl GridSettings {
     }
 }
 
+impl Grid {
+    /// The buffers of a grid that has not been built, and so holds no agent.
+    pub fn new_ports(state: &mut State) -> [Handle; 2] {
+        let layouts = port_layouts();
+        std::array::from_fn(|port| {
+            let buffer = state.new_buffer(GRID_OFFER.ports[port]);
+            let fitted = state.fit(buffer.id(), &Fit::Retype(layouts[port].clone(), 0));
+            fitted.expect("a new buffer takes any layout");
+            buffer
+        })
+    }
+}
+
 impl Algorithm for Grid {
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
         let (positions, number) = recipe.numbers(
@@ -166,23 +197,16 @@ impl Algorithm for Grid {
         // There is a cell for agents that are nowhere, and each cell ends where the next starts.
         let starts = axes.iter().map(|axis| axis.cells).product::<u32>() + 2;
 
-        let shader = source::GRID.shader("")?;
-        for ((name, buffer), count) in GRID_PORTS
+        for ((buffer, layout), count) in self
+            .ports
             .into_iter()
-            .zip(self.ports)
+            .zip(port_layouts())
             .zip([starts, live.capacity])
         {
-            let layout = shader.signature.ports[shader.signature.port(name)?]
-                .layout
-                .as_ref();
-            if recipe.state.layout(buffer).is_none() || recipe.state.count(buffer) != count as usize
-            {
-                recipe.retype(
-                    buffer,
-                    layout.expect("the port is a buffer"),
-                    count as usize,
-                )?;
+            if recipe.shape(buffer)?.count() != count as usize {
+                recipe.fit(buffer, Fit::Retype(layout, count as usize))?;
             }
+            recipe.overwrite(buffer);
         }
         let cells = recipe.elements(Role("cells", self.ports[0]))?;
         let arrivals = recipe.scratch("arrivals", live.capacity, 2)?;
@@ -195,16 +219,16 @@ impl Algorithm for Grid {
             }
         };
         let parameters = [
-            ("origin", vec(settings.origin)),
-            ("radius", float(settings.radius)),
-            ("period", vec(axes.map(|axis| axis.period))),
-            ("capacity", uint(live.capacity)),
-            ("inverse_period", vec(axes.map(inverse))),
-            ("components", uint(number.components)),
-            ("inverse_cell", vec(axes.map(|axis| axis.inverse_cell))),
-            ("reach", vec(axes.map(|axis| axis.reach))),
-            ("cells", uvec(axes.map(|axis| axis.cells))),
-            ("from", positions.value()),
+            vec(settings.origin),
+            float(settings.radius),
+            vec(axes.map(|axis| axis.period)),
+            uint(live.capacity),
+            vec(axes.map(inverse)),
+            uint(number.components),
+            vec(axes.map(|axis| axis.inverse_cell)),
+            vec(axes.map(|axis| axis.reach)),
+            uvec(axes.map(|axis| axis.cells)),
+            positions.value(),
         ];
         let ports = [
             live.counter,
@@ -216,7 +240,7 @@ impl Algorithm for Grid {
         ];
         let [clear, count, place, order] = [[0], [1], [2], [3]];
         let pass = |constants, invocations: u32| Pass {
-            source: &source::GRID,
+            kernel: &BuiltIn::GRID,
             constants,
             ports: &ports,
             parameters: &parameters,
@@ -236,6 +260,21 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn the_ports_are_laid_out_as_the_shader_declares_them() {
+        let code = crate::BuiltInForm::plain(&BuiltIn::GRID)
+            .bytecode()
+            .unwrap();
+        for (name, stated) in GRID_OFFER.ports.iter().zip(port_layouts()) {
+            let port = &code.signature.ports[code.signature.port(name).unwrap()];
+            let declared = port.layout.as_ref().unwrap();
+            assert_eq!(
+                (stated.offset, stated.stride),
+                (declared.offset, declared.stride)
+            );
+        }
+    }
 
     fn magnitude(least: f32, most: f32) -> impl Strategy<Value = f32> {
         (least..most).prop_map(|exponent| 10_f32.powf(exponent))

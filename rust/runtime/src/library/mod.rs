@@ -1,4 +1,4 @@
-//! The library stages, as lists of dispatches of built-in kernels.
+//! The library stages, as recordings of built-in kernels.
 
 mod column;
 mod compact;
@@ -8,17 +8,26 @@ mod noise_image;
 mod recipe;
 mod scan;
 mod sort;
-mod source;
 
 pub use compact::Compact;
-pub use grid::{GRID_PORTS, Grid, GridSettings};
+pub use grid::{GRID_OFFER, Grid, GridSettings};
 pub use noise::{Lattice, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
-pub use recipe::{Algorithm, Passes, Recipe, Workspace};
-pub use scan::{Operation, Reduce, Scan};
+pub use recipe::{Algorithm, Composed, Missing, Recipe};
+pub use scan::{Reduce, Reduction, Scan};
 pub use sort::Sort;
-pub use source::BuiltIn;
 
 /// These two are those of `tile.glslinc`.
 pub const THREADS: u32 = 128;
 pub const TILE: u32 = 2048;
+
+/// Ports that an include file declares, and that a stage fills for the kernels after it.
+#[derive(Debug, PartialEq)]
+pub struct Offer {
+    pub ports: &'static [&'static str],
+    /// These two are for messages.
+    pub include: &'static str,
+    pub class: &'static str,
+}
+
+pub const OFFERS: [&Offer; 1] = [&GRID_OFFER];

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use super::column::{Column, Number, Role};
 use super::recipe::{Pass, float, uvec, vec};
-use super::{Algorithm, Recipe, source};
+use super::{Algorithm, Recipe};
 use crate::data::{MAX_BUFFER_BYTES, Value};
-use crate::{Fault, ResourceId, volume};
+use crate::{BuiltIn, Fault, ResourceId, volume};
 
 /// Each octave is a loop in every invocation, and those past 24 add nothing that a float holds.
 const MAX_OCTAVES: i32 = 64;
@@ -59,8 +59,8 @@ pub struct Noise {
 /// The include's two tables, laid out as `noise.glsl` reads them.
 static VECTORS: LazyLock<Vec<f32>> = LazyLock::new(|| {
     let table = |declaration: &str| {
-        let (_, rest) = source::NOISE_INCLUDE
-            .text
+        let (_, rest) = BuiltIn::NOISE_INCLUDE
+            .source
             .split_once(declaration)
             .expect("the include has the table");
         let (body, _) = rest.split_once(';').expect("the table ends");
@@ -193,7 +193,7 @@ impl Lattice {
     }
 }
 
-impl Recipe<'_> {
+impl Recipe<'_, '_> {
     pub(super) fn sample_noise(
         &mut self,
         settings: &NoiseSettings,
@@ -205,7 +205,7 @@ impl Recipe<'_> {
         }
         let coordinates: Vec<f32> = (0..3).flat_map(|axis| lattice.coordinates(axis)).collect();
         let ports = [
-            self.constant("vectors", bytemuck::cast_slice(&VECTORS))?,
+            self.table("vectors", &VECTORS)?,
             self.table("coordinates", &coordinates)?,
             to.buffer,
         ];
@@ -213,18 +213,27 @@ impl Recipe<'_> {
             fractal_scale(settings.octaves, settings.gain),
             fractal_scale(settings.warp_octaves, settings.warp_gain),
         ];
-        let mut parameters = vec![
-            ("size", uvec(lattice.size)),
-            ("to", to.value()),
-            ("seed", Value::Int(settings.seed.into())),
-            ("offset", vec(settings.offset)),
-            ("scales", vec(scales)),
-            ("octaves", Value::Int(settings.octaves.into())),
-            ("warp_octaves", Value::Int(settings.warp_octaves.into())),
+        let parameters = [
+            uvec(lattice.size),
+            Value::Int(settings.seed.into()),
+            vec(settings.offset),
+            float(settings.frequency),
+            to.value(),
+            vec(scales),
+            Value::Int(settings.octaves.into()),
+            float(settings.lacunarity),
+            float(settings.gain),
+            float(settings.weighted_strength),
+            float(settings.ping_pong_strength),
+            float(settings.jitter),
+            float(settings.warp_amplitude),
+            float(settings.warp_frequency),
+            Value::Int(settings.warp_octaves.into()),
+            float(settings.warp_lacunarity),
+            float(settings.warp_gain),
         ];
-        parameters.extend(settings.floats().map(|(name, value)| (name, float(value))));
         self.add(Pass {
-            source: &source::NOISE,
+            kernel: &BuiltIn::NOISE,
             constants: &settings.constants(lattice.is_3d),
             ports: &ports,
             parameters: &parameters,

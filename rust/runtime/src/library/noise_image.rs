@@ -7,9 +7,9 @@ use compute_nodes_shader::Scalar;
 use super::column::{Column, Number};
 use super::recipe::{Pass, float, uint, uvec};
 use super::scan::Level;
-use super::{Algorithm, Lattice, NoiseSettings, Operation, Recipe, source};
+use super::{Algorithm, Lattice, NoiseSettings, Recipe, Reduction};
 use crate::data::{Numeric, TexelFormat};
-use crate::{Fault, Resource, ResourceId, TextureKind, TextureShape, volume};
+use crate::{BuiltIn, Fault, Fit, Input, ResourceId, Sampling, TextureKind, TextureShape, volume};
 
 const GROUP_SIDE: u32 = 8;
 
@@ -73,13 +73,16 @@ impl NoiseImage {
 
     /// The shape that the texture gets, and whether the noise is 3D.
     fn shape(&self, recipe: &Recipe) -> Result<(TextureShape, bool), Fault> {
-        let name = &recipe.state.ring(self.output)?.label;
-        let mut shape = recipe.state.texture_shape(self.output);
+        let output = recipe.shape(self.output)?;
+        let name = &output.label;
+        let mut shape = output
+            .texture()
+            .ok_or_else(|| Fault::invalid("output must be a texture"))?;
         let mut is_3d = shape.kind != TextureKind::Flat;
         if volume(self.lattice.size) > 0 {
             (shape.size, is_3d) = (self.lattice.size, self.lattice.is_3d);
         }
-        if recipe.state.is_format_open(self.output) {
+        if !output.is_settled() {
             shape.format = if self.is_colored() {
                 TexelFormat::RGBA8
             } else {
@@ -96,6 +99,12 @@ impl NoiseImage {
                 "must hold floats or normalised values, but its format is {}",
                 shape.format
             ),
+            _ if recipe.limits()?.storage_formats & shape.format.bit() == 0 => {
+                format!(
+                    "is {0}, but the device has no {0} storage images",
+                    shape.format
+                )
+            }
             _ => return Ok((shape, is_3d)),
         };
         Err(Fault::invalid(format!("output ({name}) {problem}")))
@@ -117,20 +126,19 @@ impl Algorithm for NoiseImage {
         };
         lattice.check()?;
         shape.hash(&mut recipe.sizes);
-        if shape != recipe.state.texture_shape(self.output) {
+        if Some(shape) != recipe.shape(self.output)?.texture() {
             recipe
-                .state
-                .reshape_texture(self.output, shape)
+                .fit(self.output, Fit::Texture(shape))
                 .map_err(|fault| fault.at("output"))?;
-            recipe.note_fitting();
         }
+        recipe.overwrite(self.output);
 
         let all = recipe.all(volume(size) as u32)?;
         let samples = recipe.scratch("samples", all.capacity, 1)?;
         let range = recipe.scratch("range", 2, 1)?;
         recipe.sample_noise(&self.settings, &lattice, samples)?;
         if finish.normalize {
-            for (first, operation) in (0..).zip([Operation::Min, Operation::Max]) {
+            for (first, operation) in (0..).zip([Reduction::Min, Reduction::Max]) {
                 recipe.reduce(
                     Level::new(samples, Number::FLOAT, operation, all),
                     Column { first, ..range },
@@ -162,15 +170,15 @@ impl Algorithm for NoiseImage {
         ];
         let [width, height, depth] = shape.size;
         let pass = Pass {
-            source: &source::NOISE_IMAGE,
+            kernel: &BuiltIn::NOISE_IMAGE,
             constants: &constants.map(u32::from),
             ports: &[samples.buffer, range.buffer, ramp],
             parameters: &[
-                ("size", uvec(shape.size)),
-                ("bump_strength", float(finish.bump_strength)),
-                ("skirt", uvec(skirt)),
-                ("inverted", uint(finish.invert.into())),
-                ("ramp_steps", uint(self.ramp.len().saturating_sub(1) as u32)),
+                uvec(shape.size),
+                float(finish.bump_strength),
+                uvec(skirt),
+                uint(finish.invert.into()),
+                uint(self.ramp.len().saturating_sub(1) as u32),
             ],
             groups: [
                 width.div_ceil(GROUP_SIDE),
@@ -178,6 +186,10 @@ impl Algorithm for NoiseImage {
                 depth,
             ],
         };
-        recipe.add_variant(pass, &defines, Some(Resource::Texture(self.output)))
+        recipe.add_variant(
+            pass,
+            defines,
+            Some(Input::Texture(self.output, 0, Sampling::default())),
+        )
     }
 }

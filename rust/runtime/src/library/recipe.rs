@@ -1,6 +1,5 @@
-//! Turns an algorithm into checked dispatches, and keeps its scratch memory from run to run.
+//! Turns an algorithm into a checked recording. It changes only a preview of the resources.
 
-use std::collections::HashMap;
 use std::fmt::Debug;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -8,53 +7,53 @@ use std::sync::Arc;
 use compute_nodes_shader::{Scalar, Type};
 
 use super::column::Column;
-use super::source::Source;
-use crate::data::{Data, Layout, Value};
+use crate::data::{Layout, Value};
 use crate::{
-    Bound, BoundKernel, Claim, Draft, Fault, Handle, Lane, Programs, Resource, ResourceId, Runtime,
-    Size, Specialization, State,
+    BuiltIn, BuiltInForm, Fault, Fit, Geometry, Input, KernelCall, Limits, Operation, Placement,
+    Preview, ResourceId, Shape, Shapes, Workspace,
 };
 
 /// Its `Debug` form tells it from one that gives another result.
 pub trait Algorithm: Debug + Send + Sync {
-    /// Checks the inputs, only then sizes the outputs, and adds the passes.
+    /// Checks the inputs, fits the outputs and adds the passes.
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault>;
 }
 
-/// What one stage keeps on the devices.
-#[derive(Default)]
-pub struct Workspace {
-    programs: HashMap<&'static str, Programs>,
-    scratch: HashMap<&'static str, Handle>,
-    /// How often an output had to be fitted, which loses the last result.
-    fittings: u64,
+/// A resource that a stage needs and that does not exist yet.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Missing {
+    Scratch(&'static str),
+    /// A counter for this buffer, which says at first that all of it is alive.
+    Counter(ResourceId),
 }
 
-/// Dispatches that hold until a resource's shape changes.
-pub struct Passes {
-    kernels: Vec<(BoundKernel, Size)>,
-    scratch: Vec<ResourceId>,
-    shapes: u64,
+#[derive(Default)]
+pub struct Composed {
+    /// It can be submitted only if nothing is missing.
+    pub operations: Vec<Operation>,
+    pub missing: Vec<Missing>,
     /// Differs if the sizes of the inputs or outputs have changed.
     pub sizes: u64,
 }
 
-pub struct Recipe<'a> {
-    pub(super) state: &'a mut State,
-    runtime: &'a Runtime,
-    workspace: &'a mut Workspace,
-    label: &'a Arc<str>,
-    lane: Lane,
-    kernels: Vec<(BoundKernel, Size)>,
+pub struct Recipe<'a, 'b> {
+    pub(super) preview: &'a mut Preview<'b>,
+    workspace: &'a Workspace,
+    place: (&'a Arc<str>, Placement),
+    /// What must come before every pass: fits, tables and overwrites.
+    setup: Vec<Operation>,
+    passes: Vec<Operation>,
+    scratch: Vec<(&'static str, ResourceId)>,
+    missing: Vec<Missing>,
     pub(super) sizes: DefaultHasher,
 }
 
-/// One dispatch. Constants and ports are in the order of their ids and bindings.
+/// One dispatch. Constants, ports and parameters are in the order in which its kernel declares them.
 pub(super) struct Pass<'a> {
-    pub source: &'a Source,
+    pub kernel: &'static BuiltIn,
     pub constants: &'a [u32],
     pub ports: &'a [ResourceId],
-    pub parameters: &'a [(&'a str, Value)],
+    pub parameters: &'a [Value],
     pub groups: [u32; 3],
 }
 
@@ -81,105 +80,119 @@ pub(super) fn vec<const N: usize>(components: [f32; N]) -> Value {
     Value::vector(components.map(f64::from), false)
 }
 
-impl Workspace {
+pub(super) fn words() -> Layout {
+    Layout::array(Type::Scalar(Scalar::Uint))
+}
+
+impl<'a, 'b> Recipe<'a, 'b> {
+    /// `place` is the stage's label and where it runs.
     pub fn compose(
-        &mut self,
-        runtime: &Runtime,
-        state: &mut State,
-        (label, lane): (&Arc<str>, Lane),
         algorithm: &dyn Algorithm,
-    ) -> Result<Passes, Fault> {
-        state.limits(lane)?;
-        let mut recipe = Recipe {
-            state,
-            runtime,
-            workspace: self,
-            label,
-            lane,
-            kernels: Vec::new(),
+        preview: &'a mut Preview<'b>,
+        workspace: &'a Workspace,
+        place: (&'a Arc<str>, Placement),
+    ) -> Result<Composed, Fault> {
+        let mut recipe = Self {
+            preview,
+            workspace,
+            place,
+            setup: Vec::new(),
+            passes: Vec::new(),
+            scratch: Vec::new(),
+            missing: Vec::new(),
             sizes: DefaultHasher::new(),
         };
+        recipe.limits()?;
         algorithm.compose(&mut recipe)?;
-        let Recipe {
-            mut kernels,
-            mut sizes,
-            ..
-        } = recipe;
-        for (kernel, size) in &mut kernels {
-            kernel.prepare(state, *size)?;
-        }
-        self.fittings.hash(&mut sizes);
-        Ok(Passes {
-            kernels,
-            scratch: self.scratch.values().map(Handle::id).collect(),
-            shapes: state.shapes(),
-            sizes: sizes.finish(),
+        recipe.setup.append(&mut recipe.passes);
+        Ok(Composed {
+            operations: recipe.setup,
+            missing: recipe.missing,
+            sizes: recipe.sizes.finish(),
         })
     }
-}
 
-impl Passes {
-    pub fn are_current(&self, state: &State) -> bool {
-        self.shapes == state.shapes()
+    pub(super) fn limits(&self) -> Result<&Limits, Fault> {
+        self.preview.devices.limits(self.place.1.lane)
     }
 
-    pub fn commands(&self) -> u64 {
-        self.kernels.len() as u64
+    pub(super) fn shape(&self, id: ResourceId) -> Result<Arc<Shape>, Fault> {
+        self.preview.shape(id)
     }
 
-    pub fn record(&mut self, state: &mut State, draft: &mut Draft) -> Result<(), Fault> {
-        for (kernel, size) in &mut self.kernels {
-            kernel.dispatch(state, draft, *size)?;
-        }
-        // A run reads only scratch that it has written, so a cancelled run spoils no later one.
-        draft.reads.retain(|id| !self.scratch.contains(id));
-        Ok(())
-    }
-}
-
-impl Recipe<'_> {
     pub(super) fn add(&mut self, pass: Pass) -> Result<(), Fault> {
-        self.add_variant(pass, "", None)
+        self.add_variant(pass, String::new(), None)
     }
 
     /// As `add`, with lines for the preprocessor and a port after the pass's buffers.
     pub(super) fn add_variant(
         &mut self,
         pass: Pass,
-        defines: &str,
-        last: Option<Resource>,
+        defines: String,
+        last: Option<Input>,
     ) -> Result<(), Fault> {
-        let specialization = Specialization {
-            constants: (0..)
-                .zip(pass.constants.iter().map(|bits| u64::from(*bits)))
-                .collect(),
-            ..Specialization::default()
+        let form = BuiltInForm {
+            kernel: pass.kernel,
+            defines,
+            constants: pass.constants.into(),
         };
-        let programs = self.workspace.programs.entry(pass.source.name).or_default();
-        let program = programs.get(self.runtime, &pass.source.shader(defines)?, &specialization)?;
-        let resources = pass
+        let inputs = pass
             .ports
             .iter()
-            .map(|id| Resource::Buffer(*id))
+            .map(|id| Input::Buffer(*id, 0))
             .chain(last);
-        let ports = resources.map(|resource| Some(Bound::new(resource)));
-        let mut kernel = BoundKernel::new(
-            program,
-            self.label.clone(),
-            self.lane,
-            false,
-            ports.collect(),
-        )?;
-        for (name, value) in pass.parameters {
-            kernel.set_parameter(kernel.signature().parameter(name)?, value)?;
-        }
-        self.kernels.push((kernel, Size::Groups(pass.groups)));
+        let mut call =
+            KernelCall::built_in(self.preview, self.place, form, inputs, pass.parameters)?;
+        call.set_size(Geometry::of_groups(pass.groups), None);
+        self.passes.push(Operation::Call(Box::new(call)));
         Ok(())
     }
 
-    fn scratch_id(&mut self, name: &'static str) -> ResourceId {
-        let new = || self.state.new_buffer(&format!("{} {name}", self.label));
-        self.workspace.scratch.entry(name).or_insert_with(new).id()
+    /// The passes from here on change an input, so a cancel lets them all run or none.
+    pub(super) fn work_in_place(&mut self) {
+        self.passes.push(Operation::Atomic);
+    }
+
+    pub(super) fn fit(&mut self, id: ResourceId, fit: Fit) -> Result<(), Fault> {
+        self.preview.fit(id, &fit)?;
+        self.setup.push(Operation::Fit(id, fit));
+        Ok(())
+    }
+
+    /// Notes that the passes use nothing that the resource held before.
+    pub(super) fn overwrite(&mut self, id: ResourceId) {
+        self.setup.push(Operation::Overwrite(id));
+    }
+
+    /// Gives a buffer a counter unless it has one.
+    pub(super) fn require_counter(&mut self, buffer: ResourceId) -> Result<ResourceId, Fault> {
+        if let Some(counter) = self.preview.counter_of(buffer) {
+            return Ok(counter);
+        }
+        let counter = self.preview.imagine_buffer("its counter");
+        self.preview
+            .fit(counter, &Fit::Retype(Arc::new(words()), 1))?;
+        self.preview.fit(buffer, &Fit::Counter(Some(counter)))?;
+        self.missing.push(Missing::Counter(buffer));
+        Ok(counter)
+    }
+
+    /// The stage's own buffer of that name, and whether this is the first time that it is asked for.
+    fn own_buffer(&mut self, name: &'static str) -> (ResourceId, bool) {
+        if let Some((_, buffer)) = self.scratch.iter().find(|(known, _)| *known == name) {
+            return (*buffer, false);
+        }
+        let buffer = self.workspace.scratch(name).unwrap_or_else(|| {
+            self.missing.push(Missing::Scratch(name));
+            self.preview.imagine_buffer(name)
+        });
+        self.scratch.push((name, buffer));
+        (buffer, true)
+    }
+
+    fn size_own(&mut self, buffer: ResourceId, count: usize) -> Result<(), Fault> {
+        let fitted = self.fit(buffer, Fit::Retype(Arc::new(words()), count));
+        fitted.map_err(|fault| fault.at("its scratch memory"))
     }
 
     /// Room for `count` elements of `stride` words, with undefined contents.
@@ -189,12 +202,13 @@ impl Recipe<'_> {
         count: u32,
         stride: u32,
     ) -> Result<Column, Fault> {
-        let buffer = self.scratch_id(name);
+        let (buffer, is_first) = self.own_buffer(name);
         let words = (count as usize * stride as usize).max(1);
-        if !(words..=words * 2).contains(&self.state.count(buffer)) {
-            let layout = Arc::new(Layout::array(Type::Scalar(Scalar::Uint)));
-            self.retype(buffer, &layout, words)
-                .map_err(|fault| fault.at("its scratch memory"))?;
+        if !(words..=words * 2).contains(&self.shape(buffer)?.count()) {
+            self.size_own(buffer, words)?;
+        }
+        if is_first {
+            self.overwrite(buffer);
         }
         Ok(Column {
             buffer,
@@ -204,68 +218,37 @@ impl Recipe<'_> {
     }
 
     /// A buffer that the host fills.
-    pub(super) fn table(
+    pub(super) fn table<T: bytemuck::Pod>(
         &mut self,
         name: &'static str,
-        values: &[f32],
+        values: &[T],
     ) -> Result<ResourceId, Fault> {
-        let buffer = self.scratch_id(name);
-        self.state.set_data(buffer, &Data::Floats(values, 1))?;
-        Ok(buffer)
-    }
-
-    /// A buffer that the host fills once.
-    pub(super) fn constant(
-        &mut self,
-        name: &'static str,
-        bytes: &[u8],
-    ) -> Result<ResourceId, Fault> {
-        let buffer = self.scratch_id(name);
-        if self.state.byte_size(buffer) == 0 {
-            self.state.write_bytes(buffer, bytes, 0)?;
+        let (buffer, is_first) = self.own_buffer(name);
+        if is_first {
+            let bytes = crate::copied(bytemuck::cast_slice(values))?;
+            if self.shape(buffer)?.byte_size != bytes.len() {
+                self.size_own(buffer, bytes.len() / 4)?;
+            }
+            self.setup.push(Operation::Table(buffer, Arc::new(bytes)));
         }
         Ok(buffer)
     }
 
     /// All of `capacity` elements. Its counter also fills read-only ports that a pass ignores.
     pub(super) fn all(&mut self, capacity: u32) -> Result<Live, Fault> {
-        let counter = self.constant("no counter", &u32::MAX.to_le_bytes())?;
+        let counter = self.table("no counter", &[u32::MAX])?;
         Ok(Live { counter, capacity })
     }
 
     pub(super) fn live(&mut self, buffer: ResourceId) -> Result<Live, Fault> {
         let (counter, capacity) = (
-            self.state.checked_counter(buffer)?,
-            self.state.count(buffer) as u32,
+            self.preview.checked_counter(buffer)?,
+            self.shape(buffer)?.count() as u32,
         );
         (counter, capacity).hash(&mut self.sizes);
         counter.map_or_else(
             || self.all(capacity),
             |counter| Ok(Live { counter, capacity }),
         )
-    }
-
-    /// Gives a buffer this layout and count, and zeros.
-    pub(super) fn retype(
-        &mut self,
-        buffer: ResourceId,
-        layout: &Arc<Layout>,
-        count: usize,
-    ) -> Result<(), Fault> {
-        layout.size(count)?;
-        self.state.clear(buffer)?;
-        if self
-            .state
-            .layout(buffer)
-            .is_none_or(|old| old.fixed_count.is_none())
-        {
-            self.state.set_count(buffer, 0)?;
-        }
-        self.state.adopt(buffer, layout, &Claim::default())?;
-        self.state.set_count(buffer, count as i64)
-    }
-
-    pub(super) fn note_fitting(&mut self) {
-        self.workspace.fittings += 1;
     }
 }

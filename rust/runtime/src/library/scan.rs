@@ -2,9 +2,9 @@
 
 use super::column::{Column, Number, Role};
 use super::recipe::{Live, Pass, uint};
-use super::{Algorithm, Recipe, TILE, source};
+use super::{Algorithm, Recipe, TILE};
 use crate::data::Value;
-use crate::{Fault, ResourceId};
+use crate::{BuiltIn, Fault, Fit, ResourceId, Shapes};
 
 const NUMBERS: &str = "floats, ints or uints, or vectors of them";
 /// Three levels of tiles hold 2^33 elements.
@@ -12,7 +12,7 @@ const LEVELS: [&str; 2] = ["tile totals", "totals of tile totals"];
 
 /// The `OPERATION` of `number.glslinc`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Operation {
+pub enum Reduction {
     #[default]
     Sum,
     Min,
@@ -32,7 +32,7 @@ pub struct Scan {
 pub struct Reduce {
     pub input: ResourceId,
     pub field: String,
-    pub operation: Operation,
+    pub operation: Reduction,
     pub output: ResourceId,
 }
 
@@ -41,13 +41,13 @@ pub struct Reduce {
 pub(super) struct Level {
     column: Column,
     number: Number,
-    operation: Operation,
+    operation: Reduction,
     live: Live,
     depth: u32,
 }
 
 impl Level {
-    pub fn new(column: Column, number: Number, operation: Operation, live: Live) -> Self {
+    pub fn new(column: Column, number: Number, operation: Reduction, live: Live) -> Self {
         Self {
             column,
             number,
@@ -65,20 +65,20 @@ impl Level {
         self.live.capacity.div_ceil(self.span()).div_ceil(TILE)
     }
 
-    fn parameters(&self, to: Column) -> Vec<(&'static str, Value)> {
+    fn parameters(&self, to: Column) -> Vec<Value> {
         vec![
-            ("from", self.column.value()),
-            ("to", to.value()),
-            ("capacity", uint(self.live.capacity)),
-            ("span", uint(self.span())),
+            self.column.value(),
+            to.value(),
+            uint(self.live.capacity),
+            uint(self.span()),
         ]
     }
 }
 
-impl Recipe<'_> {
+impl Recipe<'_, '_> {
     fn reduce_tiles(&mut self, level: Level, to: Column) -> Result<(), Fault> {
         self.add(Pass {
-            source: &source::REDUCE,
+            kernel: &BuiltIn::REDUCE,
             constants: &[level.number.kind(), level.operation as u32],
             ports: &[level.live.counter, level.column.buffer, to.buffer],
             parameters: &level.parameters(to),
@@ -94,7 +94,7 @@ impl Recipe<'_> {
         )?;
         self.reduce_tiles(level, column)?;
         let (number, operation) = match level.operation {
-            Operation::Count => (Number::UINT, Operation::Sum),
+            Reduction::Count => (Number::UINT, Reduction::Sum),
             operation => (level.number, operation),
         };
         Ok(Level {
@@ -123,12 +123,9 @@ impl Recipe<'_> {
             self.all(0)?.counter
         };
         let mut parameters = level.parameters(to);
-        parameters.extend([
-            ("components", uint(level.number.components)),
-            ("inclusive", uint(inclusive.into())),
-        ]);
+        parameters.extend([uint(level.number.components), uint(inclusive.into())]);
         self.add(Pass {
-            source: &source::SCAN,
+            kernel: &BuiltIn::SCAN,
             constants: &[level.number.kind(), level.operation as u32],
             ports: &[level.live.counter, level.column.buffer, to.buffer, carries],
             parameters: &parameters,
@@ -138,7 +135,7 @@ impl Recipe<'_> {
 
     /// Replaces the first `count` uints of a column with the sums of those before them.
     pub(super) fn sum_up(&mut self, column: Column, count: u32) -> Result<(), Fault> {
-        let level = Level::new(column, Number::UINT, Operation::Sum, self.all(count)?);
+        let level = Level::new(column, Number::UINT, Reduction::Sum, self.all(count)?);
         self.scan(level, column, false)
     }
 }
@@ -149,12 +146,19 @@ impl Algorithm for Scan {
         let (from, number) = recipe.numbers(input, None, NUMBERS, |_| true)?;
         let live = recipe.live(self.input)?;
         recipe.check_not_counter(output, input)?;
-        let to = match self.input == self.output {
-            true => from,
-            false => recipe.fit_numbers(output, number, live.capacity)?,
+        let to = if self.input == self.output {
+            recipe.work_in_place();
+            from
+        } else {
+            recipe.fit_numbers(output, number, live.capacity)?
         };
+        // With no counter too: one from an earlier input would cut the sums short.
+        let counter = recipe.preview.counter_of(self.input);
+        if counter != recipe.preview.counter_of(self.output) {
+            recipe.fit(self.output, Fit::Counter(counter))?;
+        }
         recipe.scan(
-            Level::new(from, number, Operation::Sum, live),
+            Level::new(from, number, Reduction::Sum, live),
             to,
             self.inclusive,
         )

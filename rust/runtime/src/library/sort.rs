@@ -3,8 +3,8 @@
 use super::column::Role;
 use super::compact::Move;
 use super::recipe::{Pass, uint};
-use super::{Algorithm, Recipe, TILE, source};
-use crate::{Fault, ResourceId};
+use super::{Algorithm, Recipe, TILE};
+use crate::{BuiltIn, Fault, ResourceId};
 
 const DIGIT_BITS: u32 = 4;
 
@@ -44,15 +44,18 @@ impl Algorithm for Sort {
         // An even number of passes leaves both where they began.
         for shift in (0..u32::BITS).step_by(DIGIT_BITS as usize) {
             let parameters = [
-                ("from", keys[0].value()),
-                ("to", keys[1].value()),
-                ("capacity", uint(live.capacity)),
-                ("tiles", uint(tiles)),
-                ("shift", uint(shift)),
-                ("flip", uint(if self.descending { u32::MAX } else { 0 })),
+                keys[0].value(),
+                keys[1].value(),
+                uint(live.capacity),
+                uint(tiles),
+                uint(shift),
+                uint(if self.descending { u32::MAX } else { 0 }),
             ];
+            if shift == DIGIT_BITS {
+                recipe.work_in_place();
+            }
             recipe.add(Pass {
-                source: &source::SORT_COUNT,
+                kernel: &BuiltIn::SORT_COUNT,
                 constants: &[number.kind()],
                 ports: &[live.counter, keys[0].buffer, histogram.buffer],
                 parameters: &parameters,
@@ -60,7 +63,7 @@ impl Algorithm for Sort {
             })?;
             recipe.sum_up(histogram, tiles << DIGIT_BITS)?;
             recipe.add(Pass {
-                source: &source::SORT_SCATTER,
+                kernel: &BuiltIn::SORT_SCATTER,
                 constants: &[number.kind(), 0, values.is_some().into()],
                 ports: &[
                     live.counter,

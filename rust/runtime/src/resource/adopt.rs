@@ -2,99 +2,56 @@
 
 use std::sync::Arc;
 
-use compute_nodes_shader::Type;
+use compute_nodes_shader::{Scalar, Type};
 
-use super::{ResourceId, Sharing};
-use crate::data::{Data, Layout, Rows, Value, unpack};
-use crate::{Code, Fault, Fetch, Place, State, StorageId};
-
-/// A port's hold on a buffer's layout. While any is alive, other ports must agree with it.
-#[derive(Clone, Default)]
-pub struct Claim(Arc<()>);
-
-impl Claim {
-    pub(super) fn downgrade(&self) -> std::sync::Weak<()> {
-        Arc::downgrade(&self.0)
-    }
-
-    pub(super) fn is(&self, other: &std::sync::Weak<()>) -> bool {
-        other.as_ptr() == Arc::as_ptr(&self.0)
-    }
-}
+use super::claim::Asked;
+use super::{Claim, ResourceId, Shape, Shapes};
+use crate::data::{Data, Layout, Region, Rows, Value, copy_rows, unpack};
+use crate::schedule::Host;
+use crate::{Code, Fault, Locked, Pattern, Place, State, zeroed};
 
 /// What it takes to give a buffer a port's layout.
-enum Adoption {
+pub(super) enum Adoption {
     /// The bytes and the layout stay.
     Share,
     /// The bytes stay, as this many elements.
     Relabel(usize),
+    /// The same elements, which the host holds, move to other places.
+    Respace,
     /// Each age is packed anew.
     Convert(Vec<Rows<'static>>),
     /// The port's own layout has changed; fields move by name.
     Migrate,
 }
 
-impl State {
-    /// Checks what [`Self::adopt`] would do, so that several buffers can be bound or none.
-    pub fn can_adopt(
-        &mut self,
-        id: ResourceId,
-        port: &Arc<Layout>,
-        claim: Option<&Claim>,
-    ) -> Result<(), Fault> {
-        self.plan_adoption(id, port, claim).map(drop)
+impl Adoption {
+    /// How many elements the buffer has afterwards, if it takes the port's layout.
+    pub fn count(&self, shape: &Shape, port: &Layout) -> Option<usize> {
+        let count = match self {
+            Self::Share => return None,
+            Self::Relabel(count) => *count,
+            Self::Convert(ages) => ages[0].count,
+            Self::Respace | Self::Migrate => shape.count(),
+        };
+        Some(port.fixed_count.unwrap_or(count))
     }
+}
 
-    /// Fits the buffer to a port. A fault's message goes on from the port's name.
-    pub fn adopt(
-        &mut self,
-        id: ResourceId,
-        port: &Arc<Layout>,
-        claim: &Claim,
-    ) -> Result<(), Fault> {
-        let adoption = self.plan_adoption(id, port, Some(claim))?;
-        self.apply(id, port, adoption)?;
-        let claims = &mut self.buffers[id].claims;
-        claims.retain(|(other, _)| other.strong_count() > 0 && !claim.is(other));
-        claims.push((claim.downgrade(), port.clone()));
-        Ok(())
-    }
-
-    /// Fixes the element type, or with `None` leaves it to ports and data again.
-    pub fn declare_element(&mut self, id: ResourceId, element: Option<Type>) -> Result<(), Fault> {
-        let previous = self.buffers[id].declared.take();
-        if let Some(element) = &element {
-            let layout = Arc::new(Layout::array(element.clone()));
-            let adoption = self.plan_adoption(id, &layout, None);
-            if let Err(fault) = adoption.and_then(|adoption| self.apply(id, &layout, adoption)) {
-                self.buffers[id].declared = previous;
-                return Err(Fault::new(
-                    fault.code,
-                    format_args!("the element type {fault}"),
-                ));
-            }
-        }
-        self.buffers[id].declared = element;
-        Ok(())
-    }
-
-    fn plan_adoption(
-        &mut self,
-        id: ResourceId,
+impl Shape {
+    /// Works out how the buffer fits a port. A fault's message goes on from the port's name.
+    pub(super) fn adoption(
+        &self,
         port: &Arc<Layout>,
         claim: Option<&Claim>,
     ) -> Result<Adoption, Fault> {
-        let label = self.ring(id)?.label.clone();
         let mismatch = |holds: &dyn std::fmt::Display| {
-            let message = format!("holds {port}, but {label} holds {holds}");
+            let message = format!("holds {port}, but {} holds {holds}", self.label);
             Fault::new(Code::InvalidData, message)
         };
-        let Some(shape) = self.buffers.get(id) else {
+        let Some(buffer) = self.buffer() else {
             return Err(mismatch(&"a texture"));
         };
-        let size = self.byte_size(id);
-        let is_borrowed = self.rings[id].sharing == Sharing::Borrowed;
-        let is_blank = self.rings[id].ages.iter().all(|&age| self.is_zero(age));
+        let (size, is_borrowed) = (self.byte_size, self.is_borrowed());
         let fitted = |count: usize| {
             let count = port.fixed_count.unwrap_or(count);
             match port.size(count) {
@@ -105,7 +62,7 @@ impl State {
                 Err(error) => Err(mismatch(&format!("{count} elements: {error}"))),
             }
         };
-        if let Some(declared) = &shape.declared {
+        if let Some(declared) = &buffer.declared {
             let declared = Layout {
                 offset: port.offset,
                 ..Layout::array(declared.clone())
@@ -114,161 +71,227 @@ impl State {
                 return Err(mismatch(&format!("{declared}, by its element_type")));
             }
         }
-        let Some(layout) = shape.layout.clone() else {
+        let Some(layout) = &buffer.layout else {
             let is_whole = size == 0 || size == port.offset + port.count_in(size) * port.stride;
             let fits = match port.fixed_count {
                 Some(_) => size <= port.least_size().next_multiple_of(16),
                 None => is_whole,
             };
             return match fits || is_borrowed {
-                true => fitted(shape.count.max(port.count_in(size))),
+                true => fitted(buffer.count.max(port.count_in(size))),
                 false => Err(mismatch(&format!(
                     "{size} bytes, which do not make whole ones"
                 ))),
             };
         };
-        let asked = claim.and_then(|claim| {
-            let mut claims = shape.claims.iter();
-            claims.find(|(other, _)| claim.is(other))
-        });
-        if layout == *port && !shape.provisional {
+        if layout == port && !buffer.is_inferred {
             return Ok(Adoption::Share);
         }
-        if asked.is_some_and(|(_, asked)| asked != port) && !is_borrowed {
-            return fitted(shape.count).map(|_| Adoption::Migrate);
+        let asked = claim.and_then(|claim| claim.asked(self.id));
+        if asked.is_some_and(|asked| asked != Asked::Layout(port.clone())) && !is_borrowed {
+            return fitted(buffer.count).map(|_| Adoption::Migrate);
         }
-        if shape.is_claimed() {
-            return layout
-                .agrees_with(port)
-                .then_some(Adoption::Share)
-                .ok_or_else(|| mismatch(&layout));
+        if self.is_claimed {
+            return (layout.agrees_with(port).then_some(Adoption::Share))
+                .ok_or_else(|| mismatch(layout));
         }
         if is_borrowed {
             return fitted(port.count_in(size));
         }
-        if is_blank {
-            return fitted(shape.count);
+        if self.ages.iter().all(Host::is_zero) {
+            return fitted(buffer.count);
         }
         let keeps_all = port.fixed_count.is_none_or(|_| size <= port.least_size());
         let same_places = (layout.offset, layout.stride, layout.single)
             == (port.offset, port.stride, port.single);
         if keeps_all && same_places && layout.element == port.element {
-            return fitted(shape.count);
+            return fitted(buffer.count);
         }
-        let (provisional, count) = (shape.provisional, shape.count);
-        if provisional && let Some(ages) = self.values_on_host(id, &layout) {
-            let converted = ages.into_iter().map(|data| {
+        if buffer.is_inferred && self.ages.iter().all(Host::has_contents) {
+            let check_count = |count| match port.fixed_count.is_some_and(|fixed| count > fixed)
+                || port.size(count).is_err()
+            {
+                true => Err(mismatch(&format!("{count} of them"))),
+                false => Ok(()),
+            };
+            if layout.element == port.element && !layout.single && !port.single {
+                return check_count(buffer.count).map(|()| Adoption::Respace);
+            }
+            let converted = self.ages.iter().map(|age| {
+                let bytes = match age {
+                    Host::Ready(bytes) => bytes.clone(),
+                    _ => Arc::new(zeroed(size)?),
+                };
+                let data = as_data(layout, buffer.count, &bytes);
                 let rows =
                     Rows::elements(port, &data).map_err(|e| mismatch(&format!("{layout}: {e}")))?;
-                if port.fixed_count.is_some_and(|fixed| rows.count > fixed)
-                    || port.size(rows.count).is_err()
-                {
-                    return Err(mismatch(&format!("{} of them", rows.count)));
-                }
-                Ok(Rows {
-                    bytes: rows.bytes.into_owned().into(),
-                    ..rows
-                })
+                check_count(rows.count)?;
+                rows.into_owned()
             });
             return converted.collect::<Result<_, _>>().map(Adoption::Convert);
         }
         match layout.agrees_with(port) {
             true if keeps_all && same_places => {
-                Ok(Adoption::Relabel(port.fixed_count.unwrap_or(count)))
+                Ok(Adoption::Relabel(port.fixed_count.unwrap_or(buffer.count)))
             }
             true => Ok(Adoption::Share),
-            false => Err(mismatch(&layout)),
+            false => Err(mismatch(layout)),
         }
     }
 
-    /// The contents of each age as values, unless a device holds them.
-    fn values_on_host(&mut self, id: ResourceId, layout: &Layout) -> Option<Vec<Data<'static>>> {
-        let count = self.count(id);
-        let decode = |bytes: &[u8]| {
-            let mut elements =
-                (0..count).map(|i| unpack(&layout.element, &bytes[i * layout.stride..]));
-            match layout.single {
-                true => elements.next().map(Data::Value),
-                false => Some(Data::Value(Value::List(elements.collect()))),
-            }
+    /// The new contents of each age, for an adoption that the host carries out.
+    fn repacked(&self, port: &Layout, adoption: &Adoption) -> Result<Vec<Host>, Fault> {
+        let size = port.size(adoption.count(self, port).unwrap_or(0))?;
+        let spread = |source: &[u8], from: Region| {
+            let mut bytes = zeroed(size)?;
+            let to = Region {
+                width: from.width,
+                ..port.elements(0, from.count)
+            };
+            copy_rows(&mut bytes, to, source, from);
+            Ok(Host::Ready(Arc::new(bytes)))
         };
-        let ages = self.rings[id].ages.clone().into_iter().map(|storage| {
-            if self.reading_lane(storage).is_some() {
-                return None;
+        match (adoption, self.layout()) {
+            (Adoption::Convert(ages), _) => ages
+                .iter()
+                .map(|rows| spread(&rows.bytes, rows.region()))
+                .collect(),
+            (Adoption::Respace, Some(layout)) => {
+                let from = Region {
+                    width: layout.element.size() as usize,
+                    ..layout.elements(0, self.count())
+                };
+                let respace = |age: &Host| match age {
+                    Host::Ready(bytes) => spread(bytes, from),
+                    _ => Ok(Host::Filled(Pattern::ZERO)),
+                };
+                self.ages.iter().map(respace).collect()
             }
-            match self.fetch(self.whole(storage), None) {
-                Fetch::Ready(bytes, _) => decode(&bytes),
-                Fetch::Zero => decode(&vec![0; self.storage_size(storage)]),
-                Fetch::Arriving(..) => None,
-            }
-        });
-        ages.collect()
+            _ => Ok(Vec::new()),
+        }
     }
+}
 
-    fn apply(
+/// The contents of a buffer whose layout was inferred, as they might have been written.
+fn as_data<'a>(layout: &Layout, count: usize, bytes: &'a [u8]) -> Data<'a> {
+    let plain = match layout.element {
+        Type::Scalar(Scalar::Float) => bytemuck::try_cast_slice(bytes)
+            .ok()
+            .map(|floats| Data::Floats(floats, 1)),
+        Type::Scalar(Scalar::Int) => bytemuck::try_cast_slice(bytes).ok().map(Data::Ints),
+        _ => None,
+    };
+    plain.unwrap_or_else(|| {
+        let mut elements = (0..count).map(|i| unpack(&layout.element, &bytes[i * layout.stride..]));
+        Data::Value(match layout.single.then(|| elements.next()).flatten() {
+            Some(block) => block,
+            None => Value::List(elements.collect()),
+        })
+    })
+}
+
+impl Locked<'_> {
+    /// Fits the buffer to a port. A fault's message goes on from the port's name.
+    pub fn adopt(
         &mut self,
         id: ResourceId,
         port: &Arc<Layout>,
-        adoption: Adoption,
+        claim: &Claim,
     ) -> Result<(), Fault> {
-        self.buffers[id].provisional = false;
-        let newest = self.newest(id);
-        match adoption {
-            Adoption::Share => {}
-            Adoption::Relabel(count) => self.reshape(id, port, count)?,
-            Adoption::Convert(ages) => {
-                self.rebuild(id, port, ages[0].count, |state, age, _, storage| {
-                    let region = port.elements(0, ages[age].count);
-                    state.write_rows(Place { storage, region }, &ages[age])
-                })?;
+        self.take_layout(id, port, Some(claim))?;
+        self.add_claim(id, claim, Asked::Layout(port.clone()));
+        Ok(())
+    }
+
+    /// Fixes the element type, or with `None` leaves it to ports and data again.
+    pub fn declare_element(&mut self, id: ResourceId, element: Option<Type>) -> Result<(), Fault> {
+        let previous = self.buffer_mut(id).declared.take();
+        if let Some(element) = &element
+            && let Err(fault) =
+                self.take_layout(id, &Arc::new(Layout::array(element.clone())), None)
+        {
+            self.buffer_mut(id).declared = previous;
+            return Err(Fault::new(
+                fault.code,
+                format_args!("the element type {fault}"),
+            ));
+        }
+        self.buffer_mut(id).declared = element;
+        self.reshaped(id);
+        Ok(())
+    }
+
+    fn take_layout(
+        &mut self,
+        id: ResourceId,
+        port: &Arc<Layout>,
+        claim: Option<&Claim>,
+    ) -> Result<(), Fault> {
+        let (adoption, count, contents) = loop {
+            let shape = self.shape(id)?;
+            let (stamp, writes) = (shape.stamp, shape.writes);
+            let worked_out = self.unlocked(move || {
+                let adoption = shape.adoption(port, claim)?;
+                let (count, contents) = (
+                    adoption.count(&shape, port),
+                    shape.repacked(port, &adoption)?,
+                );
+                Ok::<_, Fault>((adoption, count, contents))
+            })?;
+            if self.are_unchanged(&[(id, Some(stamp))]) && self.write_count(id) == writes {
+                break worked_out;
             }
-            Adoption::Migrate => {
-                let count = self.count(id);
-                let kept = port.fixed_count.map_or(count, |fixed| fixed.min(count));
-                let moves = self
-                    .layout(id)
-                    .map(|old| old.moves_to(port, kept))
-                    .unwrap_or_default();
-                self.rebuild(id, port, count, |state, _, old, new| {
-                    moves.iter().try_for_each(|&(from, to)| {
-                        state.copy(
-                            Place {
-                                storage: old,
-                                region: from,
-                            },
-                            Place {
-                                storage: new,
-                                region: to,
-                            },
-                        )
-                    })
-                })?;
+        };
+        match (adoption, count) {
+            (_, None) => {}
+            (Adoption::Migrate, Some(count)) => self.migrate(id, port, count)?,
+            (_, Some(count)) => {
+                if !contents.is_empty() {
+                    self.fill(id, Pattern::ZERO);
+                }
+                self.reshape(id, port, count)?;
+                for (storage, contents) in self.resources[id].ages.clone().into_iter().zip(contents)
+                {
+                    self.replace_contents(storage, contents);
+                }
             }
         }
-        if newest != self.newest(id) {
+        self.buffer_mut(id).is_inferred = false;
+        if count.is_some() {
             self.keep_on_main_device(id);
         }
         Ok(())
     }
+}
 
-    /// Replaces each age with a new storage that `fill(state, age, old, new)` writes.
-    fn rebuild(
-        &mut self,
-        id: ResourceId,
-        layout: &Arc<Layout>,
-        count: usize,
-        mut fill: impl FnMut(&mut Self, usize, StorageId, StorageId) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        let count = layout.fixed_count.unwrap_or(count);
+impl State {
+    /// Gives each age a storage of the new layout, with the fields that have kept name and type.
+    fn migrate(&mut self, id: ResourceId, layout: &Arc<Layout>, count: usize) -> Result<(), Fault> {
+        let buffer = self.buffer(id);
+        let kept = count.min(buffer.count);
+        let moves =
+            (buffer.layout.as_ref()).map_or_else(Vec::new, |old| old.moves_to(layout, kept));
         let spec = self.spec(id, layout.size(count)?);
-        let mut filled = Ok(());
-        for age in 0..self.rings[id].ages.len() {
-            let new = self.new_storage(spec.clone());
-            let old = std::mem::replace(&mut self.rings[id].ages[age], new);
-            filled = filled.and_then(|()| fill(self, age, old, new));
-            self.release_storage(old);
+        let old_ages = self.resources[id].ages.clone();
+        let new_ages: Vec<_> = old_ages
+            .iter()
+            .map(|_| self.new_storage(spec.clone()))
+            .collect();
+        let moved = old_ages.iter().zip(&new_ages).try_for_each(|(&old, &new)| {
+            let place = |storage, region| Place { storage, region };
+            (moves.iter()).try_for_each(|&(from, to)| self.copy(place(old, from), place(new, to)))
+        });
+        if let Err(fault) = moved {
+            new_ages
+                .into_iter()
+                .for_each(|new| self.release_storage(new, true));
+            return Err(fault);
         }
-        self.reshape(id, layout, count)?;
-        filled
+        old_ages
+            .into_iter()
+            .for_each(|old| self.release_storage(old, true));
+        self.resources[id].ages = new_ages.into();
+        self.reshaped(id);
+        self.reshape(id, layout, count)
     }
 }

@@ -2,12 +2,18 @@
 
 mod adopt;
 mod buffer;
+mod claim;
+mod common;
+mod fit;
 mod read;
-mod ring;
+mod shape;
 mod texture;
+mod write;
 
-pub use adopt::Claim;
-pub use buffer::*;
+pub use buffer::unsigned;
+pub use claim::Claim;
+pub use common::*;
+pub use fit::*;
 pub use read::*;
-pub use ring::*;
+pub use shape::*;
 pub use texture::*;

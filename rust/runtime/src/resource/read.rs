@@ -1,10 +1,14 @@
-//! Reading a buffer.
+//! Reading a resource.
 
 use std::sync::Arc;
 
-use super::{BufferError, Field, ResourceId, column, find_field, unsigned};
+use super::buffer::{BufferError, Field, column, find_field};
+use super::{ResourceId, Shapes, unsigned};
 use crate::data::{Meaning, Readout, Region};
-use crate::{Bytes, Draft, Fault, Fetch, Job, Lane, LiveRange, Place, State, zeroed};
+use crate::{Bytes, Encoder, Fault, Fetch, Job, JobOptions, Lane, LiveRange, Locked, Place};
+
+/// The priority of a read that no script has asked for, so that it hurries no job.
+pub const UNHURRIED: i32 = i32::MIN;
 
 /// A part of a buffer. A `count` or `size` of -1 means up to the end.
 #[derive(Clone, Copy)]
@@ -28,6 +32,11 @@ impl Part<'_> {
     pub const ALL: Self = Self::Elements {
         first: 0,
         count: -1,
+    };
+    /// Every byte of a buffer or a texture.
+    pub const BYTES: Self = Self::Bytes {
+        offset: 0,
+        size: -1,
     };
 }
 
@@ -71,9 +80,10 @@ fn checked_range(
     Ok((first, end - first))
 }
 
-impl State {
-    pub fn plan_read(&self, resource: ResourceId, part: Part) -> Result<ReadPlan, Fault> {
-        let plan = |region, meaning, live| ReadPlan {
+impl ReadPlan {
+    pub fn new(shapes: &impl Shapes, resource: ResourceId, part: Part) -> Result<Self, Fault> {
+        let shape = shapes.shape(resource)?;
+        let plan = |region, meaning, live| Self {
             resource,
             region,
             meaning,
@@ -81,7 +91,7 @@ impl State {
         };
         let (name, first, count) = match part {
             Part::Bytes { offset, size } => {
-                let held = self.byte_size(resource);
+                let held = shape.byte_size;
                 let (offset, size) =
                     checked_range("bytes", ("offset", offset), ("size", size), held)?;
                 return Ok(plan(Region::range(offset, size), Meaning::Bytes, None));
@@ -90,16 +100,10 @@ impl State {
             Part::Field { name, first, count } => (Some(name), first, count),
         };
         let is_all = (first, count) == (0, -1);
-        let Some(layout) = self.layout(resource) else {
-            let is_raw = self.byte_size(resource) > 0 || self.count(resource) == 0;
+        let Some(layout) = shape.layout() else {
+            let is_raw = shape.byte_size > 0 || shape.count() == 0;
             return match is_all && name.is_none() && is_raw {
-                true => self.plan_read(
-                    resource,
-                    Part::Bytes {
-                        offset: 0,
-                        size: -1,
-                    },
-                ),
+                true => Self::new(shapes, resource, Part::BYTES),
                 false => Err(BufferError::Untyped.into()),
             };
         };
@@ -118,9 +122,9 @@ impl State {
             "elements",
             ("first", first),
             ("count", count),
-            self.count(resource),
+            shape.count(),
         )?;
-        let live = self
+        let live = shapes
             .checked_counter(resource)?
             .map(|counter| (counter, first));
         let (region, ty) = match member {
@@ -132,49 +136,45 @@ impl State {
             false => plan(region, Meaning::Array(ty.clone()), live),
         })
     }
+}
 
+impl Locked<'_> {
     /// Starts a job that only reads.
     pub fn submit_read(
         &mut self,
         resource: ResourceId,
         part: Part,
+        priority: i32,
     ) -> Result<(Arc<Job>, Reading), Fault> {
-        let plan = self.plan_read(resource, part)?;
-        let mut draft = self.begin(1)?;
-        let reading = self.read(&mut draft, plan);
-        Ok((self.submit(draft, Ok(())), reading))
+        let plan = ReadPlan::new(&**self, resource, part)?;
+        let mut encoder = self.begin(JobOptions {
+            priority,
+            commands: 1,
+            ..JobOptions::default()
+        })?;
+        let reading = encoder.read(plan);
+        Ok((encoder.finish(Ok(())), reading))
     }
+}
 
-    /// Starts a job that reads every byte of a buffer or a texture.
-    pub fn read_whole(&mut self, resource: ResourceId) -> Result<(Arc<Job>, Reading), Fault> {
-        self.submit_read(
-            resource,
-            Part::Bytes {
-                offset: 0,
-                size: -1,
-            },
-        )
-    }
-
-    /// Makes the read part of a job.
-    pub fn read(&mut self, draft: &mut Draft, plan: ReadPlan) -> Reading {
+impl Encoder<'_> {
+    /// Makes a read part of the job.
+    pub fn read(&mut self, plan: ReadPlan) -> Reading {
         let ReadPlan {
             resource,
             mut region,
             meaning,
             live,
         } = plan;
-        let storage = self.newest(resource);
-        self.note_use(draft, resource, true, false);
+        let storage = self.read_newest(resource);
         let mut range = None;
         let live = live.map(|(counter, first)| {
-            self.note_use(draft, counter, true, false);
-            let counter = self.newest(counter);
+            let counter = self.read_newest(counter);
             let lane = self
+                .state
                 .reading_lane(storage)
                 .filter(|lane| *lane != Lane::Frame);
-            let count = self.fetch_for(
-                draft,
+            let count = self.fetch(
                 Place {
                     storage: counter,
                     region: Region::range(0, 4),
@@ -184,12 +184,12 @@ impl State {
             if let Ok(alive) = count.live_rows(first) {
                 region.count = region.count.min(alive);
             } else if let Some(lane) = lane {
-                self.require(counter, lane);
+                self.state.require(counter, lane);
                 range = Some(LiveRange { counter, first });
             }
             (count, first)
         });
-        let rows = self.fetch_for(draft, Place { storage, region }, range);
+        let rows = self.fetch(Place { storage, region }, range);
         Reading {
             rows,
             region,
@@ -197,26 +197,13 @@ impl State {
             live,
         }
     }
-
-    pub(crate) fn fetch_for(
-        &mut self,
-        draft: &mut Draft,
-        from: Place,
-        live: Option<LiveRange>,
-    ) -> Fetch {
-        let fetch = self.fetch(from, live);
-        if let Fetch::Arriving(transfer, _) = &fetch {
-            draft.wait_for_transfer(transfer);
-        }
-        fetch
-    }
 }
 
 impl Fetch {
     /// The bytes of `asked` and where they lie.
     pub(crate) fn resolve(&self, asked: Region) -> Result<(Bytes, Region), Fault> {
         match self {
-            Self::Zero => Ok((Arc::new(zeroed(asked.size())?), asked.tight())),
+            Self::Filled(pattern) => Ok((Arc::new(pattern.repeated(asked.size())?), asked.tight())),
             Self::Ready(bytes, region) => Ok((bytes.clone(), *region)),
             Self::Arriving(transfer, region) => match transfer.outcome() {
                 Some(outcome) => Ok((outcome.clone()?, *region)),

@@ -1,11 +1,15 @@
 //! Textures: their shape, how they take a format from ports, and whole reads and writes.
 
 use std::fmt;
-use std::sync::Weak;
+use std::sync::Arc;
 
-use super::{Claim, Handle, ResourceId};
-use crate::data::{Rows, TexelFormat, checked_size};
-use crate::{Code, Fault, Fetch, Limits, Lineage, State, StorageSpec};
+use super::claim::Asked;
+use super::{Claim, Form, Handle, ResourceId, Shape, Shapes, TextureState};
+use crate::data::{TexelFormat, checked_size};
+use crate::schedule::Host;
+use crate::{
+    Code, Devices, Fault, Lane, Limits, Locked, Native, Pattern, State, StorageSpec, check_room,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TextureKind {
@@ -47,15 +51,6 @@ pub struct Sampling {
     pub repeat: Option<Repeat>,
 }
 
-pub(crate) struct TextureState {
-    pub shape: TextureShape,
-    pub sampler: Sampler,
-    /// Whether the user chose the format.
-    is_declared: bool,
-    /// The ports that the format came from.
-    claims: Vec<(Weak<()>, TexelFormat)>,
-}
-
 impl Default for Sampler {
     fn default() -> Self {
         Self {
@@ -88,6 +83,11 @@ impl TextureShape {
         ]
     }
 
+    /// The bytes of one row of texels, in the largest level.
+    pub fn row_bytes(&self) -> usize {
+        self.size[0] as usize * self.format.size()
+    }
+
     pub fn level_bytes(&self, level: u32) -> usize {
         (crate::volume(self.level_size(level)) as usize).saturating_mul(self.format.size())
     }
@@ -107,7 +107,7 @@ impl TextureShape {
         }
     }
 
-    pub(crate) fn check_size(&self, limits: &Limits) -> Result<(), Fault> {
+    fn check_size(&self, limits: &Limits) -> Result<(), Fault> {
         let limit = match self.kind {
             TextureKind::Volume => [limits.max_texture_size_3d; 3],
             _ => [
@@ -147,110 +147,171 @@ impl fmt::Display for TextureShape {
     }
 }
 
-impl TextureState {
-    pub fn is_claimed(&self) -> bool {
-        self.claims
-            .iter()
-            .any(|(claim, _)| claim.strong_count() > 0)
-    }
-}
-
-impl State {
-    /// A zeroed texture of one texel, which takes its format from ports or images.
-    pub fn new_texture(&mut self, label: &str) -> Handle {
-        let shape = TextureShape {
-            kind: TextureKind::Flat,
-            size: [1; 3],
-            format: TexelFormat::RGBA8,
-            levels: 1,
-        };
-        let handle = self.new_resource(StorageSpec {
-            size: shape.bytes(),
-            label: label.into(),
-            borrowed: None,
-            texture: Some(shape),
-        });
-        let texture = TextureState {
-            shape,
-            sampler: Sampler::default(),
-            is_declared: false,
-            claims: Vec::new(),
-        };
-        self.textures.insert(handle.id(), texture);
-        handle
-    }
-
-    pub fn texture_shape(&self, id: ResourceId) -> TextureShape {
-        self.textures[id].shape
-    }
-
-    pub fn sampler(&mut self, id: ResourceId) -> &mut Sampler {
-        &mut self.textures[id].sampler
-    }
-
-    /// Whether the format is still open to the next image written.
-    pub fn is_format_open(&self, id: ResourceId) -> bool {
-        let texture = &self.textures[id];
-        !(texture.is_declared || texture.is_claimed() || self.is_borrowed(id))
-    }
-
-    fn check_shape(&self, id: ResourceId, shape: &TextureShape) -> Result<(), Fault> {
-        if self.is_borrowed(id) && *shape != self.texture_shape(id) {
-            let message = format!(
-                "its borrowed RID is {}, and cannot become {shape}",
-                self.texture_shape(id)
-            );
-            return Err(Fault::invalid(message));
-        }
-        if shape.size.contains(&0) {
+impl Shape {
+    /// Checks that the texture can take this shape.
+    pub(super) fn check_texture(
+        &self,
+        shape: &TextureShape,
+        devices: &Devices,
+    ) -> Result<(), Fault> {
+        if let Some(own) = self
+            .texture()
+            .filter(|own| self.is_borrowed() && own != shape)
+        {
             return Err(Fault::invalid(format!(
-                "size must be at least 1 on each axis, but got {:?}",
-                shape.size
+                "its borrowed RID is {own}, and cannot become {shape}"
             )));
         }
-        if let Some(limits) = crate::Lane::ALL
+        if shape.size.contains(&0) {
+            let size = shape.size;
+            return Err(Fault::invalid(format!(
+                "size must be at least 1 on each axis, but got {size:?}"
+            )));
+        }
+        if let Some(limits) = Lane::ALL
             .into_iter()
-            .find_map(|lane| self.limits(lane).ok())
+            .find_map(|lane| devices.limits(lane).ok())
         {
             shape.check_size(limits)?;
         }
         checked_size(0, 1, shape.bytes()).map_err(|error| Fault::invalid(error).at(shape))?;
-        self.admit(1)
+        Ok(())
     }
 
+    /// The texture's shape once a port that declares `wanted` has taken it.
+    pub fn with_format_for(&self, wanted: TexelFormat, claim: &Claim) -> Option<TextureShape> {
+        let Form::Texture(texture) = &self.form else {
+            return None;
+        };
+        let has_changed = claim
+            .asked(self.id)
+            .is_some_and(|asked| asked != Asked::Format(wanted));
+        let follows_port = has_changed && !texture.is_declared && !self.is_borrowed();
+        // What only a device holds cannot be converted.
+        let is_open = !self.is_settled() && !matches!(self.ages[0], Host::Stale);
+        let format = if follows_port || is_open {
+            wanted
+        } else {
+            texture.shape.format
+        };
+        Some(TextureShape {
+            format,
+            ..texture.shape
+        })
+    }
+}
+
+impl State {
+    /// A zeroed 2D texture, which takes its format from ports or images.
+    pub fn new_texture(&mut self, label: &str, [width, height]: [u32; 2]) -> Handle {
+        let shape = TextureShape {
+            kind: TextureKind::Flat,
+            size: [width, height, 1],
+            format: TexelFormat::RGBA8,
+            levels: 1,
+        };
+        let spec = StorageSpec {
+            size: shape.bytes(),
+            label: label.into(),
+            borrowed: None,
+            texture: Some(shape),
+        };
+        let texture = TextureState {
+            shape,
+            sampler: Sampler::default(),
+            is_declared: false,
+        };
+        self.new_resource(Form::Texture(texture), spec)
+    }
+
+    /// The resource must be a texture.
+    pub(crate) fn texture_mut(&mut self, id: ResourceId) -> &mut TextureState {
+        match &mut self.resources[id].form {
+            Form::Texture(texture) => texture,
+            Form::Buffer(_) => unreachable!("it is a texture"),
+        }
+    }
+
+    pub fn texture_shape(&self, id: ResourceId) -> TextureShape {
+        self.storages[self.newest(id)]
+            .spec
+            .texture
+            .expect("it is a texture")
+    }
+
+    pub fn sampler(&mut self, id: ResourceId) -> &mut Sampler {
+        self.calls += 1;
+        &mut self.texture_mut(id).sampler
+    }
+
+    /// Gives a texture another shape, and zeros.
+    pub(super) fn renew_texture(&mut self, id: ResourceId, shape: TextureShape) {
+        self.texture_mut(id).shape = shape;
+        self.renew(id, &self.spec(id, shape.bytes()));
+    }
+
+    /// Sets every texel of every age.
+    pub fn fill_texture(&mut self, id: ResourceId, color: [f64; 4]) -> Result<(), Fault> {
+        self.admit(1)?;
+        let shape = self.texture_shape(id);
+        let mut texel = vec![0; shape.format.size()];
+        shape.format.encode(color, &mut texel);
+        let pattern = Pattern::of(&texel);
+        // No device has it yet, so the texels may well have to be made in main memory.
+        if pattern != Pattern::ZERO && !self.storages[self.newest(id)].is_on_any_lane() {
+            check_room(shape.bytes())?;
+        }
+        self.fill(id, pattern);
+        self.changed(id);
+        Ok(())
+    }
+
+    /// Replaces the contents with a texture that someone else owns on the main device.
+    pub fn borrow_texture(
+        &mut self,
+        id: ResourceId,
+        native: Native,
+        shape: TextureShape,
+    ) -> Result<(), Fault> {
+        let old = std::mem::replace(&mut self.texture_mut(id).shape, shape);
+        self.borrow_storage(id, native, shape.bytes())
+            .inspect_err(|_| self.texture_mut(id).shape = old)
+    }
+}
+
+impl Locked<'_> {
     /// A new size or kind leaves the texture zeroed. A new format alone converts contents that
     /// the host holds.
     pub fn reshape_texture(&mut self, id: ResourceId, shape: TextureShape) -> Result<(), Fault> {
-        let old = self.texture_shape(id);
+        let (before, old) = (self.shape(id)?, self.texture_shape(id));
         if shape == old {
             return Ok(());
         }
-        self.check_shape(id, &shape)?;
-        let is_same_but_format = TextureShape {
+        before.check_texture(&shape, &self.devices)?;
+        self.admit(1)?;
+        let keeps_texels = TextureShape {
             format: old.format,
             ..shape
         } == old;
-        let kept = self.rings[id].ages.clone().into_iter().map(|age| {
-            let is_on_host = is_same_but_format && self.reading_lane(age).is_none();
-            match is_on_host.then(|| self.fetch(self.whole(age), None)) {
-                Some(Fetch::Ready(texels, _)) => old.format.convert(&texels, shape.format),
-                _ => Vec::new(),
+        let convert = |age: &Host| match age {
+            Host::Ready(texels) => Ok(Host::Ready(Arc::new(
+                old.format.convert(texels, shape.format)?,
+            ))),
+            Host::Filled(pattern) if !age.is_zero() => {
+                let texel = old
+                    .format
+                    .convert(&pattern.bytes()[..old.format.size()], shape.format)?;
+                Ok(Host::Filled(Pattern::of(&texel)))
             }
-        });
-        let kept: Vec<_> = kept.collect();
-        self.textures[id].shape = shape;
-        self.renew(id, &self.spec(id, shape.bytes()));
-        for (age, texels) in kept
-            .iter()
-            .enumerate()
-            .filter(|(_, texels)| !texels.is_empty())
-        {
-            self.write_rows(
-                self.whole(self.rings[id].ages[age]),
-                &Rows::bytes(texels, texels.len())?,
-            )?;
+            _ => Ok(Host::Filled(Pattern::ZERO)),
+        };
+        let ages = before.ages.iter().filter(|_| keeps_texels);
+        let kept = self.unlocked(|| ages.map(convert).collect::<Result<Vec<_>, Fault>>())?;
+        self.check_alive(id)?;
+        self.renew_texture(id, shape);
+        for (storage, contents) in self.resources[id].ages.clone().into_iter().zip(kept) {
+            self.replace_contents(storage, contents);
         }
-        self.note_lineage(Lineage::Replaced(id));
         self.changed(id);
         Ok(())
     }
@@ -270,49 +331,22 @@ impl State {
                 },
             )?;
         }
-        self.textures[id].is_declared = format.is_some();
+        self.texture_mut(id).is_declared = format.is_some();
+        self.reshaped(id);
         Ok(())
     }
 
-    /// The format that the texture has once a port that declares `wanted` has taken it.
-    pub(crate) fn format_for(
-        &mut self,
-        id: ResourceId,
-        wanted: TexelFormat,
-        claim: &Claim,
-    ) -> TexelFormat {
-        let texture = &self.textures[id];
-        let has_changed = texture
-            .claims
-            .iter()
-            .any(|(other, asked)| claim.is(other) && *asked != wanted);
-        let follows_port = has_changed && !texture.is_declared && !self.is_borrowed(id);
-        // What only a device holds cannot be converted.
-        match follows_port
-            || (self.is_format_open(id) && self.reading_lane(self.newest(id)).is_none())
-        {
-            true => wanted,
-            false => self.texture_shape(id).format,
-        }
-    }
-
-    pub(crate) fn adopt_format(
+    /// Gives a texture the format that a port declares, if it is open to that.
+    pub fn adopt_format(
         &mut self,
         id: ResourceId,
         wanted: TexelFormat,
         claim: &Claim,
     ) -> Result<(), Fault> {
-        let format = self.format_for(id, wanted, claim);
-        self.reshape_texture(
-            id,
-            TextureShape {
-                format,
-                ..self.texture_shape(id)
-            },
-        )?;
-        let claims = &mut self.textures[id].claims;
-        claims.retain(|(other, _)| other.strong_count() > 0 && !claim.is(other));
-        claims.push((claim.downgrade(), wanted));
+        if let Some(shape) = self.shape(id)?.with_format_for(wanted, claim) {
+            self.reshape_texture(id, shape)?;
+            self.add_claim(id, claim, Asked::Format(wanted));
+        }
         Ok(())
     }
 
@@ -321,9 +355,10 @@ impl State {
         &mut self,
         id: ResourceId,
         shape: TextureShape,
-        texels: &[u8],
+        texels: Vec<u8>,
     ) -> Result<(), Fault> {
-        self.check_shape(id, &shape)?;
+        self.shape(id)?.check_texture(&shape, &self.devices)?;
+        self.admit(1)?;
         if texels.len() != shape.bytes() {
             let message = format!(
                 "{shape} takes {} bytes, but got {}",
@@ -332,37 +367,14 @@ impl State {
             );
             return Err(Fault::new(Code::InvalidData, message));
         }
-        self.reshape_texture(id, shape)?;
-        self.write_rows(
-            self.whole(self.newest(id)),
-            &Rows::bytes(texels, texels.len())?,
-        )?;
+        if self.history(id) > 0 {
+            self.reshape_texture(id, shape)?;
+        } else if shape != self.texture_shape(id) {
+            self.renew_texture(id, shape);
+        }
+        let storage = self.newest(id);
+        self.replace_contents(storage, Host::Ready(Arc::new(texels)));
         self.changed(id);
         Ok(())
-    }
-
-    /// Sets every texel of every age.
-    pub fn fill_texture(&mut self, id: ResourceId, color: [f64; 4]) -> Result<(), Fault> {
-        let shape = self.texture_shape(id);
-        let mut texel = vec![0; shape.format.size()];
-        shape.format.encode(color, &mut texel);
-        self.clear(id)?;
-        if texel.iter().any(|byte| *byte != 0) {
-            self.write_texture(id, shape, &texel.repeat(shape.bytes() / texel.len()))?;
-            self.fill_history(id)?;
-        }
-        Ok(())
-    }
-
-    /// Replaces the contents with a texture that someone else owns on the main device.
-    pub fn borrow_texture(
-        &mut self,
-        id: ResourceId,
-        native: crate::Native,
-        shape: TextureShape,
-    ) -> Result<(), Fault> {
-        let old = std::mem::replace(&mut self.textures[id].shape, shape);
-        self.borrow_storage(id, native, shape.bytes())
-            .inspect_err(|_| self.textures[id].shape = old)
     }
 }

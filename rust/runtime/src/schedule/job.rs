@@ -1,23 +1,40 @@
 //! A job as its caller sees it, and as the scheduler tracks it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::{Lane, Transfer};
-use crate::{Fault, ResourceId};
+use super::lineage::Output;
+use super::{Lane, State, TaskId, Transfer};
+use crate::Fault;
+
+slotmap::new_key_type! {
+    pub struct JobId;
+}
 
 #[derive(Default)]
 pub struct Job {
+    pub(crate) id: JobId,
     outcome: OnceLock<Option<Box<Fault>>>,
+    priority: AtomicI32,
     /// Workgroups, summed over the job's dispatches.
     work: AtomicU64,
     work_done: AtomicU64,
-    is_known: AtomicBool,
+    /// How many of its dispatches each lane has run in full.
+    dispatched: [AtomicU32; Lane::COUNT],
+    is_reported: AtomicBool,
 }
 
 impl Job {
+    pub(crate) fn new(id: JobId, priority: i32) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            priority: priority.into(),
+            ..Self::default()
+        })
+    }
+
     pub fn refused(fault: Fault) -> Arc<Self> {
         let job = Self::default();
         job.end(Some(fault));
@@ -25,7 +42,7 @@ impl Job {
     }
 
     /// Ends the job unless it has ended, and says whether it did.
-    pub(crate) fn end(&self, fault: Option<Fault>) -> bool {
+    pub(super) fn end(&self, fault: Option<Fault>) -> bool {
         self.outcome.set(fault.map(Box::new)).is_ok()
     }
 
@@ -41,8 +58,13 @@ impl Job {
 
     /// The job's fault, for the first caller only.
     #[inline]
-    pub fn take_news(&self) -> Option<&Fault> {
-        self.fault().filter(|_| !self.is_known.swap(true, Relaxed))
+    pub fn take_unreported_fault(&self) -> Option<&Fault> {
+        self.fault()
+            .filter(|_| !self.is_reported.swap(true, Relaxed))
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.priority.load(Relaxed)
     }
 
     /// From 0 to 1, and 1 only for a job that has succeeded.
@@ -54,58 +76,106 @@ impl Job {
         share.min(0.999)
     }
 
+    /// Only under the runtime's lock.
+    #[inline]
+    pub(crate) fn add_work(&self, work: u64) {
+        self.work
+            .store(self.work.load(Relaxed).saturating_add(work), Relaxed);
+    }
+
     pub(crate) fn advance(&self, work: u64) {
         if !self.is_done() {
             self.work_done.fetch_add(work, Relaxed);
         }
     }
+
+    /// Only the lane's own thread calls this.
+    #[inline]
+    pub(crate) fn count_dispatch(&self, lane: Lane) {
+        let count = &self.dispatched[lane as usize];
+        count.store(count.load(Relaxed) + 1, Relaxed);
+    }
+
+    pub(super) fn dispatched(&self, lane: Lane) -> u32 {
+        self.dispatched[lane as usize].load(Relaxed)
+    }
 }
 
-/// A job from its first command until all of its lanes have passed it.
-pub struct Draft {
-    pub(crate) job: Arc<Job>,
-    /// Rises with each job.
-    pub(crate) number: u64,
-    /// For each lane, the last command that the job needs; zero for none.
-    pub(crate) tickets: [u64; Lane::COUNT],
-    pub(crate) transfers: Vec<Transfer>,
-    pub(crate) reads: SmallVec<[ResourceId; 2]>,
-    pub(crate) writes: SmallVec<[ResourceId; 2]>,
-    /// The resources that others reach on the main device.
-    pub(crate) shared: Vec<ResourceId>,
-    pub(crate) work: u64,
+/// A job from its first task until its last has finished, which may be after it has ended.
+pub(crate) struct QueuedJob {
+    pub job: Arc<Job>,
+    pub tasks: SmallVec<[TaskId; 2]>,
+    /// Its tasks that have not finished, and one more while it is being encoded.
+    pub unfinished: u32,
+    /// Its last task of dispatches on each lane, and how many dispatches it has there.
+    pub lanes: [(TaskId, u32); Lane::COUNT],
+    /// Whether it runs on the main device or reads from it.
+    pub uses_frame: bool,
+    /// Whether it belongs to the frame that is being drawn, and to no call.
+    pub is_immediate: bool,
+    pub transfers: Vec<Transfer>,
+    pub(super) outputs: SmallVec<[Output; 1]>,
 }
 
-impl Draft {
-    pub(crate) fn new(number: u64) -> Self {
+impl QueuedJob {
+    #[inline]
+    pub fn new(job: Arc<Job>, is_immediate: bool) -> Self {
         Self {
-            job: Arc::default(),
-            number,
-            tickets: [0; Lane::COUNT],
+            job,
+            tasks: SmallVec::new(),
+            unfinished: 1,
+            lanes: Default::default(),
+            uses_frame: false,
+            is_immediate,
             transfers: Vec::new(),
-            reads: SmallVec::new(),
-            writes: SmallVec::new(),
-            shared: Vec::new(),
-            work: 0,
+            outputs: SmallVec::new(),
+        }
+    }
+}
+
+impl State {
+    /// Ends a job unless it has ended, and says whether it did.
+    pub(super) fn end(&mut self, id: JobId, fault: Option<Fault>) -> bool {
+        let queued = &self.jobs[id];
+        let ends = queued.job.end(fault);
+        self.jobs_in_flight -= usize::from(ends && !queued.is_immediate);
+        self.has_progressed |= ends;
+        ends
+    }
+
+    /// Notes that one of a job's tasks has finished, and ends the job with the last.
+    #[inline]
+    pub(crate) fn finish_part(&mut self, id: JobId) {
+        let queued = &mut self.jobs[id];
+        queued.unfinished -= 1;
+        if queued.unfinished == 0 {
+            let mut outcomes = queued.transfers.iter().filter_map(Transfer::outcome);
+            let fault = outcomes.find_map(|outcome| outcome.as_ref().err()).cloned();
+            self.end(id, fault);
+            self.jobs.remove(id);
         }
     }
 
-    pub fn job(&self) -> &Arc<Job> {
-        &self.job
+    /// What the job waits for inherits the priority too.
+    pub fn set_priority(&mut self, job: &Job, priority: i32) {
+        job.priority.store(priority, Relaxed);
+        for task in self
+            .jobs
+            .get(job.id)
+            .iter()
+            .flat_map(|queued| &queued.tasks)
+        {
+            self.tasks.set_priority(*task, priority);
+        }
     }
 
-    pub(crate) fn wait_for(&mut self, lane: Lane, ticket: u64) {
-        let latest = &mut self.tickets[lane as usize];
-        *latest = ticket.max(*latest);
-    }
-
-    pub(crate) fn wait_for_transfer(&mut self, transfer: &Transfer) {
-        let (lane, ticket) = transfer.origin();
-        self.wait_for(lane, ticket);
-        self.transfers.push(transfer.clone());
-    }
-
-    pub(crate) fn publish_work(&self) {
-        self.job.work.store(self.work, Relaxed);
+    /// Whether any of the job's tasks has yet to be given to its lane.
+    pub fn has_queued_tasks(&self, job: &Job) -> bool {
+        let mut tasks = self
+            .jobs
+            .get(job.id)
+            .into_iter()
+            .flat_map(|queued| &queued.tasks);
+        tasks.any(|task| self.tasks.is_queued(*task))
     }
 }

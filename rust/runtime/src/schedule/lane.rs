@@ -1,9 +1,4 @@
-//! One executor's queue. A command's ticket is its number on the lane, from 1.
-
-use std::collections::VecDeque;
-
-use super::{Draft, Transfer};
-use crate::{Command, Source};
+//! The places where work runs.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
@@ -35,59 +30,15 @@ pub struct Limits {
     pub storage_formats: u64,
 }
 
-#[derive(Default)]
-pub(crate) struct Queue {
-    commands: Vec<Command>,
-    pub issued: u64,
-    pub taken: u64,
-    pub completed: u64,
-    /// The uploads whose bytes come from another lane, by ticket.
-    pub imports: VecDeque<(u64, Transfer)>,
-    /// The jobs that wait for this lane next, by ticket.
-    pub waiting: VecDeque<Draft>,
+/// Where work runs, and where it was asked to. They differ when there is no device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Placement {
+    pub lane: Lane,
+    pub asked: Lane,
 }
 
-impl Queue {
-    #[inline]
-    pub fn push(&mut self, command: Command) -> u64 {
-        self.issued += 1;
-        if let Command::Upload {
-            source: Source::Arriving(transfer),
-            ..
-        } = &command
-        {
-            self.imports.push_back((self.issued, transfer.clone()));
-        }
-        self.commands.push(command);
-        self.issued
-    }
-
-    /// How many commands come before the first whose bytes have not arrived.
-    pub fn runnable(&mut self) -> usize {
-        while self
-            .imports
-            .pop_front_if(|(_, transfer)| !transfer.is_pending())
-            .is_some()
-        {}
-        let end = self
-            .imports
-            .front()
-            .map_or(self.issued, |(ticket, _)| ticket - 1);
-        (end - self.taken) as usize
-    }
-
-    /// Moves the runnable commands to the empty `batch`.
-    pub fn take(&mut self, batch: &mut Vec<Command>) {
-        let count = self.runnable();
-        self.taken += count as u64;
-        if count == self.commands.len() {
-            std::mem::swap(batch, &mut self.commands);
-        } else {
-            batch.extend(self.commands.drain(..count));
-        }
-    }
-
-    pub fn unfinished(&self) -> u64 {
-        self.issued - self.completed
+impl From<Lane> for Placement {
+    fn from(lane: Lane) -> Self {
+        Self { lane, asked: lane }
     }
 }

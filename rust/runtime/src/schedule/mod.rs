@@ -1,20 +1,26 @@
-//! The scheduler: where each storage's newest contents are, what each lane has to do, and
+//! The scheduler: where each storage's newest contents are, which tasks wait for which, and
 //! when each job ends.
 
-mod cancel;
+mod host;
 mod job;
 mod lane;
+mod lineage;
 mod residency;
 mod runtime;
 mod state;
+mod tasks;
 mod timing;
 mod transfer;
+mod waiting;
 
-pub(crate) use cancel::Lineage;
-pub use job::*;
-pub use lane::{Lane, Limits};
-pub(crate) use residency::Fetch;
+pub(crate) use host::Host;
+pub(crate) use job::QueuedJob;
+pub use job::{Job, JobId};
+pub use lane::{Lane, Limits, Placement};
+pub use residency::FRAME_UPLOAD_BYTES;
+pub(crate) use residency::{Access, Fetch, UPLOAD_PIECE_BYTES};
 pub use runtime::*;
 pub use state::*;
+pub(crate) use tasks::{Rank, Started, TaskId, TaskKind};
 pub use timing::*;
 pub use transfer::*;

@@ -1,155 +1,159 @@
 //! Where each storage's newest contents are, and the transfers that bring them where needed.
 //!
-//! The record is updated when a command is queued, not when it runs, so it describes what
-//! the next command will find.
+//! The record is updated when a task is queued, not when it runs, so it describes what the next
+//! task on that storage will find.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::transfer::out_of_memory;
-use super::{Bytes, Lane, Reservation, State, Transfer, zeroed};
-use crate::data::{Region, Rows, copy_rows};
-use crate::{Command, Fault, LiveRange, Place, Source, StorageId, StorageSpec};
+use super::lineage::Version;
+use super::tasks::Users;
+use super::{Host, JobId, Lane, Rank, Reservation, State, TaskId, TaskKind, Transfer};
+use crate::data::Region;
+use crate::{
+    Bytes, Command, Coverage, Helper, LiveRange, Pattern, Place, Source, StorageId, StorageSpec,
+};
 
-/// Past this many separate host writes, one upload of their whole span is cheaper.
-const MAX_PATCHES: usize = 32;
+/// The most that one frame uploads in pieces. A larger upload to the main device is spread.
+pub const FRAME_UPLOAD_BYTES: usize = 16 << 20;
+pub(crate) const UPLOAD_PIECE_BYTES: usize = 4 << 20;
+/// A patch up to this size is copied for its upload, so that the next write to the host's bytes
+/// need not copy them all.
+const SMALL_PATCH_BYTES: usize = 1 << 16;
 
 pub(crate) struct Storage {
     pub spec: StorageSpec,
-    host: Host,
-    replicas: [Replica; Lane::COUNT],
+    /// The bytes in use. What a replica holds past them is undefined.
+    pub size: usize,
+    pub(super) host: Host,
+    pub(super) replicas: [Replica; Lane::COUNT],
     /// The lane that alone holds the newest contents, if one does.
-    owner: Option<Lane>,
+    pub(super) owner: Option<Lane>,
+    pub(super) version: Version,
+    /// The version and the job of the last read that was noted.
+    pub(super) last_reading: (Version, JobId),
 }
 
-enum Host {
-    Zero,
-    Ready(Bytes),
-    Arriving(Transfer),
-    Stale,
+/// A storage's copy on one lane.
+#[derive(Default)]
+pub(super) struct Replica {
+    pub contents: Contents,
+    users: Users,
+    /// The task that allocates it and first fills it; none until one is queued.
+    creator: Option<TaskId>,
 }
 
 #[derive(Default)]
-enum Replica {
+pub(super) enum Contents {
     #[default]
-    Absent,
     Stale,
     /// Up to date except for these ranges, which the host has.
     Current(Vec<Range<usize>>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    /// A read of whatever the lane holds, even if newer contents are on their way.
+    Peek,
+    Write,
+}
+
 /// Where a read finds its bytes.
 pub(crate) enum Fetch {
-    Zero,
+    Filled(Pattern),
     Ready(Bytes, Region),
     Arriving(Transfer, Region),
 }
 
 impl Storage {
-    fn whole(&self) -> Region {
-        Region::range(0, self.spec.size)
+    /// What the host has, counting a download that has just arrived.
+    pub fn host_now(&self) -> Host {
+        match &self.host {
+            Host::Arriving(transfer) => match transfer.outcome() {
+                Some(outcome) => outcome.clone().map_or(Host::Stale, Host::Ready),
+                None => self.host.clone(),
+            },
+            host => host.clone(),
+        }
     }
 
-    fn host(&mut self) -> &mut Host {
-        if let Host::Arriving(transfer) = &self.host
-            && let Some(outcome) = transfer.outcome()
-        {
-            self.host = outcome.clone().map_or(Host::Stale, Host::Ready);
+    pub fn host(&mut self) -> &mut Host {
+        if let Host::Arriving(_) = self.host {
+            self.host = self.host_now();
         }
         &mut self.host
     }
 
+    pub fn is_on_any_lane(&self) -> bool {
+        self.replicas
+            .iter()
+            .any(|replica| replica.creator.is_some())
+    }
+
     /// A lane that holds the contents when the host does not.
-    fn holder(&self) -> Lane {
-        let holds = |lane: &Lane| matches!(self.replicas[*lane as usize], Replica::Current(_));
+    pub(super) fn holder(&self) -> Lane {
+        let holds =
+            |lane: &Lane| matches!(self.replicas[*lane as usize].contents, Contents::Current(_));
         let holder = self
             .owner
             .or_else(|| Lane::ALL.into_iter().rev().find(holds));
         holder.expect("the contents are somewhere")
     }
 
-    fn outdate_replicas(&mut self) {
+    pub(super) fn outdate_replicas(&mut self) {
         self.owner = None;
         for replica in &mut self.replicas {
-            if let Replica::Current(_) = replica {
-                *replica = Replica::Stale;
-            }
+            replica.contents = Contents::Stale;
         }
     }
-
-    fn patch_host(&mut self, to: Region, source: &[u8], from: Region) -> Result<(), Fault> {
-        let is_whole = to.is_contiguous() && to.size() == self.spec.size;
-        let reusable = match &mut self.host {
-            Host::Ready(bytes) => !is_whole || Arc::get_mut(bytes).is_some(),
-            _ => false,
-        };
-        if !reusable {
-            self.host = Host::Ready(Arc::new(zeroed(self.spec.size)?));
-        }
-        if let Host::Ready(bytes) = &mut self.host {
-            copy_rows(Arc::make_mut(bytes).as_mut_slice(), to, source, from);
-        }
-        self.owner = None;
-        if to.span().len() * 2 > self.spec.size {
-            self.outdate_replicas();
-        }
-        for replica in &mut self.replicas {
-            if let Replica::Current(patches) = replica {
-                add_patch(patches, to.span());
-            }
-        }
-        Ok(())
-    }
-}
-
-fn add_patch(patches: &mut Vec<Range<usize>>, mut new: Range<usize>) {
-    let is_full = patches.len() >= MAX_PATCHES;
-    patches.retain(|old| {
-        let merges = is_full || (old.start <= new.end && new.start <= old.end);
-        if merges {
-            new = old.start.min(new.start)..old.end.max(new.end);
-        }
-        !merges
-    });
-    patches.push(new);
 }
 
 impl State {
     pub(crate) fn new_storage(&mut self, spec: StorageSpec) -> StorageId {
         let is_borrowed = spec.borrowed.is_some();
         let storage = self.storages.insert(Storage {
+            size: spec.size,
             spec,
-            host: Host::Zero,
+            host: Host::Filled(Pattern::ZERO),
             replicas: Default::default(),
             owner: None,
+            version: Version::default(),
+            last_reading: Default::default(),
         });
         if is_borrowed {
-            self.allocate(storage, Lane::Frame);
+            let task = self
+                .tasks
+                .add(TaskKind::Brief, Lane::Frame, Rank::LOWEST, None);
+            self.access(task, storage, Access::Write);
+            self.tasks.release(task);
             self.mark_written(storage, Lane::Frame);
         }
         storage
     }
 
-    pub(crate) fn release_storage(&mut self, id: StorageId) {
-        let storage = self.storages.remove(id).expect("a storage has one owner");
-        for (lane, replica) in Lane::ALL.into_iter().zip(storage.replicas) {
-            if !matches!(replica, Replica::Absent) {
-                self.push(lane, Command::Release(id));
+    /// Until its queued users have run, a storage that `counts` is held against the queues' limit.
+    pub(crate) fn release_storage(&mut self, id: StorageId, counts: bool) {
+        let mut storage = self.storages.remove(id).expect("a storage has one owner");
+        let counts = counts && storage.spec.borrowed.is_none();
+        for (lane, replica) in Lane::ALL.into_iter().zip(&mut storage.replicas) {
+            if replica.creator.is_some() {
+                let task = self.tasks.add(TaskKind::Brief, lane, Rank::LOWEST, None);
+                replica.users.write(&mut self.tasks, task);
+                let reserved = counts.then(|| Reservation::new(&self.traffic, storage.spec.size));
+                self.push(task, Command::Release(id, reserved));
+                self.tasks.release(task);
             }
         }
     }
 
-    pub(crate) fn storage_size(&self, id: StorageId) -> usize {
-        self.storages[id].spec.size
-    }
-
     pub(crate) fn whole(&self, storage: StorageId) -> Place {
-        let region = self.storages[storage].whole();
+        let region = Region::range(0, self.storages[storage].size);
         Place { storage, region }
     }
 
-    pub(crate) fn is_zero(&self, id: StorageId) -> bool {
-        matches!(self.storages[id].host, Host::Zero)
+    pub(crate) fn is_whole(&self, place: Place) -> bool {
+        place.region.size() == self.storages[place.storage].size
     }
 
     /// The lane that a read has to ask, if the host cannot answer.
@@ -158,19 +162,76 @@ impl State {
         matches!(storage.host(), Host::Stale).then(|| storage.holder())
     }
 
-    fn allocate(&mut self, id: StorageId, lane: Lane) {
+    #[inline]
+    pub(crate) fn is_current(&self, id: StorageId, lane: Lane) -> bool {
+        let contents = &self.storages[id].replicas[lane as usize].contents;
+        matches!(contents, Contents::Current(patches) if patches.is_empty())
+    }
+
+    /// The queued task that is last to write a storage on a lane.
+    pub(crate) fn pending_writer(&self, id: StorageId, lane: Lane) -> Option<TaskId> {
+        let writer = self.storages[id].replicas[lane as usize].users.writer;
+        self.tasks.is_queued(writer).then_some(writer)
+    }
+
+    /// Orders a held task among the others that use a storage on its lane. The first to write it
+    /// there allocates it too.
+    #[inline]
+    pub(crate) fn access(&mut self, task: TaskId, id: StorageId, access: Access) {
+        let lane = self.tasks[task].lane;
         let storage = &mut self.storages[id];
-        if let replica @ Replica::Absent = &mut storage.replicas[lane as usize] {
-            *replica = Replica::Stale;
-            let mut spec = storage.spec.clone();
-            spec.borrowed.take_if(|_| lane != Lane::Frame);
-            self.push(lane, Command::Create(id, spec));
+        let Replica { users, creator, .. } = &mut storage.replicas[lane as usize];
+        match (access, *creator) {
+            (Access::Read, _) => users.read(&mut self.tasks, task),
+            (Access::Write, Some(_)) => users.write(&mut self.tasks, task),
+            (Access::Write, None) => {
+                (users.writer, *creator) = (task, Some(task));
+                let mut spec = storage.spec.clone();
+                spec.borrowed.take_if(|_| lane != Lane::Frame);
+                self.push(task, Command::Create(id, spec));
+            }
+            (Access::Peek, creator) => {
+                self.tasks.follow(task, creator.unwrap_or_default());
+                users.add_reader(&self.tasks, task);
+            }
         }
     }
 
-    #[inline]
-    pub(crate) fn is_current(&self, id: StorageId, lane: Lane) -> bool {
-        matches!(&self.storages[id].replicas[lane as usize], Replica::Current(patches) if patches.is_empty())
+    /// Queues a command that moves data as a task of its own.
+    pub(super) fn queue(&mut self, kind: TaskKind, lane: Lane, command: Command) -> TaskId {
+        let (from, to, counter, arrival) = match &command {
+            Command::Upload {
+                to,
+                source: Source::Arriving(transfer),
+                ..
+            } => (None, Some(*to), None, transfer.gate()),
+            Command::Clear { to, .. } | Command::Upload { to, .. } => {
+                (None, Some(*to), None, TaskId::default())
+            }
+            Command::Download { from, live, .. } => (Some(*from), None, *live, TaskId::default()),
+            Command::Copy { from, to, .. } => (Some(*from), Some(*to), None, TaskId::default()),
+            _ => unreachable!("it moves data"),
+        };
+        let rows = match from
+            .iter()
+            .chain(&to)
+            .all(|place| place.region.is_contiguous())
+        {
+            true => TaskId::default(),
+            false => self.helper_gate(lane, Helper::Rows),
+        };
+        let task = self.tasks.add(kind, lane, Rank::LOWEST, None);
+        self.tasks.follow(task, arrival);
+        self.tasks.follow(task, rows);
+        let read = from.map(|from| from.storage).into_iter();
+        for storage in read.chain(counter.map(|live| live.counter)) {
+            self.access(task, storage, Access::Read);
+        }
+        to.into_iter()
+            .for_each(|to| self.access(task, to.storage, Access::Write));
+        self.push(task, command);
+        self.tasks.release(task);
+        task
     }
 
     /// Queues what it takes for `lane` to hold the newest contents.
@@ -182,44 +243,90 @@ impl State {
     }
 
     fn bring(&mut self, id: StorageId, lane: Lane) {
-        self.allocate(id, lane);
         let whole = self.whole(id);
-        let contents = self.fetch(whole, None);
+        let found = self.fetch(whole, None);
         let storage = &mut self.storages[id];
         storage.owner = None;
-        let replica = &mut storage.replicas[lane as usize];
-        match (
-            std::mem::replace(replica, Replica::Current(Vec::new())),
-            contents,
+        let contents = &mut storage.replicas[lane as usize].contents;
+        let source = match (
+            std::mem::replace(contents, Contents::Current(Vec::new())),
+            found,
         ) {
-            (Replica::Current(patches), Fetch::Ready(bytes, _)) => {
-                for patch in patches {
-                    let region = Region::range(patch.start, patch.len());
-                    // A copy, so that the next host write need not copy the whole.
-                    let source = Source::Ready(Arc::new(bytes[patch].to_vec()));
-                    self.upload(lane, Place { region, ..whole }, source);
-                }
+            (Contents::Current(patches), Fetch::Ready(bytes, _)) => {
+                return patches
+                    .into_iter()
+                    .for_each(|patch| self.patch(lane, id, &bytes, patch));
             }
-            (_, Fetch::Zero) => drop(self.push(lane, Command::Clear(id))),
-            (_, Fetch::Ready(bytes, _)) => self.upload(lane, whole, Source::Ready(bytes)),
-            (_, Fetch::Arriving(transfer, _)) => {
-                self.upload(lane, whole, Source::Arriving(transfer))
+            (_, Fetch::Filled(pattern)) => {
+                let coverage = Coverage::Whole;
+                self.queue(
+                    TaskKind::Supply,
+                    lane,
+                    Command::Clear {
+                        to: whole,
+                        pattern,
+                        coverage,
+                    },
+                );
+                return;
             }
-        }
+            (_, Fetch::Ready(bytes, _)) => Source::Ready(bytes),
+            (_, Fetch::Arriving(transfer, _)) => Source::Arriving(transfer),
+        };
+        self.upload(TaskKind::Supply, lane, whole, source, whole.region.span());
     }
 
-    fn upload(&mut self, lane: Lane, to: Place, source: Source) {
-        let whole = to.region.size() == self.storage_size(to.storage);
-        let reserved = Reservation::new(&self.traffic, to.region.size());
-        self.push(
+    fn patch(&mut self, lane: Lane, storage: StorageId, host: &Bytes, patch: Range<usize>) {
+        let region = Region::range(patch.start, patch.len());
+        let (bytes, range) = match patch.len() {
+            size @ ..=SMALL_PATCH_BYTES => (Arc::new(host[patch].to_vec()), 0..size),
+            _ => (host.clone(), patch),
+        };
+        self.upload(
+            TaskKind::Supply,
             lane,
-            Command::Upload {
-                to,
-                source,
-                whole,
-                reserved,
-            },
+            Place { storage, region },
+            Source::Ready(bytes),
+            range,
         );
+    }
+
+    /// Uploads `range` of the source. A large upload to the main device is queued in pieces.
+    pub(super) fn upload(
+        &mut self,
+        kind: TaskKind,
+        lane: Lane,
+        to: Place,
+        source: Source,
+        range: Range<usize>,
+    ) {
+        let coverage = if self.is_whole(to) {
+            Coverage::Whole
+        } else {
+            Coverage::Part
+        };
+        let is_large = lane == Lane::Frame && range.len() > FRAME_UPLOAD_BYTES;
+        let step = match self.storages[to.storage].spec.texture {
+            _ if !is_large || !to.region.is_contiguous() => range.len(),
+            Some(shape) if shape.levels > 1 => range.len(),
+            Some(shape) => UPLOAD_PIECE_BYTES.next_multiple_of(shape.row_bytes()),
+            None => UPLOAD_PIECE_BYTES,
+        };
+        for start in range.clone().step_by(step.max(1)) {
+            let piece = start..range.end.min(start + step);
+            let region = match step == range.len() {
+                true => to.region,
+                false => Region::range(to.region.offset + start - range.start, piece.len()),
+            };
+            let upload = Command::Upload {
+                to: Place { region, ..to },
+                source: source.clone(),
+                reserved: Reservation::new(&self.traffic, piece.len()),
+                range: piece,
+                coverage,
+            };
+            self.queue(kind, lane, upload);
+        }
     }
 
     /// Notes that only `lane` holds the newest contents.
@@ -228,138 +335,43 @@ impl State {
         let storage = &mut self.storages[id];
         if storage.owner != Some(lane) {
             storage.outdate_replicas();
-            storage.replicas[lane as usize] = Replica::Current(Vec::new());
+            storage.replicas[lane as usize].contents = Contents::Current(Vec::new());
             storage.host = Host::Stale;
             storage.owner = Some(lane);
         }
+    }
+
+    /// Notes that the contents no longer depend on any queued job.
+    pub(crate) fn forget_lineage(&mut self, id: StorageId) {
+        self.storages[id].version = Version::default();
     }
 
     /// Finds some bytes on the host, or queues their download.
     pub(crate) fn fetch(&mut self, from: Place, live: Option<LiveRange>) -> Fetch {
         let storage = &mut self.storages[from.storage];
         match storage.host() {
-            _ if from.region.size() == 0 => return Fetch::Zero,
-            Host::Zero => return Fetch::Zero,
+            _ if from.region.size() == 0 => return Fetch::Filled(Pattern::ZERO),
+            Host::Filled(pattern) => return Fetch::Filled(*pattern),
             Host::Ready(bytes) => return Fetch::Ready(bytes.clone(), from.region),
             Host::Arriving(transfer) => return Fetch::Arriving(transfer.clone(), from.region),
             Host::Stale => {}
         }
         let lane = storage.holder();
-        let origin = (lane, self.queues[lane as usize].issued + 1);
-        let reserved = Reservation::new(&self.traffic, from.region.size());
-        let into = Transfer::new(origin, Some(reserved));
-        if live.is_none() && from.region.size() == storage.spec.size {
+        // The gate stays held until the bytes arrive.
+        let gate = self.tasks.add(TaskKind::Gate, lane, Rank::LOWEST, None);
+        let into = Transfer::new(gate, Reservation::new(&self.traffic, from.region.size()));
+        if live.is_none() && from.region.size() == storage.size {
             into.share();
             storage.host = Host::Arriving(into.clone());
             storage.owner = None;
         }
         let fetch = Fetch::Arriving(into.clone(), from.region.tight());
-        self.push(lane, Command::Download { from, live, into });
-        fetch
-    }
-
-    /// Writes rows where the newest contents are, so that nothing is downloaded for it. The
-    /// rows may be narrower than those of `to`; the rest of each is padding.
-    pub(crate) fn write_rows(&mut self, to: Place, rows: &Rows) -> Result<(), Fault> {
-        if to.region.size() == 0 {
-            return Ok(());
-        }
-        let narrow = |region| Region {
-            width: rows.width,
-            ..region
-        };
-        let storage = &mut self.storages[to.storage];
-        let is_on_host = matches!(storage.host(), Host::Zero | Host::Ready(_));
-        if is_on_host || to.region.size() == storage.spec.size {
-            if !is_on_host {
-                storage.outdate_replicas();
-            }
-            return storage.patch_host(narrow(to.region), &rows.bytes, rows.region());
-        }
-        let lane = storage.holder();
-        let mut bytes = zeroed(to.region.size())?;
-        copy_rows(
-            &mut bytes,
-            narrow(to.region.tight()),
-            &rows.bytes,
-            rows.region(),
+        let download = self.queue(
+            TaskKind::Brief,
+            lane,
+            Command::Download { from, live, into },
         );
-        self.upload(lane, to, Source::Ready(Arc::new(bytes)));
-        self.mark_written(to.storage, lane);
-        Ok(())
-    }
-
-    pub(crate) fn clear_storage(&mut self, id: StorageId) {
-        let storage = &mut self.storages[id];
-        if !matches!(storage.host, Host::Zero) {
-            storage.host = Host::Zero;
-            storage.outdate_replicas();
-        }
-    }
-
-    /// Copies between two storages, where the source's contents are. The target is zero or
-    /// has only been given other parts of the same source.
-    pub(crate) fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
-        let is_whole = |place: Place| place.region.size() == self.storage_size(place.storage);
-        let are_whole = is_whole(from) && is_whole(to);
-        let source = &mut self.storages[from.storage];
-        let bytes = match source.host() {
-            _ if from.region.size() == 0 => return Ok(()),
-            Host::Zero => return Ok(()),
-            Host::Ready(bytes) => bytes.clone(),
-            Host::Arriving(_) | Host::Stale => {
-                let lane = source.holder();
-                match are_whole {
-                    true => self.allocate(to.storage, lane),
-                    false => self.require(to.storage, lane),
-                }
-                self.push(lane, Command::Copy { from, to });
-                self.mark_written(to.storage, lane);
-                return Ok(());
-            }
-        };
-        if are_whole {
-            let target = &mut self.storages[to.storage];
-            target.host = Host::Ready(bytes);
-            target.outdate_replicas();
-            return Ok(());
-        }
-        let mut rows = zeroed(from.region.size())?;
-        copy_rows(&mut rows, from.region.tight(), &bytes, from.region);
-        self.write_rows(to, &Rows::bytes(&rows, from.region.width)?)
-    }
-
-    /// Replaces a storage with one of another size that starts with the same bytes.
-    pub(crate) fn resize_storage(
-        &mut self,
-        old: StorageId,
-        spec: StorageSpec,
-    ) -> Result<StorageId, Fault> {
-        let size = spec.size;
-        let host = match self.storages[old].host() {
-            // In place, so that appending element by element stays linear.
-            Host::Ready(bytes) => {
-                let contents = Arc::make_mut(bytes);
-                let growth = size.saturating_sub(contents.len());
-                contents
-                    .try_reserve(growth)
-                    .map_err(|_| out_of_memory(size))?;
-                contents.resize(size, 0);
-                contents.shrink_to(size * 2);
-                Some(Host::Ready(bytes.clone()))
-            }
-            _ => None,
-        };
-        let new = self.new_storage(spec);
-        match host {
-            Some(host) => self.storages[new].host = host,
-            None => {
-                let region = Region::range(0, size.min(self.storage_size(old)));
-                let place = |storage| Place { storage, region };
-                self.copy(place(old), place(new))?;
-            }
-        }
-        self.release_storage(old);
-        Ok(new)
+        self.tasks.follow(gate, download);
+        fetch
     }
 }

@@ -1,47 +1,54 @@
-//! The lock around the scheduler, and the threads that wait on it.
+//! The lock around the scheduler, and the threads that work for it.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::state::Bin;
-use super::{Job, Lane, Limits, State, Traffic};
-use crate::{Code, Command, Fault};
+use super::{Devices, Lane, Limits, Placement, State, Traffic};
+use crate::{Bytecode, Executable, Fault, Program, Programs};
 
-/// The main device gets its commands early when this many wait, while they are still in cache.
-const FRAME_BATCH: u64 = 256;
-/// How long the main device may stand still before a thread that cannot drain it stops waiting.
-const PATIENCE: Duration = Duration::from_secs(1);
-
-/// What the runtime needs from the engine. It is never called with the state locked.
+/// What the runtime needs from the engine.
 pub trait Platform: Send + Sync {
-    /// Has the main device's driver take its commands; with `drain`, returns only when
-    /// they are done.
-    fn run_frame(&self, drain: bool);
+    /// Has the main device's driver take its ready tasks. The state is not locked.
+    fn run_frame(&self, flush: Flush);
     /// Starts the thread that serves a lane other than `Frame`.
     fn spawn_worker(&self, lane: Lane, runtime: Arc<Runtime>) -> JoinHandle<()>;
+    /// Makes what the program's lane runs. Only the compile thread calls it.
+    fn compile(&self, program: &Program, code: &Bytecode) -> Result<Executable, Fault>;
+}
+
+/// How much of its ready work the main device is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flush {
+    /// All but the large uploads that this frame has no room for.
+    Paced,
+    All,
+    /// All, and the call returns only when it is done.
+    Drain,
 }
 
 pub struct Runtime {
     state: Mutex<State>,
-    /// Signalled when a lane has finished something or a job has ended.
+    /// Signalled when a lane has finished something, a job has ended or a program is ready.
     progressed: Condvar,
-    /// Signalled when a worker may have something to do.
-    has_work: Condvar,
+    has_work: [Condvar; Lane::COUNT],
     workers: Mutex<[Option<JoinHandle<()>>; Lane::COUNT]>,
-    platform: Box<dyn Platform>,
-    pub(crate) traffic: Arc<Traffic>,
+    pub(crate) is_stopped: AtomicBool,
+    pub(crate) platform: Box<dyn Platform>,
+    pub(crate) devices: Arc<Devices>,
+    pub programs: Programs,
+    pub traffic: Arc<Traffic>,
     pub(crate) bin: Bin,
 }
 
-/// The locked state. Unlocking sets the lanes to work on what was queued.
+/// The locked state. Unlocking sets the lanes to work on what has become ready.
 pub struct Locked<'a> {
-    runtime: &'a Arc<Runtime>,
+    pub(crate) runtime: &'a Arc<Runtime>,
     state: Option<MutexGuard<'a, State>>,
-    issued: [u64; Lane::COUNT],
 }
 
 impl Runtime {
@@ -50,15 +57,21 @@ impl Runtime {
         devices: [Result<Limits, String>; Lane::COUNT],
         platform: Box<dyn Platform>,
     ) -> Arc<Self> {
-        let state = State::new(devices);
-        Arc::new(Self {
-            traffic: state.traffic.clone(),
-            bin: state.bin.clone(),
-            state: Mutex::new(state),
-            progressed: Condvar::new(),
-            has_work: Condvar::new(),
-            workers: Mutex::default(),
-            platform,
+        let devices = Arc::new(Devices(devices));
+        Arc::new_cyclic(|runtime| {
+            let state = State::new(runtime.clone(), devices.clone());
+            Self {
+                traffic: state.traffic.clone(),
+                bin: state.bin.clone(),
+                state: Mutex::new(state),
+                progressed: Condvar::new(),
+                has_work: Default::default(),
+                workers: Mutex::default(),
+                is_stopped: AtomicBool::new(false),
+                platform,
+                devices,
+                programs: Programs::default(),
+            }
         })
     }
 
@@ -67,135 +80,150 @@ impl Runtime {
         let state = self.state.lock();
         Locked {
             runtime: self,
-            issued: state.queues.each_ref().map(|queue| queue.issued),
             state: Some(state),
         }
     }
 
+    pub fn limits(&self, lane: Lane) -> Result<&Limits, Fault> {
+        self.devices.limits(lane)
+    }
+
+    pub fn devices(&self) -> &Devices {
+        &self.devices
+    }
+
+    pub fn has_device(&self) -> bool {
+        self.devices.0[Lane::Frame as usize].is_ok()
+    }
+
+    /// Where work runs that was asked to run on this lane, or on none in particular.
+    pub fn place(&self, asked: Option<Lane>) -> Placement {
+        let asked = asked.unwrap_or(Lane::Frame);
+        let lane = if self.has_device() { asked } else { Lane::Cpu };
+        Placement { lane, asked }
+    }
+
     /// Releases what dropped handles have left, and says whether the main device has work.
     pub fn tidy(self: &Arc<Self>) -> bool {
+        self.programs.expire();
         let mut state = self.lock();
         state.collect_garbage();
-        state.frame_is_busy()
+        state.is_frame_busy()
     }
 
-    pub fn cancel(&self, job: &Arc<Job>) {
-        self.abort(job, Fault::new(Code::Skipped, "cancelled"));
+    /// Reports that a lane has finished its tasks up to `ticket`, or that a download has arrived.
+    pub fn complete(self: &Arc<Self>, lane: Lane, ticket: u64) {
+        self.lock().complete(lane, ticket);
     }
 
-    pub(crate) fn abort(&self, job: &Arc<Job>, fault: Fault) {
-        self.state.lock().abort(job, fault);
-        self.progressed.notify_all();
-    }
-
-    /// Blocks until the job has ended. Only a thread that `may_drain` the main device can wait
-    /// for work on it; any other could deadlock with the thread that can. Such a thread does
-    /// wait for a job that is merely queued behind that device, for as long as the device moves.
-    pub fn wait(&self, job: &Arc<Job>, may_drain: bool) -> Result<(), Fault> {
-        let mut state = self.state.lock();
-        let completed = |state: &State| state.queues[Lane::Frame as usize].completed;
-        let mut last_move = None;
-        while !job.is_done() && state.needs_frame(job) {
-            if !may_drain {
-                last_move.take_if(|(ticket, _)| *ticket != completed(&state));
-                let (_, since) = *last_move.get_or_insert((completed(&state), Instant::now()));
-                if since.elapsed() < PATIENCE && !runs_on_frame(&state, job) {
-                    self.progressed.wait_until(&mut state, since + PATIENCE);
-                    continue;
-                }
-                let message = "wait() cannot finish a job that depends on BACKEND_FRAME from here, \
-                    only from the main thread; connect to the job's \"completed\" signal instead";
-                return Err(Fault::new(Code::Unavailable, message));
-            }
-            if !state.frame_is_busy() {
-                // It waits for another lane, or for a download that comes in parts.
-                self.progressed
-                    .wait_for(&mut state, Duration::from_millis(2));
-            }
-            MutexGuard::unlocked(&mut state, || self.platform.run_frame(true));
+    pub(crate) fn start_worker(self: &Arc<Self>, lane: Lane) {
+        let worker = &mut self.workers.lock()[lane as usize];
+        if worker.is_none() && lane != Lane::Frame && !self.is_stopped.load(Relaxed) {
+            *worker = Some(self.platform.spawn_worker(lane, self.clone()));
         }
-        self.progressed.wait_while(&mut state, |_| !job.is_done());
-        Ok(())
     }
 
-    /// Cancels every job, refuses new ones and joins the workers.
-    pub fn stop(&self) {
-        self.state.lock().stop();
-        self.progressed.notify_all();
-        self.has_work.notify_all();
+    /// Starts a lane's worker for the compile thread, which must not wait for one that never comes.
+    pub(crate) fn require_worker(self: &Arc<Self>, lane: Lane) -> Result<(), Fault> {
+        self.start_worker(lane);
+        self.lock().check_running()
+    }
+
+    /// Cancels every job, refuses new ones and joins the threads.
+    pub fn stop(self: &Arc<Self>) {
+        self.lock().stop();
+        self.is_stopped.store(true, Relaxed);
+        // First, since a worker takes its device with it.
+        self.programs.compiler.stop();
+        self.lock().is_closed = true;
+        self.has_work
+            .iter()
+            .for_each(|signal| _ = signal.notify_all());
         let workers = std::mem::take(&mut *self.workers.lock());
         for worker in workers.into_iter().flatten() {
             // A worker's panic has been printed already, and nothing is left to fail.
             let _ = worker.join();
         }
-    }
-
-    /// Moves a lane's runnable commands to `batch`, and gives the ticket before the first.
-    pub(crate) fn take(&self, lane: Lane, batch: &mut Vec<Command>) -> u64 {
-        let queue = &mut self.state.lock().queues[lane as usize];
-        let before = queue.taken;
-        queue.take(batch);
-        before
-    }
-
-    /// Blocks until a lane has runnable commands; false once the runtime has stopped.
-    pub(crate) fn wait_for_work(&self, lane: Lane) -> bool {
-        let mut state = self.state.lock();
-        self.has_work.wait_while(&mut state, |state| {
-            !state.stopped && state.queues[lane as usize].runnable() == 0
-        });
-        !state.stopped
-    }
-
-    /// Reports that a lane has finished its commands up to `ticket`, or part of a download.
-    pub fn complete(&self, lane: Lane, ticket: u64) {
-        self.state.lock().complete(lane, ticket);
-        self.progressed.notify_all();
-        self.has_work.notify_all();
+        self.programs.release_kept();
     }
 }
 
-fn runs_on_frame(state: &State, job: &Arc<Job>) -> bool {
-    let mut drafts = state.unfinished_jobs();
-    drafts.any(|draft| Arc::ptr_eq(&draft.job, job) && draft.tickets[Lane::Frame as usize] > 0)
+impl<'a> Locked<'a> {
+    fn guard(&mut self) -> &mut MutexGuard<'a, State> {
+        self.state.as_mut().expect("locked until dropped")
+    }
+
+    /// Does something slow with the lock released. Anything may have changed afterwards.
+    pub(crate) fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        // Another thread that unlocks meanwhile must not take on this call's duty.
+        let handover = std::mem::take(&mut self.handover);
+        self.wake_others();
+        let result = MutexGuard::unlocked_fair(self.guard(), work);
+        self.handover = handover;
+        result
+    }
+
+    /// Sleeps until something has progressed, or for at most `timeout`.
+    pub(super) fn wait_for_progress(&mut self, timeout: std::time::Duration) {
+        self.wake_others();
+        let runtime = self.runtime;
+        runtime.progressed.wait_for(self.guard(), timeout);
+    }
+
+    /// Sleeps until a lane has a ready task; false once the runtime has closed.
+    pub(crate) fn wait_for_work(&mut self, lane: Lane) -> bool {
+        self.wake_others();
+        let runtime = self.runtime;
+        runtime.has_work[lane as usize].wait_while(self.guard(), |state| {
+            !state.is_closed && state.tasks.ready(lane).next().is_none()
+        });
+        !self.is_closed
+    }
+
+    #[inline]
+    fn wake_others(&mut self) {
+        let runtime = self.runtime;
+        if std::mem::take(&mut self.has_progressed) {
+            runtime.progressed.notify_all();
+        }
+        for lane in [Lane::Background, Lane::Cpu] {
+            if std::mem::take(&mut self.tasks.woken[lane as usize])
+                && !runtime.has_work[lane as usize].notify_one()
+            {
+                runtime.start_worker(lane);
+            }
+        }
+    }
 }
 
 impl Deref for Locked<'_> {
     type Target = State;
 
+    #[inline]
     fn deref(&self) -> &State {
         self.state.as_ref().expect("locked until dropped")
     }
 }
 
 impl DerefMut for Locked<'_> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut State {
-        self.state.as_mut().expect("locked until dropped")
+        self.guard()
     }
 }
 
 impl Drop for Locked<'_> {
+    #[inline]
     fn drop(&mut self) {
-        let Some(mut state) = self.state.take().filter(|state| !state.stopped) else {
+        self.wake_others();
+        if !self.handover.is_due {
             return;
-        };
-        let before = self.issued;
-        let grew = Lane::ALL.map(|lane| state.queues[lane as usize].issued > before[lane as usize]);
-        let frame = &state.queues[Lane::Frame as usize];
-        let is_full = frame.issued / FRAME_BATCH > before[Lane::Frame as usize] / FRAME_BATCH;
-        let run_frame = std::mem::take(&mut state.urgent) || is_full;
-        drop(state);
-
-        let runtime = self.runtime;
-        for lane in [Lane::Background, Lane::Cpu] {
-            if grew[lane as usize] {
-                let worker = &mut runtime.workers.lock()[lane as usize];
-                worker.get_or_insert_with(|| runtime.platform.spawn_worker(lane, runtime.clone()));
-                runtime.has_work.notify_all();
-            }
         }
-        if run_frame {
-            runtime.platform.run_frame(false);
+        let flush = self.prepare_handover();
+        let is_stopped = self.is_stopped;
+        self.state = None;
+        if !is_stopped {
+            self.runtime.platform.run_frame(flush);
         }
     }
 }

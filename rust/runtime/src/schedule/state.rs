@@ -1,17 +1,19 @@
-//! Everything behind the runtime's lock, and the life of a job within it.
+//! Everything behind the runtime's lock, and the way of a task from its queue to its end.
 
-use std::sync::Arc;
+use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use slotmap::{SecondaryMap, SlotMap};
+use slotmap::SlotMap;
 
-use super::cancel::Lineage;
-use super::lane::Queue;
 use super::residency::Storage;
-use super::{Draft, Job, Lane, Limits, Stamp, Traffic};
-use crate::resource::{BufferShape, Ring, TextureState};
-use crate::{Code, Command, Fault, ProgramId, ResourceId, StorageId};
+use super::tasks::{Tasks, Users};
+use super::{JobId, Lane, Limits, QueuedJob, Rank, Runtime, Started, TaskId, TaskKind, Traffic};
+use crate::resource::ResourceState;
+use crate::{
+    Code, Command, Executable, Fault, Helper, InstanceKey, Program, ResourceId, StorageId,
+};
 
 pub const MAX_JOBS: usize = 1 << 18;
 pub const MAX_COMMANDS: u64 = 1 << 20;
@@ -26,93 +28,142 @@ enum BusyError {
     )]
     Commands(u64),
     #[error(
-        "{0} bytes are on their way to or from a device, past the limit of {MAX_QUEUED_BYTES}; wait for some jobs first"
+        "{0} bytes are on their way to or from a device or wait to be released, past the limit of {MAX_QUEUED_BYTES}; wait for some jobs first"
     )]
     Bytes(u64),
 }
-crate::fault::into_fault!(BusyError => Busy);
+crate::into_fault!(BusyError => Busy);
 
 /// What a dropped handle leaves to be released. Handles are dropped on any thread, also while
 /// the state is locked, so they only note it here.
 pub(crate) enum Garbage {
     Resource(ResourceId),
-    Program(ProgramId, [bool; Lane::COUNT]),
+    Instance(Lane, InstanceKey),
+    Program(Lane, Executable),
 }
 pub(crate) type Bin = Arc<Mutex<Vec<Garbage>>>;
 
+/// The tasks that a lane has recorded and its device has not finished. A task's ticket is its
+/// number among those that the lane has recorded, from 1.
+#[derive(Default)]
+pub(super) struct InFlight {
+    pub completed: u64,
+    /// From the ticket after `completed` on, each task's job and its number of commands.
+    pub tasks: VecDeque<(Option<JobId>, u32)>,
+}
+
+/// What the main device must be given before the current call returns.
+#[derive(Default)]
+pub(crate) struct Handover {
+    /// Whether what is ready must be recorded.
+    pub is_due: bool,
+    /// The tasks whose results a script can reach through a RID straight after the call. It waits
+    /// for their programs, or it would see the past.
+    pub tasks: Vec<TaskId>,
+}
+
 pub struct State {
+    pub(super) runtime: Weak<Runtime>,
     /// Each lane's limits, or why it cannot run.
-    devices: [Result<Limits, String>; Lane::COUNT],
-    pub(crate) queues: [Queue; Lane::COUNT],
+    pub(crate) devices: Arc<Devices>,
+    pub(crate) resources: SlotMap<ResourceId, ResourceState>,
     pub(crate) storages: SlotMap<StorageId, Storage>,
-    pub(crate) rings: SlotMap<ResourceId, Ring>,
-    pub(crate) buffers: SecondaryMap<ResourceId, BufferShape>,
-    pub(crate) textures: SecondaryMap<ResourceId, TextureState>,
-    /// Jobs that every lane has passed, but whose downloads are still coming in.
-    pub(crate) downloading: Vec<Draft>,
-    pub(crate) lineage: Vec<(u64, Lineage)>,
-    pub(crate) last_job: u64,
+    pub(crate) tasks: Tasks,
+    pub(crate) jobs: SlotMap<JobId, QueuedJob>,
+    pub(super) in_flight: [InFlight; Lane::COUNT],
+    /// The gate of each program that tasks are waiting for, by the program's id.
+    pub(super) compiling: HashMap<u64, (TaskId, Arc<Program>)>,
+    /// Raw RIDs may alias, so all the work on them keeps its order.
+    pub(crate) native_users: Users,
     pub(crate) jobs_in_flight: usize,
-    /// Rises when any resource's size, type, history or counter changes.
+    pub(crate) unfinished_commands: u64,
+    pub(crate) commands_issued: u64,
+    /// Rises when any resource's shape changes.
     pub(crate) shapes: u64,
-    /// Whether the main device must get its commands before the current call returns.
-    pub(crate) urgent: bool,
-    pub(crate) stopped: bool,
+    /// Rises with each job and each change to a resource.
+    pub(crate) calls: u64,
+    pub(crate) handover: Handover,
+    /// The dispatches that have been queued for the main device since it last took any.
+    pub(crate) frame_dispatches: u32,
+    /// Whether a thread that waits may have something new to see.
+    pub(super) has_progressed: bool,
+    pub(crate) warnings: Vec<String>,
+    /// Once it is stopped it takes no new work, and once it is closed the workers leave.
+    pub(crate) is_stopped: bool,
+    pub(super) is_closed: bool,
     pub(crate) traffic: Arc<Traffic>,
     pub(crate) bin: Bin,
 }
 
+pub struct Devices(pub [Result<Limits, String>; Lane::COUNT]);
+
+impl Devices {
+    pub fn limits(&self, lane: Lane) -> Result<&Limits, Fault> {
+        let device = self.0[lane as usize].as_ref();
+        device.map_err(|reason| Fault::new(Code::Unavailable, reason))
+    }
+}
+
 impl State {
-    pub(crate) fn new(devices: [Result<Limits, String>; Lane::COUNT]) -> Self {
+    pub(super) fn new(runtime: Weak<Runtime>, devices: Arc<Devices>) -> Self {
         Self {
+            runtime,
             devices,
-            queues: Default::default(),
+            resources: SlotMap::default(),
             storages: SlotMap::default(),
-            rings: SlotMap::default(),
-            buffers: SecondaryMap::new(),
-            textures: SecondaryMap::new(),
-            downloading: Vec::new(),
-            lineage: Vec::new(),
-            last_job: 0,
+            tasks: Tasks::default(),
+            jobs: SlotMap::default(),
+            in_flight: Default::default(),
+            compiling: HashMap::new(),
+            native_users: Users::default(),
             jobs_in_flight: 0,
+            unfinished_commands: 0,
+            commands_issued: 0,
             shapes: 0,
-            urgent: false,
-            stopped: false,
+            calls: 0,
+            handover: Handover::default(),
+            frame_dispatches: 0,
+            has_progressed: false,
+            warnings: Vec::new(),
+            is_stopped: false,
+            is_closed: false,
             traffic: Arc::default(),
             bin: Bin::default(),
         }
     }
 
-    pub fn limits(&self, lane: Lane) -> Result<&Limits, Fault> {
-        let device = self.devices[lane as usize].as_ref();
-        device.map_err(|reason| Fault::new(Code::Unavailable, reason))
-    }
-
-    /// Rises whenever any lane is given something to do.
+    /// Rises whenever a call gives a lane something to do.
     pub fn commands_issued(&self) -> u64 {
-        self.queues.iter().map(|queue| queue.issued).sum()
+        self.commands_issued
     }
 
     pub fn jobs_in_flight(&self) -> usize {
         self.jobs_in_flight
     }
 
-    pub fn traffic(&self) -> &Traffic {
-        &self.traffic
-    }
-
-    /// Rises whenever work that was checked against resources has to be checked again.
+    /// Rises whenever any resource's shape changes.
     pub fn shapes(&self) -> u64 {
         self.shapes
     }
 
-    /// Refuses `commands` more if the queues are full.
-    pub(crate) fn admit(&self, commands: u64) -> Result<(), Fault> {
-        if self.stopped {
-            return Err(Fault::new(Code::Unavailable, "the engine is quitting"));
+    /// What the compile thread has to tell the user.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    #[inline]
+    pub(super) fn check_running(&self) -> Result<(), Fault> {
+        match self.is_stopped {
+            true => Err(Fault::new(Code::Unavailable, "the engine is quitting")),
+            false => Ok(()),
         }
-        let unfinished: u64 = self.queues.iter().map(Queue::unfinished).sum();
-        let commands = unfinished.saturating_add(commands);
+    }
+
+    /// Refuses `commands` more if the queues are full.
+    #[inline]
+    pub(crate) fn admit(&self, commands: u64) -> Result<(), Fault> {
+        self.check_running()?;
+        let commands = self.unfinished_commands.saturating_add(commands);
         if commands > MAX_COMMANDS {
             return Err(BusyError::Commands(commands).into());
         }
@@ -122,153 +173,157 @@ impl State {
         }
     }
 
-    /// Starts a job of about this many commands. Hand it to [`Self::submit`] before unlocking.
-    pub fn begin(&mut self, commands: u64) -> Result<Draft, Fault> {
-        if self.jobs_in_flight >= MAX_JOBS {
-            return Err(BusyError::Jobs.into());
+    /// Refuses a job of about this many commands if the queues are full.
+    #[inline]
+    pub fn admit_job(&self, commands: u64) -> Result<(), Fault> {
+        match self.jobs_in_flight {
+            MAX_JOBS.. => Err(BusyError::Jobs.into()),
+            _ => self.admit(commands),
         }
-        self.admit(commands)?;
-        self.last_job += 1;
-        Ok(Draft::new(self.last_job))
-    }
-
-    /// Lets the job end when its commands have run, or at once with the fault that stopped
-    /// its recording.
-    pub fn submit(&mut self, mut draft: Draft, recorded: Result<(), Fault>) -> Arc<Job> {
-        let job = draft.job.clone();
-        self.jobs_in_flight += 1;
-        draft.publish_work();
-        for resource in std::mem::take(&mut draft.shared) {
-            let issued = self.queues[Lane::Frame as usize].issued;
-            self.keep_on_main_device(resource);
-            if self.queues[Lane::Frame as usize].issued > issued {
-                draft.wait_for(Lane::Frame, self.queues[Lane::Frame as usize].issued);
-            }
-        }
-        match recorded {
-            Ok(()) => self.file(draft),
-            Err(fault) => self.end(&job, Some(fault)),
-        }
-        job
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, lane: Lane, command: Command) -> u64 {
-        self.queues[lane as usize].push(command)
+    pub(crate) fn push(&mut self, task: TaskId, command: Command) {
+        self.unfinished_commands += 1;
+        self.commands_issued += 1;
+        self.tasks[task].commands.push(command);
     }
 
-    pub fn timestamp(&mut self, draft: &mut Draft, lane: Lane) -> Stamp {
-        let stamp = Stamp::default();
-        let ticket = self.push(lane, Command::Timestamp(stamp.clone()));
-        draft.wait_for(lane, ticket);
-        stamp
+    /// The gate that passes when a program has been compiled; none if it has been.
+    #[inline]
+    pub(crate) fn gate_of(&mut self, program: &Arc<Program>) -> TaskId {
+        if !program.is_pending() {
+            return TaskId::default();
+        }
+        let entry = self.compiling.entry(program.id).or_insert_with(|| {
+            let gate = self
+                .tasks
+                .add(TaskKind::Gate, Lane::Cpu, Rank::LOWEST, None);
+            (gate, program.clone())
+        });
+        entry.0
     }
 
-    pub(crate) fn end(&mut self, job: &Job, fault: Option<Fault>) {
-        if job.end(fault) {
-            self.jobs_in_flight -= 1;
+    /// The gate of a kernel that the lane's executor needs for itself.
+    pub(crate) fn helper_gate(&mut self, lane: Lane, helper: Helper) -> TaskId {
+        match self.runtime.upgrade().filter(|_| lane != Lane::Cpu) {
+            Some(runtime) => self.gate_of(runtime.helper(lane, helper)),
+            None => TaskId::default(),
         }
     }
 
-    /// Puts a job where it waits next, or ends it.
-    fn file(&mut self, draft: Draft) {
-        let mut lanes = self.queues.iter_mut().zip(draft.tickets).enumerate();
-        if let Some((lane, (queue, ticket))) = lanes.find(|(_, (q, ticket))| *ticket > q.completed)
-        {
-            let waiting = &mut queue.waiting;
-            if waiting
-                .back()
-                .is_none_or(|last| last.tickets[lane] <= ticket)
-            {
-                waiting.push_back(draft);
-            } else {
-                let index = waiting.partition_point(|other| other.tickets[lane] <= ticket);
-                waiting.insert(index, draft);
-            }
-        } else if draft.transfers.iter().any(|transfer| transfer.is_pending()) {
-            self.downloading.push(draft);
-        } else {
-            let mut outcomes = draft.transfers.iter().filter_map(|t| t.outcome());
-            let fault = outcomes.find_map(|outcome| outcome.as_ref().err()).cloned();
-            self.end(&draft.job, fault);
-        }
-    }
-
-    /// Notes that a lane has finished its commands up to `ticket`.
-    pub(crate) fn complete(&mut self, lane: Lane, ticket: u64) {
-        let lane = lane as usize;
-        let completed = &mut self.queues[lane].completed;
-        *completed = ticket.max(*completed);
-        for draft in std::mem::take(&mut self.downloading) {
-            self.file(draft);
-        }
-        let is_passed = |draft: &mut Draft| draft.tickets[lane] <= ticket;
-        while let Some(draft) = self.queues[lane].waiting.pop_front_if(is_passed) {
-            self.file(draft);
-        }
-    }
-
-    pub(crate) fn unfinished_jobs(&self) -> impl Iterator<Item = &Draft> {
-        let waiting = self.queues.iter().flat_map(|queue| &queue.waiting);
-        waiting.chain(&self.downloading)
-    }
-
-    /// Whether the job cannot end unless the main device makes progress.
-    pub(crate) fn needs_frame(&self, job: &Arc<Job>) -> bool {
-        let mut drafts = self.unfinished_jobs();
-        let Some(draft) = drafts.find(|draft| Arc::ptr_eq(&draft.job, job)) else {
-            return false;
+    /// Lets the tasks that wait for a program go on. If it has failed, their jobs end before any
+    /// of their other dispatches has run.
+    pub(crate) fn finish_compiling(&mut self, program: &Arc<Program>) {
+        let Some((gate, _)) = self.compiling.remove(&program.id) else {
+            return;
         };
-        let pending = draft
-            .transfers
-            .iter()
-            .filter(|transfer| transfer.is_pending());
-        let mut needed: Vec<(Lane, u64)> = pending.map(|transfer| transfer.origin()).collect();
-        needed.extend(
-            Lane::ALL
-                .into_iter()
-                .zip(draft.tickets)
-                .filter(|&(lane, ticket)| ticket > self.queues[lane as usize].completed),
-        );
-        let mut followed = [0; Lane::COUNT];
-        while let Some((lane, ticket)) = needed.pop() {
-            if lane == Lane::Frame {
-                return true;
-            }
-            if ticket > followed[lane as usize] {
-                followed[lane as usize] = ticket;
-                let imports = self.queues[lane as usize].imports.iter();
-                let ahead = imports.take_while(|(at, _)| *at <= ticket).map(|(_, t)| t);
-                needed.extend(ahead.filter(|t| t.is_pending()).map(|t| t.origin()));
-            }
+        for task in self.tasks[gate].after.clone() {
+            let Some(task) = self.tasks.get(task) else {
+                continue;
+            };
+            let (Some(fault), Some(job)) = (program.fault(), task.job) else {
+                continue;
+            };
+            let label = task.commands.iter().find_map(|command| match command {
+                Command::Dispatch(dispatch)
+                    if dispatch.launch.instance.program.id == program.id =>
+                {
+                    Some(&dispatch.launch.label)
+                }
+                _ => None,
+            });
+            let fault = fault.clone().at(label.unwrap_or(&program.label));
+            self.abort(&self.jobs[job].job.clone(), fault);
         }
-        false
+        self.tasks.release(gate);
+        self.has_progressed = true;
+        self.pass_gates();
     }
 
-    /// Whether the main device's queue waits for another lane.
-    pub fn is_frame_blocked(&mut self) -> bool {
-        let queue = &mut self.queues[Lane::Frame as usize];
-        queue.taken + queue.runnable() as u64 != queue.issued
+    /// Hands a ready task's commands to its lane. It stays in the graph until [`Self::retire`].
+    #[inline]
+    pub(crate) fn start(&mut self, id: TaskId) -> Started {
+        let task = &mut self.tasks[id];
+        Started {
+            job: task.job.map(|job| self.jobs[job].job.clone()),
+            commands: std::mem::take(&mut task.commands),
+        }
+    }
+
+    /// Notes that a task's commands are with the executor, which keeps their order from here on.
+    /// Gives its ticket.
+    #[inline]
+    pub(crate) fn retire(&mut self, id: TaskId, commands: usize) -> u64 {
+        let task = self.tasks.remove(id);
+        let in_flight = &mut self.in_flight[task.lane as usize];
+        in_flight.tasks.push_back((task.job, commands as u32));
+        let ticket = in_flight.completed + in_flight.tasks.len() as u64;
+        self.pass_gates();
+        ticket
+    }
+
+    /// Notes that a lane has finished its tasks up to `ticket`.
+    pub(crate) fn complete(&mut self, lane: Lane, ticket: u64) {
+        while self.in_flight[lane as usize].completed < ticket {
+            let in_flight = &mut self.in_flight[lane as usize];
+            let (job, commands) = in_flight.tasks.pop_front().expect("it has that ticket");
+            in_flight.completed += 1;
+            self.unfinished_commands -= u64::from(commands);
+            job.into_iter().for_each(|job| self.finish_part(job));
+        }
+        self.has_progressed = true;
+        self.collect_arrivals();
+    }
+
+    pub(super) fn collect_arrivals(&mut self) {
+        let arrivals = std::mem::take(&mut *self.traffic.arrivals.lock());
+        arrivals
+            .into_iter()
+            .for_each(|gate| self.tasks.release(gate));
+        self.pass_gates();
+    }
+
+    #[inline]
+    pub(crate) fn pass_gates(&mut self) {
+        while let Some(gate) = self.tasks.open_gates.pop() {
+            if let Some(job) = self.tasks.remove(gate).job {
+                self.finish_part(job);
+            }
+        }
     }
 
     /// Whether the main device holds work, or could be given some.
-    pub(crate) fn frame_is_busy(&mut self) -> bool {
-        let queue = &mut self.queues[Lane::Frame as usize];
-        queue.runnable() > 0 || queue.taken > queue.completed
+    pub(crate) fn is_frame_busy(&self) -> bool {
+        self.tasks.ready(Lane::Frame).next().is_some()
+            || !self.in_flight[Lane::Frame as usize].tasks.is_empty()
     }
 
     /// Queues the release of what dropped handles have left.
     pub fn collect_garbage(&mut self) {
         let garbage = std::mem::take(&mut *self.bin.lock());
         for item in garbage {
-            match item {
-                Garbage::Resource(resource) => self.remove_resource(resource),
-                Garbage::Program(program, used) => {
-                    for lane in Lane::ALL.into_iter().filter(|&lane| used[lane as usize]) {
-                        self.push(lane, Command::ReleaseProgram(program));
-                    }
+            // Dispatches hold their instances and programs, so all that used these have run.
+            let (lane, command) = match item {
+                Garbage::Instance(lane, key) => (lane, Command::ReleaseInstance(key)),
+                Garbage::Program(lane, program) => (lane, Command::ReleaseProgram(program)),
+                Garbage::Resource(resource) => {
+                    self.remove_resource(resource);
+                    continue;
                 }
-            }
+            };
+            let task = self.tasks.add(TaskKind::Brief, lane, Rank::LOWEST, None);
+            self.push(task, command);
+            self.tasks.release(task);
         }
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.is_stopped = true;
+        for job in self.jobs.keys().collect::<Vec<_>>() {
+            let fault = Fault::new(Code::Skipped, "cancelled, as the engine is quitting");
+            self.end(job, Some(fault));
+        }
+        self.has_progressed = true;
     }
 }

@@ -5,28 +5,18 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::Lane;
-use crate::{Code, Fault};
+use super::TaskId;
+use crate::{Bytes, Code, Fault};
 
-/// Host memory that queued work can share. A write to shared bytes copies them first.
-pub type Bytes = Arc<Vec<u8>>;
-
-/// Zeroed memory, or a fault where the allocator would end the process.
-pub fn zeroed(size: usize) -> Result<Vec<u8>, Fault> {
-    bytemuck::try_zeroed_vec(size).map_err(|()| out_of_memory(size))
-}
-
-pub(crate) fn out_of_memory(size: usize) -> Fault {
-    let message = format!("the system could not give {size} bytes of memory");
-    Fault::new(Code::OutOfMemory, message)
-}
-
-/// Counts of the user's bytes, shared by all threads.
+/// What all threads share about transfers, with no need for the runtime's lock.
 #[derive(Default)]
 pub struct Traffic {
+    /// These two count the user's bytes.
     pub uploaded: AtomicU64,
     pub downloaded: AtomicU64,
     pub(crate) queued: AtomicU64,
+    /// The gates of the downloads that have arrived since the scheduler last looked.
+    pub(super) arrivals: Mutex<Vec<TaskId>>,
 }
 
 /// Counts bytes against the queues' limit for as long as it lives.
@@ -51,27 +41,27 @@ impl Drop for Reservation {
     }
 }
 
-/// The place where a download arrives.
-#[derive(Clone)]
+/// The place where a download arrives. The default is for a lane's own look at a count, which no
+/// task waits for and which is not the user's data.
+#[derive(Clone, Default)]
 pub struct Transfer(Arc<Slot>);
 
+#[derive(Default)]
 struct Slot {
     outcome: OnceLock<Result<Bytes, Fault>>,
-    /// The download's lane and its ticket there.
-    origin: (Lane, u64),
-    /// Absent for a lane's look at a count, which is not the user's data.
+    /// The task that passes when the download has arrived.
+    gate: TaskId,
     reserved: Mutex<Option<Reservation>>,
     /// Whether it stands for the host's copy, so that later work counts on it.
     is_shared: AtomicBool,
 }
 
 impl Transfer {
-    pub(crate) fn new(origin: (Lane, u64), reserved: Option<Reservation>) -> Self {
+    pub(crate) fn new(gate: TaskId, reserved: Reservation) -> Self {
         Self(Arc::new(Slot {
-            outcome: OnceLock::new(),
-            origin,
-            reserved: Mutex::new(reserved),
-            is_shared: AtomicBool::new(false),
+            gate,
+            reserved: Mutex::new(Some(reserved)),
+            ..Slot::default()
         }))
     }
 
@@ -86,15 +76,16 @@ impl Transfer {
         }
     }
 
-    /// Delivers the download. Only the first call counts.
+    /// Delivers the download. Only the first call counts. What waits for it goes on at the next
+    /// [`crate::Runtime::complete`].
     pub fn fill(&self, outcome: Result<Vec<u8>, Fault>) {
-        if let (Some(reserved), Ok(bytes)) = (self.0.reserved.lock().take(), &outcome) {
-            reserved
-                .traffic
-                .downloaded
-                .fetch_add(bytes.len() as u64, Relaxed);
+        let size = outcome.as_ref().map_or(0, Vec::len);
+        if self.0.outcome.set(outcome.map(Arc::new)).is_ok()
+            && let Some(Reservation { traffic, .. }) = &self.0.reserved.lock().take()
+        {
+            traffic.downloaded.fetch_add(size as u64, Relaxed);
+            traffic.arrivals.lock().push(self.0.gate);
         }
-        self.0.outcome.get_or_init(|| outcome.map(Arc::new));
     }
 
     pub fn outcome(&self) -> Option<&Result<Bytes, Fault>> {
@@ -105,7 +96,7 @@ impl Transfer {
         self.outcome().is_none()
     }
 
-    pub(crate) fn origin(&self) -> (Lane, u64) {
-        self.0.origin
+    pub(crate) fn gate(&self) -> TaskId {
+        self.0.gate
     }
 }

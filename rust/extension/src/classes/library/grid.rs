@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use compute_nodes_graph::Links;
+use compute_nodes_runtime::library::{Algorithm, GRID_OFFER, Grid, GridSettings, Offer};
+use compute_nodes_runtime::{Fault, Handle, ResourceId};
+use godot::prelude::*;
+
+use super::class::{Link, Recipe, library_class};
+use crate::classes::ComputeBuffer;
+use crate::device::runtime;
+
+library_class!(
+    /// Sorts agents into cells, so that the kernels after it can find their neighbours quickly.
+    ///
+    /// A shader that includes `grid.glslinc` is bound to the last grid before it in the
+    /// pipeline. The agents themselves are never reordered.
+    /// ```text
+    /// #include "res://addons/compute_nodes/include/grid.glslinc"
+    /// ...
+    /// uint me = grid_agent(gl_GlobalInvocationID.x);
+    /// GRID_FOR_NEIGHBORS(boids_previous[me].position, n) {
+    ///     heading += boids_previous[n.index].velocity;
+    /// }
+    /// ```
+    /// The loop visits every agent nearer than [member radius], the one at that very position included.
+    /// `n.index` is its index and `n.offset` the `vec3` that leads to it.
+    /// Taking agents in the order of `grid_agent()` is optional, and much faster.
+    ///
+    /// [b]Note:[/b] The include takes set 3. The grid holds the positions as they were when it last ran,
+    /// and an agent whose position is NaN or infinite is nobody's neighbour.
+    pub struct ComputeGrid {
+        /// Vectors, or structs with a position. Only live agents are found.
+        #[export]
+        agents: Option<Gd<ComputeBuffer>> as Link,
+        /// The member that holds the position, or empty for plain vectors. A `vec2` makes
+        /// a 2D grid, and a `vec3` or `vec4` a 3D one.
+        #[export]
+        position_field: GString as String,
+        /// Agents nearer than this are neighbours. It must be above zero.
+        #[export(range = (0.001, 256.0, 0.001, or_greater, or_less))]
+        radius: f32 = 1.0,
+        /// Where most agents are. Without [member wrap] this only affects speed: those outside are
+        /// found too. A 2D grid ignores z.
+        #[export]
+        bounds: Aabb,
+        /// Joins the opposite sides of [member bounds], on each axis on which it has a size.
+        #[export]
+        wrap: bool,
+    }
+
+    private {
+        ports: Arc<[Handle; 2]> = Arc::new(Grid::new_ports(&mut runtime().lock())),
+    }
+);
+
+impl Settings {
+    fn grid(&self) -> GridSettings {
+        GridSettings {
+            radius: self.radius,
+            origin: self.bounds.position.to_array(),
+            size: self.bounds.size.to_array(),
+            wrap: self.wrap,
+        }
+    }
+}
+
+impl Recipe for Settings {
+    fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
+        Ok(Box::new(Grid {
+            agents: links.buffer("agents", self.agents.0)?,
+            position_field: self.position_field.clone(),
+            settings: self.grid(),
+            ports: self.ports.each_ref().map(Handle::id),
+        }))
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        self.grid().check()
+    }
+
+    fn offer(&self) -> Option<(&'static Offer, Vec<ResourceId>)> {
+        Some((&GRID_OFFER, self.ports.iter().map(Handle::id).collect()))
+    }
+}

@@ -1,0 +1,10 @@
+//! The library stages. The runtime has their algorithms; here are their nodes.
+
+mod class;
+mod compact;
+mod generate;
+mod grid;
+mod noise;
+mod reduce;
+mod scan;
+mod sort;

@@ -1,0 +1,74 @@
+use compute_nodes_graph::Links;
+use compute_nodes_runtime::Fault;
+use compute_nodes_runtime::library::{Algorithm, Reduce, Reduction};
+use godot::prelude::*;
+
+use super::class::{Link, Recipe, library_class};
+use crate::classes::ComputeBuffer;
+use crate::convert::choice;
+
+library_class!(
+    /// Finds the sum, the least or the greatest of the numbers in a buffer.
+    ///
+    /// Vectors are combined component by component, which gives a centre or a bounding box.
+    /// ```gdscript
+    /// $Reduce.input = $Boids
+    /// $Reduce.field = "position"
+    /// $Reduce.operation = ComputeReduce.OP_MAX
+    /// $Reduce.output = $Corner
+    /// $Reduce.run()
+    /// print((await $Corner.read().wait_async())[0])
+    /// ```
+    pub struct ComputeReduce {
+        /// Floats, ints or uints, vectors of them, or structs. Only live elements count.
+        #[export]
+        input: Option<Gd<ComputeBuffer>> as Link,
+        /// The member to combine, if [member input] holds structs.
+        #[export]
+        field: GString as String,
+        /// One of the `OP_*` constants.
+        #[export(enum = (Sum, Min, Max))]
+        operation: i64,
+        /// Gets one element, the result.
+        #[export]
+        output: Option<Gd<ComputeBuffer>> as Link,
+    }
+
+    impl ComputeReduce {
+        /// The sum, or zero for no elements. Integers wrap around at 32 bits.
+        #[constant]
+        const OP_SUM: i32 = Reduction::Sum as i32;
+        /// The least, passing over NaN. For no elements it is the type's greatest value.
+        #[constant]
+        const OP_MIN: i32 = Reduction::Min as i32;
+        /// The greatest, passing over NaN. For no elements it is the type's least value.
+        #[constant]
+        const OP_MAX: i32 = Reduction::Max as i32;
+    }
+);
+
+impl Settings {
+    fn reduction(&self) -> Result<Reduction, Fault> {
+        choice(
+            "operation",
+            "OP_*",
+            &[Reduction::Sum, Reduction::Min, Reduction::Max],
+            self.operation,
+        )
+    }
+}
+
+impl Recipe for Settings {
+    fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
+        Ok(Box::new(Reduce {
+            input: links.buffer("input", self.input.0)?,
+            field: self.field.clone(),
+            operation: self.reduction()?,
+            output: links.buffer("output", self.output.0)?,
+        }))
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        self.reduction().map(drop)
+    }
+}

@@ -1,0 +1,314 @@
+//! Bindings and parameters as a script and a saved scene see them.
+
+use compute_nodes_graph::{Declarations, LAYOUT_CONSTANT, NamedBinding, Target, checked_age};
+use compute_nodes_runtime::{Fault, Parameter, PortInfo, Sampling};
+use compute_nodes_shader::{PortKind, Scalar, Type};
+use godot::prelude::*;
+use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
+
+use super::inherited::inherited_value;
+use super::stage_node::StageNode;
+use crate::convert::{to_given, to_variant};
+use crate::engine::{Tree, is_texture, target_to_variant, to_target};
+use crate::registry;
+
+const BINDING: &str = "binding/";
+const AGE: &str = "binding_age/";
+const FILTER: &str = "binding_filter/";
+const REPEAT: &str = "binding_repeat/";
+/// The same binding as `binding/`, for the inspector, whose slots take nodes or resources but not both.
+const TEXTURE: &str = "binding_texture/";
+const PARAMETER: &str = "shader_parameter/";
+
+impl StageNode {
+    /// Says whether the property is one of these.
+    pub fn set_property(&self, property: &StringName, value: &Variant) -> bool {
+        let property = property.to_string();
+        let declare = || {
+            let mut declared = self.declarations();
+            // While a scene loads, a pipeline's stages come after its properties.
+            let is_loading = registry::node(self.node).is_some_and(|node| !node.is_inside_tree());
+            declared.is_partial |= is_loading && declared.has_stages;
+            declared
+        };
+        let result = if let Some(name) = property.strip_prefix(PARAMETER) {
+            self.set_parameter(
+                &Tree,
+                declare(),
+                name,
+                (!value.is_nil()).then(|| to_given(value)),
+            )
+            .map(drop)
+        } else if let Some(port) = property.strip_prefix(FILTER) {
+            self.change_sampling(&declare(), port, Some(value), None)
+        } else if let Some(port) = property.strip_prefix(REPEAT) {
+            self.change_sampling(&declare(), port, None, Some(value))
+        } else if let Some(port) = property
+            .strip_prefix(BINDING)
+            .or(property.strip_prefix(TEXTURE))
+        {
+            let declared = declare();
+            let old = self.stored_binding(&declared, port);
+            to_target(value).and_then(|target| {
+                self.change_binding(&declared, NamedBinding { target, ..old }, false)
+            })
+        } else if let Some(port) = property.strip_prefix(AGE) {
+            let declared = declare();
+            let old = self.stored_binding(&declared, port);
+            let age = value
+                .try_to()
+                .map_err(|_| Fault::invalid(format!("{property} takes an int")));
+            age.and_then(checked_age)
+                .and_then(|age| self.change_binding(&declared, NamedBinding { age, ..old }, false))
+        } else {
+            return false;
+        };
+        self.outcome(result);
+        true
+    }
+
+    fn is_set(&self, parameter: &str) -> bool {
+        self.parameter_names().iter().any(|set| set == parameter)
+    }
+
+    /// A parameter as its property shows it: an unset one with a colour's name is a Color.
+    fn parameter_value(&self, declared: &Declarations, name: &str) -> Option<Variant> {
+        let value = self.parameter_or_default(declared, name).ok()?;
+        let is_unset = || !self.is_set(name);
+        let lowercase = name.to_lowercase();
+        let mut words = ["color", "colour", "tint"].into_iter();
+        Some(match value.get_type() {
+            _ if !(words.any(|word| lowercase.contains(word)) && is_unset()) => value,
+            VariantType::VECTOR3 => Color::BLACK.to_variant(),
+            VariantType::VECTOR4 => Color::TRANSPARENT_BLACK.to_variant(),
+            _ => value,
+        })
+    }
+
+    pub fn get_property(&self, property: &StringName) -> Option<Variant> {
+        let property = property.to_string();
+        if let Some(name) = property.strip_prefix(PARAMETER) {
+            return self.parameter_value(&self.declarations(), name);
+        }
+        let (group, port) = property.split_at(property.find('/')? + 1);
+        let binding = || self.stored_binding(&self.declarations(), port);
+        let target = |target: Option<Target>| {
+            target
+                .map(|target| target_to_variant(&target, self.node))
+                .unwrap_or_default()
+        };
+        Some(match group {
+            BINDING => target(binding().target),
+            TEXTURE => target(binding().target.filter(is_texture)),
+            AGE => (binding().age as i64).to_variant(),
+            FILTER => binding().sampling.linear.map_or(-1, i64::from).to_variant(),
+            REPEAT => binding()
+                .sampling
+                .repeat
+                .map_or(-1, |repeat| repeat as i64)
+                .to_variant(),
+            _ => return None,
+        })
+    }
+
+    /// Reverting unsets, so that a pipeline's value or a name applies again.
+    pub fn revert_value(&self, property: &StringName) -> Option<Variant> {
+        let unset = self.unset_value(property)?;
+        inherited_value(self.node, property).or(Some(unset))
+    }
+
+    fn unset_value(&self, property: &StringName) -> Option<Variant> {
+        let property = property.to_string();
+        if let Some(name) = property.strip_prefix(PARAMETER) {
+            return self.is_set(name).then(Variant::nil);
+        }
+        match &property[..=property.find('/')?] {
+            BINDING | TEXTURE => Some(Variant::nil()),
+            AGE => Some(0.to_variant()),
+            FILTER | REPEAT => Some((-1).to_variant()),
+            _ => None,
+        }
+    }
+
+    /// What the shaders declare, and whatever else has been set. Only what is set is saved.
+    pub fn property_list(&self) -> Vec<PropertyInfo> {
+        let declared = self.declarations();
+        let mut list = Vec::new();
+
+        let mut bindings: Vec<_> = declared
+            .port_names()
+            .into_iter()
+            .map(|port| (port.clone(), self.stored_binding(&declared, port)))
+            .collect();
+        for binding in self.bindings() {
+            if !bindings
+                .iter()
+                .any(|(_, listed)| listed.port == binding.port)
+            {
+                bindings.push((binding.port.clone(), binding));
+            }
+        }
+        let is_node = registry::node(self.node).is_some();
+        for (port, binding) in &bindings {
+            let info = declared
+                .signatures()
+                .flat_map(|signature| &signature.ports)
+                .find(|info| info.name == *port);
+            list.extend(binding_properties(port, info, binding, is_node));
+        }
+        // The inspector makes a section of each run of properties with one prefix.
+        let group = |info: &PropertyInfo| {
+            let name = info.property_name.to_string();
+            [BINDING, TEXTURE, AGE, FILTER, REPEAT]
+                .iter()
+                .position(|prefix| name.starts_with(prefix))
+        };
+        list.sort_by_cached_key(group);
+
+        let (set, mut names) = (self.parameter_names(), declared.parameter_names());
+        names.extend(
+            set.iter()
+                .filter(|name| !declared.parameter_names().contains(name)),
+        );
+        for name in names.into_iter().filter(|name| *name != LAYOUT_CONSTANT) {
+            let value = self.parameter_value(&declared, name).unwrap_or_default();
+            let mut parameters = declared
+                .signatures()
+                .flat_map(|signature| &signature.parameters);
+            let parameter = parameters.find(|parameter| parameter.name == *name);
+            let (variant_type, hint, choices) = parameter_editor(parameter, &value);
+            let hint_info = PropertyHintInfo {
+                hint,
+                hint_string: choices.into(),
+            };
+            let is_set = set.contains(name);
+            list.push(
+                property(&format!("{PARAMETER}{name}"), variant_type, is_set)
+                    .with_hint_info(hint_info),
+            );
+        }
+        list
+    }
+}
+
+/// The type and hint that give a parameter its editor. The shader's type goes before the value's,
+/// which may be an int for a float, or left over from other code.
+fn parameter_editor(
+    parameter: Option<&Parameter>,
+    value: &Variant,
+) -> (VariantType, PropertyHint, &'static str) {
+    use VariantType as T;
+    let Some(parameter) = parameter else {
+        return (value.get_type(), PropertyHint::NONE, "");
+    };
+    match (&parameter.ty, value.get_type()) {
+        (Type::Vector(_, 3), T::COLOR) => (T::COLOR, PropertyHint::COLOR_NO_ALPHA, ""),
+        (Type::Vector(_, 4), T::COLOR) => (T::COLOR, PropertyHint::NONE, ""),
+        // A bool in a block is a uint.
+        (Type::Scalar(Scalar::Uint), T::BOOL) => (T::BOOL, PropertyHint::NONE, ""),
+        (Type::Scalar(Scalar::Uint), _) => {
+            (T::INT, PropertyHint::RANGE, "0,4294967295,1,hide_slider")
+        }
+        (Type::Scalar(_) | Type::Vector(..), _) => {
+            let default = to_variant(&parameter.ty, &parameter.default_value());
+            (default.get_type(), PropertyHint::NONE, "")
+        }
+        (_, given) => (given, PropertyHint::NONE, ""),
+    }
+}
+
+fn property(name: &str, variant_type: VariantType, is_saved: bool) -> PropertyInfo {
+    PropertyInfo {
+        variant_type,
+        class_name: StringName::default(),
+        property_name: name.into(),
+        hint_info: PropertyHintInfo::none(),
+        usage: if is_saved {
+            PropertyUsageFlags::DEFAULT
+        } else {
+            PropertyUsageFlags::EDITOR
+        },
+    }
+}
+
+/// `info` is absent for a port that no shader declares at present. Only a node can save nodes.
+fn binding_properties(
+    port: &str,
+    info: Option<&PortInfo>,
+    binding: &NamedBinding,
+    is_node: bool,
+) -> Vec<PropertyInfo> {
+    let hinted = |prefix: &str, ty, is_saved, hint, choices: &str| {
+        let hint_info = PropertyHintInfo {
+            hint,
+            hint_string: choices.into(),
+        };
+        property(&format!("{prefix}{port}"), ty, is_saved).with_hint_info(hint_info)
+    };
+    let object = |prefix, is_saved, hint, classes| {
+        hinted(prefix, VariantType::OBJECT, is_saved, hint, classes)
+    };
+    let plain = |ty, is_saved| hinted(BINDING, ty, is_saved, PropertyHint::NONE, "");
+    let takes_texture = info.is_some_and(|info| info.layout.is_none());
+    let nodes = if takes_texture {
+        "ComputeTexture"
+    } else {
+        "ComputeBuffer,MultiMeshInstance2D,MultiMeshInstance3D"
+    };
+    // A property that is hinted as a node drops a resource when it is saved.
+    let mut list = vec![match &binding.target {
+        Some(Target::Path(_)) => plain(VariantType::NODE_PATH, true),
+        Some(Target::Resource(_)) => plain(VariantType::RID, false),
+        Some(Target::List(_)) => plain(VariantType::ARRAY, true),
+        Some(target) if is_texture(target) => {
+            object(BINDING, true, PropertyHint::RESOURCE_TYPE, "Texture")
+        }
+        Some(Target::Object(_)) => object(BINDING, true, PropertyHint::RESOURCE_TYPE, "MultiMesh"),
+        None if info.is_some_and(|info| info.port.count > 1) => plain(VariantType::ARRAY, false),
+        target => object(
+            BINDING,
+            target.is_some() && is_node,
+            PropertyHint::NODE_TYPE,
+            nodes,
+        ),
+    }];
+    if takes_texture && binding.target.is_none() {
+        list.push(object(
+            TEXTURE,
+            false,
+            PropertyHint::RESOURCE_TYPE,
+            "Texture",
+        ));
+    }
+    let number = |prefix, is_saved, hint, choices: &str| {
+        hinted(prefix, VariantType::INT, is_saved, hint, choices)
+    };
+    list.push(number(
+        AGE,
+        binding.age > 0,
+        PropertyHint::RANGE,
+        &format!("0,{}", compute_nodes_runtime::MAX_HISTORY),
+    ));
+    let Sampling { linear, repeat } = binding.sampling;
+    let samples = info.is_some_and(|info| {
+        matches!(
+            info.port.kind,
+            PortKind::SampledTexture(_) | PortKind::Sampler
+        )
+    });
+    if samples || linear.is_some() || repeat.is_some() {
+        list.push(number(
+            FILTER,
+            linear.is_some(),
+            PropertyHint::ENUM,
+            "Default:-1,Nearest:0,Linear:1",
+        ));
+        list.push(number(
+            REPEAT,
+            repeat.is_some(),
+            PropertyHint::ENUM,
+            "Default:-1,Disabled:0,Enabled:1,Mirror:2",
+        ));
+    }
+    list
+}

@@ -1,0 +1,129 @@
+//! The members that every stage class has. Rust classes cannot inherit from each other.
+
+/// Declares a stage class from its struct and its `impl`, adding the common properties and
+/// methods, and the fields `stage` and `base`.
+macro_rules! stage_class {
+    // The docs are taken as tokens: as a `meta` they would not reach the F1 help.
+    ($(#[$($meta:tt)*])* pub struct $class:ident { $($fields:tt)* } impl $_class:ident { $($members:tt)* }) => {
+        $(#[$($meta)*])*
+        #[derive(GodotClass)]
+        #[class(tool, base = Node)]
+        pub struct $class {
+            /// Where the stage runs: one of the `BACKEND_*` constants of [ComputeServer].
+            #[export(enum = (Auto, Frame, Background, CPU))]
+            #[var(get, set)]
+            backend: PhantomVar<i64>,
+            /// A disabled stage is left out by [method run] and by pipelines.
+            #[export]
+            #[var(get = is_enabled, set)]
+            enabled: PhantomVar<bool>,
+            /// Makes [method run] and pipelines skip the stage unless its shader, its explicitly
+            /// set parameters, its bindings or its size have changed since it last ran. New
+            /// contents of a resource are no change; see [method invalidate].
+            #[export]
+            #[var(get = is_only_when_changed, set)]
+            only_when_changed: PhantomVar<bool>,
+            /// Among the work that is ready on [constant ComputeServer.BACKEND_BACKGROUND] or
+            /// [constant ComputeServer.BACKEND_CPU], the highest priority goes first. Work that a
+            /// run waits for inherits its priority, and nothing overtakes earlier work on the same
+            /// resources. A stage in a pipeline's run takes that run's priority.
+            #[export]
+            #[var(get, set)]
+            priority: PhantomVar<i64>,
+            $($fields)*
+            stage: $crate::classes::stage_node::OwnedStage,
+            base: Base<Node>,
+        }
+
+        #[godot_api]
+        impl $class {
+            $($members)*
+
+            /// Runs the stage once. The job's result is `true`.
+            #[func(gd_self)]
+            fn run(this: Gd<Self>) -> Gd<$crate::classes::ComputeJob> {
+                $crate::classes::ComputeJob::of($crate::classes::stage_node::StageNode::of(&this).run())
+            }
+
+            /// Compiles all that a run would need, on another thread, and runs nothing. Await the
+            /// job on a loading screen, and the first run starts at once.
+            #[func]
+            fn warm_up(&self) -> Gd<$crate::classes::ComputeJob> {
+                $crate::classes::ComputeJob::of(self.stage.warm_up())
+            }
+
+            /// The stage's configuration warnings, as the editor shows them: what a run would be
+            /// refused for, and advice on speed and on other devices. Nothing runs.
+            #[func]
+            fn get_warnings(&self) -> PackedStringArray {
+                $crate::classes::warnings::of(self.stage.node)
+            }
+
+            /// Makes the next run count as changed, for [member only_when_changed].
+            #[func]
+            fn invalidate(&self) {
+                self.stage.invalidate();
+            }
+
+            #[func]
+            fn get_backend(&self) -> i64 {
+                $crate::convert::to_backend(self.stage.options().lane)
+            }
+
+            #[func]
+            fn set_backend(&self, backend: i64) {
+                self.stage.outcome($crate::convert::to_lane(backend).map(|lane| {
+                    self.stage.change_options(|options| options.lane = lane);
+                }));
+            }
+
+            #[func]
+            fn get_priority(&self) -> i64 {
+                self.stage.priority().into()
+            }
+
+            #[func]
+            fn set_priority(&self, priority: i64) {
+                self.stage.outcome($crate::convert::to_priority(priority).map(|priority| self.stage.set_priority(priority)));
+            }
+
+            #[func]
+            fn is_enabled(&self) -> bool {
+                self.stage.options().enabled
+            }
+
+            #[func]
+            fn set_enabled(&self, enabled: bool) {
+                self.stage.change_options(|options| options.enabled = enabled);
+            }
+
+            #[func]
+            fn is_only_when_changed(&self) -> bool {
+                self.stage.options().only_when_changed
+            }
+
+            #[func]
+            fn set_only_when_changed(&self, enabled: bool) {
+                self.stage.change_options(|options| options.only_when_changed = enabled);
+            }
+        }
+    };
+}
+
+/// The value of a stage class, given its own fields. They may use the stage under the name `$stage`.
+macro_rules! new_stage {
+    ($base:ident, $kind:expr, $(|$stage:ident|)? { $($fields:tt)* }) => {{
+        let stage = $crate::classes::stage_node::OwnedStage::of_node(&$base, $kind);
+        $(let $stage = std::sync::Arc::clone(&stage);)?
+        Self {
+            backend: PhantomVar::default(),
+            enabled: PhantomVar::default(),
+            only_when_changed: PhantomVar::default(),
+            priority: PhantomVar::default(),
+            $($fields)*
+            stage,
+            base: $base,
+        }
+    }};
+}
+pub(crate) use {new_stage, stage_class};

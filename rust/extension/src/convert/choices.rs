@@ -1,0 +1,60 @@
+//! The constants that scripts choose with.
+
+use compute_nodes_runtime::{Fault, Lane, Repeat};
+
+pub const BACKEND_AUTO: i32 = 0;
+pub const BACKEND_FRAME: i32 = 1;
+pub const BACKEND_BACKGROUND: i32 = 2;
+pub const BACKEND_CPU: i32 = 3;
+
+/// The item that a constant stands for. `constants` names them all for a message, as `SIZE_*`.
+pub fn choice<T: Copy>(name: &str, constants: &str, choices: &[T], index: i64) -> Result<T, Fault> {
+    let chosen = usize::try_from(index)
+        .ok()
+        .and_then(|index| choices.get(index).copied());
+    chosen.ok_or_else(|| {
+        Fault::invalid(format!(
+            "{name} must be one of {constants}, but got {index}"
+        ))
+    })
+}
+
+/// `None` for `BACKEND_AUTO`.
+pub fn to_lane(backend: i64) -> Result<Option<Lane>, Fault> {
+    let lanes = [
+        None,
+        Some(Lane::Frame),
+        Some(Lane::Background),
+        Some(Lane::Cpu),
+    ];
+    choice("backend", "ComputeServer.BACKEND_*", &lanes, backend)
+}
+
+pub fn to_backend(lane: Option<Lane>) -> i64 {
+    lane.map_or(BACKEND_AUTO.into(), |lane| {
+        i64::from(BACKEND_FRAME) + lane as i64
+    })
+}
+
+pub fn is_linear(filter: i64) -> Result<bool, Fault> {
+    choice("filter", "ComputeTexture.FILTER_*", &[false, true], filter)
+}
+
+pub fn to_repeat(repeat: i64) -> Result<Repeat, Fault> {
+    choice(
+        "repeat",
+        "ComputeTexture.REPEAT_*",
+        &[Repeat::Clamp, Repeat::Repeat, Repeat::Mirror],
+        repeat,
+    )
+}
+
+pub fn to_priority(priority: i64) -> Result<i32, Fault> {
+    let (least, most) = (i32::MIN, i32::MAX);
+    let out_of_range = |_| {
+        Fault::invalid(format!(
+            "priority must be from {least} to {most}, but got {priority}"
+        ))
+    };
+    i32::try_from(priority).map_err(out_of_range)
+}

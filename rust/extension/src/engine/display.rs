@@ -1,0 +1,169 @@
+//! Keeps a ComputeTexture's view up to date.
+
+use std::sync::Arc;
+
+use compute_nodes_graph::{Node as Entry, NodeId, Resource, Scene};
+use compute_nodes_runtime::{Code, Fault, Handle, TextureKind, TextureShape};
+use godot::classes::{ImageTexture, RenderingServer, Texture};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use super::follower::{Contents, Follower};
+use super::views::View;
+use super::{Presenter, Tree, add_presenter};
+use crate::convert::{image_format, to_images};
+use crate::device::{blank, runtime};
+use crate::log::report;
+use crate::registry::{self, Registration, id_of};
+use crate::shared::SharedResource;
+
+pub struct Display {
+    pub texture: SharedResource,
+    view: View,
+    node: NodeId,
+    resource: Arc<Handle>,
+    follower: Mutex<Follower<TextureShape>>,
+    /// A kernel that is given the view gets the resource itself.
+    _registration: Registration,
+}
+
+pub fn check_displayable(shape: &TextureShape) -> Result<(), Fault> {
+    let message = || {
+        format!(
+            "the engine cannot display {}; use r, rg or rgba with 8, 16f or 32f",
+            shape.format
+        )
+    };
+    image_format(shape.format)
+        .map(drop)
+        .ok_or_else(|| Fault::new(Code::Unavailable, message()))
+}
+
+impl Display {
+    /// Shows the resource through `texture`, or through a new view.
+    pub fn new(
+        node: NodeId,
+        resource: &Arc<Handle>,
+        texture: Option<Gd<Texture>>,
+    ) -> Result<Arc<Self>, Fault> {
+        let kind = runtime().lock().texture_shape(resource.id()).kind;
+        let texture = texture.unwrap_or_else(|| View::create(kind));
+        let Some(view) = View::of(&texture).filter(|view| view.shape.lock().kind == kind) else {
+            let (wanted, given) = (View::create(kind).get_class(), texture.get_class());
+            return Err(Fault::invalid(format!(
+                "view must be a {wanted} for this type, but its class is {given}"
+            )));
+        };
+        if registry::find(id_of(&texture)).is_some() {
+            return Err(Fault::new(
+                Code::Busy,
+                "that view shows another ComputeTexture",
+            ));
+        }
+        let entry = Entry::Resource(Resource::Texture(resource.id()), Arc::default());
+        let display = Arc::new(Self {
+            _registration: Registration::new(id_of(&texture), entry),
+            texture: SharedResource::new(texture),
+            view,
+            node,
+            resource: resource.clone(),
+            follower: Mutex::new(Follower::new()),
+        });
+        add_presenter(Arc::downgrade(&display) as _);
+        Ok(display)
+    }
+
+    /// Instancing a scene gives its ComputeTexture a copy of the saved view, but a material or an
+    /// effect that is not local to the scene keeps the original. One copy at a time leads that.
+    fn led_original(&self) -> Option<(Gd<Texture>, View)> {
+        let id = (*self.view.original.lock())?;
+        self.texture.get_local_scene()?;
+        let texture = registry::object(id)?;
+        let view = View::of(&texture)?;
+        let has_node = |view: NodeId| registry::find(view).is_some();
+        let own = Some(id_of(&self.texture));
+        let mut leader = view.leader.lock();
+        if has_node(id) {
+            *leader = None;
+        } else if !leader.is_some_and(has_node) {
+            *leader = own;
+            *self.follower.lock() = Follower::new();
+        }
+        let leads = *leader == own;
+        drop(leader);
+        leads.then_some((texture, view))
+    }
+
+    /// Says whether the size or the format has changed.
+    pub fn update(&self) -> Result<bool, Fault> {
+        let (id, original) = (self.resource.id(), self.led_original());
+        // The engine takes no array of one layer from a device.
+        let can_share =
+            |shape: &TextureShape| shape.kind != TextureKind::Array || shape.size[2] > 1;
+        let contents = self
+            .follower
+            .lock()
+            .poll(id, |state| state.texture_shape(id), can_share)?;
+        let Some(contents) = contents else {
+            return Ok(false);
+        };
+        // A fault is the same for both, and reported once.
+        if let Some((mut texture, view)) = original
+            && show(&texture, &view, &contents) == Ok(true)
+        {
+            texture.call_deferred("emit_changed", &[]);
+        }
+        show(&self.texture.to(), &self.view, &contents)
+    }
+}
+
+/// Says whether the size or the format has changed.
+fn show(
+    texture: &Gd<Texture>,
+    view: &View,
+    contents: &Contents<TextureShape>,
+) -> Result<bool, Fault> {
+    let (Contents::OnMainDevice(_, shape) | Contents::OnHost(_, shape)) = contents;
+    let is_new = std::mem::replace(&mut *view.shape.lock(), *shape) != *shape;
+    match (check_displayable(shape), contents) {
+        (Ok(()), Contents::OnMainDevice(storage, _)) => view.screen.show_storage(*storage),
+        (Ok(()), Contents::OnHost(texels, _)) => view.screen.show_images(to_images(shape, texels)?),
+        (Err(fault), _) if is_new => return Err(fault),
+        _ => {}
+    }
+    // This also asks for a redraw in low-processor mode.
+    let [width, height, _] = shape.size.map(|side| side as i32);
+    match texture.clone().try_cast::<ImageTexture>() {
+        Ok(mut flat) => flat.set_size_override(Vector2i::new(width, height)),
+        Err(_) => {
+            RenderingServer::singleton().texture_set_force_redraw_if_visible(view.screen.rid, false)
+        }
+    }
+    Ok(is_new)
+}
+
+impl Presenter for Display {
+    fn present(&self) {
+        // While only the node holds the view, nobody can be looking.
+        if self.texture.get_reference_count() > 1 || self.led_original().is_some() {
+            match self.update() {
+                Ok(true) => self.texture.to::<Texture>().emit_changed(),
+                Ok(false) => {}
+                Err(fault) => _ = report(&fault.at(Tree.label(self.node))),
+            }
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        let own = (self.texture.get_reference_count() > 1).then(|| self.view.clone());
+        for view in own
+            .into_iter()
+            .chain(self.led_original().map(|(_, view)| view))
+        {
+            let kind = view.shape.lock().kind;
+            view.screen.show_images(blank(kind).1);
+        }
+    }
+}

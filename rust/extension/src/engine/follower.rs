@@ -1,0 +1,64 @@
+//! Brings a resource's newest contents to where they are shown.
+
+use std::sync::Arc;
+
+use compute_nodes_runtime::{
+    Bytes, Fault, Job, Part, Reading, ResourceId, State, StorageId, UNHURRIED,
+};
+
+use crate::device::runtime;
+
+/// A resource's contents, for showing.
+pub enum Contents<T> {
+    OnMainDevice(StorageId, T),
+    OnHost(Bytes, T),
+}
+
+/// Follows a resource's writes. Contents from another backend come by a read of their own, so
+/// that the main device's queue never waits for a long job there.
+pub struct Follower<T> {
+    seen: Option<(u64, StorageId)>,
+    reading: Option<(Arc<Job>, Reading, T)>,
+}
+
+impl<T> Follower<T> {
+    pub fn new() -> Self {
+        Self {
+            seen: None,
+            reading: None,
+        }
+    }
+
+    /// The contents if they are new, with what `describe` said of them when they were taken.
+    pub fn poll(
+        &mut self,
+        id: ResourceId,
+        describe: impl FnOnce(&State) -> T,
+        can_share: impl FnOnce(&T) -> bool,
+    ) -> Result<Option<Contents<T>>, Fault> {
+        let mut state = runtime().lock();
+        let version = Some((state.write_count(id), state.newest(id)));
+        if self.seen != version {
+            let description = describe(&state);
+            if let Some(held) = state.on_main_device(id).filter(|_| can_share(&description)) {
+                // A write that still waits, as for its program, has to be shown again later.
+                self.seen = version.filter(|_| held.is_recorded);
+                self.reading = None;
+                return Ok(Some(Contents::OnMainDevice(held.storage, description)));
+            }
+            if self.reading.is_none() {
+                self.seen = version;
+                let (job, reading) = state.submit_read(id, Part::BYTES, UNHURRIED)?;
+                self.reading = Some((job, reading, description));
+            }
+        }
+        drop(state);
+        match self.reading.take_if(|(job, ..)| job.is_done()) {
+            Some((job, reading, description)) if job.fault().is_none() => {
+                Ok(Some(Contents::OnHost(reading.finish()?.bytes, description)))
+            }
+            // The job that failed has said so.
+            _ => Ok(None),
+        }
+    }
+}

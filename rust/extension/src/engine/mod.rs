@@ -1,0 +1,52 @@
+//! The engine's own objects: the tree as planning sees it, and textures and MultiMeshes as inputs
+//! and as ways onto the screen.
+
+mod display;
+mod follower;
+mod multimesh;
+mod noise_texture;
+mod target;
+mod texture;
+mod tree;
+mod views;
+
+use std::sync::Weak;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub use display::*;
+use parking_lot::Mutex;
+pub use target::*;
+pub use tree::*;
+pub use views::ComputeView2D;
+
+/// Something that the main thread brings up to date before a frame is drawn.
+pub trait Presenter: Send + Sync {
+    fn present(&self);
+}
+
+static PRESENTERS: Mutex<Vec<Weak<dyn Presenter>>> = Mutex::new(Vec::new());
+static TICKS: AtomicU64 = AtomicU64::new(0);
+
+pub fn add_presenter(presenter: Weak<dyn Presenter>) {
+    PRESENTERS.lock().push(presenter);
+}
+
+/// Call when the frame's work has gone to the main device.
+pub fn present_all() {
+    multimesh::forget_freed();
+    let mut presenters = PRESENTERS.lock();
+    presenters.retain(|presenter| presenter.strong_count() > 0);
+    let alive: Vec<_> = presenters.iter().filter_map(Weak::upgrade).collect();
+    drop(presenters);
+    alive.iter().for_each(|presenter| presenter.present());
+}
+
+/// The number of the current frame, drawn or not.
+pub fn ticks() -> u64 {
+    TICKS.load(Relaxed)
+}
+
+/// Starts the next frame, and gives the number of the one that has ended.
+pub fn count_tick() -> u64 {
+    TICKS.fetch_add(1, Relaxed)
+}

@@ -1,0 +1,307 @@
+//! Any Texture as an input: bound as it is where that can be, and copied otherwise.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Weak};
+
+use compute_nodes_graph::{
+    Attachment, EngineObject, NodeId, Refresh, Resource, Revision, Sources, User,
+};
+use compute_nodes_runtime::data::TexelFormat;
+use compute_nodes_runtime::{
+    Code, Fault, Handle, Lane, Native, PortInfo, TextureKind, TextureShape,
+};
+use compute_nodes_shader::PortKind;
+use godot::classes::texture_layered::LayeredType;
+use godot::classes::{Image, RenderingServer, Texture, Texture2D, Texture3D, TextureLayered};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use super::noise_texture::ungenerated_noise;
+use super::ticks;
+use crate::convert::from_images;
+use crate::device::runtime;
+use crate::registry::id_of;
+use crate::shared::SharedResource;
+use crate::signals::Connection;
+
+/// A script can change them at any moment.
+const WRITABLE: [&str; 3] = ["ImageTexture", "ImageTexture3D", "ImageTextureLayered"];
+
+/// Their contents change with no signal.
+const VOLATILE: [&str; 7] = [
+    "ViewportTexture",
+    "CameraTexture",
+    "ExternalTexture",
+    "AnimatedTexture",
+    "Texture2DRD",
+    "Texture3DRD",
+    "TextureLayeredRD",
+];
+
+/// The engine fills these in at the end of the frame that made them.
+const GENERATED: [&str; 4] = [
+    "GradientTexture1D",
+    "GradientTexture2D",
+    "NoiseTexture2D",
+    "NoiseTexture3D",
+];
+
+static KNOWN: LazyLock<Mutex<HashMap<NodeId, Weak<EngineTexture>>>> = LazyLock::new(Mutex::default);
+
+/// A copy for each format that ports have asked for, and whether it is up to date.
+type Copies = Mutex<HashMap<Option<TexelFormat>, (Arc<Handle>, bool)>>;
+
+pub struct EngineTexture {
+    texture: SharedResource,
+    revision: Arc<Revision>,
+    copies: Arc<Copies>,
+    first_tick: u64,
+    /// Of the texture, and of what it is made from, whose changes it does not pass on.
+    watches: Mutex<Vec<Connection>>,
+}
+
+impl EngineTexture {
+    pub fn of(texture: Gd<Texture>) -> Arc<Self> {
+        let (mut known, id) = (KNOWN.lock(), id_of(&texture));
+        if let Some(known) = known.get(&id).and_then(Weak::upgrade) {
+            return known;
+        }
+        let new = Arc::new(Self {
+            texture: SharedResource::new(texture),
+            revision: Arc::default(),
+            copies: Arc::default(),
+            first_tick: ticks(),
+            watches: Mutex::default(),
+        });
+        known.retain(|_, other| other.strong_count() > 0);
+        known.insert(id, Arc::downgrade(&new));
+        new
+    }
+
+    fn watch(&self) {
+        let part = |name: &str| self.texture.get(name).try_to().ok();
+        let own = Some(self.texture.to::<Texture>().upcast());
+        let watches = [own, part("gradient"), part("diffuse_texture")]
+            .into_iter()
+            .flatten()
+            .map(|resource| {
+                let (revision, copies) = (self.revision.clone(), self.copies.clone());
+                Connection::on_change(resource, move || {
+                    copies.lock().values_mut().for_each(|copy| copy.1 = false);
+                    revision.touch();
+                })
+            });
+        *self.watches.lock() = watches.collect();
+    }
+
+    fn is_any(&self, classes: &[&str]) -> bool {
+        classes.iter().any(|class| self.texture.is_class(*class))
+    }
+
+    fn describe(&self) -> Result<(TextureKind, [u32; 3]), Fault> {
+        let texture = self.texture.to::<Texture>();
+        let (kind, size) = if let Ok(flat) = texture.clone().try_cast::<Texture2D>() {
+            (TextureKind::Flat, [flat.get_width(), flat.get_height(), 1])
+        } else if let Ok(volume) = texture.clone().try_cast::<Texture3D>() {
+            (
+                TextureKind::Volume,
+                [volume.get_width(), volume.get_height(), volume.get_depth()],
+            )
+        } else if let Ok(layered) = texture.try_cast::<TextureLayered>() {
+            let kind = match layered.get_layered_type() {
+                LayeredType::CUBEMAP => TextureKind::Cube,
+                LayeredType::CUBEMAP_ARRAY => TextureKind::CubeArray,
+                _ => TextureKind::Array,
+            };
+            (
+                kind,
+                [
+                    layered.get_width(),
+                    layered.get_height(),
+                    layered.get_layers(),
+                ],
+            )
+        } else {
+            return Err(self.empty());
+        };
+        Ok((kind, size.map(|side| side.max(0) as u32)))
+    }
+
+    fn empty(&self) -> Fault {
+        Fault::new(
+            Code::InvalidData,
+            format!("the {} holds no image", self.texture.get_class()),
+        )
+    }
+
+    /// The texture on the main device behind a Texture2DRD or its kin.
+    fn storable(&self) -> Result<Resource, Fault> {
+        let rid = self
+            .texture
+            .get("texture_rd_rid")
+            .try_to::<Rid>()
+            .ok()
+            .filter(Rid::is_valid);
+        let class = self.texture.get_class();
+        let refusal = || {
+            Fault::invalid(format!(
+                "a shader cannot store to a {class}; use a ComputeTexture"
+            ))
+        };
+        rid.map(|rid| Resource::Native(Native(rid.to_u64())))
+            .ok_or_else(refusal)
+    }
+
+    /// Whether a kernel on the main device can sample the texture itself. If it can only later,
+    /// `sources` changes then.
+    fn can_bind_in_place(&self, user: User, sources: &mut Sources) -> bool {
+        // An atlas is only a region of what is behind its RID, and a CanvasTexture's is no image.
+        if user.lane != Lane::Frame || self.is_any(&["AtlasTexture", "CanvasTexture"]) {
+            return false;
+        }
+        let (settled, shader) = (self.first_tick + 2, user.shader.clone());
+        let (is_generated, is_writable) = (self.is_any(&GENERATED), self.is_any(&WRITABLE));
+        // A dispatch that waits for its program would see what a script writes after the call.
+        let is_too_early = move || {
+            (is_generated && ticks() < settled)
+                || (is_writable && !runtime().programs.has_compiled(&shader, Lane::Frame))
+        };
+        let can_bind = !is_too_early();
+        if !can_bind {
+            sources.probe(is_too_early);
+        }
+        can_bind
+    }
+
+    /// A texture of ours that stands in for it at this port, and how that gets its contents.
+    fn copy(
+        self: Arc<Self>,
+        port: &PortInfo,
+        (source, kind, size): (Native, TextureKind, [u32; 3]),
+        sources: &mut Sources,
+    ) -> Result<Attachment, Fault> {
+        let has_device = runtime().has_device();
+        // The Compatibility renderer reads a cube back as if it were an array, and gives black.
+        if !has_device && matches!(kind, TextureKind::Cube | TextureKind::CubeArray) {
+            let message = "the engine cannot read a cubemap back without a RenderingDevice; use a Texture2DArray";
+            return Err(Fault::new(Code::Unavailable, message));
+        }
+        let (format, class) = (port.format(), self.texture.get_class().to_string());
+        let new = || {
+            (
+                Arc::new(runtime().lock().new_texture(&class, [1; 2])),
+                false,
+            )
+        };
+        let (copy, is_current) = self.copies.lock().entry(format).or_insert_with(new).clone();
+        let shape = |fallback| TextureShape {
+            kind,
+            size,
+            format: format.unwrap_or(fallback),
+            levels: 1,
+        };
+        let (resource, is_volatile) = (Resource::Texture(copy.id()), self.is_any(&VOLATILE));
+        if is_volatile && has_device && kind == TextureKind::Flat {
+            return Ok(Attachment {
+                resource,
+                refresh: Some((shape(TexelFormat::RGBA32F), Refresh::OnDevice(source))),
+            });
+        }
+        if is_volatile {
+            sources.probe(|| false);
+        }
+        let keeps_mipmaps =
+            !matches!(port.port.kind, PortKind::StorageImage(_)) && kind != TextureKind::Volume;
+        let write = move || {
+            let (shape, texels) =
+                from_images(&self.images(size[2] as usize)?, kind, format, keeps_mipmaps)?;
+            runtime().lock().write_texture(copy.id(), shape, texels)?;
+            self.copies.lock().insert(format, (copy.clone(), true));
+            Ok(())
+        };
+        let port = port.name.clone();
+        let write =
+            move || write().map_err(|fault: Fault| fault.at(format_args!("port \"{port}\"")));
+        let refresh = (is_volatile || !is_current)
+            .then(|| (shape(TexelFormat::RGBA8), Refresh::OnHost(Arc::new(write))));
+        Ok(Attachment { resource, refresh })
+    }
+
+    /// Its layers or slices. With a device, the engine waits for it to get them.
+    fn images(&self, depth: usize) -> Result<Vec<Gd<Image>>, Fault> {
+        let texture = self.texture.to::<Texture>();
+        let mut images: Vec<_> = if let Ok(flat) = texture.clone().try_cast::<Texture2D>() {
+            // A CurveTexture and its kin keep no image, but the renderer has one.
+            let rendered = || RenderingServer::singleton().texture_2d_get(flat.get_rid());
+            let is_curve = flat.get_class().begins_with("Curve");
+            if is_curve {
+                rendered()
+            } else {
+                flat.get_image()
+            }
+            .into_iter()
+            .collect()
+        } else if let Ok(layered) = texture.clone().try_cast::<TextureLayered>() {
+            (0..depth as i32)
+                .filter_map(|layer| layered.get_layer_data(layer))
+                .collect()
+        } else {
+            texture
+                .cast::<Texture3D>()
+                .get_data()
+                .iter_shared()
+                .take(depth)
+                .collect()
+        };
+        if images.is_empty() {
+            images = ungenerated_noise(&self.texture.to()).ok_or_else(|| self.empty())?;
+        }
+        Ok(images)
+    }
+}
+
+impl EngineObject for EngineTexture {
+    fn id(&self) -> NodeId {
+        id_of(&self.texture)
+    }
+
+    fn attach(
+        self: Arc<Self>,
+        port: &PortInfo,
+        user: Option<User>,
+        sources: &mut Sources,
+    ) -> Result<Attachment, Fault> {
+        sources.add(&self.revision);
+        self.watch();
+        let (kind, size) = self.describe()?;
+        let is_image = matches!(port.port.kind, PortKind::StorageImage(_));
+        if is_image && port.port.access.stores {
+            return self.storable().map(Attachment::from);
+        }
+        // With --headless, a generated texture that is asked for its RID first never gets its image.
+        let rid = if runtime().has_device() {
+            self.texture.get_rid()
+        } else {
+            Rid::Invalid
+        };
+        let in_place = Resource::EngineTexture(Native(rid.to_u64()), kind, size);
+        let Some(user) = user.filter(|_| port.port.kind != PortKind::Sampler) else {
+            return Ok(in_place.into());
+        };
+        let class = self.texture.get_class();
+        if class.begins_with("Placeholder") {
+            let message = format!(
+                "a {class} holds no image; if a dedicated server's export stripped the texture, \
+                 set it to Keep in the preset"
+            );
+            return Err(Fault::new(Code::InvalidData, message));
+        }
+        if size.contains(&0) {
+            return Err(self.empty());
+        }
+        match !is_image && self.can_bind_in_place(user, sources) {
+            true => Ok(in_place.into()),
+            false => self.copy(port, (Native(rid.to_u64()), kind, size), sources),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Connections from the engine's signals to Rust.
+
+use godot::classes::object::ConnectFlags;
+use godot::prelude::*;
+
+use crate::shared::SharedValue;
+
+pub fn callable(name: &'static str, function: fn()) -> Callable {
+    Callable::from_sync_fn(name, move |_| function())
+}
+
+/// Connects a Rust callable past godot-rust, which in the editor would warn about it at exit.
+/// The caller disconnects it before the library is unloaded.
+pub fn connect_quietly(
+    object: &mut Gd<Object>,
+    signal: &str,
+    handler: &Callable,
+    flags: ConnectFlags,
+) {
+    object.call(
+        "connect",
+        vslice![signal, handler.clone(), flags.ord() as i64],
+    );
+}
+
+/// A handler that is connected until this is dropped.
+pub struct Connection {
+    object: InstanceId,
+    signal: &'static str,
+    handler: SharedValue,
+}
+
+impl Connection {
+    pub fn new(
+        mut object: Gd<Object>,
+        signal: &'static str,
+        flags: ConnectFlags,
+        handler: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        let handler = Callable::from_sync_fn(signal, move |_| handler());
+        connect_quietly(&mut object, signal, &handler, flags);
+        Self {
+            object: object.instance_id(),
+            signal,
+            handler: SharedValue::new(handler.to_variant()),
+        }
+    }
+
+    pub fn on_change(resource: Gd<Object>, handler: impl Fn() + Send + Sync + 'static) -> Self {
+        Self::new(resource, "changed", ConnectFlags::default(), handler)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if let Ok(mut object) = Gd::<Object>::try_from_instance_id(self.object) {
+            object.disconnect(self.signal, &self.handler.to());
+        }
+    }
+}

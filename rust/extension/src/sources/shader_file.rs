@@ -1,0 +1,50 @@
+//! Gets the compute shader out of an RDShaderFile.
+
+use std::sync::Arc;
+
+use compute_nodes_runtime::{Code, Fault, Shader, quoted};
+use godot::classes::RdShaderFile;
+use godot::prelude::*;
+
+/// The file's name, for messages.
+pub fn file_name(file: &Gd<RdShaderFile>) -> String {
+    let names = [file.get_path().get_file(), file.get_name()];
+    names
+        .iter()
+        .find(|name| !name.is_empty())
+        .map_or("unnamed shader".into(), GString::to_string)
+}
+
+/// A version that the file lacks is `Unconfigured`; a broken shader still imports and loads.
+/// `setting` is what the user chooses the version with.
+pub fn load(
+    file: &Gd<RdShaderFile>,
+    version: &StringName,
+    setting: &str,
+) -> Result<Arc<Shader>, Fault> {
+    let broken = |message: String| Fault::new(Code::InvalidData, message);
+    if let Some(error) = super::compile_error(file, version) {
+        let error = error.trim().trim_end_matches('.');
+        return Err(broken(format!("the shader did not compile: {error}")));
+    }
+    let versions = file.get_version_list();
+    let spirv = versions
+        .contains(version)
+        .then(|| file.get_spirv_ex().version(version).done());
+    let Some(spirv) = spirv.flatten() else {
+        if versions.is_empty() {
+            return Err(broken("the shader file holds no code".into()));
+        }
+        let offered = quoted(versions.iter_shared());
+        let message =
+            format!("the shader has no version \"{version}\"; set {setting} to one of {offered}");
+        return Err(Fault::new(Code::Unconfigured, message));
+    };
+    let bytecode: PackedByteArray = spirv.get("bytecode_compute").to();
+    if bytecode.is_empty() {
+        return Err(broken(
+            "it is not a compute shader; its file needs a #[compute] section".into(),
+        ));
+    }
+    Shader::load(bytecode.as_slice())
+}

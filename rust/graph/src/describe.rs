@@ -1,0 +1,324 @@
+//! A stage and all under it as plain data, with every name resolved.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use compute_nodes_runtime::data::Value;
+use compute_nodes_runtime::library::Algorithm;
+use compute_nodes_runtime::{
+    Bytecode, Code, Fault, Lane, Placement, ResourceId, Shader, Specialization, TextureShape,
+};
+
+use crate::arguments::Cell;
+use crate::scope::{Resolver, Scope};
+use crate::{
+    Bound, EngineObject, KernelSettings, Kind, LAYOUT_CONSTANT, NodeId, Refresh, Resource, Scene,
+    Size, SizeMode, Sources, Stage, User,
+};
+
+pub struct Description {
+    pub(crate) root: Described,
+    /// The nearest pipeline around the stage, whose clock it reads when it runs alone.
+    pub(crate) enclosing: Option<Arc<Stage>>,
+    pub(crate) sources: Sources,
+    pub(crate) objects: Vec<Arc<dyn EngineObject>>,
+    /// Whether a run has made the copies of the engine's textures, and has logged the warnings.
+    pub(crate) is_refreshed: AtomicBool,
+    pub(crate) has_warned: AtomicBool,
+}
+
+/// One appearance of a stage.
+pub(crate) struct Described {
+    pub stage: Arc<Stage>,
+    /// Its place among all of the description's stages.
+    pub index: usize,
+    pub label: Arc<str>,
+    pub name: Arc<str>,
+    pub placement: Placement,
+    /// A disabled stage is described only for a survey.
+    pub is_enabled: bool,
+    pub only_when_changed: bool,
+    pub pipeline: Option<NodeId>,
+    pub body: Result<Body, Fault>,
+}
+
+pub(crate) enum Body {
+    Kernel(Box<KernelDescription>),
+    Library(Box<dyn Algorithm>),
+    Pipeline {
+        stages: Vec<Described>,
+        iterations: u32,
+        profile: bool,
+    },
+}
+
+pub(crate) struct KernelDescription {
+    pub settings: KernelSettings,
+    pub shader: Arc<Shader>,
+    /// The shader with its constants baked in.
+    pub code: Result<Arc<Bytecode>, Fault>,
+    pub ports: Vec<Result<Option<Bound>, Fault>>,
+    /// What a message about a port that nothing fills goes on with.
+    pub unbound_hint: String,
+    pub refreshes: Vec<(ResourceId, TextureShape, Refresh)>,
+    /// For each parameter, its value if it has been given one.
+    pub cells: Vec<Option<Arc<Cell>>>,
+    pub has_clock: bool,
+    /// A fault matters only to a run that brings no size of its own.
+    pub size: Result<Size, Fault>,
+}
+
+/// Finds the resources that a library stage's properties name.
+pub struct Links<'a, 'b>(&'a mut Resolver<'b>);
+
+impl Links<'_, '_> {
+    pub fn resource(&mut self, property: &str, node: Option<NodeId>) -> Result<Resource, Fault> {
+        let node =
+            node.ok_or_else(|| Fault::new(Code::Unconfigured, format!("{property} is not set")))?;
+        self.0.resource(node).map_err(|fault| fault.at(property))
+    }
+
+    pub fn buffer(&mut self, property: &str, node: Option<NodeId>) -> Result<ResourceId, Fault> {
+        match self.resource(property, node)? {
+            Resource::Buffer(buffer) => Ok(buffer),
+            _ => Err(Fault::invalid(format!(
+                "{property} must be a ComputeBuffer"
+            ))),
+        }
+    }
+
+    pub fn sources(&mut self) -> &mut Sources {
+        &mut self.0.sources
+    }
+}
+
+struct Describer<'a> {
+    includes_disabled: bool,
+    count: usize,
+    scene: &'a dyn Scene,
+}
+
+impl Description {
+    /// The stage as a run of it sees it.
+    pub fn of(scene: &dyn Scene, stage: &Arc<Stage>) -> Self {
+        Self::new(scene, stage, false)
+    }
+
+    pub(crate) fn new(scene: &dyn Scene, stage: &Arc<Stage>, includes_disabled: bool) -> Self {
+        let mut scope = Scope::around(scene, stage);
+        let enclosing = scope.nearest_pipeline().cloned();
+        let mut root = Describer {
+            includes_disabled,
+            count: 0,
+            scene,
+        }
+        .stage(&mut scope, stage);
+        root.is_enabled = true;
+        Self {
+            root,
+            enclosing,
+            sources: scope.resolver.sources,
+            objects: scope.resolver.objects,
+            is_refreshed: AtomicBool::new(false),
+            has_warned: AtomicBool::new(false),
+        }
+    }
+}
+
+impl Described {
+    /// This stage and all under it, in the order in which they run.
+    pub fn visit<'a>(&'a self, visitor: &mut impl FnMut(&'a Self)) {
+        visitor(self);
+        self.stages().iter().for_each(|stage| stage.visit(visitor));
+    }
+
+    pub fn stages(&self) -> &[Self] {
+        match &self.body {
+            Ok(Body::Pipeline { stages, .. }) => stages,
+            _ => &[],
+        }
+    }
+
+    pub fn kernel(&self) -> Option<&KernelDescription> {
+        match &self.body {
+            Ok(Body::Kernel(kernel)) => Some(kernel),
+            _ => None,
+        }
+    }
+}
+
+impl Describer<'_> {
+    fn stage(&mut self, scope: &mut Scope, stage: &Arc<Stage>) -> Described {
+        let (index, options, placement) = (self.count, stage.options(), scope.placement(stage));
+        self.count += 1;
+        scope.count_stage();
+        let body = match &stage.kind {
+            Kind::Kernel(settings) => {
+                let settings = settings.lock().clone();
+                describe_kernel(scope, stage, settings, placement.lane)
+                    .map(|kernel| Body::Kernel(Box::new(kernel)))
+            }
+            Kind::Library(library) => {
+                scope.pass(vec![stage.clone()]);
+                library
+                    .algorithm(&mut Links(&mut scope.resolver))
+                    .map(Body::Library)
+            }
+            Kind::Pipeline(pipeline) => {
+                let settings = pipeline.settings();
+                let stages = scope
+                    .within(stage, |scope| self.stages_in(scope, stage))
+                    .flatten();
+                stages.map(|stages| Body::Pipeline {
+                    stages,
+                    iterations: settings.iterations,
+                    profile: settings.profile,
+                })
+            }
+        };
+        Described {
+            stage: stage.clone(),
+            index,
+            label: stage.label(self.scene).into(),
+            name: self.scene.name(stage.node).into(),
+            placement,
+            is_enabled: options.enabled,
+            only_when_changed: options.only_when_changed,
+            pipeline: scope.nearest_pipeline().map(|pipeline| pipeline.node),
+            body,
+        }
+    }
+
+    fn stages_in(&mut self, scope: &mut Scope, pipeline: &Stage) -> Result<Vec<Described>, Fault> {
+        let mut described = Vec::new();
+        for stage in pipeline.stages(self.scene, &mut scope.resolver.sources)? {
+            match stage.options().enabled || self.includes_disabled {
+                true => described.push(self.stage(scope, &stage)),
+                false => scope.pass(vec![stage]),
+            }
+        }
+        Ok(described)
+    }
+}
+
+/// The id and bits of each specialization constant that has a value, which `sources` then depends on.
+pub(crate) fn constants(
+    shader: &Shader,
+    cells: &[Option<Arc<Cell>>],
+    sources: &mut Sources,
+) -> Result<Vec<(u32, u64)>, Fault> {
+    let set = shader.signature.parameters.iter().zip(cells);
+    let constants = set.filter_map(|(parameter, cell)| {
+        let constant = cell
+            .as_ref()?
+            .with_value(|value| parameter.as_constant(value))?;
+        cell.as_ref()?.bake(sources);
+        Some(constant)
+    });
+    constants.collect()
+}
+
+fn describe_kernel(
+    scope: &mut Scope,
+    stage: &Arc<Stage>,
+    settings: KernelSettings,
+    lane: Lane,
+) -> Result<KernelDescription, Fault> {
+    let shader = settings.shader()?;
+    let (signature, user) = (
+        &shader.signature,
+        User {
+            lane,
+            shader: &shader,
+        },
+    );
+    let ports: Vec<_> = signature
+        .ports
+        .iter()
+        .map(|port| scope.binding(stage, port, Some(user)))
+        .collect();
+    let mut filled = signature.ports.iter().zip(&ports);
+    let has_unbound =
+        filled.any(|(port, found)| matches!(found, Ok(None)) && port.parameter_block.is_none());
+    let cells = scope.cells(stage, signature);
+    let constants = constants(&shader, &cells, &mut scope.resolver.sources);
+    Ok(KernelDescription {
+        code: constants.and_then(|constants| specialize(&shader, constants, &ports, lane)),
+        unbound_hint: if has_unbound {
+            scope.unbound_hint()
+        } else {
+            String::new()
+        },
+        refreshes: std::mem::take(&mut scope.resolver.refreshes),
+        has_clock: settings.has_clock || scope.nearest_pipeline().is_some(),
+        size: own_size(&settings, &shader, &mut scope.resolver),
+        ports,
+        cells,
+        settings,
+        shader,
+    })
+}
+
+fn specialize(
+    shader: &Arc<Shader>,
+    mut constants: Vec<(u32, u64)>,
+    ports: &[Result<Option<Bound>, Fault>],
+    lane: Lane,
+) -> Result<Arc<Bytecode>, Fault> {
+    let first_item = |port: usize| {
+        ports[port]
+            .as_ref()
+            .ok()?
+            .as_ref()?
+            .resource
+            .items()
+            .first()
+    };
+    let instances = (0..ports.len()).find_map(|port| match first_item(port)? {
+        Resource::Instances(_, layout) => Some(layout),
+        _ => None,
+    });
+    if let (Some(layout), Ok(index)) = (instances, shader.signature.parameter(LAYOUT_CONSTANT))
+        && let Some(constant) = shader.signature.parameters[index]
+            .as_constant(&Value::Int(layout.bits()))
+            .transpose()?
+    {
+        constants.retain(|other| other.0 != constant.0);
+        constants.push(constant);
+    }
+    let is_native = |port: &usize| matches!(first_item(*port), Some(Resource::Native(_)));
+    let native_ports = (0..ports.len()).filter(is_native).collect();
+    let code = shader.specialize(&Specialization {
+        constants,
+        native_ports,
+    })?;
+    if lane == Lane::Cpu {
+        compute_nodes_cpu::check_code(&code)?;
+    }
+    Ok(code)
+}
+
+fn own_size(
+    settings: &KernelSettings,
+    shader: &Shader,
+    resolver: &mut Resolver,
+) -> Result<Size, Fault> {
+    Ok(match settings.size_mode {
+        SizeMode::Auto => Size::Auto,
+        SizeMode::Port => {
+            let port = shader.signature.port(&settings.size_port);
+            Size::Port(port.map_err(|error| Fault::from(error).at("size_port"))?)
+        }
+        SizeMode::Invocations => Size::Invocations(settings.size),
+        SizeMode::Groups => Size::Groups(settings.size),
+        SizeMode::Indirect => match settings.indirect_buffer.map(|node| resolver.resource(node)) {
+            Some(Ok(Resource::Buffer(buffer))) => Size::Indirect(buffer, settings.indirect_offset),
+            _ => {
+                return Err(Fault::new(
+                    Code::Unconfigured,
+                    "SIZE_INDIRECT needs an indirect_buffer",
+                ));
+            }
+        },
+    })
+}

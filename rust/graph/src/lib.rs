@@ -1,0 +1,46 @@
+//! Wires, checks and plans stages. No Godot.
+//!
+//! ```text
+//! scene -> describe -> plan(&shapes) -> prepare -> encode -> job
+//! ```
+//!
+//! Describing resolves names, and planning checks the description against a preview of the
+//! resources. Neither changes anything, so a run, the warnings and the editor share both. Only a
+//! [`Runner`] commits: it types and sizes resources, and queues the work.
+
+mod advice;
+mod arguments;
+mod bound;
+mod clock;
+mod declarations;
+mod describe;
+mod notes;
+mod plan;
+mod port;
+mod revision;
+mod runner;
+mod scene;
+mod scope;
+mod size;
+mod stage;
+mod step;
+mod survey;
+mod throttle;
+mod timings;
+mod wire;
+
+pub use advice::{Preferences, past_guarantees};
+pub use arguments::{Given, NamedBinding, ParameterSetter, checked_age};
+pub use clock::Clock;
+pub use declarations::{Declarations, Declared};
+pub use describe::{Description, Links};
+pub use notes::{MissingKind, MissingNode};
+pub use plan::{Plan, Problem};
+pub use port::{Bound, InstanceLayout, LAYOUT_CONSTANT, Resource};
+pub use revision::{Revision, Sources, epoch};
+pub use runner::{Request, Runner};
+pub use scene::*;
+pub use size::{Coverage, Size};
+pub use stage::*;
+pub use survey::{Report, Survey, sentence};
+pub use throttle::{Throttle, Verdict};

@@ -1,0 +1,164 @@
+//! What a kernel's ports and parameters get when they are not set, and the nodes that its unfilled
+//! ports would find.
+
+use compute_nodes_runtime::{PortInfo, Shapes, TextureKind};
+
+use crate::clock::clock_reading;
+use crate::describe::{Described, KernelDescription};
+use crate::port::Origin;
+use crate::{Bound, LAYOUT_CONSTANT, NodeId, Report, Resource};
+
+const DEFAULT_COUNT: usize = 1024;
+
+/// A port that a new node could fill.
+#[derive(Clone)]
+pub struct MissingNode {
+    pub kernel: NodeId,
+    pub port: String,
+    /// The pipeline in which the port looks for a node by name.
+    pub pipeline: Option<NodeId>,
+    /// The name that it looks for.
+    pub name: String,
+    pub age: usize,
+    pub kind: MissingKind,
+}
+
+#[derive(Clone, Copy)]
+pub enum MissingKind {
+    Buffer { count: usize },
+    Texture(TextureKind),
+}
+
+pub(crate) fn explain(
+    shapes: &impl Shapes,
+    described: &Described,
+    kernel: &KernelDescription,
+    report: &mut Report,
+) {
+    let (signature, stage, pipeline) = (
+        &kernel.shader.signature,
+        &described.stage,
+        described.pipeline,
+    );
+    // A new buffer most likely has an element for each of another's.
+    let counts = kernel
+        .ports
+        .iter()
+        .flatten()
+        .flatten()
+        .filter_map(|bound| match bound.resource {
+            Resource::Buffer(id) if bound.origin == Origin::Named => {
+                Some(shapes.shape(id).ok()?.count())
+            }
+            _ => None,
+        });
+    let count = counts
+        .max()
+        .filter(|count| *count > 1)
+        .unwrap_or(DEFAULT_COUNT);
+    let draws_instances = signature.parameter(LAYOUT_CONSTANT).is_ok();
+
+    for (port, found) in signature.ports.iter().zip(&kernel.ports) {
+        let own = stage.binding(|name| port.is_named(name));
+        let note = match found {
+            _ if own.as_ref().is_some_and(|own| own.target.is_some()) => continue,
+            Ok(Some(bound)) => describe(shapes, bound),
+            Ok(None) if port.parameter_block.is_some() => "Filled from the parameters".into(),
+            Ok(None) if draws_instances && port.name == "instances" => {
+                "Needs a MultiMeshInstance2D or 3D".into()
+            }
+            Ok(None) => {
+                let (name, age) = wanted_node(&port.name);
+                let note = pipeline.map_or("Nothing is bound".into(), |_| {
+                    format!("Found no node named {name}")
+                });
+                report
+                    .missing
+                    .extend(kind_for(port, count).map(|kind| MissingNode {
+                        kernel: stage.node,
+                        port: port.name.clone(),
+                        pipeline,
+                        name,
+                        age: own.map_or(age, |own| own.age.max(age)),
+                        kind,
+                    }));
+                note
+            }
+            Err(_) => "Cannot be filled; see the node's warning".into(),
+        };
+        report.notes.insert(format!("binding/{}", port.name), note);
+    }
+
+    let own = stage.parameter_names();
+    for (parameter, cell) in signature.parameters.iter().zip(&kernel.cells) {
+        let note = match cell {
+            _ if own.contains(&parameter.name) => continue,
+            Some(_) => "Set by the pipeline",
+            None if pipeline.is_some() && clock_reading(parameter).is_some() => {
+                "Filled in on each run"
+            }
+            None => continue,
+        };
+        report
+            .notes
+            .insert(format!("shader_parameter/{}", parameter.name), note.into());
+    }
+    let unknown = own.iter().filter(|name| signature.parameter(name).is_err());
+    let unknown = unknown.map(|name| format!("shader_parameter/{name}"));
+    let unbound = stage
+        .bindings()
+        .into_iter()
+        .filter(|binding| signature.port(&binding.port).is_err());
+    for property in unknown.chain(unbound.map(|binding| format!("binding/{}", binding.port))) {
+        report
+            .notes
+            .insert(property, "No longer in the shader; revert to remove".into());
+    }
+}
+
+fn describe(shapes: &impl Shapes, bound: &Bound) -> String {
+    let name = match (&bound.resource, bound.origin) {
+        (_, Origin::Offered(offer)) => return format!("Filled by the {}", offer.class),
+        (Resource::Sampler, _) => return "Samples as Binding Filter and Repeat say".into(),
+        (Resource::Instances(..), _) => "a MultiMesh".into(),
+        (resource, _) => resource.name(shapes).unwrap_or_default(),
+    };
+    match bound.age {
+        0 => format!("Found {name}"),
+        age => format!("Found {name}, at age {age}"),
+    }
+}
+
+/// The node that a port finds by name, and at what age.
+fn wanted_node(port: &str) -> (String, usize) {
+    let capitalized = |word: &str| {
+        let mut letters = word.chars();
+        letters
+            .next()
+            .into_iter()
+            .flat_map(char::to_uppercase)
+            .chain(letters)
+            .collect::<String>()
+    };
+    let name: String = port.split('_').map(capitalized).collect();
+    match name
+        .strip_suffix("Previous")
+        .filter(|name| !name.is_empty())
+    {
+        Some(name) => (name.into(), 1),
+        None => (name, 0),
+    }
+}
+
+fn kind_for(port: &PortInfo, count: usize) -> Option<MissingKind> {
+    use TextureKind::{Array, Flat, Volume};
+    match &port.layout {
+        Some(layout) => Some(MissingKind::Buffer {
+            count: layout.fixed_count.unwrap_or(count),
+        }),
+        None => port
+            .texture_kind()
+            .filter(|kind| matches!(kind, Flat | Array | Volume))
+            .map(MissingKind::Texture),
+    }
+}

@@ -1,0 +1,527 @@
+//! Keeps a stage's description and plan, and commits them. Only this changes resources for a run.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use compute_nodes_runtime::library::Missing;
+use compute_nodes_runtime::{
+    Code, Encoder, Fault, Job, JobOptions, KernelCall, Lane, OpenJob, Part, Placement,
+    ProgramSource, ReadPlan, Reading, ResourceId, Runtime, State,
+};
+use parking_lot::Mutex;
+
+use crate::plan::Preparation;
+use crate::port::{adopt, at_port};
+use crate::step::{Resized, Step};
+use crate::{Clock, Description, Host, Plan, Size, Stage};
+
+/// The second plan finds everything prepared. Only another thread's changes call for a third.
+const MAX_ATTEMPTS: usize = 4;
+
+/// How a stage is asked to run.
+#[derive(Clone, Copy)]
+pub enum Request {
+    /// As a stage, which may be disabled or unchanged. A pipeline's clock goes this many seconds on.
+    Run(f64),
+    /// A kernel's `dispatch()`: unconditional, and with its own size unless one is given.
+    Dispatch(Option<Size>),
+}
+
+pub struct Runner {
+    pub stage: Arc<Stage>,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    description: Option<Arc<Description>>,
+    plan: Option<Box<Runnable>>,
+}
+
+/// A plan with no problem, for which all has been prepared.
+struct Runnable {
+    root: Step,
+    commands: u64,
+    stamps: Vec<(ResourceId, Option<u64>)>,
+    /// The runtime's count of changed shapes when the stamps were last compared.
+    shapes: Option<u64>,
+    /// Whether every call has a program that is ready.
+    is_compiled: bool,
+    /// Whether all of it runs on the main device.
+    is_on_main_device: bool,
+    /// The job that `queue_dispatch` last added to.
+    open: Option<OpenJob>,
+}
+
+impl Runnable {
+    fn new(mut root: Step, stamps: Vec<(ResourceId, Option<u64>)>) -> Box<Self> {
+        let mut is_on_main_device = true;
+        let _ = root.try_each_call(&mut |_, call| {
+            is_on_main_device &= call.placement.lane == Lane::Frame;
+            Ok(())
+        });
+        let commands = root.commands();
+        Box::new(Self {
+            root,
+            commands,
+            stamps,
+            shapes: None,
+            is_compiled: false,
+            is_on_main_device,
+            open: None,
+        })
+    }
+
+    /// Says whether the plan can run at this size, and gives its calls their programs.
+    #[inline]
+    fn ready(&mut self, runtime: &Arc<Runtime>, size: Option<Size>) -> Result<bool, Fault> {
+        match self.root.resize(size)? {
+            Resized::NeedsNewPlan => return Ok(false),
+            Resized::Same if self.is_compiled => return Ok(true),
+            _ => self.is_compiled = false,
+        }
+        let mut is_compiled = true;
+        self.root.try_each_call(&mut |stage, call| {
+            stage.workspace.link(runtime, call)?;
+            is_compiled &= call
+                .program()
+                .is_none_or(|program| program.compiled().is_ok());
+            Ok(())
+        })?;
+        self.is_compiled = is_compiled;
+        Ok(true)
+    }
+
+    #[inline]
+    fn is_current(&mut self, state: &State) -> bool {
+        let is_current = self.shapes == Some(state.shapes()) || state.are_unchanged(&self.stamps);
+        self.shapes = is_current.then_some(state.shapes());
+        is_current
+    }
+}
+
+impl Runner {
+    pub fn new(stage: Arc<Stage>) -> Self {
+        Self {
+            stage,
+            cache: Mutex::default(),
+        }
+    }
+
+    /// Lets go of the description and the plan, and outdates those that hold this stage.
+    pub fn forget(&self) {
+        self.stage.touch();
+        let cache = std::mem::take(&mut *self.cache.lock());
+        drop(cache);
+    }
+
+    /// What `only_when_changed` would compare, if the plan is still good.
+    pub fn fingerprint(&self, runtime: &Arc<Runtime>) -> Option<u64> {
+        let mut cache = self.cache.lock();
+        cache
+            .description
+            .as_ref()
+            .filter(|description| description.sources.are_unchanged())?;
+        let plan = cache.plan.as_mut()?;
+        plan.is_current(&runtime.lock())
+            .then(|| plan.root.fingerprint())
+    }
+
+    /// Where the last run was asked to go, and whether all of it went to the main device.
+    pub(crate) fn placement(&self) -> Option<(Placement, bool)> {
+        let cache = self.cache.lock();
+        let is_on_main_device = cache
+            .plan
+            .as_ref()
+            .is_some_and(|plan| plan.is_on_main_device);
+        Some((
+            cache.description.as_ref()?.root.placement,
+            is_on_main_device,
+        ))
+    }
+
+    pub fn submit(&self, host: &dyn Host, request: Request) -> Result<Arc<Job>, Fault> {
+        self.submit_reading(host, request, &[]).map(|(job, _)| job)
+    }
+
+    /// Runs the stage, and reads these parts of resources afterwards in the same job.
+    #[inline]
+    pub fn submit_reading(
+        &self,
+        host: &dyn Host,
+        request: Request,
+        reads: &[(ResourceId, Part)],
+    ) -> Result<(Arc<Job>, Vec<Reading>), Fault> {
+        let (size, delta) = match request {
+            Request::Dispatch(size) => (size, None),
+            Request::Run(delta) => (None, Some(delta)),
+        };
+        let own_clock = self.stage.pipeline().zip(delta).map(|(pipeline, delta)| {
+            let last = *pipeline.clock.lock();
+            (
+                pipeline,
+                Clock {
+                    delta,
+                    time: last.time + delta,
+                    ..last
+                },
+            )
+        });
+        let submitted = if delta.is_some() && !self.stage.options().enabled {
+            let begun = host
+                .runtime()
+                .lock()
+                .begin(self.options(0))
+                .map(|encoder| encoder.finish(Ok(())));
+            (
+                begun.map_err(|fault| fault.at(self.stage.label(host)))?,
+                Vec::new(),
+            )
+        } else {
+            self.with_plan(host, size, |plan, description, state| {
+                let at_stage = |fault: Fault| fault.at(&description.root.label);
+                let clock = own_clock.map_or_else(|| description.clock(), |(_, clock)| clock);
+                let mut encoder = state.begin(self.options(plan.commands)).map_err(at_stage)?;
+                let encoded = match delta {
+                    Some(_) => plan.root.run(&mut encoder, clock),
+                    None => plan.root.encode(&mut encoder, clock),
+                };
+                let readings =
+                    encoded.and_then(|()| read_all(&mut encoder, reads).map_err(at_stage));
+                let job = encoder.finish(readings.as_ref().map(drop).map_err(Fault::clone));
+                Ok((job, readings?))
+            })?
+        };
+        if let Some((pipeline, clock)) = own_clock {
+            *pipeline.clock.lock() = Clock {
+                frame: (clock.frame + 1) & i32::MAX as u32,
+                ..clock
+            };
+        }
+        Ok(submitted)
+    }
+
+    /// Dispatches a kernel as part of a job that nobody can see or cancel, so that a run of such
+    /// calls can share one. Gives the job if it is a new one.
+    #[inline]
+    pub fn queue_dispatch(
+        &self,
+        host: &dyn Host,
+        size: Option<Size>,
+    ) -> Result<Option<Arc<Job>>, Fault> {
+        let mut is_new = false;
+        let (job, ()) = self.with_plan(host, size, |plan, description, state| {
+            let options = self.options(plan.commands);
+            let open = plan
+                .open
+                .take()
+                .filter(|open| plan.commands == 1 && state.can_resume(open, options));
+            is_new = open.is_none();
+            let encoder = match open {
+                Some(open) => state.resume(open, plan.root.placement, options),
+                None => state.begin(options),
+            };
+            let mut encoder = encoder.map_err(|fault| fault.at(&description.root.label))?;
+            if let Err(fault) = plan.root.encode(&mut encoder, description.clock()) {
+                // The job's earlier dispatches are sound, and this one has queued nothing.
+                encoder.finish(Ok(()));
+                return Err(fault);
+            }
+            Ok((plan.open.insert(encoder.suspend()).job().clone(), ()))
+        })?;
+        Ok(is_new.then_some(job))
+    }
+
+    /// Plans a kernel and has its program compiled, for [`Self::dispatch_now`].
+    pub fn prepare(&self, host: &dyn Host) -> Result<(), Fault> {
+        // Its real size comes with the frame. With this one it gets a guard, which serves any.
+        let size = Some(Size::Invocations([1; 3]));
+        let mut cache = self.cache.lock();
+        let description = cache
+            .description
+            .clone()
+            .filter(|description| description.sources.are_unchanged());
+        if description.is_some()
+            && cache
+                .plan
+                .as_mut()
+                .is_some_and(|plan| plan.is_current(&host.runtime().lock()))
+        {
+            return Ok(());
+        }
+        drop(cache);
+        self.plan_anew(host, description, size)?;
+        let mut cache = self.cache.lock();
+        cache
+            .plan
+            .as_mut()
+            .map_or(Ok(()), |plan| plan.ready(host.runtime(), size).map(drop))
+    }
+
+    /// Dispatches a kernel that has been prepared, for the frame that is being drawn. It looks at
+    /// no node, so the render thread can call it. `adjust` gives the call what comes with the frame.
+    pub fn dispatch_now(
+        &self,
+        runtime: &Arc<Runtime>,
+        (size, clock): (Size, Clock),
+        adjust: impl FnOnce(&mut KernelCall) -> Result<(), Fault>,
+    ) -> Result<Option<Arc<Job>>, Fault> {
+        let mut cache = self.cache.lock();
+        let Cache {
+            description: Some(description),
+            plan: Some(plan),
+        } = &mut *cache
+        else {
+            return Ok(None);
+        };
+        if !plan.is_current(&runtime.lock()) {
+            // The main thread has resized something since it prepared this frame.
+            match Plan::new(description, runtime, runtime.devices(), Some(size)) {
+                Plan {
+                    root: Some(root),
+                    stamps,
+                    preparations,
+                    ..
+                } if preparations.is_empty() => *plan = Runnable::new(root, stamps),
+                _ => return Ok(None),
+            }
+        }
+        plan.ready(runtime, Some(size))?;
+        let at_stage = |fault: Fault| fault.at(&description.root.label);
+        let Some(call) = plan
+            .root
+            .kernel_call()
+            .filter(|call| call.program().is_some_and(|program| !program.is_pending()))
+        else {
+            return Ok(None);
+        };
+        adjust(call).map_err(at_stage)?;
+        let mut state = runtime.lock();
+        if !plan.is_current(&state) {
+            return Ok(None);
+        }
+        let options = JobOptions {
+            is_immediate: true,
+            ..self.options(plan.commands)
+        };
+        let mut encoder = state.begin(options).map_err(at_stage)?;
+        let encoded = plan.root.encode(&mut encoder, clock);
+        Ok(Some(encoder.finish(encoded)))
+    }
+
+    /// Starts a job that ends when all that a run needs has been compiled. A kernel needs only its
+    /// shader for that, as its resources and its size often come later.
+    pub fn warm_up(&self, host: &dyn Host) -> Result<Arc<Job>, Fault> {
+        let (runtime, description) = (host.runtime(), Description::of(host, &self.stage));
+        let plan = Plan::new(&description, runtime, runtime.devices(), None);
+        let (mut programs, mut counted_lanes, mut refusal) = (Vec::new(), Vec::new(), None);
+        description.root.visit(&mut |described| {
+            let own = plan
+                .findings
+                .get(&described.index)
+                .and_then(|finding| finding.problem.as_ref());
+            let own = own.filter(|problem| problem.stage == described.stage.node);
+            match described
+                .kernel()
+                .map(|kernel| (&kernel.code, kernel.settings.bounds_guard))
+            {
+                // With a guard, which serves a dispatch of any size.
+                Some((Ok(code), has_guard)) => {
+                    let (source, place) = (
+                        ProgramSource::User(code.clone()),
+                        (&described.label, described.placement.lane),
+                    );
+                    programs.push(
+                        described
+                            .stage
+                            .workspace
+                            .instance(runtime, &source, place, has_guard)
+                            .program
+                            .clone(),
+                    );
+                }
+                Some((Err(fault), _)) => {
+                    _ = refusal.get_or_insert(fault.clone().at(&described.label))
+                }
+                None => refusal = refusal.take().or(own.cloned().map(Fault::from)),
+            }
+        });
+        refusal.map_or(Ok(()), Err)?;
+        if let Some(mut root) = plan.root {
+            root.try_each_call(&mut |stage, call| {
+                stage.workspace.link(runtime, call)?;
+                programs.extend(call.program().cloned());
+                counted_lanes.extend(call.is_counted().then_some(call.placement.lane));
+                Ok(())
+            })?;
+        }
+        let mut state = runtime.lock();
+        let mut encoder = state
+            .begin(self.options(0))
+            .map_err(|fault| fault.at(&description.root.label))?;
+        programs
+            .iter()
+            .for_each(|program| encoder.await_program(program));
+        counted_lanes
+            .into_iter()
+            .for_each(|lane| encoder.await_count_helper(lane));
+        let failed = programs
+            .iter()
+            .find_map(|program| Some(program.fault()?.clone().at(&program.label)));
+        Ok(encoder.finish(failed.map_or(Ok(()), Err)))
+    }
+
+    #[inline]
+    fn options(&self, commands: u64) -> JobOptions {
+        JobOptions {
+            priority: self.stage.priority(),
+            commands,
+            is_immediate: false,
+        }
+    }
+
+    /// Calls `commit` with the state locked, and with a plan that holds for it.
+    #[inline]
+    fn with_plan<R>(
+        &self,
+        host: &dyn Host,
+        size: Option<Size>,
+        commit: impl FnOnce(&mut Runnable, &Description, &mut State) -> Result<(Arc<Job>, R), Fault>,
+    ) -> Result<(Arc<Job>, R), Fault> {
+        let runtime = host.runtime();
+        for attempt in 0..MAX_ATTEMPTS {
+            let mut cache = self.cache.lock();
+            let Cache {
+                description,
+                plan: slot,
+            } = &mut *cache;
+            // Some descriptions are good for one run only.
+            let description = description
+                .as_ref()
+                .filter(|description| attempt > 0 || description.sources.are_unchanged());
+            if let (Some(description), Some(plan)) = (description, &mut *slot) {
+                let is_ready = plan.ready(runtime, size);
+                let mut state = runtime.lock();
+                if plan.is_current(&state) && is_ready? {
+                    let committed = commit(plan, description, &mut state);
+                    let objects = (!plan.is_compiled).then(|| description.objects.clone());
+                    // Unlocking the state may call the engine, and so a script that uses this stage.
+                    drop(cache);
+                    drop(state);
+                    if let (Ok((job, _)), Some(objects)) =
+                        (&committed, objects.filter(|objects| !objects.is_empty()))
+                    {
+                        host.keep_until_done(job, objects);
+                    }
+                    return committed;
+                }
+            }
+            let description = description.cloned();
+            drop(cache);
+            self.plan_anew(host, description, size)?;
+        }
+        Err(changed_meanwhile().at(self.stage.label(host)))
+    }
+
+    /// Plans with no lock held, prepares what the plan needs if it has no problem, and keeps it.
+    #[cold]
+    fn plan_anew(
+        &self,
+        host: &dyn Host,
+        description: Option<Arc<Description>>,
+        size: Option<Size>,
+    ) -> Result<(), Fault> {
+        let description =
+            description.unwrap_or_else(|| Arc::new(Description::of(host, &self.stage)));
+        let (plan, planned) = match prepared_plan(host, &description, size) {
+            Ok(plan) => (Some(plan), Ok(())),
+            Err(fault) => (None, Err(fault)),
+        };
+        // What made a run fail may change with no signal, as a MultiMesh does.
+        let description = Some(description).filter(|_| planned.is_ok());
+        let old = std::mem::replace(&mut *self.cache.lock(), Cache { description, plan });
+        drop(old);
+        planned
+    }
+}
+
+impl Description {
+    /// What a stage that runs alone is told: the clock of the pipeline around it.
+    #[inline]
+    fn clock(&self) -> Clock {
+        let pipeline = self.enclosing.as_ref().and_then(|stage| stage.pipeline());
+        pipeline
+            .map(|pipeline| *pipeline.clock.lock())
+            .unwrap_or_default()
+    }
+}
+
+fn changed_meanwhile() -> Fault {
+    Fault::new(Code::Busy, "another thread keeps changing its resources")
+}
+
+#[inline]
+fn read_all(encoder: &mut Encoder, reads: &[(ResourceId, Part)]) -> Result<Vec<Reading>, Fault> {
+    let read = |(resource, part): &(ResourceId, Part)| {
+        Ok(encoder.read(ReadPlan::new(encoder.state(), *resource, *part)?))
+    };
+    reads.iter().map(read).collect()
+}
+
+fn prepared_plan(
+    host: &dyn Host,
+    description: &Description,
+    size: Option<Size>,
+) -> Result<Box<Runnable>, Fault> {
+    let runtime = host.runtime();
+    let at_root = |fault: Fault| fault.at(&description.root.label);
+    for _ in 0..MAX_ATTEMPTS {
+        let mut plan = Plan::new(description, runtime, runtime.devices(), size);
+        let Some(root) = plan.root.filter(|_| plan.problems.is_empty()) else {
+            return Err(plan.problems.swap_remove(0).into());
+        };
+        if plan.preparations.is_empty() {
+            if !description.has_warned.swap(true, Relaxed) {
+                description.root.visit(&mut |stage| {
+                    let warnings = plan
+                        .findings
+                        .get(&stage.index)
+                        .into_iter()
+                        .flat_map(|finding| &finding.warnings);
+                    warnings.for_each(|warning| host.warn(&format!("{}: {warning}", stage.label)));
+                });
+            }
+            return Ok(Runnable::new(root, plan.stamps));
+        }
+        runtime.lock().admit_job(root.commands()).map_err(at_root)?;
+        for (label, preparation) in plan.preparations {
+            prepare(host, &label, preparation).map_err(|fault| fault.at(label))?;
+        }
+        description.is_refreshed.store(true, Relaxed);
+    }
+    Err(at_root(changed_meanwhile()))
+}
+
+fn prepare(host: &dyn Host, label: &str, preparation: Preparation) -> Result<(), Fault> {
+    let runtime = host.runtime();
+    match preparation {
+        Preparation::Adopt {
+            code,
+            port,
+            item,
+            claim,
+        } => {
+            let port = &code.signature.ports[port];
+            adopt(&mut runtime.lock(), port, &item, &claim).map_err(|fault| at_port(port, fault))
+        }
+        Preparation::Fit(resource, fit) => runtime.lock().fit(resource, &fit),
+        Preparation::Refresh(write) => write(),
+        Preparation::Create(_, Missing::Counter(buffer)) => host.add_counter(buffer),
+        Preparation::Create(stage, Missing::Scratch(name)) => {
+            stage
+                .workspace
+                .add_scratch(runtime, name, &format!("{label} {name}"));
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,452 @@
+//! The pipelines around a stage, and how its ports and parameters find their values in them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use compute_nodes_runtime::library::{OFFERS, Offer};
+use compute_nodes_runtime::{
+    Code, Fault, NameError, Placement, PortInfo, ResourceId, Sampling, Signature, TextureShape,
+    quoted,
+};
+use compute_nodes_shader::PortKind;
+
+use crate::arguments::Cell;
+use crate::port::Origin;
+use crate::{
+    Bound, EngineObject, Kind, Node, NodeId, Refresh, Resource, Scene, Sources, Stage, Target, User,
+};
+
+const MAX_DEPTH: usize = 64;
+const MAX_STAGES: usize = 1 << 16;
+const PREVIOUS: &str = "previous";
+
+/// Lets `boid_data` meet `BoidData`.
+pub(crate) fn fold(name: &str) -> String {
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+/// The offer that this port belongs to, and its index there.
+pub(crate) fn offered(port: &PortInfo) -> Option<(&'static Offer, usize)> {
+    let index = |offer: &Offer| offer.ports.iter().position(|name| *name == port.name);
+    OFFERS
+        .into_iter()
+        .find_map(|offer| Some((offer, index(offer)?)))
+}
+
+/// Turns targets into resources, and notes what that depends on.
+pub(crate) struct Resolver<'a> {
+    pub scene: &'a dyn Scene,
+    pub sources: Sources,
+    /// The copies of the engine's textures that the targets so far need.
+    pub refreshes: Vec<(ResourceId, TextureShape, Refresh)>,
+    pub objects: Vec<Arc<dyn EngineObject>>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(scene: &'a dyn Scene) -> Self {
+        Self {
+            scene,
+            sources: Sources::default(),
+            refreshes: Vec::new(),
+            objects: Vec::new(),
+        }
+    }
+
+    /// The resource of a resource node.
+    pub fn resource(&mut self, node: NodeId) -> Result<Resource, Fault> {
+        match self.scene.find(node) {
+            Some(Node::Resource(resource, revision)) => {
+                self.sources.add(&revision);
+                Ok(resource)
+            }
+            _ => Err(Fault::new(
+                Code::Unconfigured,
+                "its resource has been freed",
+            )),
+        }
+    }
+
+    /// What fills this port. A path starts from `owner`.
+    pub fn resolve(
+        &mut self,
+        target: &Target,
+        owner: Option<NodeId>,
+        port: &PortInfo,
+        user: Option<User>,
+    ) -> Result<Resource, Fault> {
+        let node = match target {
+            Target::Resource(resource) => return Ok(resource.clone()),
+            Target::List(items) => {
+                let items = items
+                    .iter()
+                    .map(|item| self.resolve(item, owner, port, user));
+                return items.collect::<Result<_, _>>().map(Resource::List);
+            }
+            Target::Path(path) => {
+                let node = owner.and_then(|owner| self.scene.at_path(owner, path));
+                let can_fill = |node: &NodeId| {
+                    matches!(
+                        self.scene.find(*node),
+                        Some(Node::Resource(..) | Node::Object(_))
+                    )
+                };
+                let missing = || {
+                    Fault::new(
+                        Code::Unconfigured,
+                        format!("there is no resource node at \"{path}\""),
+                    )
+                };
+                node.filter(can_fill).ok_or_else(missing)?
+            }
+            Target::Node(node) => *node,
+            // A ComputeTexture's view stands for the ComputeTexture.
+            Target::Object(object) => object.id(),
+        };
+        let object = match (self.scene.find(node), target) {
+            (Some(Node::Object(object)), _) => object,
+            (None, Target::Object(object)) => object.clone(),
+            _ => return self.resource(node),
+        };
+        self.objects.push(object.clone());
+        let attachment = object.attach(port, user, &mut self.sources)?;
+        let refresh = attachment.resource.id().zip(attachment.refresh);
+        self.refreshes
+            .extend(refresh.map(|(id, (shape, how))| (id, shape, how)));
+        Ok(attachment.resource)
+    }
+}
+
+struct Enclosing {
+    pipeline: Arc<Stage>,
+    /// Whether it is being gone through, as opposed to only standing around what is.
+    is_running: bool,
+}
+
+pub(crate) struct Scope<'a> {
+    pub resolver: Resolver<'a>,
+    /// Outermost first.
+    enclosing: Vec<Enclosing>,
+    stages_seen: usize,
+    /// The stages that offer ports, among those that have been described or passed over.
+    providers: Vec<Arc<Stage>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn empty(scene: &'a dyn Scene) -> Self {
+        Self {
+            resolver: Resolver::new(scene),
+            enclosing: Vec::new(),
+            stages_seen: 0,
+            providers: Vec::new(),
+        }
+    }
+
+    /// The scope that a stage has from its ancestors.
+    pub fn around(scene: &'a dyn Scene, stage: &Stage) -> Self {
+        let mut scope = Self::empty(scene);
+        scope.resolver.sources.add(&stage.revision);
+        let ancestors = std::iter::successors(scene.parent(stage.node), |node| scene.parent(*node));
+        for pipeline in ancestors
+            .filter_map(|node| scene.stage(node))
+            .filter(|stage| stage.pipeline().is_some())
+        {
+            scope.resolver.sources.add(&pipeline.revision);
+            scope.enclosing.insert(
+                0,
+                Enclosing {
+                    pipeline,
+                    is_running: false,
+                },
+            );
+        }
+        scope
+    }
+
+    /// Calls `inside` with the pipeline as the nearest one. A fault is the pipeline's own.
+    pub fn within<R>(
+        &mut self,
+        pipeline: &Arc<Stage>,
+        inside: impl FnOnce(&mut Self) -> R,
+    ) -> Result<R, Fault> {
+        let running = self
+            .enclosing
+            .iter()
+            .filter(|outer| outer.is_running)
+            .map(|outer| &outer.pipeline);
+        let cycle = running.skip_while(|outer| !Arc::ptr_eq(outer, pipeline));
+        let cycle: Vec<String> = cycle
+            .map(|outer| outer.label(self.resolver.scene))
+            .collect();
+        if let Some(first) = cycle.first() {
+            let message = format!(
+                "a pipeline cannot contain itself: {} > {first}",
+                cycle.join(" > ")
+            );
+            return Err(Fault::new(Code::CyclicLink, message));
+        }
+        self.count_stage();
+        if self.enclosing.len() >= MAX_DEPTH || self.stages_seen > MAX_STAGES {
+            let message =
+                format!("pipelines can nest {MAX_DEPTH} deep and hold {MAX_STAGES} stages in all");
+            return Err(Fault::invalid(message));
+        }
+        self.enclosing.push(Enclosing {
+            pipeline: pipeline.clone(),
+            is_running: true,
+        });
+        let result = inside(self);
+        self.enclosing.pop();
+        Ok(result)
+    }
+
+    pub fn count_stage(&mut self) {
+        self.stages_seen += 1;
+    }
+
+    /// Nearest first.
+    fn pipelines(&self) -> impl Iterator<Item = &Arc<Stage>> + Clone {
+        self.enclosing.iter().rev().map(|outer| &outer.pipeline)
+    }
+
+    pub fn nearest_pipeline(&self) -> Option<&Arc<Stage>> {
+        self.pipelines().next()
+    }
+
+    /// Where a stage in this scope runs.
+    pub fn placement(&self, stage: &Stage) -> Placement {
+        let inherited = || self.pipelines().find_map(|outer| outer.options().lane);
+        let placement = self
+            .resolver
+            .scene
+            .runtime()
+            .place(stage.options().lane.or_else(inherited));
+        match &stage.kind {
+            Kind::Kernel(settings) if settings.lock().check_bounds => Placement {
+                lane: compute_nodes_runtime::Lane::Cpu,
+                ..placement
+            },
+            _ => placement,
+        }
+    }
+
+    /// What fills a port: the stage's own binding, a pipeline's, or a resource of that name.
+    pub fn binding(
+        &mut self,
+        own: &Arc<Stage>,
+        port: &PortInfo,
+        user: Option<User>,
+    ) -> Result<Option<Bound>, Fault> {
+        let owners = std::iter::once(own).chain(self.pipelines());
+        let explicit: Vec<_> = owners
+            .filter_map(|owner| Some((owner.node, owner.binding(|name| port.is_named(name))?)))
+            .collect();
+        let bindings = || explicit.iter().map(|(_, binding)| binding);
+        // An age alone also applies to a resource that is found further out.
+        let age = bindings()
+            .find(|binding| binding.age > 0 || binding.target.is_some())
+            .map(|binding| binding.age);
+        let sampling = Sampling {
+            linear: bindings().find_map(|binding| binding.sampling.linear),
+            repeat: bindings().find_map(|binding| binding.sampling.repeat),
+        };
+        let is_newest = |name: &str| {
+            port.names
+                .iter()
+                .any(|own| fold(own) == fold(name) + PREVIOUS)
+        };
+        let target = (explicit
+            .iter()
+            .find_map(|(owner, binding)| Some((*owner, binding.target.clone()?, 0))))
+        .or_else(|| {
+            self.pipelines()
+                .find_map(|owner| Some((owner.node, owner.binding(is_newest)?.target?, 1)))
+        });
+        let found = match (target, offered(port)) {
+            (Some((owner, target, age)), _) => {
+                let resource = self.resolver.resolve(&target, Some(owner), port, user)?;
+                let origin = match target {
+                    Target::Object(object) => Origin::Object(object.id()),
+                    _ => Origin::Named,
+                };
+                Some((resource, age, origin))
+            }
+            // An offered buffer takes no port's layout, so wiring has no need to look for it.
+            (None, Some(_)) if user.is_none() => None,
+            (None, Some((offer, index))) => Some((
+                self.offered_buffer(own, offer, index)?,
+                0,
+                Origin::Offered(offer),
+            )),
+            (None, None) => self
+                .by_name(port)?
+                .map(|(resource, age)| (resource, age, Origin::Named)),
+        };
+        if let Some((resource, implied, origin)) = found {
+            return Ok(Some(Bound {
+                resource,
+                age: age.unwrap_or(implied),
+                sampling,
+                origin,
+            }));
+        }
+        let provided = own
+            .kernel()
+            .into_iter()
+            .flat_map(|kernel| kernel.provided)
+            .find(|(name, _)| port.is_named(name));
+        let fallback = provided.map(|(_, bound)| bound).or_else(|| {
+            (port.port.kind == PortKind::Sampler).then(|| Bound::new(Resource::Sampler))
+        });
+        Ok(fallback.map(|bound| Bound {
+            sampling: Sampling {
+                linear: sampling.linear.or(bound.sampling.linear),
+                ..sampling
+            },
+            ..bound
+        }))
+    }
+
+    fn by_name(&self, port: &PortInfo) -> Result<Option<(Resource, usize)>, Fault> {
+        for pipeline in self.pipelines().filter_map(|outer| outer.pipeline()) {
+            let resources = pipeline.resources.lock();
+            for name in &port.names {
+                let folded = fold(name);
+                for (age, wanted) in [Some(folded.as_str()), folded.strip_suffix(PREVIOUS)]
+                    .into_iter()
+                    .enumerate()
+                {
+                    match wanted
+                        .and_then(|wanted| resources.get(wanted))
+                        .map(Vec::as_slice)
+                    {
+                        None => {}
+                        Some([only]) => return Ok(Some((only.resource.clone(), age))),
+                        Some(several) => {
+                            let names = several.iter().map(|child| &child.name);
+                            return Err(NameError::new("the node for port", name, names, []).into());
+                        }
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// What follows "nothing is bound to port x" in a pipeline, where a node could have been found.
+    pub fn unbound_hint(&self) -> String {
+        let scene = self.resolver.scene;
+        let children = self
+            .pipelines()
+            .flat_map(|outer| scene.children(outer.node));
+        let resources =
+            children.filter(|child| matches!(scene.find(*child), Some(Node::Resource(..))));
+        let names: Vec<_> = resources.map(|child| scene.name(child)).collect();
+        match (self.nearest_pipeline(), names.is_empty()) {
+            (None, _) => String::new(),
+            (_, true) => ", and no node has that name".into(),
+            (_, false) => format!(
+                ", and no node has that name; the resource nodes are {}",
+                quoted(names)
+            ),
+        }
+    }
+
+    /// For each parameter, the value that the stage or the nearest pipeline has set.
+    pub fn cells(&self, own: &Arc<Stage>, signature: &Signature) -> Vec<Option<Arc<Cell>>> {
+        let mut cells = vec![None; signature.parameters.len()];
+        for owner in self
+            .enclosing
+            .iter()
+            .map(|outer| &outer.pipeline)
+            .chain([own])
+        {
+            for (name, cell) in owner.cells() {
+                if let Ok(index) = signature.parameter(&name) {
+                    cells[index] = Some(cell);
+                }
+            }
+        }
+        cells
+    }
+
+    /// Notes what these stages, and those inside them, offer the ones that follow. A disabled
+    /// stage counts too, as it still holds what it last made.
+    pub fn pass(&mut self, stages: Vec<Arc<Stage>>) {
+        let providers = self.providers_among(stages);
+        self.providers.extend(providers);
+    }
+
+    fn providers_among(&mut self, mut stages: Vec<Arc<Stage>>) -> Vec<Arc<Stage>> {
+        let (mut providers, mut seen) = (Vec::new(), HashSet::new());
+        while let Some(stage) = stages.pop() {
+            match &stage.kind {
+                Kind::Library(library) if library.offer().is_some() => providers.insert(0, stage),
+                Kind::Pipeline(_) if seen.insert(stage.node) => {
+                    stages.extend(
+                        stage
+                            .stages(self.resolver.scene, &mut self.resolver.sources)
+                            .unwrap_or_default(),
+                    );
+                }
+                _ => {}
+            }
+        }
+        providers
+    }
+
+    /// The stages before a node among those of its parent.
+    fn stages_before(&mut self, node: NodeId, parent: NodeId) -> Vec<Arc<Stage>> {
+        let scene = self.resolver.scene;
+        let listed = scene
+            .stage(parent)
+            .and_then(|parent| parent.stages(scene, &mut self.resolver.sources).ok());
+        match listed.filter(|listed| listed.iter().any(|stage| stage.node == node)) {
+            Some(listed) => listed
+                .into_iter()
+                .take_while(|stage| stage.node != node)
+                .collect(),
+            None => {
+                let earlier = scene
+                    .children(parent)
+                    .into_iter()
+                    .take_while(|sibling| *sibling != node);
+                earlier.filter_map(|sibling| scene.stage(sibling)).collect()
+            }
+        }
+    }
+
+    /// The buffer of the last stage that makes this offer: in the run so far, or else before the
+    /// kernel or one of its ancestors in the tree.
+    fn offered_buffer(
+        &mut self,
+        kernel: &Stage,
+        offer: &'static Offer,
+        index: usize,
+    ) -> Result<Resource, Fault> {
+        let last_of = |providers: &[Arc<Stage>]| {
+            providers.iter().rev().find_map(|stage| match &stage.kind {
+                Kind::Library(library) => {
+                    let (_, buffers) = library.offer().filter(|(made, _)| *made == offer)?;
+                    Some((buffers[index], stage.revision.clone()))
+                }
+                _ => None,
+            })
+        };
+        let (mut found, mut node) = (last_of(&self.providers), kernel.node);
+        while let (None, Some(parent)) = (&found, self.resolver.scene.parent(node)) {
+            let earlier = self.stages_before(node, parent);
+            (found, node) = (last_of(&self.providers_among(earlier)), parent);
+        }
+        let Offer { include, class, .. } = offer;
+        let (buffer, revision) = found.ok_or_else(|| {
+            let message =
+                format!("the shader includes {include}, but no {class} comes before the kernel");
+            Fault::new(Code::Unconfigured, message)
+        })?;
+        self.resolver.sources.add(&revision);
+        Ok(Resource::Buffer(buffer))
+    }
+}

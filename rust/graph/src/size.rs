@@ -1,0 +1,285 @@
+//! How many workgroups a dispatch runs.
+
+use std::sync::Arc;
+
+use compute_nodes_runtime::{
+    Bytecode, Counted, Fault, Geometry, KernelCall, ResourceId, Shapes, into_fault, volume,
+};
+
+use crate::Resource;
+use crate::bound::BoundKernel;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Size {
+    /// What the resources that the shader stores to agree on.
+    Auto,
+    Port(usize),
+    Invocations([u32; 3]),
+    Groups([u32; 3]),
+    /// Three `uint` group counts at a byte offset.
+    Indirect(ResourceId, u32),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum SizeError {
+    #[error(
+        "the size cannot be automatic, as {reason}; pass a size, or set the kernel's size or size_port. The ports' sizes are: {choices}"
+    )]
+    NoAuto {
+        reason: &'static str,
+        choices: String,
+    },
+    #[error("port \"{0}\" has no size to dispatch over")]
+    Sizeless(String),
+    #[error("{groups:?} workgroups of {local_size:?} pass 2^32 invocations on an axis")]
+    Overflow {
+        groups: [u32; 3],
+        local_size: [u32; 3],
+    },
+    #[error(
+        "{0} pieces would be needed within the device's workgroup limit, past the {MAX_PIECES} that one dispatch may take"
+    )]
+    TooManyPieces(u64),
+    #[error(
+        "an indirect dispatch needs three uints at offset {offset} (a multiple of 4), but {buffer} holds {holds}"
+    )]
+    BadArguments {
+        offset: u32,
+        buffer: String,
+        holds: String,
+    },
+}
+into_fault!(SizeError => InvalidParameter);
+
+const MAX_PIECES: u64 = 1 << 17;
+
+/// A size in invocations, and the counter that cuts it short.
+#[derive(Clone, Copy, PartialEq)]
+struct Extent([u32; 3], Option<ResourceId>);
+
+/// How a dispatch's workgroups cover its size.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Coverage {
+    pub size: Size,
+    pub local_size: [u32; 3],
+    pub groups: [u32; 3],
+    /// Absent when the size was given in workgroups.
+    pub invocations: Option<[u32; 3]>,
+    pub counted: Option<Counted>,
+}
+
+/// All that it takes to size a kernel's dispatches, so that a new size needs no new plan.
+pub(crate) struct Sizer {
+    code: Arc<Bytecode>,
+    /// For each port. A counter's fault matters only to a size that follows it.
+    extents: Vec<Result<Option<Extent>, Fault>>,
+    max_groups: [u32; 3],
+    has_guard: bool,
+}
+
+/// The counter that a kernel's MultiMesh follows: that of its first buffer that has one.
+pub(crate) fn counted_buffer(kernel: &BoundKernel, shapes: &impl Shapes) -> Option<ResourceId> {
+    let mut resources = kernel
+        .ports
+        .iter()
+        .flatten()
+        .flat_map(|bound| bound.resource.items());
+    resources.find_map(|resource| match *resource {
+        Resource::Buffer(id) => shapes.counter_of(id).map(|_| id),
+        _ => None,
+    })
+}
+
+/// Checks that a buffer holds the arguments of an indirect dispatch.
+pub(crate) fn check_indirect(
+    shapes: &impl Shapes,
+    buffer: ResourceId,
+    offset: u32,
+) -> Result<(), Fault> {
+    let shape = shapes.shape(buffer)?;
+    let is_aligned = || {
+        offset
+            .is_multiple_of(4)
+            .then_some(())
+            .ok_or_else(|| "none there".into())
+    };
+    let checked = shape
+        .check_integers(offset as usize, 3)
+        .and_then(|()| is_aligned());
+    let buffer = shape.label.to_string();
+    Ok(checked.map_err(|holds| SizeError::BadArguments {
+        offset,
+        buffer,
+        holds,
+    })?)
+}
+
+impl Sizer {
+    pub fn new(
+        kernel: &BoundKernel,
+        shapes: &impl Shapes,
+        max_groups: [u32; 3],
+        has_guard: bool,
+    ) -> Self {
+        let extents = kernel.filled_ports().map(|(port, bound)| {
+            Ok(
+                match bound.and_then(|bound| bound.resource.items().first()) {
+                    Some(Resource::Buffer(id)) => {
+                        let length = port.length(shapes.shape(*id)?.used_bytes());
+                        Some(Extent([length, 1, 1], shapes.checked_counter(*id)?))
+                    }
+                    Some(Resource::Instances(_, layout)) => {
+                        let counter =
+                            counted_buffer(kernel, shapes).map(|id| shapes.checked_counter(id));
+                        Some(Extent(
+                            [layout.count as u32, 1, 1],
+                            counter.transpose()?.flatten(),
+                        ))
+                    }
+                    Some(Resource::Texture(id)) => shapes
+                        .shape(*id)?
+                        .texture()
+                        .map(|shape| Extent(shape.size, None)),
+                    Some(Resource::EngineTexture(.., size)) => Some(Extent(*size, None)),
+                    _ => None,
+                },
+            )
+        });
+        Self {
+            code: kernel.code.clone(),
+            extents: extents.collect(),
+            max_groups,
+            has_guard,
+        }
+    }
+
+    /// Gives the call this size. The buffer of an indirect one must have been checked.
+    pub fn apply(&self, size: Size, call: &mut KernelCall) -> Result<Coverage, Fault> {
+        let coverage = self.cover(size)?;
+        let Coverage {
+            local_size,
+            groups,
+            invocations,
+            counted,
+            ..
+        } = coverage;
+        let guard = invocations.filter(|_| self.has_guard);
+        let is_ragged =
+            |size: [u32; 3]| (0..3).any(|axis| !size[axis].is_multiple_of(local_size[axis]));
+        let geometry = Geometry {
+            groups,
+            guard: guard.unwrap_or([u32::MAX; 3]),
+            has_surplus: guard.is_some_and(|size| counted.is_some() || is_ragged(size)),
+            capacity: invocations.map_or(0, |size| size[0]),
+        };
+        call.set_size(geometry, counted);
+        // Which elements a shader stores to cannot be known. One that only stores, with an
+        // invocation for each, is taken to replace them all.
+        let launched =
+            invocations.map_or(volume(groups).saturating_mul(volume(local_size)), volume);
+        for (port, extent) in self.code.signature.ports.iter().zip(&self.extents) {
+            let is_covered = |Extent(size, counter)| {
+                launched >= volume(size)
+                    && counted.is_none_or(|counted| Some(counted) == counter.map(Counted::Live))
+            };
+            let slot = &mut call.slots[port.slot];
+            slot.overwrites = slot.stores
+                && !slot.loads
+                && matches!(extent, Ok(Some(extent)) if is_covered(*extent));
+        }
+        Ok(coverage)
+    }
+
+    fn cover(&self, size: Size) -> Result<Coverage, Fault> {
+        let local_size = self.code.interface().local_size;
+        let of_groups = |groups, counted| Coverage {
+            size,
+            local_size,
+            groups,
+            invocations: None,
+            counted,
+        };
+        let of_extent = |Extent(size, counter)| Coverage {
+            invocations: Some(size),
+            ..of_groups(
+                std::array::from_fn(|axis| size[axis].div_ceil(local_size[axis])),
+                counter.map(Counted::Live),
+            )
+        };
+        let coverage = match size {
+            Size::Auto => of_extent(self.automatic_extent()?),
+            Size::Port(port) => {
+                let sizeless = || SizeError::Sizeless(self.code.signature.ports[port].name.clone());
+                of_extent(self.extents[port].clone()?.ok_or_else(sizeless)?)
+            }
+            Size::Invocations(size) => of_extent(Extent(size, None)),
+            Size::Groups(groups) => of_groups(groups, None),
+            Size::Indirect(buffer, offset) => {
+                return Ok(of_groups(
+                    self.max_groups,
+                    Some(Counted::Indirect(buffer, offset)),
+                ));
+            }
+        };
+        let groups = coverage.groups;
+        if (0..3).any(|axis| u64::from(groups[axis]) * u64::from(local_size[axis]) > 1 << 32) {
+            return Err(SizeError::Overflow { groups, local_size }.into());
+        }
+        match volume(std::array::from_fn(|axis| {
+            groups[axis].div_ceil(self.max_groups[axis])
+        })) {
+            ..=MAX_PIECES => Ok(coverage),
+            pieces => Err(SizeError::TooManyPieces(pieces).into()),
+        }
+    }
+
+    fn automatic_extent(&self) -> Result<Extent, Fault> {
+        let interface = self.code.interface();
+        let refuse = |reason| {
+            SizeError::NoAuto {
+                reason,
+                choices: self.choices(),
+            }
+            .into()
+        };
+        if interface.reads_group_count {
+            return Err(refuse("the shader reads gl_NumWorkGroups"));
+        }
+        let mut agreed = None;
+        for (port, extent) in interface.ports.iter().zip(&self.extents) {
+            if !port.access.stores || port.block().is_some_and(|block| block.array.is_none()) {
+                continue;
+            }
+            let Some(extent) = extent.clone()? else {
+                return Err(refuse("the size of a raw RID is unknown"));
+            };
+            if port.block().is_some() && interface.local_size[1..] != [1, 1] {
+                return Err(refuse(
+                    "an array does not give the shape for a 2D or 3D workgroup",
+                ));
+            }
+            if *agreed.get_or_insert(extent) != extent {
+                return Err(refuse("the ports that the shader stores to differ in size"));
+            }
+        }
+        agreed.ok_or_else(|| refuse("the shader stores to no runtime array or image"))
+    }
+
+    fn choices(&self) -> String {
+        let ports = self.code.signature.ports.iter().zip(&self.extents);
+        let sized = ports.filter_map(|(port, extent)| {
+            let name = &port.name;
+            Some(match extent.clone().ok()?? {
+                Extent([length, 1, 1], None) => format!("\"{name}\" {length}"),
+                Extent([length, ..], Some(_)) => format!("\"{name}\" {length} with a counter"),
+                Extent(size, None) => format!("\"{name}\" {size:?}"),
+            })
+        });
+        let sized: Vec<String> = sized.collect();
+        if sized.is_empty() {
+            "none".into()
+        } else {
+            sized.join(", ")
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Plans stages without running them, for warnings and for the inspector.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use compute_nodes_runtime::Lane;
+
+use crate::advice::{CPU_FALLBACK, about_shader};
+use crate::describe::{Body, Described};
+use crate::notes::explain;
+use crate::{Coverage, Description, MissingNode, NodeId, Plan, Preferences, Scene, Stage};
+
+/// What is known about one node.
+#[derive(Default)]
+pub struct Report {
+    pub warnings: Vec<String>,
+    pub coverage: Option<Coverage>,
+    /// By property: where a port or a parameter that is not set gets its value.
+    pub notes: BTreeMap<String, String>,
+    /// For a pipeline, those of all its stages.
+    pub missing: Vec<MissingNode>,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub reports: HashMap<NodeId, Report>,
+}
+
+pub fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    let first = letters.next().map(|first| first.to_ascii_uppercase());
+    first.into_iter().chain(letters).chain(['.']).collect()
+}
+
+impl Survey {
+    /// `stages` are in the order of the tree.
+    pub fn of(scene: &dyn Scene, mut stages: Vec<Arc<Stage>>, wanted: Preferences) -> Self {
+        // Pipelines first: a stage is judged where it runs, which need not be where it stands.
+        stages.sort_by_key(|stage| stage.pipeline().is_none());
+        let (mut survey, runtime) = (Self::default(), scene.runtime());
+        for stage in stages {
+            if !survey.reports.contains_key(&stage.node) {
+                let description = Description::new(scene, &stage, true);
+                let plan = Plan::new(&description, runtime, runtime.devices(), None);
+                let report = survey.add(scene, &description.root, &plan, wanted);
+                if wanted.cpu_fallback && stage.options().lane != Some(Lane::Cpu) {
+                    report.warnings.push(CPU_FALLBACK.into());
+                }
+            }
+        }
+        survey
+    }
+
+    fn add(
+        &mut self,
+        scene: &dyn Scene,
+        stage: &Described,
+        plan: &Plan,
+        wanted: Preferences,
+    ) -> &mut Report {
+        let finding = plan.findings.get(&stage.index).cloned().unwrap_or_default();
+        let mut found = Report {
+            coverage: finding.coverage,
+            ..Report::default()
+        };
+        found.warnings.extend(finding.problem.map(|problem| {
+            match problem.stage == stage.stage.node {
+                true => sentence(&problem.fault.message),
+                false => format!("{}: {}.", problem.label, problem.fault),
+            }
+        }));
+        found
+            .warnings
+            .extend(finding.warnings.iter().map(|warning| sentence(warning)));
+        match &stage.body {
+            Ok(Body::Kernel(kernel)) => {
+                let code = kernel.code.as_ref().ok();
+                let on_gpu = code.filter(|_| stage.placement.lane != Lane::Cpu);
+                found.warnings.extend(
+                    on_gpu
+                        .and_then(|code| code.warning())
+                        .map(|warning| sentence(&warning)),
+                );
+                found
+                    .warnings
+                    .extend(kernel.settings.reload_fault.as_ref().map(|fault| {
+                        format!(
+                            "{}\nThe last code that compiled stays in use for now.",
+                            sentence(&fault.message)
+                        )
+                    }));
+                let interface = code.map_or(kernel.shader.interface(), |code| code.interface());
+                found.warnings.extend(about_shader(
+                    wanted,
+                    interface,
+                    &kernel.settings,
+                    finding.coverage,
+                ));
+                explain(scene.runtime(), stage, kernel, &mut found);
+            }
+            Ok(Body::Pipeline { stages, .. }) => {
+                if stages.is_empty() {
+                    found.warnings.push(
+                        "It has no stages. Add a ComputeKernel or another stage as a child.".into(),
+                    );
+                }
+                for inner in stages {
+                    found
+                        .missing
+                        .extend(self.add(scene, inner, plan, wanted).missing.iter().cloned());
+                }
+            }
+            _ => {}
+        }
+        // A stage that runs in several places has the warnings of each.
+        let report = self.reports.entry(stage.stage.node).or_default();
+        found
+            .warnings
+            .retain(|warning| !report.warnings.contains(warning));
+        found.warnings.splice(..0, report.warnings.drain(..));
+        *report = found;
+        report
+    }
+}

@@ -1,0 +1,106 @@
+//! The threads that make programs: glslang, the rewrite, and the platform's own compiler.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+use std::thread::JoinHandle;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::{Compiled, Program, ProgramSource};
+use crate::fault::contained;
+use crate::{Code, Fault, Lane, Runtime};
+
+/// With several, one slow shader holds up no other. More would crowd out the game.
+const MAX_THREADS: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct Compiler {
+    queue: Mutex<Queue>,
+    has_work: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// A program that everyone has let go of is not compiled.
+    pending: VecDeque<Weak<Program>>,
+    threads: Vec<JoinHandle<()>>,
+    idle_threads: usize,
+    is_stopped: bool,
+}
+
+impl Compiler {
+    /// It may be called with the runtime's state locked.
+    pub fn request(&self, runtime: &Arc<Runtime>, program: &Arc<Program>) {
+        let mut queue = self.queue.lock();
+        queue.pending.push_back(Arc::downgrade(program));
+        let has_room = queue.threads.len() < MAX_THREADS && !queue.is_stopped;
+        if queue.pending.len() > queue.idle_threads && has_room {
+            let runtime = runtime.clone();
+            let thread = std::thread::Builder::new().name("Compute Nodes compiler".into());
+            match thread.spawn(move || runtime.programs.compiler.serve(&runtime)) {
+                Ok(thread) => queue.threads.push(thread),
+                Err(error) if queue.threads.is_empty() => {
+                    let message =
+                        format!("the system could not start a thread to compile on: {error}");
+                    let _ = program
+                        .outcome
+                        .set(Err(Fault::new(Code::CantCreate, message)));
+                    queue.pending.clear();
+                }
+                Err(_) => {}
+            }
+        }
+        self.has_work.notify_one();
+    }
+
+    /// Waits for the programs that are being compiled, and starts no others.
+    pub fn stop(&self) {
+        let mut queue = self.queue.lock();
+        queue.is_stopped = true;
+        let threads = std::mem::take(&mut queue.threads);
+        drop(queue);
+        self.has_work.notify_all();
+        for thread in threads {
+            // A panic has been printed already, and nothing is left to fail.
+            let _ = thread.join();
+        }
+    }
+
+    fn serve(&self, runtime: &Arc<Runtime>) {
+        let mut queue = self.queue.lock();
+        while !queue.is_stopped {
+            let Some(next) = queue.pending.pop_front() else {
+                queue.idle_threads += 1;
+                self.has_work.wait(&mut queue);
+                queue.idle_threads -= 1;
+                continue;
+            };
+            if let Some(program) = next.upgrade() {
+                MutexGuard::unlocked(&mut queue, move || {
+                    let _ = program
+                        .outcome
+                        .set(contained(|| compile(runtime, &program)));
+                    runtime.lock().finish_compiling(&program);
+                });
+            }
+        }
+    }
+}
+
+fn compile(runtime: &Arc<Runtime>, program: &Program) -> Result<Compiled, Fault> {
+    let code = program.source.bytecode()?;
+    code.check_limits(runtime.limits(program.lane)?)?;
+    // A local device is made by its worker.
+    runtime.require_worker(program.lane)?;
+    let executable = runtime.platform.compile(program, &code)?;
+    if matches!(program.source, ProgramSource::User(_))
+        && program.lane != Lane::Cpu
+        && let Some(warning) = code.take_warning()
+    {
+        runtime
+            .lock()
+            .warnings
+            .push(format!("{}: {warning}", program.label));
+    }
+    Ok(Compiled { code, executable })
+}

@@ -1,0 +1,199 @@
+//! A kernel with its ports filled: checked once, then dispatched many times.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::data::Value;
+use crate::{
+    BuiltInForm, Bytes, Fault, Geometry, Launch, Location, MAX_PUSH_CONSTANT_BYTES, Native,
+    Placement, Preview, ProgramSource, ResourceId, Sampling, Shapes,
+};
+
+/// What fills one descriptor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Input {
+    /// A block that parameters fill.
+    Parameters,
+    /// A resource, at an age.
+    Buffer(ResourceId, usize),
+    Texture(ResourceId, usize, Sampling),
+    /// Only a way to sample, which may fall back on a texture's own.
+    Sampler(Option<ResourceId>, Sampling),
+    NativeBuffer(Native),
+    NativeTexture(Native, Sampling),
+    EngineTexture(Native, Sampling),
+}
+
+/// One descriptor: a port, or one item of a port that is an array.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub input: Input,
+    pub loads: bool,
+    pub stores: bool,
+    /// Whether the dispatch stores to all of it and loads none of it.
+    pub overwrites: bool,
+}
+
+/// The resource that a dispatch's size is read from when it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub enum Counted {
+    Live(ResourceId),
+    Indirect(ResourceId, u32),
+}
+
+pub struct KernelCall {
+    pub source: ProgramSource,
+    /// The stage and its shader, for GPU captures and messages.
+    pub label: Arc<str>,
+    pub placement: Placement,
+    pub slots: Vec<Slot>,
+    /// The resources that the shader stores to at age 0 and also binds at an older age.
+    pub rotating: SmallVec<[ResourceId; 2]>,
+    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
+    pub blocks: Option<Bytes>,
+    /// For each port, the bytes that its buffer has in use.
+    pub port_bytes: Arc<[u32]>,
+    pub check_bounds: bool,
+    pub(crate) geometry: Geometry,
+    pub(crate) counted: Option<Counted>,
+    /// Made by [`crate::Workspace::link`].
+    pub(crate) launch: Option<Arc<Launch>>,
+}
+
+impl Input {
+    /// The runtime's own resource, and the age of it that is bound.
+    #[inline]
+    pub fn resource(&self) -> Option<(ResourceId, usize)> {
+        match *self {
+            Self::Buffer(id, age) | Self::Texture(id, age, _) => Some((id, age)),
+            _ => None,
+        }
+    }
+}
+
+impl KernelCall {
+    /// It has no workgroups until it is given a size.
+    pub fn new(
+        source: ProgramSource,
+        label: Arc<str>,
+        placement: Placement,
+        slots: Vec<Slot>,
+        port_bytes: Arc<[u32]>,
+    ) -> Self {
+        let resources = || slots.iter().filter_map(|slot| slot.input.resource());
+        let mut rotating = SmallVec::new();
+        for slot in slots.iter().filter(|slot| slot.stores) {
+            if let Some((id, 0)) = slot.input.resource()
+                && !rotating.contains(&id)
+                && resources().any(|(other, age)| other == id && age > 0)
+            {
+                rotating.push(id);
+            }
+        }
+        let block_bytes = match &source {
+            ProgramSource::User(code) => code.signature.block_bytes,
+            _ => 0,
+        };
+        Self {
+            source,
+            label,
+            placement,
+            slots,
+            rotating,
+            push_constants: [0; MAX_PUSH_CONSTANT_BYTES],
+            blocks: (block_bytes > 0).then(|| Arc::new(vec![0; block_bytes])),
+            port_bytes,
+            check_bounds: false,
+            geometry: Geometry::of_groups([0; 3]),
+            counted: None,
+            launch: None,
+        }
+    }
+
+    /// A call of a built-in kernel. `inputs` are in the order of its bindings, and `parameters` in
+    /// that of its push constants, which are 32-bit numbers and vectors of them.
+    pub fn built_in(
+        preview: &Preview,
+        (label, placement): (&Arc<str>, Placement),
+        form: BuiltInForm,
+        inputs: impl IntoIterator<Item = Input>,
+        parameters: &[Value],
+    ) -> Result<Self, Fault> {
+        let slots = inputs.into_iter().enumerate().map(|(port, input)| Slot {
+            input,
+            loads: true,
+            stores: form.kernel.stores.contains(&port),
+            overwrites: false,
+        });
+        let slots: Vec<_> = slots.collect();
+        let port_bytes = slots.iter().map(|slot| match slot.input {
+            Input::Buffer(id, _) => Ok(preview.shape(id)?.used_bytes() as u32),
+            _ => Ok(0),
+        });
+        let port_bytes = port_bytes.collect::<Result<_, Fault>>()?;
+        let mut call = Self::new(
+            ProgramSource::BuiltIn(form),
+            label.clone(),
+            placement,
+            slots,
+            port_bytes,
+        );
+        pack_std430(parameters, &mut call.push_constants);
+        Ok(call)
+    }
+
+    pub fn geometry(&self) -> &Geometry {
+        &self.geometry
+    }
+
+    /// Whether its size is read from a buffer when it runs.
+    pub fn is_counted(&self) -> bool {
+        self.counted.is_some()
+    }
+
+    /// The call must be linked again afterwards.
+    pub fn set_size(&mut self, geometry: Geometry, counted: Option<Counted>) {
+        (self.geometry, self.counted, self.launch) = (geometry, counted, None);
+    }
+
+    /// Sets a parameter of a user's shader, by its index in the signature.
+    #[inline]
+    pub fn set_parameter(&mut self, index: usize, value: &Value) -> Result<(), Fault> {
+        let ProgramSource::User(code) = &self.source else {
+            return Ok(());
+        };
+        let parameter = &code.signature.parameters[index];
+        match (parameter.location, &mut self.blocks) {
+            (Location::PushConstants { offset }, _) => {
+                parameter.pack(value, &mut self.push_constants[offset..])
+            }
+            (Location::Block { offset, .. }, Some(blocks)) => {
+                parameter.pack(value, &mut Arc::make_mut(blocks)[offset..])
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn pack_std430(values: &[Value], out: &mut [u8]) {
+    let mut end = 0_usize;
+    for value in values {
+        let (components, is_integer): (&[f64], _) = match value {
+            Value::Vector(vector) => (&vector.components[..vector.length as usize], vector.integer),
+            Value::Int(int) => (&[*int as f64], true),
+            Value::Float(float) => (&[*float], false),
+            _ => unreachable!("built-in kernels take numbers and vectors"),
+        };
+        end = end.next_multiple_of(components.len().next_power_of_two() * 4);
+        for &component in components {
+            let bits = if is_integer {
+                component as i64 as u32
+            } else {
+                (component as f32).to_bits()
+            };
+            out[end..end + 4].copy_from_slice(&bits.to_le_bytes());
+            end += 4;
+        }
+    }
+}

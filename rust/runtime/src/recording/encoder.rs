@@ -1,0 +1,452 @@
+//! Turns operations into the tasks of one job.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Counted, Input, KernelCall, Operation, Slot};
+use crate::resource::Sharing;
+use crate::schedule::{Access, Fetch, QueuedJob, Rank, TaskId, TaskKind};
+use crate::{
+    Binding, Command, Count, Dispatch, Fault, Helper, Job, Lane, Launch, LiveRange, Place,
+    Placement, Program, ResourceId, Sampler, Stamp, State, StorageId,
+};
+
+/// The main device gets its dispatches early after this many, while they are still in cache.
+const FRAME_BATCH: u32 = 256;
+
+#[derive(Clone, Copy, Default)]
+pub struct JobOptions {
+    pub priority: i32,
+    /// About how many commands it takes.
+    pub commands: u64,
+    /// Whether it must run at this very place in the frame that is being drawn. It then reads what
+    /// the main device holds, even if newer contents are on their way there.
+    pub is_immediate: bool,
+}
+
+/// A job that more of the same dispatches can be added to, for as long as nothing else happens.
+pub struct OpenJob {
+    job: Arc<Job>,
+    task: TaskId,
+    /// The runtime's count of calls and of commands when it was last added to.
+    moment: (u64, u64),
+}
+
+pub struct Encoder<'a> {
+    pub(crate) state: &'a mut State,
+    job: Arc<Job>,
+    options: JobOptions,
+    /// The task that dispatches are being added to. It is held.
+    open: Option<(TaskId, Placement)>,
+    /// The resources that others reach on the main device.
+    shared: SmallVec<[ResourceId; 2]>,
+}
+
+impl State {
+    #[inline]
+    pub fn begin(&mut self, options: JobOptions) -> Result<Encoder<'_>, Fault> {
+        self.admit_job(options.commands)?;
+        let new = |id| QueuedJob::new(Job::new(id, options.priority), options.is_immediate);
+        let id = self.jobs.insert_with_key(new);
+        self.jobs_in_flight += usize::from(!options.is_immediate);
+        self.calls += 1;
+        Ok(Encoder {
+            job: self.jobs[id].job.clone(),
+            state: self,
+            options,
+            open: None,
+            shared: SmallVec::new(),
+        })
+    }
+
+    /// Whether the job is still the last thing that happened, and none of it has started.
+    #[inline]
+    pub fn can_resume(&self, open: &OpenJob, options: JobOptions) -> bool {
+        open.moment == (self.calls, self.commands_issued)
+            && self.tasks.is_newest(open.task)
+            && !self.tasks[open.task].commands.is_empty()
+            && !open.job.is_done()
+            && open.job.priority() == options.priority
+    }
+
+    /// Goes on with a job that [`Self::can_resume`].
+    #[inline]
+    pub fn resume(
+        &mut self,
+        open: OpenJob,
+        placement: Placement,
+        options: JobOptions,
+    ) -> Result<Encoder<'_>, Fault> {
+        self.admit(options.commands)?;
+        self.tasks.hold(open.task);
+        self.jobs[open.job.id].unfinished += 1;
+        Ok(Encoder {
+            state: self,
+            job: open.job,
+            options,
+            open: Some((open.task, placement)),
+            shared: SmallVec::new(),
+        })
+    }
+}
+
+impl Encoder<'_> {
+    pub fn job(&self) -> &Arc<Job> {
+        &self.job
+    }
+
+    pub fn state(&self) -> &State {
+        self.state
+    }
+
+    /// Queues a recording, whose calls have been linked.
+    #[inline]
+    pub fn encode(&mut self, operations: &[Operation]) -> Result<(), Fault> {
+        for (index, operation) in operations.iter().enumerate() {
+            match operation {
+                Operation::Call(call) => self.dispatch(call),
+                Operation::Fit(resource, fit) => self.state.fit(*resource, fit)?,
+                Operation::Table(buffer, table) => self.state.set_table(*buffer, table),
+                Operation::Overwrite(resource) => {
+                    self.state.forget_lineage(self.state.newest(*resource))
+                }
+                Operation::Atomic => self.begin_atomic(&operations[index + 1..]),
+            }
+        }
+        Ok(())
+    }
+
+    /// Supplies all of the calls first, so that they go into one task.
+    fn begin_atomic(&mut self, rest: &[Operation]) {
+        let calls = rest.iter().filter_map(|operation| match operation {
+            Operation::Call(call) => Some((call, call.launch.as_ref()?)),
+            _ => None,
+        });
+        calls
+            .clone()
+            .for_each(|(call, launch)| _ = self.supply(call, launch));
+        if let Some((call, _)) = calls.clone().next() {
+            let task = self.task_for(call.placement);
+            self.state.push(task, Command::Atomic(calls.count()));
+        }
+    }
+
+    /// Has the job wait for a program to be compiled.
+    pub fn await_program(&mut self, program: &Arc<Program>) {
+        let gate = self.state.gate_of(program);
+        self.await_task(gate, Lane::Cpu);
+    }
+
+    /// Has the job wait for what the lane's executor needs to size a dispatch on the device.
+    pub fn await_count_helper(&mut self, lane: Lane) {
+        let gate = self.state.helper_gate(lane, Helper::Count);
+        self.await_task(gate, Lane::Cpu);
+    }
+
+    pub fn timestamp(&mut self, placement: Placement) -> Stamp {
+        let (stamp, task) = (Stamp::default(), self.task_for(placement));
+        self.state.push(task, Command::Timestamp(stamp.clone()));
+        stamp
+    }
+
+    /// Lets the job end when its tasks have run, or at once with the fault that stopped it.
+    #[inline]
+    pub fn finish(mut self, encoded: Result<(), Fault>) -> Arc<Job> {
+        self.close(encoded);
+        self.job
+    }
+
+    /// As [`Self::finish`], for a job that only this encoder's caller knows of.
+    #[inline]
+    pub fn suspend(mut self) -> OpenJob {
+        let task = self.open.map(|(task, _)| task).unwrap_or_default();
+        self.close(Ok(()));
+        OpenJob {
+            moment: (self.state.calls, self.state.commands_issued),
+            job: self.job,
+            task,
+        }
+    }
+
+    #[inline]
+    fn close(&mut self, encoded: Result<(), Fault>) {
+        if let Some((task, _)) = self.open.take() {
+            self.state.tasks.release(task);
+        }
+        for resource in std::mem::take(&mut self.shared) {
+            let issued = self.state.commands_issued;
+            self.state.keep_on_main_device(resource);
+            if self.state.commands_issued > issued {
+                self.await_upload(resource);
+            }
+        }
+        let state = &mut *self.state;
+        if state.frame_dispatches >= FRAME_BATCH {
+            (state.frame_dispatches, state.handover.is_due) = (0, true);
+        }
+        if self.options.is_immediate {
+            // The caller flushes, and does not wait for a program in the middle of a frame.
+            state.handover = Default::default();
+        }
+        if let Err(fault) = encoded {
+            state.abort(&self.job, fault);
+        }
+        state.pass_gates();
+        state.finish_part(self.job.id);
+    }
+
+    /// Has the job end only once the main device has a shared resource's new contents.
+    fn await_upload(&mut self, resource: ResourceId) {
+        let task = self.add_task(TaskKind::Brief, Lane::Frame.into());
+        self.state
+            .access(task, self.state.newest(resource), Access::Read);
+        self.state.tasks.release(task);
+    }
+
+    /// A task that the job waits for. It is held.
+    #[inline]
+    fn add_task(&mut self, kind: TaskKind, placement: Placement) -> TaskId {
+        let (state, rank) = (
+            &mut *self.state,
+            Rank::new(placement, self.options.priority),
+        );
+        let task = state
+            .tasks
+            .add(kind, placement.lane, rank, Some(self.job.id));
+        let queued = &mut state.jobs[self.job.id];
+        queued.tasks.push(task);
+        queued.unfinished += 1;
+        queued.uses_frame |= placement.lane == Lane::Frame;
+        task
+    }
+
+    fn await_task(&mut self, earlier: TaskId, lane: Lane) {
+        if self.state.tasks.is_queued(earlier) {
+            // As if it were asked for in the background, so that it passes on only its priority.
+            let gate = self.add_task(
+                TaskKind::Gate,
+                Placement {
+                    lane,
+                    asked: Lane::Background,
+                },
+            );
+            self.state.tasks.follow(gate, earlier);
+            self.state.tasks.release(gate);
+        }
+    }
+
+    /// The task for the job's next command on this lane.
+    #[inline]
+    fn task_for(&mut self, placement: Placement) -> TaskId {
+        match self.open {
+            Some((task, open)) if open == placement && self.state.tasks.is_newest(task) => {
+                return task;
+            }
+            Some((task, _)) => self.state.tasks.release(task),
+            None => {}
+        }
+        let task = self.add_task(TaskKind::Dispatches, placement);
+        let state = &mut *self.state;
+        // A job's dispatches keep their order on each lane, so one number tells how far it has got.
+        let last = &mut state.jobs[self.job.id].lanes[placement.lane as usize].0;
+        state.tasks.follow(task, std::mem::replace(last, task));
+        if state.jobs[self.job.id].tasks.len() == 1 {
+            state.tasks[task]
+                .commands
+                .reserve_exact(self.options.commands.min(1 << 12) as usize);
+        }
+        self.open = Some((task, placement));
+        task
+    }
+
+    #[inline]
+    fn note_shared(&mut self, id: ResourceId) {
+        if self.state.resources[id].sharing != Sharing::Private && !self.shared.contains(&id) {
+            self.shared.push(id);
+        }
+    }
+
+    /// The storage that a read of the resource asks for.
+    pub(crate) fn read_newest(&mut self, id: ResourceId) -> StorageId {
+        let storage = self.state.newest(id);
+        self.note_shared(id);
+        self.state.note_read(self.job.id, storage);
+        storage
+    }
+
+    pub(crate) fn fetch(&mut self, from: Place, live: Option<LiveRange>) -> Fetch {
+        let fetch = self.state.fetch(from, live);
+        if let Fetch::Arriving(transfer, _) = &fetch {
+            self.state.jobs[self.job.id]
+                .transfers
+                .push(transfer.clone());
+            if let Some(lane) = self.state.tasks.get(transfer.gate()).map(|gate| gate.lane) {
+                self.await_task(transfer.gate(), lane);
+            }
+        }
+        fetch
+    }
+
+    /// Queues what brings a call's resources to its lane, and gives the gates of its programs.
+    #[inline]
+    fn supply(&mut self, call: &KernelCall, launch: &Launch) -> [TaskId; 2] {
+        let (state, lane) = (&mut *self.state, call.placement.lane);
+        let mut helper = TaskId::default();
+        if let Some(Counted::Live(id) | Counted::Indirect(id, _)) = call.counted {
+            state.require(state.newest(id), lane);
+            helper = state.helper_gate(lane, Helper::Count);
+        }
+        for &id in &call.rotating {
+            state.require(state.newest(id), lane);
+        }
+        for (id, age) in call.slots.iter().filter_map(|slot| slot.input.resource()) {
+            let ages = &state.resources[id].ages;
+            let age = match call.rotating.contains(&id) {
+                true => (age + ages.len() - 1) % ages.len(),
+                false => age,
+            };
+            state.require(ages[age], lane);
+        }
+        [state.gate_of(&launch.instance.program), helper]
+    }
+
+    #[inline]
+    fn dispatch(&mut self, call: &KernelCall) {
+        let Some(launch) = &call.launch else {
+            return;
+        };
+        let gates = self.supply(call, launch);
+        let (task, lane) = (self.task_for(call.placement), call.placement.lane);
+        gates
+            .into_iter()
+            .for_each(|gate| self.state.tasks.follow(task, gate));
+        self.state.jobs[self.job.id].lanes[lane as usize].1 += 1;
+        self.job.add_work(launch.geometry.work());
+
+        // Before rotating: the count belongs to the state that the dispatch reads.
+        let count = match call.counted {
+            None => Count::Fixed,
+            Some(Counted::Live(counter)) => Count::Live(self.read_on_lane(task, counter)),
+            Some(Counted::Indirect(buffer, offset)) => {
+                Count::Indirect(self.read_on_lane(task, buffer), offset)
+            }
+        };
+        let mut rotated = Vec::new();
+        for &id in &call.rotating {
+            let last = self.state.newest(id);
+            self.state.access(task, last, self.reading());
+            self.state.resources[id].ages.rotate_right(1);
+            rotated.push((self.state.whole(last), self.state.newest(id)));
+        }
+        let mut bindings = SmallVec::new();
+        for slot in &call.slots {
+            bindings.push(self.bind(task, lane, slot));
+        }
+        let dispatch = Dispatch {
+            launch: launch.clone(),
+            bindings,
+            count,
+            push_constants: call.push_constants,
+            blocks: call.blocks.clone(),
+            rotated,
+        };
+        self.state.push(task, Command::Dispatch(dispatch));
+        // What a frame draws is no work that a call has asked for.
+        self.state.commands_issued -= u64::from(self.options.is_immediate);
+        self.state.frame_dispatches += u32::from(lane == Lane::Frame);
+    }
+
+    #[inline]
+    fn reading(&self) -> Access {
+        if self.options.is_immediate {
+            Access::Peek
+        } else {
+            Access::Read
+        }
+    }
+
+    fn read_on_lane(&mut self, task: TaskId, id: ResourceId) -> StorageId {
+        let storage = self.read_newest(id);
+        self.state.access(task, storage, self.reading());
+        storage
+    }
+
+    #[inline]
+    fn bind(&mut self, task: TaskId, lane: Lane, slot: &Slot) -> Binding {
+        let default = Sampler::default();
+        match slot.input {
+            Input::Parameters => Binding::Parameters,
+            Input::Buffer(id, age) => Binding::Storage(self.take(task, lane, slot, (id, age))),
+            Input::Texture(id, age, sampling) => {
+                let storage = self.take(task, lane, slot, (id, age));
+                Binding::Texture(storage, sampling.over(self.state.texture_mut(id).sampler))
+            }
+            Input::Sampler(texture, sampling) => Binding::Sampler(
+                sampling.over(texture.map_or(default, |id| self.state.texture_mut(id).sampler)),
+            ),
+            Input::NativeBuffer(native) => {
+                self.take_native(task, slot);
+                Binding::Native(native)
+            }
+            Input::NativeTexture(native, sampling) => {
+                self.take_native(task, slot);
+                Binding::NativeTexture(native, sampling.over(default))
+            }
+            Input::EngineTexture(native, sampling) => {
+                // Its owner may change it as soon as this call returns.
+                self.state.handover.is_due = true;
+                Binding::EngineTexture(native, sampling.over(default))
+            }
+        }
+    }
+
+    #[inline]
+    fn take(
+        &mut self,
+        task: TaskId,
+        lane: Lane,
+        slot: &Slot,
+        (id, age): (ResourceId, usize),
+    ) -> StorageId {
+        self.note_shared(id);
+        let (reading, state) = (self.reading(), &mut *self.state);
+        let resource = &mut state.resources[id];
+        let storage = resource.ages[age];
+        resource.writes += u64::from(slot.stores);
+        if resource.sharing != Sharing::Private && state.handover.tasks.last() != Some(&task) {
+            state.handover.tasks.push(task);
+        }
+        if slot.loads && !self.options.is_immediate {
+            state.note_read(self.job.id, storage);
+        }
+        if slot.stores {
+            state.access(task, storage, Access::Write);
+            state.mark_written(storage, lane);
+            if !self.options.is_immediate {
+                state.note_write(self.job.id, lane, storage, slot.overwrites);
+            }
+        } else {
+            state.access(task, storage, reading);
+        }
+        storage
+    }
+
+    /// Someone else's object may be read, changed or freed as soon as this call returns.
+    fn take_native(&mut self, task: TaskId, slot: &Slot) {
+        let state = &mut *self.state;
+        match (self.options.is_immediate, slot.stores) {
+            (true, _) => return,
+            (false, true) => state.native_users.write(&mut state.tasks, task),
+            (false, false) => state.native_users.read(&mut state.tasks, task),
+        }
+        state.handover.is_due = true;
+        state.handover.tasks.push(task);
+    }
+}
+
+impl OpenJob {
+    pub fn job(&self) -> &Arc<Job> {
+        &self.job
+    }
+}

@@ -1,0 +1,34 @@
+//! All work is recorded as a list of operations, and an encoder is the one way to submit them.
+
+mod call;
+mod encoder;
+mod workspace;
+
+pub use call::*;
+pub use encoder::*;
+pub use workspace::*;
+
+use crate::{Bytes, Fit, ResourceId};
+
+/// One step of a recording. It has been checked against the shapes that it will meet.
+pub enum Operation {
+    Fit(ResourceId, Fit),
+    /// Gives a buffer these contents, which have its size.
+    Table(ResourceId, Bytes),
+    /// The operations that follow replace all that the resource holds, so they do not depend on
+    /// the jobs that wrote it before.
+    Overwrite(ResourceId),
+    /// The rest of the recording, which is all calls, runs whole or not at all. A stage that works
+    /// in place has this before its first write, so that a cancel leaves no half-done work.
+    Atomic,
+    Call(Box<KernelCall>),
+}
+
+impl Operation {
+    pub fn call_mut(&mut self) -> Option<&mut KernelCall> {
+        match self {
+            Self::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+}

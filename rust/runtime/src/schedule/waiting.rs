@@ -1,0 +1,98 @@
+//! The calls that block.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Flush, Job, Lane, Locked, Runtime, State};
+use crate::{Code, Fault};
+
+/// How long the main device may stand still before a thread that cannot drain it stops waiting.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// A download that comes in parts tells nobody of each, so the main device is looked at this often.
+const POLL: Duration = Duration::from_millis(2);
+
+impl State {
+    /// Whether the job cannot end unless the main device makes progress.
+    fn needs_frame(&self, job: &Job) -> bool {
+        let Some(queued) = self.jobs.get(job.id).filter(|_| !job.is_done()) else {
+            return false;
+        };
+        let recorded = &self.in_flight[Lane::Frame as usize].tasks;
+        let mut awaited = self.tasks.with_ancestors(queued.tasks.to_vec());
+        awaited.any(|task| self.tasks[task].lane == Lane::Frame)
+            || recorded.iter().any(|(owner, _)| *owner == Some(job.id))
+    }
+}
+
+impl Runtime {
+    /// Blocks until the job has ended. Only a thread that `may_drain` the main device can wait
+    /// for work on it; any other could deadlock with the thread that can. Such a thread does
+    /// wait for a job that only needs a result from that device, for as long as the device moves.
+    pub fn wait(self: &Arc<Self>, job: &Job, may_drain: bool) -> Result<(), Fault> {
+        let mut state = self.lock();
+        if self.has_device() && state.needs_frame(job) {
+            match may_drain {
+                true => state.drain_until_done(job),
+                false => state.wait_while_frame_moves(job)?,
+            }
+        }
+        while !job.is_done() {
+            state.wait_for_progress(PATIENCE);
+        }
+        Ok(())
+    }
+}
+
+impl Locked<'_> {
+    fn drain_until_done(&mut self, job: &Job) {
+        let runtime = self.runtime;
+        while !job.is_done() {
+            if !self.is_frame_busy() {
+                self.wait_for_progress(POLL);
+            }
+            if !job.is_done() {
+                self.unlocked(|| runtime.platform.run_frame(Flush::Drain));
+            }
+        }
+    }
+
+    fn wait_while_frame_moves(&mut self, job: &Job) -> Result<(), Fault> {
+        let completed = |state: &State| state.in_flight[Lane::Frame as usize].completed;
+        let mut last_move = (completed(self), Instant::now());
+        while self.needs_frame(job) {
+            if last_move.0 != completed(self) || !self.is_frame_busy() {
+                last_move = (completed(self), Instant::now());
+            }
+            if self.jobs[job.id].uses_frame || last_move.1.elapsed() >= PATIENCE {
+                let message = "wait() cannot finish a job that depends on BACKEND_FRAME from here, \
+                    only from the main thread; connect to the job's \"completed\" signal instead";
+                return Err(Fault::new(Code::Unavailable, message));
+            }
+            self.wait_for_progress(PATIENCE / 10);
+        }
+        Ok(())
+    }
+
+    /// Waits for the programs that the handed-over tasks need, and says how much to flush.
+    #[cold]
+    pub(super) fn prepare_handover(&mut self) -> Flush {
+        let tasks = std::mem::take(&mut self.handover).tasks;
+        let flush = if tasks.is_empty() {
+            Flush::Paced
+        } else {
+            Flush::All
+        };
+        if !self.compiling.is_empty() {
+            let awaited: Vec<_> = self.tasks.with_ancestors(tasks).collect();
+            let gates = self.compiling.values();
+            let gates = gates
+                .filter(|(gate, program)| program.lane == Lane::Frame && awaited.contains(gate));
+            for gate in gates.map(|(gate, _)| *gate).collect::<Vec<_>>() {
+                while self.tasks.is_queued(gate) && !self.is_stopped {
+                    self.wait_for_progress(PATIENCE);
+                }
+            }
+        }
+        flush
+    }
+}

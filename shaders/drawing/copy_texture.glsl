@@ -3,6 +3,10 @@
 
 // Copies a texture that the engine keeps drawing to, so that another backend can have it.
 
+#ifndef FORMAT
+#define FORMAT rgba32f
+#endif
+
 layout(local_size_x = 8, local_size_y = 8) in;
 
 layout(set = 0, binding = 0) uniform sampler2D source;

@@ -1,6 +1,8 @@
 extends CoreCase
 ## What works off the main thread.
 
+const EveryClass := preload("res://support/every_class.gd")
+
 
 func test_run_and_wait_on_several_workers():
 	var file = shader("add")
@@ -67,3 +69,33 @@ func test_a_kernel_from_a_worker_follows_its_shader_once_in_the_tree():
 	check(not kernel.shader.changed.is_connected(Callable(kernel, "_reload_shader")))
 	add(holder)
 	check(kernel.shader.changed.is_connected(Callable(kernel, "_reload_shader")))
+
+
+func test_a_scene_with_every_class_loads_and_instantiates_on_workers():
+	var path = "user://every_class.tscn"
+	var scene = EveryClass.packed()
+	equal(ResourceSaver.save(scene, path), OK)
+	ResourceLoader.load_threaded_request(path, "", true, ResourceLoader.CACHE_MODE_IGNORE)
+	var is_loading = func():
+		return (
+			ResourceLoader.load_threaded_get_status(path) == ResourceLoader.THREAD_LOAD_IN_PROGRESS
+		)
+	await until(func(): return not is_loading.call())
+	var loaded = ResourceLoader.load_threaded_get(path)
+	var top = add(await on_thread(loaded.instantiate))
+	check(EveryClass.is_whole(top))
+	top.get_node("ComputeKernel").dispatch()
+	equal(await contents(top.get_node("ComputeBuffer")), uints([3]))
+	DirAccess.remove_absolute(path)
+
+
+func test_a_view_that_a_worker_asks_for_shows_the_texture():
+	var work = func():
+		var field = ComputeTexture.new()
+		field.format = RenderingDevice.DATA_FORMAT_R8G8B8A8_UNORM
+		field.size = Vector3i(5, 3, 1)
+		return [field, field.get_texture()]
+	var made = await on_thread(work)
+	add(made[0])
+	equal(made[0].get_texture(), made[1])
+	equal(made[1].get_size(), Vector2(5, 3))

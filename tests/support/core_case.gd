@@ -55,3 +55,26 @@ func on_thread(work: Callable):
 	thread.start(work)
 	await until(func(): return not thread.is_alive())
 	return thread.wait_to_finish()
+
+
+## A figure of this process in bytes, or zero where the system does not tell.
+func memory(key):
+	var status = FileAccess.open("/proc/self/status", FileAccess.READ)
+	while status != null and not status.eof_reached():
+		var line = status.get_line()
+		if line.begins_with(key):
+			return line.to_int() * 1024
+	return 0
+
+
+## Skips the test unless [method leave_room] works here.
+func can_limit_memory():
+	if OS.get_name() != "Linux":
+		skip("it needs prlimit")
+	return OS.get_name() == "Linux"
+
+
+## Limits the address space of this process, or with zero lifts the limit.
+func leave_room(bytes):
+	var limit = memory("VmSize") + bytes if bytes else "unlimited"
+	equal(OS.execute("prlimit", ["--pid", str(OS.get_process_id()), "--as=%s:" % limit]), 0)

@@ -516,7 +516,11 @@ fn prepare(host: &dyn Host, label: &str, preparation: Preparation) -> Result<(),
         }
         Preparation::Fit(resource, fit) => runtime.lock().fit(resource, &fit),
         Preparation::Refresh(write) => write(),
-        Preparation::Create(_, Missing::Counter(buffer)) => host.add_counter(buffer),
+        Preparation::Create(_, Missing::Counter(buffer)) => {
+            host.add_counter(buffer)?;
+            runtime.lock().keep_counter(buffer);
+            Ok(())
+        }
         Preparation::Create(stage, Missing::Scratch(name)) => {
             stage
                 .workspace

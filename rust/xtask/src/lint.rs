@@ -8,7 +8,7 @@ use crate::godot::Godot;
 use crate::stage::{self, Profile};
 use crate::transcript::IDLE_LIMIT;
 use crate::workspace::{self, Workspace};
-use crate::{command, log, python, watchdog};
+use crate::{command, layers, log, python, watchdog};
 
 const GDTOOLKIT: &str = "gdtoolkit==4.5.0";
 
@@ -17,6 +17,10 @@ pub fn run(workspace: &Workspace, fix: bool) -> bool {
     let results = [
         ("clippy", clippy(workspace, fix)),
         ("rustfmt", rustfmt(workspace, fix)),
+        (
+            "layers",
+            layers::check(&workspace.root.join("rust/extension/src")),
+        ),
         ("gdformat", gdformat(workspace, fix)),
         ("gdlint", gdtoolkit(workspace, "gdlint", &[])),
         ("GDScript types", check_types(workspace)),

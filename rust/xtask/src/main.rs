@@ -10,6 +10,7 @@ mod export;
 mod godot;
 mod import;
 mod installation;
+mod layers;
 mod lint;
 mod log;
 mod options;

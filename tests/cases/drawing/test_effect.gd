@@ -91,6 +91,23 @@ func test_a_matrix_named_view_is_the_users_and_a_reload_keeps_it():
 	await shows(viewport, {Vector2i(2, 2): Color.GREEN})
 
 
+func test_shader_version_picks_the_code_and_is_saved():
+	if not can_store():
+		return
+	var image := "rgba16f) uniform image2D color_image"
+	var effect := ComputeEffect.new()
+	var file := RDShaderFile.new()
+	file.set_bytecode(compile("", "vec4(1, 0, 0, 1)", image).get_spirv(), "red")
+	file.set_bytecode(compile("", "vec4(0, 1, 0, 1)", image).get_spirv(), "green")
+	effect.shader_version = "red"
+	effect.shader = file
+	var viewport = viewport_with(effect)
+	await shows(viewport, {Vector2i(2, 2): Color.RED})
+	effect.shader_version = "green"
+	await shows(viewport, {Vector2i(2, 2): Color.GREEN})
+	equal(effect.duplicate().shader_version, &"green")
+
+
 func test_mistakes_in_the_filled_ports_are_named_once():
 	if not can_store():
 		return

@@ -2,6 +2,7 @@ extends RefCounted
 ## Random calls on a few nodes, each also applied to plain arrays. Every read must agree with them.
 
 const Caller := preload("caller.gd")
+const EveryClass := preload("res://support/every_class.gd")
 const ModelBuffer := preload("model_buffer.gd")
 const ModelKernel := preload("model_kernel.gd")
 const ModelTexture := preload("model_texture.gd")
@@ -16,9 +17,13 @@ const ACTIONS := {
 	use_texture = 50,
 	read = 160,
 	read_now = 10,
+	reprioritize = 25,
+	look = 20,
+	refuse_library_stage = 8,
 	cancel = 5,
 	free_node = 6,
 	start_thread = 5,
+	load_on_thread = 1,
 	pass_frame = 20,
 }
 
@@ -32,6 +37,7 @@ var library := {}
 ## The reads that have not been compared yet: the job, what it must give, whether it may be skipped.
 var reads := []
 var threads := []
+var every_class = EveryClass.packed()
 
 
 func _init(test_case):
@@ -92,6 +98,7 @@ func run_pipeline():
 		caller.assign(pipelines[0], "stages", [inner, some[0], inner] as Array[Node])
 		caller.assign(caller.pick(pipelines), "iterations", 1 + caller.below(3))
 		caller.assign(caller.pick(pipelines), "backend", caller.below(4))
+		caller.assign(caller.pick(pipelines), "priority", caller.below(5) - 2)
 	var pipeline = caller.pick(pipelines)
 	var order = _kernels_of(pipeline)
 	if order.all(func(kernel): return kernel.can_run()):
@@ -108,6 +115,7 @@ func run_library_stage():
 	var buffer = caller.pick(buffers)
 	var live = Array(buffer.live())
 	caller.assign(stage, "backend", caller.below(4))
+	caller.assign(stage, "priority", caller.below(5) - 2)
 	if type == "Sort":
 		caller.assign(stage, "keys", buffer.node)
 		caller.invoke(stage, "run")
@@ -127,6 +135,38 @@ func run_library_stage():
 	caller.invoke(stage, "run")
 	reads.append([caller.invoke(output, "read"), PackedInt64Array(expected), false])
 	output.free()
+
+
+## Points a library stage at the model's buffers, which a run would resize or sort.
+func _aim_library_stage():
+	var stage = caller.pick(library.values())
+	for property in ["keys", "input", "flags", "output"]:
+		if property in stage:
+			caller.assign(stage, property, caller.pick(buffers).node)
+	return stage
+
+
+## Neither call may change anything, so the model stays as it is.
+func look():
+	var stage = caller.pick([_aim_library_stage(), caller.pick(kernels).node] + pipelines)
+	caller.invoke(stage, "get_warnings")
+	if stage is ComputeKernel:
+		caller.invoke(stage, "warm_up")
+
+
+## The stage is sound, but the kernel after it has no shader.
+func refuse_library_stage():
+	var pipeline := ComputePipeline.new()
+	var empty := ComputeKernel.new()
+	caller.assign(pipeline, "stages", [_aim_library_stage(), empty] as Array[Node])
+	caller.refuse(pipeline, "run")
+	pipeline.free()
+	empty.free()
+
+
+func reprioritize():
+	if not caller.unfinished.is_empty():
+		caller.assign(caller.pick(caller.unfinished.values()), "priority", caller.below(9) - 4)
 
 
 func use_texture():
@@ -186,6 +226,13 @@ func start_thread():
 		caller.calls += 2
 
 
+func load_on_thread():
+	if threads.size() < 3:
+		threads.append(Thread.new())
+		threads[-1].start(_instantiate.bind(every_class))
+		caller.calls += 1
+
+
 func pass_frame():
 	await caller.pass_frame()
 	compare_reads()
@@ -213,6 +260,13 @@ static func _add_on_thread(amount, backend, cancels):
 	if cancels and job.error == ERR_SKIP:
 		return result == null
 	return result == {totals = PackedInt64Array([1 + amount, 2 + amount])}
+
+
+static func _instantiate(scene):
+	var top = scene.instantiate()
+	var is_whole = EveryClass.is_whole(top)
+	top.free()
+	return is_whole
 
 
 ## The enabled kernels that one run goes through, in order.

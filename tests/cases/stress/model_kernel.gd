@@ -14,7 +14,7 @@ void main() {
 	}
 }"""
 const CHANGES := {
-	rebind = 30, set_parameter = 30, set_backend = 20, toggle = 4, misuse = 6, reload = 1
+	rebind = 30, set_parameter = 30, set_backend = 20, set_priority = 15, toggle = 4, misuse = 6, reload = 1
 }
 
 var node := ComputeKernel.new()
@@ -57,6 +57,10 @@ func set_backend():
 	caller.assign(node, "backend", caller.below(4))
 
 
+func set_priority():
+	caller.assign(node, "priority", caller.below(5) - 2)
+
+
 func toggle():
 	caller.assign(node, "enabled", not caller.one_in(4))
 
@@ -81,6 +85,7 @@ func misuse():
 		["set_shader_parameter", "amount", Vector2.ONE],
 		["set_shader_parameter", "amont", 1],
 		["dispatch", -1],
+		["queue_dispatch", -1],
 		["dispatch_groups", 1 << 32],
 		["dispatch_indirect", null],
 	]
@@ -96,7 +101,7 @@ func dispatch():
 		caller.refuse(node, "dispatch")
 		return
 	var groups = 1 + caller.below(20)
-	match caller.below(5):
+	match caller.below(7):
 		0:
 			caller.invoke(node, "dispatch", groups * 7)
 			step(groups * 7)
@@ -109,6 +114,11 @@ func dispatch():
 			caller.invoke(node, "dispatch_indirect", counts)
 			counts.free()
 			step(groups * 8)
+		3, 4:
+			for _repeat in 1 + caller.below(3):
+				caller.test.equal(caller.invoke(node, "queue_dispatch"), OK)
+				run()
+				set_parameter()
 		_:
 			caller.invoke(node, "dispatch")
 			run()

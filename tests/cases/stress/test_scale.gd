@@ -12,16 +12,6 @@ func timeout_seconds():
 	return 240.0
 
 
-## A figure of this process in bytes, or zero where the system does not tell.
-func memory(key):
-	var status = FileAccess.open("/proc/self/status", FileAccess.READ)
-	while status != null and not status.eof_reached():
-		var line = status.get_line()
-		if line.begins_with(key):
-			return line.to_int() * 1024
-	return 0
-
-
 func pattern(megabytes):
 	var bytes = Crypto.new().generate_random_bytes(1024)
 	while bytes.size() < megabytes * MEGABYTE:
@@ -138,16 +128,9 @@ func test_more_than_a_resource_can_hold_is_refused(backend):
 	equal(totals.get_data(), uints([6]))
 
 
-## Limits the address space of this process.
-func leave_room(bytes):
-	var limit = memory("VmSize") + bytes if bytes else "unlimited"
-	equal(OS.execute("prlimit", ["--pid", str(OS.get_process_id()), "--as=%s:" % limit]), 0)
-
-
 # A GPU cannot be made to run out here: lavapipe grants memory that it lacks, and then crashes.
 func test_more_than_the_system_can_give_fails_the_job():
-	if OS.get_name() != "Linux":
-		skip("it needs prlimit")
+	if not can_limit_memory():
 		return
 	var totals = make_buffer([5])
 	var adder = make_adder(ComputeServer.BACKEND_CPU, totals)

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{Kind, Library, Links, Runner, Stage};
 use compute_nodes_runtime::data::Data;
-use compute_nodes_runtime::library::{Algorithm, Compact, Reduce, Reduction, Scan, Sort, THREADS, TILE};
+use compute_nodes_runtime::library::{
+    Algorithm, Compact, Reduce, Reduction, Scan, Sort, THREADS, TILE,
+};
 use compute_nodes_runtime::{Fault, ResourceId};
-use proptest::prelude::RngCore;
+use proptest::prelude::Rng;
 use proptest::test_runner::TestRng;
 
 use crate::seeded;
@@ -26,7 +28,11 @@ impl Tree {
     }
 
     fn run_once<A: Algorithm + 'static>(&self, algorithm: impl Fn() -> A + Send + Sync + 'static) {
-        let stage = Stage::for_one_call("Stage".into(), None, Kind::Library(Arc::new(Fixed(algorithm))));
+        let stage = Stage::for_one_call(
+            "Stage".into(),
+            None,
+            Kind::Library(Arc::new(Fixed(algorithm))),
+        );
         self.run(&Runner::new(stage)).unwrap();
     }
 }
@@ -133,7 +139,8 @@ fn compaction_is_a_filter() {
             tree.buffer(Data::Floats(&marks, 1)),
         );
         let counter = tree.buffer(Data::Longs(&[u32::MAX.into()]));
-        tree.runtime            .lock()
+        tree.runtime
+            .lock()
             .set_counter(data, Some(counter))
             .unwrap();
         tree.run_once(move || Compact {

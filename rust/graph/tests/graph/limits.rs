@@ -21,7 +21,11 @@ fn one_job_too_many_is_refused_as_busy_until_some_end() {
     let (runtime, buffer) = (&machine.tree.runtime, on_main_device(&machine, &[1; 8]));
     let read = || {
         let part = Part::Bytes { offset: 0, size: 4 };
-        runtime.lock().submit_read(buffer, part, 0).map(drop).map_err(|fault| fault.code)
+        runtime
+            .lock()
+            .submit_read(buffer, part, 0)
+            .map(drop)
+            .map_err(|fault| fault.code)
     };
 
     (0..MAX_JOBS).for_each(|_| read().unwrap());
@@ -36,7 +40,11 @@ fn a_panic_in_an_executor_fails_only_the_work_that_met_it() {
     let machine = Machine::start();
     for (bytes, code) in [(POISON, Some(Code::CantCreate)), (b"remedy", None)] {
         let buffer = on_main_device(&machine, bytes);
-        let started = machine.tree.runtime.lock().submit_read(buffer, Part::BYTES, 0);
+        let started = machine
+            .tree
+            .runtime
+            .lock()
+            .submit_read(buffer, Part::BYTES, 0);
         let (job, _) = started.unwrap();
         machine.wait(&job);
         assert_eq!(job.fault().map(|fault| fault.code), code);
@@ -54,10 +62,18 @@ fn a_panic_anywhere_on_a_worker_fails_its_job_and_leaves_the_lane_usable() {
         *machine.lanes.trap.lock() = Some(trap);
         let job = machine.dispatch(Lane::Background, (source, target), 1, 0);
         machine.wait(&job);
-        assert_eq!(job.fault().map(|fault| fault.code), Some(Code::CantCreate), "{trap:?}");
+        assert_eq!(
+            job.fault().map(|fault| fault.code),
+            Some(Code::CantCreate),
+            "{trap:?}"
+        );
 
         // A program that has failed stays failed, so another lane's stands in for a new one.
-        let lane = if trap == Trap::Compile { Lane::Cpu } else { Lane::Background };
+        let lane = if trap == Trap::Compile {
+            Lane::Cpu
+        } else {
+            Lane::Background
+        };
         let job = machine.dispatch(lane, (source, target), 1, 0);
         machine.wait(&job);
         assert_eq!(job.fault(), None, "{trap:?}");
@@ -70,7 +86,12 @@ fn contents_outlast_a_lack_of_memory() {
     let runtime = &machine.tree.runtime;
     machine.lanes.is_full.store(true, SeqCst);
     let buffer = on_main_device(&machine, b"kept");
-    let contents = || (machine.tree.read::<u8>(buffer), machine.lanes.live_storages.load(SeqCst));
+    let contents = || {
+        (
+            machine.tree.read::<u8>(buffer),
+            machine.lanes.live_storages.load(SeqCst),
+        )
+    };
     assert_eq!(contents(), (b"kept".into(), 0));
 
     machine.lanes.is_full.store(false, SeqCst);

@@ -9,8 +9,9 @@ use std::thread::JoinHandle;
 use compute_nodes_graph::Runner;
 use compute_nodes_runtime::data::Data;
 use compute_nodes_runtime::{
-    Binding, BlockingExecutor, Bytecode, Claim, Code, Count, Dispatch, Executable, Executor, Fault, Flush, FrameDriver, Job, Lane, Limits, Pattern, Piece,
-    Place, Platform, Program, ResourceId, Runtime, Shader, ShouldStop, Stamp, StorageId, StorageSpec, Transfer, serve,
+    Binding, BlockingExecutor, Bytecode, Claim, Code, Count, Dispatch, Executable, Executor, Fault,
+    Flush, FrameDriver, Job, Lane, Limits, Pattern, Piece, Place, Platform, Program, ResourceId,
+    Runtime, Shader, ShouldStop, Stamp, StorageId, StorageSpec, Transfer, serve,
 };
 use parking_lot::{Condvar, Mutex};
 
@@ -93,7 +94,12 @@ struct Memory {
 
 impl Memory {
     fn new(lane: Lane, controls: Lanes) -> Self {
-        Self { lane, controls, storages: HashMap::new(), downloads: Vec::new() }
+        Self {
+            lane,
+            controls,
+            storages: HashMap::new(),
+            downloads: Vec::new(),
+        }
     }
 
     fn rows(&self, Place { storage, region }: Place) -> Vec<u8> {
@@ -130,7 +136,12 @@ impl Executor for Memory {
         self.controls.live_storages.fetch_sub(1, SeqCst);
     }
 
-    fn clear(&mut self, storage: StorageId, range: Range<usize>, pattern: Pattern) -> Result<(), Fault> {
+    fn clear(
+        &mut self,
+        storage: StorageId,
+        range: Range<usize>,
+        pattern: Pattern,
+    ) -> Result<(), Fault> {
         pattern.fill(&mut self.storages.get_mut(&storage).unwrap()[range]);
         Ok(())
     }
@@ -162,7 +173,9 @@ impl Executor for Memory {
             panic!("the kernel has two buffers");
         };
         let size = match piece.count {
-            Count::Live(counter) => self.pairs(counter)[0][0].min(dispatch.launch.geometry.capacity),
+            Count::Live(counter) => {
+                self.pairs(counter)[0][0].min(dispatch.launch.geometry.capacity)
+            }
             _ => piece.guard[0],
         };
         let amount = bytemuck::pod_read_unaligned(&dispatch.push_constants[..4]);
@@ -266,10 +279,19 @@ impl Machine {
         let lanes = Lanes::default();
         let runtime = Runtime::new(Lane::ALL.map(|_| Ok(limits)), Box::new(lanes.clone()));
         let driver = FrameDriver::new(runtime.clone(), Memory::new(Lane::Frame, lanes.clone()));
-        *lanes.frame.lock() = Some(Frame { runtime: runtime.clone(), driver, recorded: 0 });
+        *lanes.frame.lock() = Some(Frame {
+            runtime: runtime.clone(),
+            driver,
+            recorded: 0,
+        });
         let tree = Tree::new(runtime);
         let kernel = tree.add_kernel(None, "Kernel", &SHADER);
-        Self { lanes, tree, kernel, claim: Claim::default() }
+        Self {
+            lanes,
+            tree,
+            kernel,
+            claim: Claim::default(),
+        }
     }
 
     pub fn raw_buffer(&self) -> ResourceId {
@@ -281,7 +303,9 @@ impl Machine {
         std::array::from_fn(|_| {
             let (buffer, layout) = (self.raw_buffer(), &SHADER.signature.ports[1].layout);
             let mut state = self.tree.runtime.lock();
-            state.adopt(buffer, layout.as_ref().unwrap(), &self.claim).unwrap();
+            state
+                .adopt(buffer, layout.as_ref().unwrap(), &self.claim)
+                .unwrap();
             state.set_count(buffer, count).unwrap();
             buffer
         })
@@ -291,17 +315,33 @@ impl Machine {
         self.buffers_of(1)
     }
 
-    pub fn try_dispatch(&self, lane: Lane, (source, age, target): (ResourceId, usize, ResourceId), amount: u32, priority: i32) -> Result<Arc<Job>, Fault> {
+    pub fn try_dispatch(
+        &self,
+        lane: Lane,
+        (source, age, target): (ResourceId, usize, ResourceId),
+        amount: u32,
+        priority: i32,
+    ) -> Result<Arc<Job>, Fault> {
         bind(&self.kernel, "source", source, age);
         bind(&self.kernel, "target", target, 0);
-        self.tree.set_parameter(&self.kernel, "amount", amount.into());
-        self.kernel.stage.change_options(|options| options.lane = Some(lane));
+        self.tree
+            .set_parameter(&self.kernel, "amount", amount.into());
+        self.kernel
+            .stage
+            .change_options(|options| options.lane = Some(lane));
         self.kernel.stage.set_priority(priority);
         self.tree.run(&self.kernel)
     }
 
-    pub fn dispatch(&self, lane: Lane, (source, target): (ResourceId, ResourceId), amount: u32, priority: i32) -> Arc<Job> {
-        self.try_dispatch(lane, (source, 0, target), amount, priority).unwrap()
+    pub fn dispatch(
+        &self,
+        lane: Lane,
+        (source, target): (ResourceId, ResourceId),
+        amount: u32,
+        priority: i32,
+    ) -> Arc<Job> {
+        self.try_dispatch(lane, (source, 0, target), amount, priority)
+            .unwrap()
     }
 
     pub fn wait(&self, job: &Job) {
@@ -318,7 +358,9 @@ impl Machine {
 
     pub fn wait_until_braked(&self) {
         let mut brakes = self.lanes.brakes.lock();
-        self.lanes.brakes_changed.wait_while(&mut brakes, |(_, is_met)| !*is_met);
+        self.lanes
+            .brakes_changed
+            .wait_while(&mut brakes, |(_, is_met)| !*is_met);
     }
 
     pub fn release(&self, is_meant: impl Fn(&Brake) -> bool) {

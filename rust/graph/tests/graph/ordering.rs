@@ -25,8 +25,14 @@ fn the_highest_priority_goes_first_and_what_it_waits_for_inherits_it() {
     let machine = Machine::start();
     occupy(&machine);
     let [source, a, b, c, d] = machine.buffers();
-    let queue = |buffers, amount, priority| machine.dispatch(Lane::Background, buffers, amount, priority);
-    let jobs = [queue((source, a), 1, 0), queue((source, b), 2, -1), queue((source, c), 3, 1), queue((b, d), 4, 2)];
+    let queue =
+        |buffers, amount, priority| machine.dispatch(Lane::Background, buffers, amount, priority);
+    let jobs = [
+        queue((source, a), 1, 0),
+        queue((source, b), 2, -1),
+        queue((source, c), 3, 1),
+        queue((b, d), 4, 2),
+    ];
     assert_eq!(order_after_release(&machine, &jobs), [2, 4, 3, 1]);
 }
 
@@ -35,7 +41,8 @@ fn a_priority_can_be_raised_and_lowered_while_the_job_waits() {
     let machine = Machine::start();
     occupy(&machine);
     let [source, a, b, c] = machine.buffers();
-    let jobs = [(a, 1), (b, 2), (c, 3)].map(|(target, amount)| machine.dispatch(Lane::Background, (source, target), amount, 0));
+    let jobs = [(a, 1), (b, 2), (c, 3)]
+        .map(|(target, amount)| machine.dispatch(Lane::Background, (source, target), amount, 0));
     machine.tree.runtime.lock().set_priority(&jobs[0], -1);
     machine.tree.runtime.lock().set_priority(&jobs[2], 1);
     assert_eq!(order_after_release(&machine, &jobs), [3, 2, 1]);
@@ -63,14 +70,18 @@ fn a_compile_holds_up_only_the_work_that_needs_it() {
     let compiling = machine.dispatch(Lane::Cpu, (source, late), 2, 0);
     let following = machine.dispatch(Lane::Frame, (late, follower), 3, 0);
     machine.wait(&machine.dispatch(Lane::Frame, (source, early), 4, 0));
-    assert_eq!(order_after_release(&machine, &[compiling, following]), [4, 2, 3]);
+    assert_eq!(
+        order_after_release(&machine, &[compiling, following]),
+        [4, 2, 3]
+    );
 }
 
 #[test]
 fn a_cancel_spreads_to_readers_and_stops_at_an_overwrite() {
     let machine = Machine::start();
     occupy(&machine);
-    let [source, cancelled, reader, far_reader, unrelated, fresh]: [ResourceId; 6] = machine.buffers();
+    let [source, cancelled, reader, far_reader, unrelated, fresh]: [ResourceId; 6] =
+        machine.buffers();
     let queue = |lane, buffers| machine.dispatch(lane, buffers, 1, 0);
     let mut jobs = vec![
         queue(Lane::Background, (source, cancelled)),
@@ -82,7 +93,10 @@ fn a_cancel_spreads_to_readers_and_stops_at_an_overwrite() {
     jobs.push(queue(Lane::Background, (cancelled, fresh)));
     machine.tree.runtime.lock().cancel(&jobs[0]);
     order_after_release(&machine, &jobs);
-    let codes: Vec<_> = jobs.iter().map(|job| job.fault().map(|fault| fault.code)).collect();
+    let codes: Vec<_> = jobs
+        .iter()
+        .map(|job| job.fault().map(|fault| fault.code))
+        .collect();
     let skipped = Some(Code::Skipped);
     assert_eq!(codes, [skipped, skipped, skipped, None, None]);
 }

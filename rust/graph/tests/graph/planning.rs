@@ -29,10 +29,27 @@ impl Library for Chosen {
     fn algorithm(&self, _: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         let Self(number, [input, other, output]) = *self;
         Ok(match number {
-            0 => Box::new(Scan { input, output, inclusive: true }),
-            1 => Box::new(Reduce { input, field: String::new(), operation: Reduction::Sum, output }),
-            2 => Box::new(Sort { keys: input, values: Some(other), descending: false }),
-            _ => Box::new(Compact { input, flags: other, output }),
+            0 => Box::new(Scan {
+                input,
+                output,
+                inclusive: true,
+            }),
+            1 => Box::new(Reduce {
+                input,
+                field: String::new(),
+                operation: Reduction::Sum,
+                output,
+            }),
+            2 => Box::new(Sort {
+                keys: input,
+                values: Some(other),
+                descending: false,
+            }),
+            _ => Box::new(Compact {
+                input,
+                flags: other,
+                output,
+            }),
         })
     }
 }
@@ -40,7 +57,12 @@ impl Library for Chosen {
 /// The kind of each stage, its buffers, and whether it is enabled.
 type Stages = Vec<(usize, [usize; 3], bool)>;
 
-fn build(tree: &Tree, shaders: &[Arc<Shader>], lengths: &[usize], stages: &Stages) -> (Runner, Vec<ResourceId>) {
+fn build(
+    tree: &Tree,
+    shaders: &[Arc<Shader>],
+    lengths: &[usize],
+    stages: &Stages,
+) -> (Runner, Vec<ResourceId>) {
     let pipeline = tree.add_pipeline(None, "Pipeline");
     let add_buffer = |(index, length): (usize, &usize)| {
         let numbers: Vec<i32> = (1..=*length as i32).collect();
@@ -55,14 +77,20 @@ fn build(tree: &Tree, shaders: &[Arc<Shader>], lengths: &[usize], stages: &Stage
     for &(kind, chosen, enabled) in stages {
         let chosen = chosen.map(|index| buffers[index]);
         let stage = match kind.checked_sub(4) {
-            None => tree.add_stage(Some(&pipeline), "Library", Kind::Library(Arc::new(Chosen(kind, chosen)))),
+            None => tree.add_stage(
+                Some(&pipeline),
+                "Library",
+                Kind::Library(Arc::new(Chosen(kind, chosen))),
+            ),
             Some(index) => {
                 let kernel = tree.add_kernel(Some(&pipeline), "Kernel", &shaders[index]);
                 bind(&kernel, "values", chosen[0], 0);
                 kernel
             }
         };
-        stage.stage.change_options(|options| options.enabled = enabled);
+        stage
+            .stage
+            .change_options(|options| options.enabled = enabled);
     }
     (pipeline, buffers)
 }
@@ -80,7 +108,14 @@ fn planning_changes_nothing_and_foretells_whether_a_run_is_refused() {
     // One tree, so that the library's kernels are compiled once.
     let tree = Tree::with_no_device();
     let (refused, accepted) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
-    let stages = vec((0..7_usize, [0..BUFFERS, 0..BUFFERS, 0..BUFFERS], prop::bool::weighted(0.8)), 1..5);
+    let stages = vec(
+        (
+            0..7_usize,
+            [0..BUFFERS, 0..BUFFERS, 0..BUFFERS],
+            prop::bool::weighted(0.8),
+        ),
+        1..5,
+    );
     let check = |(lengths, stages): (Vec<usize>, Stages)| {
         let (pipeline, buffers) = build(&tree, &shaders, &lengths, &stages);
         let before = snapshot(&tree, &buffers);
@@ -105,8 +140,13 @@ fn planning_changes_nothing_and_foretells_whether_a_run_is_refused() {
         }
         Ok(())
     };
-    seeded(300).run(&(vec(0..6_usize, BUFFERS), stages), check).unwrap();
-    assert!(refused.get() > 50 && accepted.get() > 50, "{refused:?} {accepted:?}");
+    seeded(300)
+        .run(&(vec(0..6_usize, BUFFERS), stages), check)
+        .unwrap();
+    assert!(
+        refused.get() > 50 && accepted.get() > 50,
+        "{refused:?} {accepted:?}"
+    );
 }
 
 #[test]
@@ -114,8 +154,14 @@ fn a_plan_gives_every_problem_at_once() {
     let tree = Tree::with_no_device();
     let pipeline = tree.add_pipeline(None, "Pipeline");
     let shader = kernel_over("int");
-    let [first, sound, last] = ["First", "Sound", "Last"].map(|name| tree.add_kernel(Some(&pipeline), name, &shader));
-    bind(&sound, "values", tree.add_buffer(None, "Buffer", Data::Ints(&[1])), 0);
+    let [first, sound, last] =
+        ["First", "Sound", "Last"].map(|name| tree.add_kernel(Some(&pipeline), name, &shader));
+    bind(
+        &sound,
+        "values",
+        tree.add_buffer(None, "Buffer", Data::Ints(&[1])),
+        0,
+    );
     let description = Description::of(&tree, &pipeline.stage);
     let plan = Plan::new(&description, &tree.runtime, tree.runtime.devices(), None);
     let blamed: Vec<_> = plan.problems.iter().map(|problem| problem.stage).collect();

@@ -168,7 +168,7 @@ impl Model {
                 );
             }
             Call::CopyFrom(_) | Call::Lend | Call::Tick { .. } => {}
- Call::Hurry(..) | Call::Hold(_) | Call::Release(_) => {}
+            Call::Hurry(..) | Call::Hold(_) | Call::Release(_) => {}
         }
         Some(Vec::new())
     }
@@ -186,7 +186,11 @@ impl Subject {
     fn new() -> Self {
         let machine = Machine::start();
         machine.hold(Brake::Compiler);
-        Self { buffers: machine.buffers_of(0), machine, jobs: Vec::new() }
+        Self {
+            buffers: machine.buffers_of(0),
+            machine,
+            jobs: Vec::new(),
+        }
     }
 
     fn apply(&self, buffer: usize, call: &Call) -> Result<Option<Started>, Fault> {
@@ -213,9 +217,17 @@ impl Subject {
                 self.machine.release(|brake| *brake == Brake::Compiler);
                 state.lend(id)?;
             }
-            Call::Dispatch { lane, source, age, amount, priority } => {
+            Call::Dispatch {
+                lane,
+                source,
+                age,
+                amount,
+                priority,
+            } => {
                 drop(state);
-                let job = self.machine.try_dispatch(lane, (id_of(source), age, id), amount, priority)?;
+                let job =
+                    self.machine
+                        .try_dispatch(lane, (id_of(source), age, id), amount, priority)?;
                 return Ok(Some((job, None)));
             }
             Call::Hurry(back, priority) => {
@@ -240,7 +252,9 @@ impl Subject {
             }
             Call::Tick { drain } => {
                 drop(state);
-                self.machine.lanes.run_frame(if drain { Flush::Drain } else { Flush::Paced });
+                self.machine
+                    .lanes
+                    .run_frame(if drain { Flush::Drain } else { Flush::Paced });
             }
         }
         Ok(None)
@@ -249,13 +263,18 @@ impl Subject {
     fn finish(&self, (job, reading): Started) -> Vec<u32> {
         self.machine.wait(&job);
         assert_eq!(job.fault(), None);
-        reading.map_or(Vec::new(), |reading| self.machine.tree.finish((job, reading)))
+        reading.map_or(Vec::new(), |reading| {
+            self.machine.tree.finish((job, reading))
+        })
     }
 
     /// Drops the buffers, and gives the storages that the lanes never release.
     fn leaked_storages(self) -> usize {
         self.machine.tree.free_buffers();
-        let (lanes, deadline) = (&self.machine.lanes, Instant::now() + Duration::from_secs(10));
+        let (lanes, deadline) = (
+            &self.machine.lanes,
+            Instant::now() + Duration::from_secs(10),
+        );
         while lanes.live_storages.load(SeqCst) > 0 && Instant::now() < deadline {
             lanes.run_frame(Flush::Drain);
             std::thread::yield_now();
@@ -313,5 +332,7 @@ fn check(mut calls: Vec<(usize, Call)>) -> Result<(), TestCaseError> {
 
 #[test]
 fn random_calls_across_lanes_match_plain_vectors() {
-    seeded(600).run(&vec((0..BUFFERS, calls()), 1..80), check).unwrap();
+    seeded(600)
+        .run(&vec((0..BUFFERS, calls()), 1..80), check)
+        .unwrap();
 }

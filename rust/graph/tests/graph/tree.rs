@@ -63,7 +63,11 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(runtime: Arc<Runtime>) -> Self {
-        Self { runtime, entries: Mutex::default(), handles: Mutex::default() }
+        Self {
+            runtime,
+            entries: Mutex::default(),
+            handles: Mutex::default(),
+        }
     }
 
     /// Everything runs on the real CPU backend.
@@ -72,11 +76,20 @@ impl Tree {
         Self::new(Runtime::new(devices, Box::new(NoDevice)))
     }
 
-    fn add(&self, parent: Option<&Runner>, name: &str, make: impl FnOnce(NodeId) -> Node) -> NodeId {
+    fn add(
+        &self,
+        parent: Option<&Runner>,
+        name: &str,
+        make: impl FnOnce(NodeId) -> Node,
+    ) -> NodeId {
         let mut entries = self.entries.lock();
         let id = NodeId(entries.len() as i64 + 1);
         parent.inspect(|parent| parent.stage.touch());
-        entries.push(Entry { name: name.into(), parent: parent.map(|parent| parent.stage.node), node: make(id) });
+        entries.push(Entry {
+            name: name.into(),
+            parent: parent.map(|parent| parent.stage.node),
+            node: make(id),
+        });
         id
     }
 
@@ -91,7 +104,9 @@ impl Tree {
 
     pub fn add_kernel(&self, parent: Option<&Runner>, name: &str, shader: &Arc<Shader>) -> Runner {
         let kernel = self.add_stage(parent, name, Kind::kernel());
-        kernel.stage.set_shader(Some(Ok(shader.clone())), String::new());
+        kernel
+            .stage
+            .set_shader(Some(Ok(shader.clone())), String::new());
         kernel
     }
 
@@ -100,7 +115,9 @@ impl Tree {
         let (id, resource) = (handle.id(), Resource::Buffer(handle.id()));
         self.runtime.lock().set_data(id, &data).unwrap();
         self.handles.lock().push(handle);
-        let node = self.add(parent, name, |_| Node::Resource(resource.clone(), Arc::default()));
+        let node = self.add(parent, name, |_| {
+            Node::Resource(resource.clone(), Arc::default())
+        });
         parent.inspect(|parent| parent.stage.add_resource(node, name, resource));
         id
     }
@@ -111,9 +128,15 @@ impl Tree {
     }
 
     pub fn set_parameter(&self, stage: &Runner, name: &str, value: i64) {
-        let given = Given { value: Value::Int(value), original: None };
+        let given = Given {
+            value: Value::Int(value),
+            original: None,
+        };
         let declared = Declarations::of(self, &stage.stage);
-        stage.stage.set_parameter(self, declared, name, Some(given)).unwrap();
+        stage
+            .stage
+            .set_parameter(self, declared, name, Some(given))
+            .unwrap();
     }
 
     pub fn run(&self, stage: &Runner) -> Result<Arc<Job>, Fault> {
@@ -135,7 +158,10 @@ impl Tree {
     }
 
     fn entry<R>(&self, node: NodeId, get: impl FnOnce(&Entry) -> R) -> Option<R> {
-        self.entries.lock().get((node.0 as usize).checked_sub(1)?).map(get)
+        self.entries
+            .lock()
+            .get((node.0 as usize).checked_sub(1)?)
+            .map(get)
     }
 }
 
@@ -169,16 +195,21 @@ impl Scene for Tree {
 
     fn children(&self, node: NodeId) -> Vec<NodeId> {
         let entries = self.entries.lock();
-        let own = (1..).zip(&*entries).filter(|(_, entry)| entry.parent == Some(node));
+        let own = (1..)
+            .zip(&*entries)
+            .filter(|(_, entry)| entry.parent == Some(node));
         own.map(|(id, _)| NodeId(id)).collect()
     }
 
     fn at_path(&self, from: NodeId, path: &str) -> Option<NodeId> {
-        self.children(from).into_iter().find(|child| self.name(*child) == path)
+        self.children(from)
+            .into_iter()
+            .find(|child| self.name(*child) == path)
     }
 
     fn name(&self, node: NodeId) -> String {
-        self.entry(node, |entry| entry.name.clone()).unwrap_or_default()
+        self.entry(node, |entry| entry.name.clone())
+            .unwrap_or_default()
     }
 
     fn class(&self, node: NodeId) -> Option<String> {

@@ -1,8 +1,8 @@
 //! Where ports and parameters find their values, and how large a dispatch is.
 
 use compute_nodes_graph::{Preferences, Request, Runner, Size, Survey};
-use compute_nodes_runtime::data::Data;
 use compute_nodes_runtime::Code;
+use compute_nodes_runtime::data::Data;
 
 use crate::seeded;
 use crate::tree::{Tree, bind, shader};
@@ -30,8 +30,12 @@ fn a_port_takes_its_own_binding_then_a_pipelines_then_the_nearest_node_of_its_na
     let kernel = tree.add_kernel(Some(&inner), "Add", &shader(ADD));
     tree.set_parameter(&kernel, "amount", 1);
     let mut buffers = Vec::new();
-    let steps: [(Option<&Runner>, Option<&Runner>); 4] =
-        [(Some(&outer), None), (Some(&inner), None), (None, Some(&outer)), (None, Some(&kernel))];
+    let steps: [(Option<&Runner>, Option<&Runner>); 4] = [
+        (Some(&outer), None),
+        (Some(&inner), None),
+        (None, Some(&outer)),
+        (None, Some(&kernel)),
+    ];
     for (parent, binder) in steps {
         let buffer = tree.add_buffer(parent, "BoidData", Data::Ints(&[0]));
         binder.inspect(|binder| bind(binder, "boid_data", buffer, 0));
@@ -50,7 +54,8 @@ fn a_parameter_comes_from_the_nearest_stage_that_sets_it() {
     let outer = tree.add_pipeline(None, "Outer");
     let values = tree.add_buffer(Some(&outer), "BoidData", Data::Ints(&[0]));
     let inner = tree.add_pipeline(Some(&outer), "Inner");
-    let [_, second, _] = [&inner, &inner, &outer].map(|parent| tree.add_kernel(Some(parent), "Add", &shader(ADD)));
+    let [_, second, _] =
+        [&inner, &inner, &outer].map(|parent| tree.add_kernel(Some(parent), "Add", &shader(ADD)));
     for (stage, amount) in [(&second, 100), (&inner, 10), (&outer, 1)] {
         tree.set_parameter(stage, "amount", amount);
     }
@@ -65,7 +70,9 @@ fn a_previous_port_reads_what_the_last_iteration_wrote() {
     let cells = tree.add_buffer(Some(&pipeline), "Cells", Data::Ints(&[1, 3]));
     tree.runtime.lock().set_history(cells, 1).unwrap();
     tree.add_kernel(Some(&pipeline), "Double", &shader(DOUBLE));
-    pipeline.stage.change_pipeline(|settings| settings.iterations = 3);
+    pipeline
+        .stage
+        .change_pipeline(|settings| settings.iterations = 3);
     tree.run(&pipeline).unwrap();
     assert_eq!(tree.read::<i32>(cells), [8, 24]);
 }
@@ -101,7 +108,9 @@ fn a_dispatch_covers_its_size_with_whole_workgroups_and_touches_no_more() {
         assert_eq!(tree.read::<i32>(buffer), expected.collect::<Vec<_>>());
         Ok(())
     };
-    seeded(100).run(&(1..70_usize, proptest::option::of(0..80_usize)), check).unwrap();
+    seeded(100)
+        .run(&(1..70_usize, proptest::option::of(0..80_usize)), check)
+        .unwrap();
 }
 
 #[test]
@@ -112,7 +121,10 @@ fn outputs_of_different_sizes_give_no_automatic_size() {
     let right = tree.add_buffer(Some(&pipeline), "Right", Data::Ints(&[0; 5]));
     tree.add_kernel(Some(&pipeline), "Fill", &shader(TWO_OUTPUTS));
     let fault = tree.run(&pipeline).err().unwrap();
-    assert!(fault.message.ends_with("\"left\" 3, \"right\" 5"), "{fault}");
+    assert!(
+        fault.message.ends_with("\"left\" 3, \"right\" 5"),
+        "{fault}"
+    );
 
     tree.runtime.lock().set_count(right, 3).unwrap();
     tree.run(&pipeline).unwrap();

@@ -62,8 +62,8 @@ impl Algorithm for Compact {
         })?;
         recipe.check_covers(flags, input)?;
         recipe.shape_of(output)?;
-        let counter = Role("the output's counter", recipe.require_counter(self.output)?);
         let live = recipe.live(self.input)?;
+        let counter = Role("the output's counter", recipe.require_counter(self.output)?);
         recipe.check_not_counter(output, input)?;
         if counter.1 == self.input || counter.1 == self.flags {
             return Err(Fault::invalid(

@@ -169,6 +169,15 @@ impl<'a, 'b> Recipe<'a, 'b> {
         if let Some(counter) = self.preview.counter_of(buffer) {
             return Ok(counter);
         }
+        // An earlier stage may take the counter away in every run, as a scan into the buffer does.
+        let made = self
+            .shape(buffer)?
+            .buffer()
+            .and_then(|shape| shape.made_counter);
+        if let Some(counter) = made.filter(|counter| self.shape(*counter).is_ok()) {
+            self.fit(buffer, Fit::Counter(Some(counter)))?;
+            return Ok(counter);
+        }
         let counter = self.preview.imagine_buffer("its counter");
         self.preview
             .fit(counter, &Fit::Retype(Arc::new(words()), 1))?;

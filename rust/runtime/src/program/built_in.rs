@@ -141,11 +141,7 @@ mod tests {
             &B::ROWS,
         ];
         for kernel in ALL {
-            let form = BuiltInForm {
-                defines: "#define FORMAT r32f\n#define IMAGE image2D\n#define PLACE ivec2".into(),
-                ..BuiltInForm::plain(kernel)
-            };
-            let shader = form.shader().unwrap();
+            let shader = BuiltInForm::plain(kernel).shader().unwrap();
             let ports = shader.interface().ports.iter().enumerate();
             let stores = ports.filter(|(_, port)| port.access.stores);
             let stores: Vec<_> = stores.map(|(index, _)| index).collect();

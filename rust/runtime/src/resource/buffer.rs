@@ -302,4 +302,11 @@ impl State {
         }
         Ok(())
     }
+
+    /// Notes that the buffer's counter was made for it.
+    pub fn keep_counter(&mut self, id: ResourceId) {
+        if let Some(counter) = self.counter_of(id) {
+            self.buffer_mut(id).made_counter = Some(counter);
+        }
+    }
 }

@@ -89,7 +89,9 @@ impl<'a> Preview<'a> {
     /// Differs between two moments at which these resources have other shapes.
     pub fn digest(&self, resources: &[ResourceId]) -> u64 {
         let mut hasher = DefaultHasher::new();
-        for shape in resources.iter().filter_map(|id| self.shape(*id).ok()) {
+        // Each iteration imagines its own scratch memory, so that would never seem to settle.
+        let real = resources.iter().filter(|id| self.real.shape(**id).is_ok());
+        for shape in real.filter_map(|id| self.shape(*id).ok()) {
             let layout = shape.layout().map(|layout| layout.to_string());
             let counter = shape.buffer().and_then(|buffer| buffer.counter);
             (shape.byte_size, layout, counter, shape.texture()).hash(&mut hasher);

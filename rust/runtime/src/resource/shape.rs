@@ -17,6 +17,8 @@ pub struct BufferShape {
     pub layout: Option<Arc<Layout>>,
     pub count: usize,
     pub counter: Option<ResourceId>,
+    /// The counter that a stage had made for it, which it gets back when it needs one again.
+    pub(crate) made_counter: Option<ResourceId>,
     /// Whether the layout was only inferred from data, so that a port may convert it.
     pub(crate) is_inferred: bool,
     pub(crate) declared: Option<Type>,

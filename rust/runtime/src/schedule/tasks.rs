@@ -55,6 +55,19 @@ impl Rank {
             is_foreground: on_cpu(Lane::Cpu),
         }
     }
+
+    /// The rank of a task of this kind once a task of rank `waiting` waits for it. Dispatches take
+    /// on the priority alone: a long background job that one `FRAME` stage reads must not get
+    /// ahead of all the others.
+    #[inline]
+    fn inherit(self, kind: TaskKind, waiting: Self) -> Self {
+        let takes_all = kind != TaskKind::Dispatches;
+        Self {
+            is_frame: self.is_frame || takes_all && waiting.is_frame,
+            priority: self.priority.max(waiting.priority),
+            is_foreground: self.is_foreground || takes_all && waiting.is_foreground,
+        }
+    }
 }
 
 pub(crate) struct Task {
@@ -64,7 +77,7 @@ pub(crate) struct Task {
     pub commands: Vec<Command>,
     pub job: Option<JobId>,
     pub own_rank: Rank,
-    /// The greatest of its own and those of the tasks that wait for it.
+    /// Its own, with what it inherits from the tasks that wait for it.
     rank: Rank,
     /// Rises with each task. Only the newest is ever added to, so there is no cycle.
     number: u64,
@@ -172,15 +185,15 @@ impl Tasks {
             return;
         }
         first.after.push(task);
-        let (had, is_supply) = (first.rank, first.kind == TaskKind::Supply);
+        let (had, kind) = (first.rank, first.kind);
         let second = &mut self.all[task];
         second.before.push(earlier);
         second.unmet += 1;
         let (rank, is_brief) = (second.rank, second.kind == TaskKind::Brief);
-        if had < rank {
+        if had.inherit(kind, rank) != had {
             self.raise(earlier, rank);
         }
-        if is_brief && is_supply {
+        if is_brief && kind == TaskKind::Supply {
             self.hurry(earlier);
         }
     }
@@ -247,14 +260,18 @@ impl Tasks {
         self.walk_back(id, |tasks, id| {
             let task = &tasks[id];
             let inherited = task.after.iter().map(|next| tasks[*next].rank);
-            let rank = inherited.fold(task.own_rank, Rank::max);
+            let rank = inherited.fold(task.own_rank, |rank, waiting| {
+                rank.inherit(task.kind, waiting)
+            });
             (rank != task.rank).then_some((task.kind, rank))
         });
     }
 
     fn raise(&mut self, id: TaskId, rank: Rank) {
         self.walk_back(id, |tasks, id| {
-            (tasks[id].rank < rank).then_some((tasks[id].kind, rank))
+            let task = &tasks[id];
+            let raised = task.rank.inherit(task.kind, rank);
+            (raised != task.rank).then_some((task.kind, raised))
         });
     }
 

@@ -1,0 +1,54 @@
+extends RefCounted
+## A scene with one of each of the add-on's nodes and resources, for loading on threads.
+
+const ADD := preload("res://shaders/add.glsl")
+const TINT := preload("res://shaders/drawing/tint.glsl")
+const VIEWS := ["ComputeView2D", "ComputeView2DArray", "ComputeView3D"]
+
+
+static func node_classes():
+	var classes = Array(ClassDB.get_inheriters_from_class("Node"))
+	return classes.filter(
+		func(type):
+			return type.begins_with("Compute") and ClassDB.get_parent_class(type) == "Node"
+	)
+
+
+static func packed():
+	var top = Node.new()
+	for type in node_classes():
+		_add(top, ClassDB.instantiate(type), type)
+	top.get_node("ComputeBuffer").count = 1
+	var kernel = top.get_node("ComputeKernel")
+	kernel.shader = ADD
+	kernel.set_shader_parameter("amount", 3)
+	kernel.bind("totals", top.get_node("ComputeBuffer"))
+	for type in VIEWS.size():
+		var field = _add(top, ComputeTexture.new(), VIEWS[type])
+		field.type = type
+		field.get_texture()
+	var effect = ComputeEffect.new()
+	effect.shader = TINT
+	effect.enabled = false
+	var compositor = Compositor.new()
+	compositor.compositor_effects = [effect]
+	top.set_meta("compositor", compositor)
+	var scene = PackedScene.new()
+	scene.pack(top)
+	top.free()
+	return scene
+
+
+static func is_whole(top):
+	return (
+		node_classes().all(func(type): return top.get_node(NodePath(type)).is_class(type))
+		and VIEWS.all(func(type): return top.get_node(type).view.is_class(type))
+		and top.get_meta("compositor").compositor_effects[0].shader != null
+	)
+
+
+static func _add(top, node, node_name):
+	node.name = node_name
+	top.add_child(node)
+	node.owner = top
+	return node

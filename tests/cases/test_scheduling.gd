@@ -51,6 +51,21 @@ func test_what_an_urgent_job_waits_for_inherits_its_priority():
 	check(not long.is_done())
 
 
+func test_a_read_passes_on_only_a_priority_that_was_set():
+	var hashes = make_buffer()
+	var long = await start_blocker(hashes)
+	long.priority = -2
+	var read = hashes.read(0, 1)
+	var adder = make_adder(BACKGROUND, make_buffer(1))
+	adder.priority = -1
+	equal(await adder.dispatch().wait_async(), true)
+	read.priority = 0
+	var held = adder.dispatch()
+	var progress = long.get_progress()
+	await until(func(): return long.get_progress() > progress)
+	check(not held.is_done())
+
+
 func test_a_nested_stage_takes_the_priority_of_its_run():
 	var long = await start_blocker()
 	var pipeline = make_pipeline(BACKGROUND)

@@ -374,7 +374,7 @@ impl Runner {
     #[inline]
     fn options(&self, commands: u64) -> JobOptions {
         JobOptions {
-            priority: self.stage.priority(),
+            priority: Some(self.stage.priority()),
             commands,
             is_immediate: false,
         }

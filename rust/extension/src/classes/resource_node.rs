@@ -132,7 +132,7 @@ impl ResourceNode {
         decode: impl FnOnce(&Readout) -> Result<Variant, Fault> + Send + 'static,
     ) -> Result<(Arc<Job>, Decoder), Fault> {
         self.wire();
-        let submitted = runtime().lock().submit_read(self.id(), part, 0);
+        let submitted = runtime().lock().submit_read(self.id(), part);
         let (job, reading) = submitted.map_err(|fault| fault.at(self.label()))?;
         let node = self.node();
         let at_node = move |fault: Fault| fault.at(Tree.label(node));

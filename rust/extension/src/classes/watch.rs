@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use compute_nodes_graph::{NodeId, Scene};
-use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId, UNHURRIED};
+use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
@@ -115,7 +115,7 @@ pub fn watch_resources() {
             name => Part::Field { name, first, count },
         };
         watch.seen = writes;
-        match state.submit_read(watch.resource, part, UNHURRIED) {
+        match state.submit_read(watch.resource, part) {
             Ok((job, reading)) => {
                 pump::after(job.clone(), move |_| deliver(node));
                 watch.reads.push_back((job, reading));

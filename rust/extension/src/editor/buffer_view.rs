@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Layout, Meaning, Readout, Value};
-use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId, UNHURRIED};
+use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, StorageId};
 use compute_nodes_shader::Type;
 use godot::classes::{Control, Label, SpinBox, Tree, VBoxContainer};
 use godot::prelude::*;
@@ -108,7 +108,7 @@ impl BufferView {
             count: -1,
         });
         let parts = std::iter::once(rows).chain(header);
-        let reads = parts.map(|part| runtime().lock().submit_read(id, part, UNHURRIED));
+        let reads = parts.map(|part| runtime().lock().submit_read(id, part));
         let reads = reads.collect::<Result<_, _>>()?;
         self.loading = Some(Page {
             layout,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::{
-    Fault, Job, Part, Reading, ResourceId, StorageId, TextureKind, TextureShape, UNHURRIED,
+    Fault, Job, Part, Reading, ResourceId, StorageId, TextureKind, TextureShape,
 };
 use godot::classes::canvas_item::TextureFilter;
 use godot::classes::texture_rect::{ExpandMode, StretchMode};
@@ -90,7 +90,7 @@ impl TextureView {
             .set_max(f64::from(shape.size[2].saturating_sub(1)));
         self.next_read =
             Instant::now() + Duration::from_secs_f64(shape.bytes() as f64 / BYTES_A_SECOND);
-        let (job, reading) = runtime().lock().submit_read(id, Part::BYTES, UNHURRIED)?;
+        let (job, reading) = runtime().lock().submit_read(id, Part::BYTES)?;
         self.loading = Some((job, reading, shape));
         Ok(())
     }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use compute_nodes_runtime::{
-    Bytes, Fault, Job, Part, Reading, ResourceId, State, StorageId, UNHURRIED,
-};
+use compute_nodes_runtime::{Bytes, Fault, Job, Part, Reading, ResourceId, State, StorageId};
 
 use crate::device::runtime;
 
@@ -48,7 +46,7 @@ impl<T> Follower<T> {
             }
             if self.reading.is_none() {
                 self.seen = version;
-                let (job, reading) = state.submit_read(id, Part::BYTES, UNHURRIED)?;
+                let (job, reading) = state.submit_read(id, Part::BYTES)?;
                 self.reading = Some((job, reading, description));
             }
         }

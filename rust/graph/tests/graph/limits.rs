@@ -23,7 +23,7 @@ fn one_job_too_many_is_refused_as_busy_until_some_end() {
         let part = Part::Bytes { offset: 0, size: 4 };
         runtime
             .lock()
-            .submit_read(buffer, part, 0)
+            .submit_read(buffer, part)
             .map(drop)
             .map_err(|fault| fault.code)
     };
@@ -40,11 +40,7 @@ fn a_panic_in_an_executor_fails_only_the_work_that_met_it() {
     let machine = Machine::start();
     for (bytes, code) in [(POISON, Some(Code::CantCreate)), (b"remedy", None)] {
         let buffer = on_main_device(&machine, bytes);
-        let started = machine
-            .tree
-            .runtime
-            .lock()
-            .submit_read(buffer, Part::BYTES, 0);
+        let started = machine.tree.runtime.lock().submit_read(buffer, Part::BYTES);
         let (job, _) = started.unwrap();
         machine.wait(&job);
         assert_eq!(job.fault().map(|fault| fault.code), code);

@@ -247,7 +247,7 @@ impl Subject {
                     },
                     false => Part::Elements { first, count },
                 };
-                let (job, reading) = state.submit_read(id, part, 0)?;
+                let (job, reading) = state.submit_read(id, part)?;
                 return Ok(Some((job, Some(reading))));
             }
             Call::Tick { drain } => {

@@ -153,7 +153,7 @@ impl Tree {
     }
 
     pub fn read<T: bytemuck::Pod>(&self, buffer: ResourceId) -> Vec<T> {
-        let started = self.runtime.lock().submit_read(buffer, Part::BYTES, 0);
+        let started = self.runtime.lock().submit_read(buffer, Part::BYTES);
         self.finish(started.unwrap())
     }
 

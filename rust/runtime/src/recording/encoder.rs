@@ -17,7 +17,9 @@ const FRAME_BATCH: u32 = 256;
 
 #[derive(Clone, Copy, Default)]
 pub struct JobOptions {
-    pub priority: i32,
+    /// A job with none shows 0 and passes nothing on, so that reading the result of a job of low
+    /// priority leaves that job in its place.
+    pub priority: Option<i32>,
     /// About how many commands it takes.
     pub commands: u64,
     /// Whether it must run at this very place in the frame that is being drawn. It then reads what
@@ -47,7 +49,12 @@ impl State {
     #[inline]
     pub fn begin(&mut self, options: JobOptions) -> Result<Encoder<'_>, Fault> {
         self.admit_job(options.commands)?;
-        let new = |id| QueuedJob::new(Job::new(id, options.priority), options.is_immediate);
+        let new = |id| {
+            QueuedJob::new(
+                Job::new(id, options.priority.unwrap_or(0)),
+                options.is_immediate,
+            )
+        };
         let id = self.jobs.insert_with_key(new);
         self.jobs_in_flight += usize::from(!options.is_immediate);
         self.calls += 1;
@@ -67,7 +74,7 @@ impl State {
             && self.tasks.is_newest(open.task)
             && !self.tasks[open.task].commands.is_empty()
             && !open.job.is_done()
-            && open.job.priority() == options.priority
+            && Some(open.job.priority()) == options.priority
     }
 
     /// Goes on with a job that [`Self::can_resume`].
@@ -209,7 +216,7 @@ impl Encoder<'_> {
     fn add_task(&mut self, kind: TaskKind, placement: Placement) -> TaskId {
         let (state, rank) = (
             &mut *self.state,
-            Rank::new(placement, self.options.priority),
+            Rank::new(placement, self.options.priority.unwrap_or(i32::MIN)),
         );
         let task = state
             .tasks

@@ -7,9 +7,6 @@ use super::{ResourceId, Shapes, unsigned};
 use crate::data::{Meaning, Readout, Region};
 use crate::{Bytes, Encoder, Fault, Fetch, Job, JobOptions, Lane, LiveRange, Locked, Place};
 
-/// The priority of a read that no script has asked for, so that it hurries no job.
-pub const UNHURRIED: i32 = i32::MIN;
-
 /// A part of a buffer. A `count` or `size` of -1 means up to the end.
 #[derive(Clone, Copy)]
 pub enum Part<'a> {
@@ -144,11 +141,10 @@ impl Locked<'_> {
         &mut self,
         resource: ResourceId,
         part: Part,
-        priority: i32,
     ) -> Result<(Arc<Job>, Reading), Fault> {
         let plan = ReadPlan::new(&**self, resource, part)?;
         let mut encoder = self.begin(JobOptions {
-            priority,
+            priority: None,
             commands: 1,
             ..JobOptions::default()
         })?;

@@ -56,9 +56,10 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
         },
     ),
     // Between two kinds of read of one buffer, the command graph names the first one's access but
-    // not its stage. A read in a barrier's source mask has no effect.
+    // not its stage. A read in a barrier's source mask has no effect. Any test can meet this, since
+    // two reads of one buffer do not wait for each other and so come in either order.
     (
-        "random_calls",
+        "",
         Noise {
             start: "ERROR: Vulkan Debug Report:",
             detail: "_READ_BIT) is not supported by stage mask",

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -12,6 +13,9 @@ use crate::{Code, Fault, Lane, Runtime};
 
 /// With several, one slow shader holds up no other. More would crowd out the game.
 const MAX_THREADS: usize = 3;
+/// How long a program is compiled alone before the next may start beside it. So quick ones take one
+/// core between them and finish in order, and their jobs start in the order of the calls.
+const HEAD_START: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub(crate) struct Compiler {
@@ -25,6 +29,8 @@ struct Queue {
     pending: VecDeque<Weak<Program>>,
     threads: Vec<JoinHandle<()>>,
     idle_threads: usize,
+    /// The id of the program that started last, and when, until it is finished.
+    newest: Option<(u64, Instant)>,
     is_stopped: bool,
 }
 
@@ -69,19 +75,26 @@ impl Compiler {
     fn serve(&self, runtime: &Arc<Runtime>) {
         let mut queue = self.queue.lock();
         while !queue.is_stopped {
-            let Some(next) = queue.pending.pop_front() else {
+            let turn = queue.newest.map(|(_, started)| started + HEAD_START);
+            let turn = turn.filter(|turn| *turn > Instant::now());
+            if queue.pending.is_empty() || turn.is_some() {
                 queue.idle_threads += 1;
-                self.has_work.wait(&mut queue);
+                match turn {
+                    Some(turn) => _ = self.has_work.wait_until(&mut queue, turn),
+                    None => self.has_work.wait(&mut queue),
+                }
                 queue.idle_threads -= 1;
-                continue;
-            };
-            if let Some(program) = next.upgrade() {
+            } else if let Some(program) = queue.pending.pop_front().and_then(|next| next.upgrade())
+            {
+                let id = program.id;
+                queue.newest = Some((id, Instant::now()));
                 MutexGuard::unlocked(&mut queue, move || {
                     let _ = program
                         .outcome
                         .set(contained(|| compile(runtime, &program)));
                     runtime.lock().finish_compiling(&program);
                 });
+                queue.newest.take_if(|(newest, _)| *newest == id);
             }
         }
     }

@@ -28,7 +28,9 @@ static func packed():
 		field.type = type
 		field.get_texture()
 	var effect = ComputeEffect.new()
-	effect.shader = TINT
+	# Under Compatibility an effect with a shader logs that it cannot run.
+	if ComputeServer.has_device() or DisplayServer.get_name() == "headless":
+		effect.shader = TINT
 	effect.enabled = false
 	var compositor = Compositor.new()
 	compositor.compositor_effects = [effect]
@@ -43,7 +45,7 @@ static func is_whole(top):
 	return (
 		node_classes().all(func(type): return top.get_node(NodePath(type)).is_class(type))
 		and VIEWS.all(func(type): return top.get_node(type).view.is_class(type))
-		and top.get_meta("compositor").compositor_effects[0].shader != null
+		and top.get_meta("compositor").compositor_effects[0] is ComputeEffect
 	)
 
 

@@ -42,7 +42,10 @@ struct ComputeNodes;
 unsafe impl ExtensionLibrary for ComputeNodes {
     fn on_stage_init(stage: InitStage) {
         match stage {
-            InitStage::Scene => classes::pump::start(),
+            InitStage::Scene => {
+                classes::hot_calls::register();
+                classes::pump::start();
+            }
             InitStage::Editor => editor::help::correct(),
             _ => {}
         }

@@ -9,7 +9,6 @@ use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, Proper
 
 use super::buffer::buffer_id;
 use super::stage_class::{new_stage, stage_class};
-use super::stage_node::StageNode;
 use super::{ComputeBuffer, ComputeJob};
 use crate::convert::{Optional, checked_extent, choice, to_extent, to_variant};
 use crate::engine::Tree;
@@ -111,11 +110,9 @@ stage_class!(
 
         /// Sets a push constant, a specialization constant or a member of an unbound block, or with
         /// `null` unsets it. `block.member` settles an ambiguous name.
-        #[func(gd_self)]
-        fn set_shader_parameter(this: Gd<Self>, name: StringName, value: Variant) -> Error {
-            let stage = StageNode::of(&this);
-            stage.outcome(stage.set_shader_parameter(&name, &value))
-        }
+        #[cfg(false)] // Only its help is taken from here; see `hot_calls.rs`.
+        #[func]
+        fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {}
 
         /// The value set on this kernel, or else the shader's default.
         #[func]
@@ -125,17 +122,15 @@ stage_class!(
 
         /// Runs the shader for [param size] invocations (an [int], a [Vector2i] or a [Vector3i]),
         /// rounded up to whole workgroups. With no size, [member size_mode] decides.
-        #[func(gd_self)]
-        fn dispatch(this: Gd<Self>, #[opt(default = Optional::nil())] size: Optional) -> Gd<ComputeJob> {
-            ComputeJob::of(StageNode::of(&this).dispatch(to_size(&size)))
-        }
+        #[cfg(false)] // Only its help is taken from here; see `hot_calls.rs`.
+        #[func]
+        fn dispatch(&self, #[opt(default = Optional::nil())] size: Optional) -> Gd<ComputeJob> {}
 
         /// As [method dispatch], but with no job, which makes it much cheaper in a loop. It cannot
         /// be awaited or cancelled, and a failure after it has been queued is only logged.
-        #[func(gd_self)]
-        fn queue_dispatch(this: Gd<Self>, #[opt(default = Optional::nil())] size: Optional) -> Error {
-            StageNode::of(&this).queue_dispatch(to_size(&size)).map_or_else(|fault| report(&fault), |()| Error::OK)
-        }
+        #[cfg(false)] // Only its help is taken from here; see `hot_calls.rs`.
+        #[func]
+        fn queue_dispatch(&self, #[opt(default = Optional::nil())] size: Optional) -> Error {}
 
         /// Runs the shader for this many workgroups (an [int], a [Vector2i] or a [Vector3i]).
         #[func]
@@ -390,14 +385,6 @@ impl ComputeKernel {
             self.base_mut().notify_property_list_changed();
         }
     }
-}
-
-/// `None` for null, which leaves the size to the kernel.
-#[inline]
-fn to_size(size: &Optional) -> Result<Option<Size>, Fault> {
-    (!size.0.is_nil())
-        .then(|| to_extent("size", &size.0).map(Size::Invocations))
-        .transpose()
 }
 
 fn leave_auto(settings: &mut KernelSettings, mode: SizeMode) {

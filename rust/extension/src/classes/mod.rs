@@ -6,6 +6,7 @@ mod buffer;
 mod effect;
 mod effect_pass;
 mod host;
+pub mod hot_calls;
 mod inherited;
 mod job;
 mod kernel;

@@ -11,7 +11,6 @@ use godot::register::info::PropertyInfo;
 
 use super::automatic::{Automatic, RunMode};
 use super::stage_class::{new_stage, stage_class};
-use super::stage_node::StageNode;
 use crate::convert::{Optional, choice};
 use crate::device;
 use crate::engine::{NodeList, Tree};
@@ -98,11 +97,9 @@ stage_class!(
 
         /// Sets the parameter of that name in every stage that has not set it itself, or with
         /// `null` unsets it.
-        #[func(gd_self)]
-        fn set_shader_parameter(this: Gd<Self>, name: StringName, value: Variant) -> Error {
-            let stage = StageNode::of(&this);
-            stage.outcome(stage.set_shader_parameter(&name, &value))
-        }
+        #[cfg(false)] // Only its help is taken from here; see `hot_calls.rs`.
+        #[func]
+        fn set_shader_parameter(&self, name: StringName, value: Variant) -> Error {}
 
         /// The value set on this pipeline, or else the shader's default.
         #[func]

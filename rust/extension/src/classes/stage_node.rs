@@ -79,9 +79,13 @@ impl std::ops::Deref for StageNode {
 
 impl StageNode {
     /// The object must be one of the stage classes.
-    #[inline]
     pub fn of<T: GodotClass>(object: &Gd<T>) -> Arc<Self> {
-        NODES.lock()[&id_of(object)].clone()
+        Self::with_id(id_of(object))
+    }
+
+    #[inline]
+    pub fn with_id(node: NodeId) -> Arc<Self> {
+        NODES.lock()[&node].clone()
     }
 
     #[inline]

@@ -30,8 +30,10 @@ pub(super) struct Pace {
     arguments: Option<u64>,
     /// The slices of the current dispatch that have been timed.
     slices: u32,
-    /// The workgroups that would take one slice's time at the last slice's rate.
+    /// The workgroups that would take one slice's time at the rate of those that the last slice added.
     fitting: f64,
+    /// The last slice's workgroups and seconds.
+    last: (u64, f64),
     /// The shortest slice, which is about what any piece of a slice costs at the least.
     least_seconds: f64,
     /// The last slice, if it was over the target.
@@ -52,6 +54,7 @@ impl Pace {
             arguments: None,
             slices: 0,
             fitting: 0.0,
+            last: (0, 0.0),
             least_seconds: f64::MAX,
             overrun: None,
         }
@@ -100,6 +103,11 @@ impl Pace {
     /// Learns from a submission that held `groups` of this kernel.
     pub fn observe(&mut self, groups: u64, seconds: f64) {
         self.slices += 1;
+        // Most of a trivial slice's time is the submission's own, which a larger one pays only once.
+        let (last_groups, last_seconds) = std::mem::replace(&mut self.last, (groups, seconds));
+        let more_seconds = (seconds - last_seconds).max(seconds / 4.0).max(1e-6);
+        self.fitting =
+            groups.saturating_sub(last_groups) as f64 / more_seconds * self.slice_seconds;
         self.least_seconds = self.least_seconds.min(seconds);
         // A slice too small to fill the device takes as long as a bigger one. Shrinking it
         // further would only multiply the job's time.
@@ -110,7 +118,6 @@ impl Pace {
             self.target = (seconds * 2.0).min(MAX_SECONDS).max(seconds * 1.25);
         }
         let rate = groups as f64 / seconds.max(1e-6);
-        self.fitting = rate * self.slice_seconds;
         if seconds > self.target {
             self.budget = ((rate * self.target) as u64).max(1);
             self.overrun = Some((groups, seconds));

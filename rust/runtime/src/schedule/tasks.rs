@@ -83,6 +83,8 @@ pub(crate) struct Task {
     number: u64,
     /// The tasks that it still waits for, and one more while it is held.
     unmet: u32,
+    /// Whether it is among its lane's ready tasks.
+    is_listed: bool,
     pub before: SmallVec<[TaskId; 2]>,
     pub after: SmallVec<[TaskId; 2]>,
 }
@@ -153,6 +155,7 @@ impl Tasks {
             rank,
             number: self.last_number,
             unmet: 1,
+            is_listed: false,
             before: SmallVec::new(),
             after: SmallVec::new(),
         })
@@ -198,14 +201,11 @@ impl Tasks {
         }
     }
 
-    /// Keeps a task that has not started from starting, until [`Self::release`].
+    /// Keeps a task that has not started from starting, until [`Self::release`], which must come
+    /// before the state is unlocked. It stays listed meanwhile, as it is nearly always ready again.
     #[inline]
     pub fn hold(&mut self, id: TaskId) {
-        let task = &mut self.all[id];
-        if task.unmet == 0 {
-            self.ready[task.lane as usize].remove(&task.order());
-        }
-        task.unmet += 1;
+        self.all[id].unmet += 1;
     }
 
     /// Takes away one of the things that a task waits for.
@@ -215,9 +215,14 @@ impl Tasks {
         task.unmet -= 1;
         match (task.unmet, task.kind) {
             (0, TaskKind::Gate) => self.open_gates.push(id),
-            (0, _) => {
+            (0, _) if !task.is_listed => {
+                task.is_listed = true;
                 self.ready[task.lane as usize].insert(task.order(), id);
                 self.woken[task.lane as usize] = true;
+            }
+            (1.., _) if task.is_listed => {
+                task.is_listed = false;
+                self.ready[task.lane as usize].remove(&task.order());
             }
             _ => {}
         }

@@ -126,19 +126,22 @@ func report_growth(title: String, count: int, work: Callable) -> void:
 
 
 func bench_building_a_pipeline() -> void:
-	var build := func(count):
+	var build := func(count, runs):
 		var pipeline: ComputePipeline = add(ComputePipeline.new())
 		buffer_of(64, pipeline).name = "Totals"
 		var start := Time.get_ticks_usec()
 		for index in count:
 			kernel_of(ADD, {}, pipeline)
-		var job := pipeline.run()
+		if runs:
+			check(pipeline.run().wait())
 		var spent := Time.get_ticks_usec() - start
-		check(job.wait())
 		pipeline.free()
 		await frames(2)
 		return spent / 1000.0
-	await report_growth("adding and first running 1,000 kernels", 1000, build)
+	# This one keeps the shader compiled.
+	kernel_of(ADD, {totals = buffer_of(64)}).dispatch().wait()
+	await report_growth("adding 1,000 kernels", 1000, build.bind(false))
+	await report_growth("adding and running 1,000 kernels", 1000, build.bind(true))
 
 
 func bench_cancelling() -> void:

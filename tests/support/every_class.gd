@@ -9,8 +9,7 @@ const VIEWS := ["ComputeView2D", "ComputeView2DArray", "ComputeView3D"]
 static func node_classes():
 	var classes = Array(ClassDB.get_inheriters_from_class("Node"))
 	return classes.filter(
-		func(type):
-			return type.begins_with("Compute") and ClassDB.get_parent_class(type) == "Node"
+		func(type): return type.begins_with("Compute") and ClassDB.get_parent_class(type) == "Node"
 	)
 
 

@@ -25,11 +25,17 @@ func _initialize():
 		reduce = func(): return run(ComputeReduce, {input = buffer(numbers), output = buffer()}),
 		compact =
 		func():
+## Uses each stage for the first time in this process, on the backend that is the last argument, and
+## prints the longest frame of each in milliseconds.
+
 			var input = buffer(numbers)
 			return run(ComputeCompact, {input = input, flags = input, output = buffer()}),
 		grid = func(): return run(ComputeGrid, {agents = buffer(points), radius = 4.0}),
 		noise =
 		func():
+## Uses each stage for the first time in this process, on the backend that is the last argument, and
+## prints the longest frame of each in milliseconds.
+
 			var field = ComputeTexture.new()
 			root.add_child(field)
 			var size = Vector3i(64, 64, 1)

@@ -14,7 +14,13 @@ void main() {
 	}
 }"""
 const CHANGES := {
-	rebind = 30, set_parameter = 30, set_backend = 20, set_priority = 15, toggle = 4, misuse = 6, reload = 1
+	rebind = 30,
+	set_parameter = 30,
+	set_backend = 20,
+	set_priority = 15,
+	toggle = 4,
+	misuse = 6,
+	reload = 1
 }
 
 var node := ComputeKernel.new()

@@ -14,7 +14,7 @@ const FIRST_INVOCATIONS: u64 = 1024;
 const MAX_GROWTH: u64 = 32;
 /// After two slices, a rest that should take less than this many slices' time goes as one. So a
 /// trivial dispatch takes three submissions, whatever its size.
-const FINISHING_SLICES: f64 = 3.0;
+const FINISHING_SLICES: f64 = 4.0;
 /// A slice may grow to this where a smaller one would leave the device idle and be no quicker.
 const MAX_SECONDS: f64 = 0.25;
 /// How many small dispatches with new parameters may share a submission, in first slices.
@@ -105,7 +105,7 @@ impl Pace {
         self.slices += 1;
         // Most of a trivial slice's time is the submission's own, which a larger one pays only once.
         let (last_groups, last_seconds) = std::mem::replace(&mut self.last, (groups, seconds));
-        let more_seconds = (seconds - last_seconds).max(seconds / 4.0).max(1e-6);
+        let more_seconds = (seconds - last_seconds).max(seconds / 3.0).max(1e-6);
         self.fitting =
             groups.saturating_sub(last_groups) as f64 / more_seconds * self.slice_seconds;
         self.least_seconds = self.least_seconds.min(seconds);

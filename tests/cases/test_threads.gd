@@ -99,3 +99,15 @@ func test_a_view_that_a_worker_asks_for_shows_the_texture():
 	add(made[0])
 	equal(made[0].get_texture(), made[1])
 	equal(made[1].get_size(), Vector2(5, 3))
+
+
+func test_a_worker_may_make_and_free_scenes_while_frames_are_drawn():
+	var scene = EveryClass.packed()
+	var work = func():
+		var whole = 0
+		for _turn in 150:
+			var top = scene.instantiate()
+			whole += int(EveryClass.is_whole(top))
+			top.free()
+		return whole
+	equal(await on_thread(work), 150)

@@ -1,6 +1,7 @@
 //! Keeps a ComputeTexture's view up to date.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource, Scene};
 use compute_nodes_runtime::{Code, Fault, Handle, TextureKind, TextureShape};
@@ -76,8 +77,7 @@ impl Display {
     /// Instancing a scene gives its ComputeTexture a copy of the saved view, but a material or an
     /// effect that is not local to the scene keeps the original. One copy at a time leads that.
     fn led_original(&self) -> Option<(Gd<Texture>, View)> {
-        let id = (*self.view.original.lock())?;
-        self.texture.get_local_scene()?;
+        let id = (*self.view.original.lock()).filter(|_| self.view.is_instanced.load(Relaxed))?;
         let texture = registry::object(id)?;
         let view = View::of(&texture)?;
         let has_node = |view: NodeId| registry::find(view).is_some();

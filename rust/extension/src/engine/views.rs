@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::{TextureKind, TextureShape};
@@ -26,6 +27,9 @@ pub struct View {
     pub shape: Arc<Mutex<TextureShape>>,
     /// The view that this one was copied from.
     pub original: Arc<Mutex<Option<NodeId>>>,
+    /// Whether it was copied for an instance of a scene. Asking the engine for that scene is not
+    /// safe, as another thread may be freeing it.
+    pub is_instanced: Arc<AtomicBool>,
     /// The copy whose contents this one shows, for want of a ComputeTexture of its own.
     pub leader: Arc<Mutex<Option<NodeId>>>,
 }
@@ -38,6 +42,7 @@ impl View {
             screen: Screen::new(kind, rid),
             shape: Arc::new(Mutex::new(blank(kind).0)),
             original: Arc::default(),
+            is_instanced: Arc::default(),
             leader: Arc::default(),
         }
     }
@@ -116,6 +121,10 @@ impl IImageTexture for ComputeView2D {
         }
     }
 
+    fn setup_local_to_scene(&mut self) {
+        self.view.is_instanced.store(true, Relaxed);
+    }
+
     fn on_notification(&mut self, what: ObjectNotification) {
         if what == ObjectNotification::PREDELETE {
             self.view.screen.close();
@@ -162,6 +171,10 @@ impl ITexture3D for ComputeView3D {
             view: View::new(TextureKind::Volume, None, &mut base_in_init(&base)),
             base,
         }
+    }
+
+    fn setup_local_to_scene(&mut self) {
+        self.view.is_instanced.store(true, Relaxed);
     }
 
     fn get_rid(&self) -> Rid {
@@ -221,6 +234,10 @@ impl ITextureLayered for ComputeView2DArray {
             view: View::new(TextureKind::Array, None, &mut base_in_init(&base)),
             base,
         }
+    }
+
+    fn setup_local_to_scene(&mut self) {
+        self.view.is_instanced.store(true, Relaxed);
     }
 
     fn get_rid(&self) -> Rid {

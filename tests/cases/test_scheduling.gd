@@ -177,6 +177,18 @@ func test_a_cancel_stops_at_an_overwrite(backend):
 	equal([stale.error, stale_read.error], [ERR_SKIP, ERR_SKIP])
 
 
+func test_a_dispatch_over_the_live_elements_is_no_overwrite(backend):
+	var hashes = make_buffer()
+	var long = await start_blocker(hashes)
+	var target = make_buffer(4, self, "Target")
+	make_kernel("copy", backend, {source = hashes, target = target}).dispatch()
+	target.counter = make_buffer([1])
+	make_kernel("copy", backend, {source = make_buffer([1]), target = target}).dispatch()
+	var read = target.read_bytes()
+	long.cancel()
+	equal(read.error, ERR_SKIP)
+
+
 func test_queue_dispatch_keeps_call_order_and_each_calls_parameters(backend):
 	var trace = make_buffer([0], self, "Trace")
 	var kernel = make_kernel("append_digit", backend, {trace = trace})
@@ -214,3 +226,72 @@ func test_a_queued_dispatch_that_fails_later_is_logged():
 	equal(kernel.queue_dispatch(), OK)
 	await until(func(): return stat("jobs_in_flight") == 0)
 	await frames(2)
+
+
+func test_a_cancelled_job_holds_up_nothing_and_keeps_no_memory():
+	var long = await start_blocker()
+	var totals = make_buffer([0])
+	var adder = make_adder(BACKGROUND, totals)
+	await adder.warm_up().wait_async()
+	adder.dispatch().cancel()
+	make_adder(ComputeServer.BACKEND_FRAME, totals, 5).dispatch()
+	equal(await contents(totals), uints([5]))
+	for turn in 40:
+		var large = make_buffer(1 << 24)
+		adder.bind("totals", large)
+		var job = adder.dispatch()
+		job.cancel()
+		equal(job.error, ERR_SKIP)
+		await large.read(0, 1).wait_async()
+		large.free()
+	check(not long.is_done())
+
+
+func test_a_cancelled_job_lends_its_priority_no_longer():
+	var hashes = make_buffer()
+	var long = await start_blocker(hashes)
+	var urgent = make_adder(BACKGROUND, hashes).dispatch(1)
+	urgent.priority = 10
+	var other = make_adder(BACKGROUND, make_buffer(1)).dispatch()
+	other.priority = 5
+	urgent.cancel()
+	equal(await other.wait_async(), true)
+	check(not long.is_done())
+
+
+func test_auto_read_follows_what_was_written_before_a_cancelled_job():
+	var hashes = make_buffer()
+	hashes.auto_read_count = 1
+	hashes.auto_read = true
+	var heard = record(hashes.data_ready)
+	var long = await start_blocker(hashes)
+	await frames(3)
+	long.cancel()
+	await until(func(): return not heard.is_empty())
+	equal(heard[-1], hashes.read(0, 1).wait())
+
+
+func test_a_queued_dispatch_that_fails_takes_no_other_with_it():
+	var target = make_buffer(2, self, "Target")
+	var source = make_buffer([7, 8])
+	var kernel = make_kernel("copy", 0, {source = source, target = target})
+	kernel.check_bounds = true
+	expect_error("Copy", "index 2")
+	kernel.queue_dispatch(3)
+	kernel.queue_dispatch(2)
+	equal(await contents(target), uints([7, 8]))
+	await frames(2)
+
+
+func test_a_run_that_leaves_out_an_unfinished_stage_shares_its_fate():
+	var long = await start_blocker()
+	var adder = make_adder(BACKGROUND, make_buffer([0]))
+	adder.only_when_changed = true
+	var runs = [adder.run(), adder.run()]
+	await frames(3)
+	check(not runs[1].is_done())
+	runs[0].cancel()
+	equal(runs[1].error, ERR_SKIP)
+	runs = [adder.run(), adder.run()]
+	long.cancel()
+	equal([await runs[1].wait_async(), runs[0].wait()], [true, true])

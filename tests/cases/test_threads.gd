@@ -111,3 +111,14 @@ func test_a_worker_may_make_and_free_scenes_while_frames_are_drawn():
 			top.free()
 		return whole
 	equal(await on_thread(work), 150)
+
+
+func test_a_view_may_outlive_the_root_of_its_scene():
+	var top = add(EveryClass.packed().instantiate())
+	var field = top.get_node("ComputeView2D")
+	var view = field.view
+	field.owner = null
+	field.reparent(self)
+	top.free()
+	field.size = Vector3i(3, 2, 1)
+	await until(func(): return view.get_size() == Vector2(3, 2))

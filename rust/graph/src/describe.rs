@@ -16,6 +16,16 @@ use crate::{
     Size, SizeMode, Sources, Stage, User,
 };
 
+/// Which of a pipeline's stages a run goes through.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    All,
+    /// All but those that run every frame.
+    Step,
+    /// Only those, once each.
+    Frame,
+}
+
 pub struct Description {
     pub(crate) root: Described,
     /// The nearest pipeline around the stage, whose clock it reads when it runs alone.
@@ -49,6 +59,7 @@ pub(crate) enum Body {
         stages: Vec<Described>,
         iterations: u32,
         profile: bool,
+        cleared: Vec<ResourceId>,
     },
 }
 
@@ -94,6 +105,7 @@ impl Links<'_, '_> {
 
 struct Describer<'a> {
     includes_disabled: bool,
+    phase: Phase,
     count: usize,
     scene: &'a dyn Scene,
 }
@@ -101,14 +113,20 @@ struct Describer<'a> {
 impl Description {
     /// The stage as a run of it sees it.
     pub fn of(scene: &dyn Scene, stage: &Arc<Stage>) -> Self {
-        Self::new(scene, stage, false)
+        Self::new(scene, stage, false, Phase::All)
     }
 
-    pub(crate) fn new(scene: &dyn Scene, stage: &Arc<Stage>, includes_disabled: bool) -> Self {
+    pub(crate) fn new(
+        scene: &dyn Scene,
+        stage: &Arc<Stage>,
+        includes_disabled: bool,
+        phase: Phase,
+    ) -> Self {
         let mut scope = Scope::around(scene, stage);
         let enclosing = scope.nearest_pipeline().cloned();
         let mut root = Describer {
             includes_disabled,
+            phase,
             count: 0,
             scene,
         }
@@ -151,6 +169,8 @@ impl Describer<'_> {
     fn stage(&mut self, scope: &mut Scope, stage: &Arc<Stage>) -> Described {
         let (index, options, placement) = (self.count, stage.options(), scope.placement(stage));
         self.count += 1;
+        // Such a pipeline is there only to lead to the stages in it that run every frame.
+        let is_passed_through = self.phase == Phase::Frame;
         scope.count_stage();
         let body = match &stage.kind {
             Kind::Kernel(settings) => {
@@ -171,8 +191,17 @@ impl Describer<'_> {
                     .flatten();
                 stages.map(|stages| Body::Pipeline {
                     stages,
-                    iterations: settings.iterations,
-                    profile: settings.profile,
+                    iterations: if is_passed_through {
+                        1
+                    } else {
+                        settings.iterations
+                    },
+                    profile: settings.profile && !is_passed_through,
+                    cleared: if is_passed_through {
+                        Vec::new()
+                    } else {
+                        pipeline.cleared.lock().clone()
+                    },
                 })
             }
         };
@@ -183,7 +212,7 @@ impl Describer<'_> {
             name: self.scene.name(stage.node).into(),
             placement,
             is_enabled: options.enabled,
-            only_when_changed: options.only_when_changed,
+            only_when_changed: options.only_when_changed && !is_passed_through,
             pipeline: scope.nearest_pipeline().map(|pipeline| pipeline.node),
             body,
         }
@@ -192,9 +221,20 @@ impl Describer<'_> {
     fn stages_in(&mut self, scope: &mut Scope, pipeline: &Stage) -> Result<Vec<Described>, Fault> {
         let mut described = Vec::new();
         for stage in pipeline.stages(self.scene, &mut scope.resolver.sources)? {
-            match stage.options().enabled || self.includes_disabled {
-                true => described.push(self.stage(scope, &stage)),
-                false => scope.pass(vec![stage]),
+            let (options, outer) = (stage.options(), self.phase);
+            let phase = match (outer, options.every_frame) {
+                (Phase::Step, true) => None,
+                (Phase::Frame, true) => Some(Phase::All),
+                (Phase::Frame, false) => stage.pipeline().map(|_| outer),
+                _ => Some(outer),
+            };
+            match phase.filter(|_| options.enabled || self.includes_disabled) {
+                Some(phase) => {
+                    self.phase = phase;
+                    described.push(self.stage(scope, &stage));
+                    self.phase = outer;
+                }
+                None => scope.pass(vec![stage]),
             }
         }
         Ok(described)
@@ -232,15 +272,11 @@ fn describe_kernel(
             shader: &shader,
         },
     );
-    let ports: Vec<_> = signature
-        .ports
-        .iter()
-        .map(|port| scope.binding(stage, port, Some(user)))
-        .collect();
+    let cells = scope.cells(stage, signature);
+    let ports = scope.bindings(stage, signature, &cells, Some(user));
     let mut filled = signature.ports.iter().zip(&ports);
     let has_unbound =
         filled.any(|(port, found)| matches!(found, Ok(None)) && port.parameter_block.is_none());
-    let cells = scope.cells(stage, signature);
     let constants = constants(&shader, &cells, &mut scope.resolver.sources);
     Ok(KernelDescription {
         code: constants.and_then(|constants| specialize(&shader, constants, &ports, lane)),

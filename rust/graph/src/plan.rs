@@ -58,7 +58,10 @@ pub(crate) enum Preparation {
 pub(crate) struct Finding {
     /// Its own, or that of the first enabled stage under it that has one.
     pub problem: Option<Problem>,
+    /// These are also logged at the first run.
     pub warnings: Vec<String>,
+    /// What is wrong between this stage and others, which its pipeline shows too.
+    pub pitfalls: Vec<String>,
     pub coverage: Option<Coverage>,
 }
 
@@ -83,6 +86,7 @@ struct Planner<'a> {
     problems: Vec<Problem>,
     /// The outputs that the stages so far resize or retype.
     fitted: Vec<ResourceId>,
+    indexes: crate::pitfalls::Indexes,
 }
 
 impl Plan {
@@ -100,6 +104,7 @@ impl Plan {
             findings: HashMap::new(),
             problems: Vec::new(),
             fitted: Vec::new(),
+            indexes: Default::default(),
         };
         // First, as a library stage may work on a buffer that only a later kernel gives a type.
         planner.adopt_all(&description.root);
@@ -223,9 +228,17 @@ impl Planner<'_> {
                     stages,
                     iterations,
                     profile,
+                    cleared,
                 }),
                 _,
-            ) => self.pipeline(stage, stages, *iterations, *profile),
+            ) => self
+                .rounds(stage, stages, *iterations)
+                .map(|rounds| Work::Sequence {
+                    rounds,
+                    iterations: *iterations,
+                    profile: *profile,
+                    cleared: cleared.clone(),
+                }),
         };
         match work {
             Ok(work) => Some(Step::new(stage, work, self.fitted.len() > fitted)),
@@ -251,6 +264,7 @@ impl Planner<'_> {
             findings: HashMap::new(),
             problems: Vec::new(),
             fitted: Vec::new(),
+            indexes: Default::default(),
         };
         aside.adopt_all(stage);
         aside.step(stage, None);
@@ -259,13 +273,12 @@ impl Planner<'_> {
 
     /// An iteration meets the shapes that the one before has left, so iterations are planned one
     /// by one until they leave the shapes as they found them.
-    fn pipeline(
+    fn rounds(
         &mut self,
         pipeline: &Described,
         stages: &[Described],
         iterations: u32,
-        profile: bool,
-    ) -> Result<Work, Fault> {
+    ) -> Result<Vec<Vec<Step>>, Fault> {
         let (mut rounds, problems) = (Vec::new(), self.problems.len());
         loop {
             let (before, fitted) = (
@@ -296,17 +309,14 @@ impl Planner<'_> {
                 ));
             }
         }
-        Ok(Work::Sequence {
-            rounds,
-            iterations,
-            profile,
-        })
+        Ok(rounds)
     }
 
     fn library(&mut self, stage: &Described, algorithm: &dyn Algorithm) -> Result<Work, Fault> {
         let place = (&stage.label, stage.placement);
         let composed =
             Recipe::compose(algorithm, &mut self.preview, &stage.stage.workspace, place)?;
+        self.indexes.note(algorithm, &stage.label);
         let create = |missing| {
             (
                 stage.label.clone(),
@@ -342,6 +352,11 @@ impl Planner<'_> {
         let bound = BoundKernel::new(kernel, stage.placement.lane)?;
         self.finding(stage).warnings = bound.format_warnings(&self.preview);
         let size = size.map_or_else(|| kernel.size.clone(), Ok)?;
+        let stale = self.indexes.check(&bound, &self.preview);
+        let counters = crate::pitfalls::check_counters(&bound, &self.preview, size);
+        let finding = self.finding(stage);
+        finding.warnings.extend(stale.clone());
+        finding.pitfalls = stale.into_iter().chain(counters).collect();
         let mut call = bound.call(&self.preview, &stage.label, stage.placement)?;
         call.check_bounds = kernel.settings.check_bounds;
         let max_groups = self
@@ -352,6 +367,7 @@ impl Planner<'_> {
         let sizer = Sizer::new(
             &bound,
             &self.preview,
+            size,
             max_groups,
             kernel.settings.bounds_guard,
         );
@@ -387,7 +403,24 @@ impl Planner<'_> {
         }
         step.pass_parameters(&mut call)?;
         calls.push(call);
-        let counter = counted_buffer(&bound, &self.preview)
+        for (_, filling) in bound
+            .filled_ports()
+            .filter(|(port, _)| port.is_append_buffer() && port.port.access.stores)
+        {
+            if let Some(Resource::Buffer(buffer)) = filling.map(|bound| &bound.resource) {
+                let (place, capacity) = (
+                    (&stage.label, stage.placement),
+                    self.preview.shape(*buffer)?.count() as u32,
+                );
+                calls.extend(compute_nodes_runtime::library::count_overflow(
+                    &self.preview,
+                    place,
+                    *buffer,
+                    (capacity, 0),
+                )?);
+            }
+        }
+        let counter = counted_buffer(&bound, &self.preview, size)
             .and_then(|buffer| self.preview.counter_of(buffer));
         for item in bound
             .ports

@@ -25,10 +25,14 @@ pub enum Request {
     Run(f64),
     /// A kernel's `dispatch()`: unconditional, and with its own size unless one is given.
     Dispatch(Option<Size>),
+    /// For a frame of this many seconds, drawn this share of a step after the last one. The clock
+    /// stays as it is.
+    Between { delta: f64, step_fraction: f64 },
 }
 
 pub struct Runner {
     pub stage: Arc<Stage>,
+    phase: crate::Phase,
     cache: Mutex<Cache>,
 }
 
@@ -102,8 +106,13 @@ impl Runnable {
 
 impl Runner {
     pub fn new(stage: Arc<Stage>) -> Self {
+        Self::of_phase(stage, crate::Phase::All)
+    }
+
+    pub fn of_phase(stage: Arc<Stage>, phase: crate::Phase) -> Self {
         Self {
             stage,
+            phase,
             cache: Mutex::default(),
         }
     }
@@ -125,6 +134,28 @@ impl Runner {
         let plan = cache.plan.as_mut()?;
         plan.is_current(&runtime.lock())
             .then(|| plan.root.fingerprint())
+    }
+
+    /// Whether a run would meet any stage that is no pipeline.
+    pub fn has_work(&self, host: &dyn Host) -> bool {
+        let known = self.cache.lock().description.clone();
+        let description = known
+            .filter(|known| known.sources.are_unchanged())
+            .unwrap_or_else(|| {
+                let new = Arc::new(Description::new(host, &self.stage, false, self.phase));
+                let cache = Cache {
+                    description: Some(new.clone()),
+                    plan: None,
+                };
+                let old = std::mem::replace(&mut *self.cache.lock(), cache);
+                drop(old);
+                new
+            });
+        let mut has_work = false;
+        description
+            .root
+            .visit(&mut |stage| has_work |= stage.stage.pipeline().is_none());
+        has_work
     }
 
     /// Where the last run was asked to go, and whether all of it went to the main device.
@@ -154,19 +185,28 @@ impl Runner {
     ) -> Result<(Arc<Job>, Vec<Reading>), Fault> {
         let (size, delta) = match request {
             Request::Dispatch(size) => (size, None),
-            Request::Run(delta) => (None, Some(delta)),
+            Request::Run(delta) | Request::Between { delta, .. } => (None, Some(delta)),
         };
-        let own_clock = self.stage.pipeline().zip(delta).map(|(pipeline, delta)| {
-            let last = *pipeline.clock.lock();
-            (
-                pipeline,
-                Clock {
-                    delta,
-                    time: last.time + delta,
-                    ..last
-                },
-            )
-        });
+        let own_clock = self
+            .stage
+            .pipeline()
+            .zip(delta)
+            .map(|(pipeline, delta)| match request {
+                Request::Between { step_fraction, .. } => {
+                    let last = *pipeline.clock.lock();
+                    let time = last.time + last.delta * step_fraction;
+                    (
+                        pipeline,
+                        Clock {
+                            delta,
+                            time,
+                            step_fraction,
+                            ..last
+                        },
+                    )
+                }
+                _ => (pipeline, pipeline.next_clock(delta)),
+            });
         let submitted = if delta.is_some() && !self.stage.options().enabled {
             let begun = host
                 .runtime()
@@ -192,7 +232,7 @@ impl Runner {
                 Ok((job, readings?))
             })?
         };
-        if let Some((pipeline, clock)) = own_clock {
+        if let (Some((pipeline, clock)), Request::Run(_)) = (own_clock, request) {
             *pipeline.clock.lock() = Clock {
                 frame: (clock.frame + 1) & i32::MAX as u32,
                 ..clock
@@ -212,10 +252,16 @@ impl Runner {
         let mut is_new = false;
         let (job, ()) = self.with_plan(host, size, |plan, description, state| {
             let options = self.options(plan.commands);
+            // A checked dispatch can fail by itself, and must not take its neighbours with it.
+            let can_share = plan.commands == 1
+                && plan
+                    .root
+                    .kernel_call()
+                    .is_some_and(|call| !call.check_bounds);
             let open = plan
                 .open
                 .take()
-                .filter(|open| plan.commands == 1 && state.can_resume(open, options));
+                .filter(|open| can_share && state.can_resume(open, options));
             is_new = open.is_none();
             let encoder = match open {
                 Some(open) => state.resume(open, plan.root.placement, options),
@@ -431,8 +477,8 @@ impl Runner {
         description: Option<Arc<Description>>,
         size: Option<Size>,
     ) -> Result<(), Fault> {
-        let description =
-            description.unwrap_or_else(|| Arc::new(Description::of(host, &self.stage)));
+        let description = description
+            .unwrap_or_else(|| Arc::new(Description::new(host, &self.stage, false, self.phase)));
         let (plan, planned) = match prepared_plan(host, &description, size) {
             Ok(plan) => (Some(plan), Ok(())),
             Err(fault) => (None, Err(fault)),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::library::{OFFERS, Offer};
 use compute_nodes_runtime::{
-    Code, Fault, NameError, Placement, PortInfo, ResourceId, Sampling, Signature, TextureShape,
-    quoted,
+    Code, Fault, Location, NameError, Placement, PortInfo, ResourceId, Sampling, Shapes, Signature,
+    TextureShape, quoted,
 };
 use compute_nodes_shader::PortKind;
 
@@ -19,6 +19,7 @@ use crate::{
 const MAX_DEPTH: usize = 64;
 const MAX_STAGES: usize = 1 << 16;
 const PREVIOUS: &str = "previous";
+const COUNT: &str = "count";
 
 /// Lets `boid_data` meet `BoidData`.
 pub(crate) fn fold(name: &str) -> String {
@@ -230,6 +231,56 @@ impl<'a> Scope<'a> {
             },
             _ => placement,
         }
+    }
+
+    /// What fills each port. One named `x_count` that finds nothing takes the counter of the buffer
+    /// at port `x`, unless parameters have been set to fill it.
+    pub fn bindings(
+        &mut self,
+        own: &Arc<Stage>,
+        signature: &Signature,
+        cells: &[Option<Arc<Cell>>],
+        user: Option<User>,
+    ) -> Vec<Result<Option<Bound>, Fault>> {
+        let mut found: Vec<_> = signature
+            .ports
+            .iter()
+            .map(|port| self.binding(own, port, user))
+            .collect();
+        for (index, port) in signature.ports.iter().enumerate() {
+            let is_set = signature.parameters.iter().zip(cells).any(|(parameter, cell)| {
+                cell.is_some() && matches!(parameter.location, Location::Block { port, .. } if port == index)
+            });
+            if !matches!(found[index], Ok(None)) || port.layout.is_none() || is_set {
+                continue;
+            }
+            let counts = |other: &PortInfo| {
+                other
+                    .names
+                    .iter()
+                    .any(|name| port.names.iter().any(|own| fold(own) == fold(name) + COUNT))
+            };
+            let counted = signature.ports.iter().position(counts);
+            if let Some(Ok(Some(Bound {
+                resource: Resource::Buffer(buffer),
+                ..
+            }))) = counted.map(|other| &found[other])
+            {
+                let (runtime, buffer) = (self.resolver.scene.runtime().clone(), *buffer);
+                let counter = runtime.counter_of(buffer);
+                self.resolver
+                    .sources
+                    .probe(move || runtime.counter_of(buffer) == counter);
+                found[index] = match counter {
+                    None if port.is_for_append() => Err(Fault::new(
+                        Code::Unconfigured,
+                        "its buffer has no counter; turn on that buffer's counted",
+                    )),
+                    counter => Ok(counter.map(|counter| Bound::new(Resource::Buffer(counter)))),
+                };
+            }
+        }
+        found
     }
 
     /// What fills a port: the stage's own binding, a pipeline's, or a resource of that name.

@@ -77,17 +77,34 @@ pub(crate) struct Sizer {
     has_guard: bool,
 }
 
-/// The counter that a kernel's MultiMesh follows: that of its first buffer that has one.
-pub(crate) fn counted_buffer(kernel: &BoundKernel, shapes: &impl Shapes) -> Option<ResourceId> {
-    let mut resources = kernel
-        .ports
-        .iter()
-        .flatten()
-        .flat_map(|bound| bound.resource.items());
-    resources.find_map(|resource| match *resource {
-        Resource::Buffer(id) => shapes.counter_of(id).map(|_| id),
-        _ => None,
-    })
+/// The buffers with a counter that a kernel's MultiMesh could follow, each with its port.
+pub(crate) fn counted_buffers(
+    kernel: &BoundKernel,
+    shapes: &impl Shapes,
+) -> Vec<(usize, ResourceId)> {
+    let ports = kernel
+        .filled_ports()
+        .enumerate()
+        .filter(|(_, (port, _))| !port.is_for_append());
+    let counted =
+        ports.filter_map(
+            |(index, (_, bound))| match *bound?.resource.items().first()? {
+                Resource::Buffer(id) => shapes.counter_of(id).map(|_| (index, id)),
+                _ => None,
+            },
+        );
+    counted.collect()
+}
+
+/// The one that it does follow: that which gives the size, or else the first.
+pub(crate) fn counted_buffer(
+    kernel: &BoundKernel,
+    shapes: &impl Shapes,
+    size: Size,
+) -> Option<ResourceId> {
+    let counted = counted_buffers(kernel, shapes);
+    let sizing = counted.iter().find(|(port, _)| size == Size::Port(*port));
+    sizing.or(counted.first()).map(|(_, buffer)| *buffer)
 }
 
 /// Checks that a buffer holds the arguments of an indirect dispatch.
@@ -118,6 +135,7 @@ impl Sizer {
     pub fn new(
         kernel: &BoundKernel,
         shapes: &impl Shapes,
+        size: Size,
         max_groups: [u32; 3],
         has_guard: bool,
     ) -> Self {
@@ -129,8 +147,8 @@ impl Sizer {
                         Some(Extent([length, 1, 1], shapes.checked_counter(*id)?))
                     }
                     Some(Resource::Instances(_, layout)) => {
-                        let counter =
-                            counted_buffer(kernel, shapes).map(|id| shapes.checked_counter(id));
+                        let counter = counted_buffer(kernel, shapes, size)
+                            .map(|id| shapes.checked_counter(id));
                         Some(Extent(
                             [layout.count as u32, 1, 1],
                             counter.transpose()?.flatten(),
@@ -178,13 +196,12 @@ impl Sizer {
         let launched =
             invocations.map_or(volume(groups).saturating_mul(volume(local_size)), volume);
         for (port, extent) in self.code.signature.ports.iter().zip(&self.extents) {
-            let is_covered = |Extent(size, counter)| {
-                launched >= volume(size)
-                    && counted.is_none_or(|counted| Some(counted) == counter.map(Counted::Live))
-            };
+            // A live count leaves the elements past it as they were.
+            let is_covered = |Extent(size, _)| launched >= volume(size) && counted.is_none();
             let slot = &mut call.slots[port.slot];
             slot.overwrites = slot.stores
                 && !slot.loads
+                && !port.is_for_append()
                 && matches!(extent, Ok(Some(extent)) if is_covered(*extent));
         }
         Ok(coverage)
@@ -246,8 +263,27 @@ impl Sizer {
             return Err(refuse("the shader reads gl_NumWorkGroups"));
         }
         let mut agreed = None;
-        for (port, extent) in interface.ports.iter().zip(&self.extents) {
-            if !port.access.stores || port.block().is_some_and(|block| block.array.is_none()) {
+        let arrays = self
+            .code
+            .signature
+            .ports
+            .iter()
+            .zip(&self.extents)
+            .filter(|(info, _)| {
+                !info.is_for_append() && info.port.block().is_none_or(|block| block.array.is_some())
+            });
+        // A kernel that only appends goes through the arrays that it reads.
+        let only_appends = self
+            .code
+            .signature
+            .ports
+            .iter()
+            .any(|info| info.is_append_buffer())
+            && !arrays.clone().any(|(info, _)| info.port.access.stores);
+        for (info, extent) in arrays {
+            let port = &info.port;
+            let is_input = port.block().is_some() && crate::scope::offered(info).is_none();
+            if !(port.access.stores || only_appends && is_input) {
                 continue;
             }
             let Some(extent) = extent.clone()? else {
@@ -259,7 +295,10 @@ impl Sizer {
                 ));
             }
             if *agreed.get_or_insert(extent) != extent {
-                return Err(refuse("the ports that the shader stores to differ in size"));
+                return Err(refuse(match only_appends {
+                    true => "the shader only appends, and the arrays that it reads differ in size",
+                    false => "the ports that the shader stores to differ in size",
+                }));
             }
         }
         agreed.ok_or_else(|| refuse("the shader stores to no runtime array or image"))

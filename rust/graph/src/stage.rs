@@ -42,6 +42,7 @@ pub struct Options {
     pub lane: Option<Lane>,
     pub enabled: bool,
     pub only_when_changed: bool,
+    pub every_frame: bool,
 }
 
 /// The settings of a library stage.
@@ -170,7 +171,11 @@ pub struct Pipeline {
     /// What its resources were last wired from.
     pub(crate) wired: Mutex<Option<Arc<Sources>>>,
     /// What the next run starts from.
-    pub(crate) clock: Mutex<Clock>,
+    pub clock: Mutex<Clock>,
+    /// The seconds of each run, if they are always the same.
+    pub fixed_delta: Mutex<Option<f64>>,
+    /// The buffers that each run starts by emptying.
+    pub(crate) cleared: Mutex<Vec<ResourceId>>,
     pub(crate) timings: Mutex<Timings>,
 }
 
@@ -190,6 +195,8 @@ impl Kind {
             resources: Mutex::default(),
             wired: Mutex::default(),
             clock: Mutex::default(),
+            fixed_delta: Mutex::default(),
+            cleared: Mutex::default(),
             timings: Mutex::default(),
         })
     }
@@ -198,6 +205,14 @@ impl Kind {
 impl Pipeline {
     pub fn settings(&self) -> PipelineSettings {
         self.settings.lock().clone()
+    }
+
+    /// What the next run sees, if it comes after `delta` seconds or one fixed step.
+    pub fn next_clock(&self, delta: f64) -> Clock {
+        let fixed = *self.fixed_delta.lock();
+        self.clock
+            .lock()
+            .after(fixed.unwrap_or(delta), fixed.is_some())
     }
 
     /// Milliseconds by stage name, of the last run that has been timed.
@@ -224,6 +239,7 @@ impl Stage {
             lane: None,
             enabled: true,
             only_when_changed: false,
+            every_frame: false,
         };
         Self {
             node,
@@ -349,6 +365,16 @@ impl Stage {
                 .entry(fold(name))
                 .or_default()
                 .push(child);
+            self.touch();
+        }
+    }
+
+    /// Says whether a pipeline empties this buffer at the start of each run.
+    pub fn set_cleared(&self, buffer: ResourceId, is_cleared: bool) {
+        if let Some(pipeline) = self.pipeline() {
+            let mut cleared = pipeline.cleared.lock();
+            cleared.retain(|other| *other != buffer);
+            cleared.extend(is_cleared.then_some(buffer));
             self.touch();
         }
     }

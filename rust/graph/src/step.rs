@@ -41,6 +41,7 @@ pub(crate) enum Work {
         rounds: Vec<Vec<Step>>,
         iterations: u32,
         profile: bool,
+        cleared: Vec<compute_nodes_runtime::ResourceId>,
     },
 }
 
@@ -246,6 +247,11 @@ impl Step {
                 last_runs.pop_first();
             }
             last_runs.insert(self.pipeline, (fingerprint, encoder.job().clone()));
+        } else if last.is_some_and(|(_, job)| !job.is_done() && !Arc::ptr_eq(&job, encoder.job())) {
+            self.try_each_call(&mut |_, call| {
+                encoder.await_outputs(call);
+                Ok(())
+            })?;
         }
         Ok(())
     }
@@ -276,10 +282,16 @@ impl Step {
             rounds,
             iterations,
             profile,
+            cleared,
         } = &mut self.work
         else {
             return Ok(());
         };
+        for buffer in cleared {
+            encoder
+                .clear(*buffer)
+                .map_err(|fault| fault.at("clear_on_run").at(&self.label))?;
+        }
         let timings = self.stage.pipeline().map(|pipeline| &pipeline.timings);
         let timings = timings.filter(|timings| *profile && timings.lock().has_room());
         let mut timed = timings.map(|_| TimedRun::new(rounds[0].len(), *iterations));

@@ -40,7 +40,7 @@ impl Survey {
         let (mut survey, runtime) = (Self::default(), scene.runtime());
         for stage in stages {
             if !survey.reports.contains_key(&stage.node) {
-                let description = Description::new(scene, &stage, true);
+                let description = Description::new(scene, &stage, true, crate::Phase::All);
                 let plan = Plan::new(&description, runtime, runtime.devices(), None);
                 let report = survey.add(scene, &description.root, &plan, wanted);
                 if wanted.cpu_fallback && stage.options().lane != Some(Lane::Cpu) {
@@ -72,6 +72,20 @@ impl Survey {
         found
             .warnings
             .extend(finding.warnings.iter().map(|warning| sentence(warning)));
+        stage.visit(&mut |inner| {
+            let pitfalls = plan
+                .findings
+                .get(&inner.index)
+                .into_iter()
+                .flat_map(|finding| &finding.pitfalls);
+            for pitfall in pitfalls {
+                match inner.index == stage.index {
+                    true if finding.warnings.contains(pitfall) => {}
+                    true => found.warnings.push(sentence(pitfall)),
+                    false => found.warnings.push(format!("{}: {pitfall}.", inner.label)),
+                }
+            }
+        });
         match &stage.body {
             Ok(Body::Kernel(kernel)) => {
                 let code = kernel.code.as_ref().ok();

@@ -28,10 +28,10 @@ pub enum Verdict {
 
 impl Runner {
     /// Whether the pipeline's steps are game time, which a slow moment must not lose. That holds
-    /// for physics ticks anywhere but in the background, and for frames on the main device.
-    pub fn keeps_every_step(&self, is_physics: bool) -> bool {
+    /// for fixed steps and physics ticks anywhere but in the background, and for frames on the main device.
+    pub fn keeps_every_step(&self, has_steps: bool) -> bool {
         self.placement()
-            .is_some_and(|(placement, is_on_main_device)| match is_physics {
+            .is_some_and(|(placement, is_on_main_device)| match has_steps {
                 true => placement.asked != Lane::Background,
                 false => is_on_main_device,
             })
@@ -41,6 +41,12 @@ impl Runner {
 impl Throttle {
     pub fn skipped(&self) -> u64 {
         self.skipped
+    }
+
+    /// Counts runs that were left out for another reason, and says whether to warn of that.
+    pub fn skip(&mut self, runs: u64) -> bool {
+        self.skipped += runs;
+        runs > 0 && !std::mem::replace(&mut self.has_warned, true)
     }
 
     /// Whether a run is due in frame `now`. It is skipped while one that is more than `max_frames`

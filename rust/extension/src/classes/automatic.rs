@@ -2,15 +2,16 @@
 
 use std::sync::{Arc, Weak};
 
-use compute_nodes_graph::{Throttle, Verdict};
+use compute_nodes_graph::{FixedSteps, Phase, Request, Runner, Throttle, Verdict};
+use compute_nodes_runtime::{Fault, Job};
 use godot::classes::Engine;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::pump;
-use super::stage_node::StageNode;
+use super::stage_node::{StageNode, current_delta};
 use crate::device::{frame_delay, runtime};
-use crate::engine::{Tree, ticks};
+use crate::engine::{Tree, scene_tree, ticks};
 use crate::log::{self, LastFault};
 use crate::{registry, signals};
 
@@ -21,40 +22,85 @@ pub enum RunMode {
     Once,
     Process,
     Physics,
+    Fixed,
 }
 
 impl RunMode {
-    pub const ALL: [Self; 4] = [Self::Manual, Self::Once, Self::Process, Self::Physics];
+    pub const ALL: [Self; 5] = [
+        Self::Manual,
+        Self::Once,
+        Self::Process,
+        Self::Physics,
+        Self::Fixed,
+    ];
+
+    /// Whether its runs are steps that come apart from the frames.
+    fn has_steps(self) -> bool {
+        matches!(self, Self::Physics | Self::Fixed)
+    }
+}
+
+/// What the engine has told a pipeline, with its seconds.
+#[derive(Clone, Copy)]
+pub enum Tick {
+    Frame(f64),
+    Physics(f64),
 }
 
 pub struct Automatic {
     stage: Arc<StageNode>,
+    /// In a mode with steps, the stages of a step and those that run every frame.
+    step_runner: Runner,
+    frame_runner: Runner,
     pub schedule: Mutex<Schedule>,
-    failure: LastFault,
+    step_failure: Arc<LastFault>,
+    frame_failure: Arc<LastFault>,
 }
 
 #[derive(Default)]
 pub struct Schedule {
     pub mode: RunMode,
+    pub steps: FixedSteps,
     pub max_frames_in_flight: u64,
     pub has_run_once: bool,
     pub throttle: Throttle,
+    /// For the stages that run every frame. Leaving those out loses nothing.
+    frame_throttle: Throttle,
     /// In the editor, the stage's fingerprint at the last run.
     previewed: Option<u64>,
 }
 
-/// The pipelines that run, each with its delta, once the scripts' processing is over.
-static DUE: Mutex<Vec<(Weak<Automatic>, f64)>> = Mutex::new(Vec::new());
+/// The pipelines that run once the scripts' processing is over.
+static DUE: Mutex<Vec<(Weak<Automatic>, Tick)>> = Mutex::new(Vec::new());
 
 fn run_due() {
     let due = std::mem::take(&mut *DUE.lock());
-    for (pipeline, delta) in due {
-        pipeline.upgrade().inspect(|pipeline| pipeline.run(delta));
+    for (pipeline, tick) in due {
+        pipeline.upgrade().inspect(|pipeline| pipeline.serve(tick));
     }
 }
 
 fn default_frames_in_flight() -> u64 {
     u64::from(frame_delay()) + 2
+}
+
+/// Logs why a run was refused or fails, unless the run before it had the same fault.
+fn follow(failure: &Arc<LastFault>, submitted: Result<Arc<Job>, Fault>) -> Option<Arc<Job>> {
+    // A scene that is being built is often refused, and its warnings say why.
+    let is_quiet = || Engine::singleton().is_editor_hint();
+    let job = submitted
+        .inspect_err(|fault| {
+            if !is_quiet() {
+                failure.report(fault)
+            }
+        })
+        .ok()?;
+    let failure = failure.clone();
+    pump::after(job.clone(), move |job| match job.fault() {
+        None => failure.clear(),
+        Some(_) => log::take_failure(job).map_or((), |fault| failure.report(fault)),
+    });
+    Some(job)
 }
 
 impl Automatic {
@@ -64,14 +110,36 @@ impl Automatic {
             ..Schedule::default()
         };
         Arc::new(Self {
+            step_runner: Runner::of_phase(stage.runner.stage.clone(), Phase::Step),
+            frame_runner: Runner::of_phase(stage.runner.stage.clone(), Phase::Frame),
             stage,
             schedule: Mutex::new(schedule),
-            failure: LastFault::default(),
+            step_failure: Arc::default(),
+            frame_failure: Arc::default(),
         })
     }
 
+    /// Changes the mode or the rate of steps.
+    pub fn change(&self, change: impl FnOnce(&mut Schedule)) {
+        let mut schedule = self.schedule.lock();
+        change(&mut schedule);
+        let fixed = (schedule.mode == RunMode::Fixed).then(|| schedule.steps.rate.recip());
+        self.stage
+            .pipeline()
+            .inspect(|pipeline| *pipeline.fixed_delta.lock() = fixed);
+    }
+
+    /// The seconds of the next run, as far as they can be told.
+    pub fn next_delta(&self) -> f64 {
+        let root = scene_tree().and_then(|tree| tree.get_root());
+        match root.filter(|_| self.schedule.lock().mode == RunMode::Physics) {
+            Some(root) => root.get_physics_process_delta_time(),
+            None => current_delta(),
+        }
+    }
+
     /// Has the pipeline run after this frame's scripts. Says whether it may ever run again.
-    pub fn fall_due(self: &Arc<Self>, delta: f64) -> bool {
+    pub fn fall_due(self: &Arc<Self>, tick: Tick) -> bool {
         let schedule = self.schedule.lock();
         let (is_over, previewed) = (
             schedule.mode == RunMode::Once && schedule.has_run_once,
@@ -84,7 +152,7 @@ impl Automatic {
         if !is_over || previewed.is_none() || previewed != self.stage.runner.fingerprint(runtime())
         {
             let mut due = DUE.lock();
-            due.push((Arc::downgrade(self), delta));
+            due.push((Arc::downgrade(self), tick));
             if due.len() == 1 {
                 signals::callable("ComputeNodes.run_due", run_due).call_deferred(&[]);
             }
@@ -92,54 +160,114 @@ impl Automatic {
         true
     }
 
-    fn run(self: &Arc<Self>, delta: f64) {
-        // A script may have changed its mind since the run fell due.
-        let (mode, engine) = (self.schedule.lock().mode, Engine::singleton());
-        let is_in_tree = registry::node(self.stage.node).is_some_and(|node| node.is_inside_tree());
-        if mode == RunMode::Manual
-            || !self.stage.options().enabled
-            || !is_in_tree
-            || !self.keeps_pace()
-        {
-            return;
+    /// The node, unless a script has changed its mind since a run in this mode fell due.
+    fn node_if_running(&self, mode: RunMode) -> Option<Gd<Node>> {
+        let is_on = self.schedule.lock().mode == mode && self.stage.options().enabled;
+        registry::node(self.stage.node).filter(|node| is_on && node.is_inside_tree())
+    }
+
+    fn serve(&self, tick: Tick) {
+        let mode = self.schedule.lock().mode;
+        match (mode, tick) {
+            (RunMode::Once | RunMode::Process, Tick::Frame(delta))
+            | (RunMode::Physics, Tick::Physics(delta)) => self.run(mode, delta),
+            (RunMode::Physics, Tick::Frame(delta)) => {
+                let fraction = Engine::singleton().get_physics_interpolation_fraction();
+                self.run_between(mode, delta, fraction);
+            }
+            (RunMode::Fixed, Tick::Frame(delta)) if self.node_if_running(mode).is_some() => {
+                self.take_fixed_steps(delta)
+            }
+            _ => {}
         }
-        let job = match self.stage.run_after(delta) {
-            Ok(job) => job,
-            // A scene that is being built is often refused, and its warnings say why.
-            Err(_) if engine.is_editor_hint() => return,
-            Err(fault) => return self.failure.report(&fault),
+    }
+
+    fn take_fixed_steps(&self, delta: f64) {
+        let mut schedule = self.schedule.lock();
+        let (taken, skipped) = schedule.steps.advance(delta);
+        let (steps, is_first_skip) = (schedule.steps, schedule.throttle.skip(skipped));
+        drop(schedule);
+        if is_first_skip {
+            log::warn(&format!(
+                "{}: a frame was longer than max_steps_per_frame steps, so some are skipped; skipped_runs counts them",
+                self.stage.label(&Tree)
+            ));
+        }
+        for _ in 0..taken {
+            self.run(RunMode::Fixed, steps.rate.recip());
+        }
+        self.run_between(RunMode::Fixed, delta, steps.fraction);
+    }
+
+    fn run(&self, mode: RunMode, delta: f64) {
+        let runner = if mode.has_steps() {
+            &self.step_runner
+        } else {
+            &self.stage.runner
         };
+        let Some(mut node) = self
+            .node_if_running(mode)
+            .filter(|_| self.keeps_pace(runner))
+        else {
+            return;
+        };
+        let frame = self
+            .stage
+            .pipeline()
+            .map_or(0, |pipeline| pipeline.clock.lock().frame);
+        node.emit_signal("stepping", &[frame.to_variant()]);
+        // A handler may have freed or stopped the pipeline.
+        let submitted = self
+            .node_if_running(mode)
+            .map(|_| self.stage.run_after(runner, delta));
+        let Some(job) = submitted.and_then(|submitted| follow(&self.step_failure, submitted))
+        else {
+            return;
+        };
+        let engine = Engine::singleton();
         let seconds = match mode == RunMode::Physics || delta <= 0.0 {
             true => f64::from(engine.get_physics_ticks_per_second()).recip(),
             false => delta / engine.get_time_scale(),
         };
         let previewed = engine
             .is_editor_hint()
-            .then(|| self.stage.runner.fingerprint(runtime()));
+            .then(|| runner.fingerprint(runtime()));
         let mut schedule = self.schedule.lock();
         (schedule.has_run_once, schedule.previewed) = (true, previewed.flatten());
-        schedule.throttle.add(ticks(), seconds, job.clone());
-        drop(schedule);
-        let this = Arc::downgrade(self);
-        pump::after(job, move |job| match (this.upgrade(), job.fault()) {
-            (None, _) => log::report_failure(job),
-            (Some(this), None) => this.failure.clear(),
-            (Some(this), Some(_)) => {
-                log::take_failure(job).map_or((), |fault| this.failure.report(fault))
-            }
+        schedule.throttle.add(ticks(), seconds, job);
+    }
+
+    /// Runs the stages that the steps leave out.
+    fn run_between(&self, mode: RunMode, delta: f64, fraction: f64) {
+        if self.node_if_running(mode).is_none() || !self.frame_runner.has_work(&Tree) {
+            return;
+        }
+        let mut schedule = self.schedule.lock();
+        let frames = schedule.max_frames_in_flight;
+        let verdict = schedule.frame_throttle.judge(ticks(), frames, || {
+            self.frame_runner.keeps_every_step(false)
         });
+        drop(schedule);
+        let request = Request::Between {
+            delta,
+            step_fraction: fraction.clamp(0.0, 1.0),
+        };
+        if verdict == Verdict::Run
+            && let Some(job) = follow(
+                &self.frame_failure,
+                self.frame_runner.submit(&Tree, request),
+            )
+        {
+            self.schedule.lock().frame_throttle.add(ticks(), delta, job);
+        }
     }
 
     /// Counts the run as skipped if the earlier ones are too far behind.
-    fn keeps_pace(&self) -> bool {
+    fn keeps_pace(&self, runner: &Runner) -> bool {
         let mut schedule = self.schedule.lock();
-        let (frames, is_physics) = (
-            schedule.max_frames_in_flight,
-            schedule.mode == RunMode::Physics,
-        );
-        let is_patient = || {
-            frames == default_frames_in_flight() && self.stage.runner.keeps_every_step(is_physics)
-        };
+        let (frames, has_steps) = (schedule.max_frames_in_flight, schedule.mode.has_steps());
+        let is_patient =
+            || frames == default_frames_in_flight() && runner.keeps_every_step(has_steps);
         let verdict = schedule.throttle.judge(ticks(), frames, is_patient);
         drop(schedule);
         if verdict == Verdict::SkipAndWarn {

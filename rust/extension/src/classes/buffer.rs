@@ -1,12 +1,14 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use compute_nodes_graph::{NodeId, Resource};
+use compute_nodes_graph::{Errands, NodeId, Resource};
 use compute_nodes_runtime::{Fault, Job, Native, Part, ResourceId, Shapes, unsigned};
 use compute_nodes_shader::{Matrix, Scalar, Type};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
+use godot::register::info::{PropertyInfo, PropertyUsageFlags};
 
+use super::elements::Elements;
 use super::job::Decoder;
 use super::resource_node::ResourceNode;
 use super::watch::AutoRead;
@@ -49,6 +51,23 @@ pub struct ComputeBuffer {
     #[export]
     #[var(get, set)]
     counter: PhantomVar<Option<Gd<ComputeBuffer>>>,
+    /// Gives the buffer a [member counter] of its own, which starts at 0. [member count] is then
+    /// the capacity, and [method append] or a shader's `APPEND` brings elements to life.
+    #[export]
+    #[var(get = is_counted, set)]
+    counted: PhantomVar<bool>,
+    /// Makes the parent pipeline clear the buffer at the start of each run. With a counter, only
+    /// the live count is set to 0, and with [member auto_drain] the elements are drained first.
+    #[export]
+    #[var(get = is_clear_on_run, set)]
+    clear_on_run: PhantomVar<bool>,
+    /// Drains the buffer after each frame that wrote it, and emits [signal drained].
+    #[export]
+    #[var(set)]
+    auto_drain: bool,
+    /// How many elements have not fitted, as far as is known yet: the news takes a few frames.
+    #[var(get, no_set)]
+    dropped_count: PhantomVar<i64>,
     /// Emits [signal data_ready] for each frame that wrote the buffer.
     #[export_group(name = "Auto Read", prefix = "auto_read_")]
     #[export]
@@ -66,6 +85,9 @@ pub struct ComputeBuffer {
     #[export]
     #[var(set)]
     auto_read_field: GString,
+    /// The counter that `counted` has made.
+    own_counter: Option<NodeId>,
+    errands: OnceLock<Errands>,
     resource: ResourceNode,
     base: Base<Node>,
 }
@@ -79,6 +101,12 @@ impl INode for ComputeBuffer {
             count: PhantomVar::default(),
             history: PhantomVar::default(),
             counter: PhantomVar::default(),
+            counted: PhantomVar::default(),
+            clear_on_run: PhantomVar::default(),
+            auto_drain: false,
+            dropped_count: PhantomVar::default(),
+            own_counter: None,
+            errands: OnceLock::new(),
             auto_read: false,
             auto_read_first: 0,
             auto_read_count: -1,
@@ -94,6 +122,21 @@ impl INode for ComputeBuffer {
 
     fn on_notification(&mut self, what: NodeNotification) {
         self.resource.notify(what);
+    }
+
+    fn on_validate_property(&self, property: &mut PropertyInfo) {
+        // A counter that was made for it is no part of the scene, so no path could find it again.
+        let is_made = |counter: Gd<ComputeBuffer>| {
+            counter.get_parent().is_some_and(|parent| {
+                registry::id_of(&parent) == self.resource.node()
+                    && !parent
+                        .get_children()
+                        .contains(&counter.clone().upcast::<Node>())
+            })
+        };
+        if property.property_name == "counter" && self.get_counter().is_some_and(is_made) {
+            property.usage = PropertyUsageFlags::EDITOR | PropertyUsageFlags::READ_ONLY;
+        }
     }
 }
 
@@ -152,6 +195,34 @@ impl ComputeBuffer {
     #[signal]
     fn data_ready(data: Variant);
 
+    /// With [member auto_drain], gives each element exactly once, those of earlier runs first.
+    /// [param dropped] is how many have not fitted since the last signal.
+    #[signal]
+    fn drained(data: Variant, dropped: i64);
+
+    /// Adds elements after the live ones, or with no counter at the end. [param data] is as for
+    /// [method write], or one element, or a [Dictionary] with an array for each field. What does
+    /// not fit goes to [member dropped_count].
+    #[func]
+    fn append(&self, data: Variant) -> Error {
+        self.elements()
+            .append(&data)
+            .map_or_else(|fault| report(&fault), |()| Error::OK)
+    }
+
+    /// Reads the live elements and sets the live count to 0. The buffer needs a counter.
+    #[func]
+    fn drain(&self) -> Gd<ComputeJob> {
+        ComputeJob::reading(self.elements().drain())
+    }
+
+    /// Gives the first live element whose [param field] has this value, or `null` if none has. The
+    /// field must be a number or a vector; for a buffer of those, name no field.
+    #[func]
+    fn find(&self, field: GString, value: Variant) -> Gd<ComputeJob> {
+        ComputeJob::reading(self.elements().find(&field, &value))
+    }
+
     /// The RID from [method get_rid] is out of date, after a resize or a rotation.
     #[signal]
     fn rid_changed();
@@ -166,11 +237,21 @@ impl ComputeBuffer {
         })
     }
 
-    /// Replaces the elements and [member count], in every older copy too.
+    /// Replaces the elements and [member count], in every older copy too. In a [member counted]
+    /// buffer they are all alive.
     #[func]
     fn set_data(&self, data: Variant) -> Error {
+        let is_counted = self.is_counted();
         with_data(&data, |data| {
-            self.resource.change(|state, id| state.set_data(id, &data))
+            self.resource.change(|state, id| {
+                state.set_data(id, &data)?;
+                let count = state.buffer(id).count;
+                if is_counted {
+                    state.set_live_count(id, count)
+                } else {
+                    Ok(())
+                }
+            })
         })
     }
 
@@ -245,18 +326,35 @@ impl ComputeBuffer {
             .unwrap_or_default()
     }
 
-    /// Sets every byte to zero, in every older copy too. [member count] stays.
+    /// Sets every byte to zero, in every older copy too. [member count] stays. A
+    /// [member counted] buffer then has no live elements.
     #[func]
     fn clear(&self) -> Error {
-        self.resource.change(|state, id| state.clear(id))
+        let is_counted = self.is_counted();
+        self.resource.change(|state, id| {
+            state.clear(id)?;
+            if is_counted {
+                state.set_live_count(id, 0)
+            } else {
+                Ok(())
+            }
+        })
     }
 
     /// Takes the count and the newest contents of another ComputeBuffer, with no read-back.
     #[func]
     fn copy_from(&self, other: Variant) -> Error {
         let other = buffer_id(&other).map_err(|fault| fault.at("copy_from"));
-        self.resource
-            .change(|state, id| state.copy_from(id, other?))
+        let is_counted = self.is_counted();
+        self.resource.change(|state, id| {
+            let other = other?;
+            state.copy_from(id, other)?;
+            if is_counted {
+                state.copy_live_count(id, other)
+            } else {
+                Ok(())
+            }
+        })
     }
 
     /// Rotates the copies by hand: each becomes one age older, and the oldest becomes the newest.
@@ -316,6 +414,13 @@ impl ComputeBuffer {
 
     #[func]
     fn set_count(&self, count: i64) {
+        let new = usize::try_from(count)
+            .ok()
+            .filter(|_| self.is_counted() && count < self.get_count());
+        if let Some(Err(fault)) = new.map(|new| self.elements().cut_live_count(new)) {
+            report(&fault);
+            return;
+        }
         self.resource.change(|state, id| state.set_count(id, count));
     }
 
@@ -344,6 +449,57 @@ impl ComputeBuffer {
             .transpose();
         self.resource
             .change(|state, id| state.set_counter(id, counter?));
+        self.resource.watcher.follow_overflow();
+    }
+
+    #[func]
+    fn is_counted(&self) -> bool {
+        self.own_counter.is_some()
+            && self.own_counter
+                == runtime()
+                    .counter_of(self.resource.id())
+                    .and_then(registry::node_of)
+    }
+
+    #[func]
+    fn set_counted(&mut self, enabled: bool) {
+        if enabled == self.is_counted() {
+            return;
+        }
+        let old = self.own_counter.take().and_then(registry::node);
+        let new = enabled.then(|| Self::new_counter("Counter", 0));
+        self.own_counter = new.as_ref().map(registry::id_of);
+        self.set_counter(new.clone());
+        runtime().lock().keep_counter(self.resource.id());
+        let mut base = self.base_mut();
+        if let Some(counter) = new {
+            base.add_child_ex(&counter)
+                .internal(godot::classes::node::InternalMode::BACK)
+                .done();
+        }
+        old.into_iter().for_each(Gd::free);
+        base.notify_property_list_changed();
+    }
+
+    #[func]
+    fn is_clear_on_run(&self) -> bool {
+        self.resource.is_cleared_on_run()
+    }
+
+    #[func]
+    fn set_clear_on_run(&mut self, enabled: bool) {
+        self.resource.set_cleared_on_run(enabled);
+    }
+
+    #[func]
+    fn set_auto_drain(&mut self, enabled: bool) {
+        self.auto_drain = enabled;
+        self.resource.watcher.set_auto_drain(enabled);
+    }
+
+    #[func]
+    fn get_dropped_count(&self) -> i64 {
+        self.resource.watcher.dropped() as i64
     }
 
     #[func]
@@ -375,6 +531,23 @@ impl ComputeBuffer {
 }
 
 impl ComputeBuffer {
+    /// A counter for the add-on to keep as an internal child.
+    pub fn new_counter(name: &str, live: u32) -> Gd<Self> {
+        let mut counter = Self::new_alloc();
+        counter.set_name(name);
+        counter
+            .bind()
+            .set_data(PackedInt64Array::from([i64::from(live)]).to_variant());
+        counter
+    }
+
+    fn elements(&self) -> Elements<'_> {
+        Elements {
+            resource: &self.resource,
+            errands: &self.errands,
+        }
+    }
+
     fn start_read(&self, part: Part) -> Result<(Arc<Job>, Decoder), Fault> {
         self.resource.start_read(part, readout_to_variant)
     }

@@ -21,12 +21,7 @@ impl Host for Tree {
         let owner = registry::node_of(buffer).and_then(|id| Some((id, registry::node(id)?)));
         let (id, mut owner) =
             owner.ok_or_else(|| Fault::new(Code::Unconfigured, "its output has been freed"))?;
-        let mut counter = ComputeBuffer::new_alloc();
-        counter.set_name(&format!("{}Counter", self.title(id)));
-        counter.call(
-            "set_data",
-            vslice![PackedInt64Array::from([i64::from(u32::MAX)])],
-        );
+        let counter = ComputeBuffer::new_counter(&format!("{}Counter", self.title(id)), u32::MAX);
         // First, as a script that hears of the new node may run the same stage.
         owner.set("counter", &counter.to_variant());
         owner

@@ -5,6 +5,7 @@ mod automatic;
 mod buffer;
 mod effect;
 mod effect_pass;
+mod elements;
 mod host;
 pub mod hot_calls;
 mod inherited;

@@ -9,9 +9,9 @@ use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::PropertyInfo;
 
-use super::automatic::{Automatic, RunMode};
+use super::automatic::{Automatic, RunMode, Tick};
 use super::stage_class::{new_stage, stage_class};
-use crate::convert::{Optional, choice};
+use crate::convert::{Optional, choice, within};
 use crate::device;
 use crate::engine::{NodeList, Tree};
 use crate::log::report;
@@ -22,7 +22,7 @@ stage_class!(
     /// An unbound port takes the resource of the same name among the pipeline's children:
     /// `boid_data` finds `BoidData`, and `boid_data_previous`
     /// finds it at age 1. Parameters named `delta`, `time`,
-    /// `frame` and `iteration` are filled in.
+    /// `frame`, `iteration` and `step_fraction` are filled in.
     /// ```gdscript
     /// $Flock.set_shader_parameter("speed", 80.0)
     /// $Flock.run_mode = ComputePipeline.RUN_PROCESS
@@ -30,9 +30,24 @@ stage_class!(
     pub struct ComputePipeline {
         /// When the pipeline runs by itself: one of the `RUN_*` constants. Such runs
         /// follow the scripts' own processing and obey pause.
-        #[export(enum = (Manual, Once, Process, Physics))]
+        #[export(enum = (Manual, Once, Process, Physics, Fixed))]
         #[var(get, set)]
         run_mode: PhantomVar<i64>,
+        /// The steps in a second, with [constant RUN_FIXED].
+        #[export(range = (1.0, 240.0, 0.01, or_greater, or_less, suffix = "Hz"))]
+        #[var(get, set)]
+        step_rate: PhantomVar<f64>,
+        /// The most steps in one frame, with [constant RUN_FIXED]. Those past it are skipped, and
+        /// counted in [member skipped_runs].
+        #[export(range = (1.0, 16.0, or_greater))]
+        #[var(get, set)]
+        max_steps_per_frame: PhantomVar<i64>,
+        /// The parameter `frame` that the next run will see. It is not saved in a scene.
+        #[var(get, set)]
+        clock_frame: PhantomVar<i64>,
+        /// The parameter `time` that the next run will see. It is not saved in a scene.
+        #[var(get, set)]
+        clock_time: PhantomVar<f64>,
         /// How many times one run goes through the stages.
         #[export(range = (0.0, 100.0, or_greater))]
         #[var(get, set)]
@@ -54,7 +69,8 @@ stage_class!(
         #[export(range = (0.0, 16.0, or_greater))]
         #[var(get, set)]
         max_frames_in_flight: PhantomVar<i64>,
-        /// How many automatic runs have been skipped because earlier ones were unfinished.
+        /// How many automatic runs have been skipped because earlier ones were unfinished, or
+        /// because a frame had more than [member max_steps_per_frame].
         #[var(get, no_set)]
         skipped_runs: PhantomVar<i64>,
         /// Times each stage on the GPU, for [method get_timings].
@@ -77,6 +93,16 @@ stage_class!(
         /// It runs every physics tick.
         #[constant]
         const RUN_PHYSICS: i32 = RunMode::Physics as i32;
+
+        /// It runs [member step_rate] times a second with a constant `delta`, following
+        /// [member Engine.time_scale].
+        #[constant]
+        const RUN_FIXED: i32 = RunMode::Fixed as i32;
+
+        /// Emitted just before each automatic run, with the `frame` that it will see. Set that
+        /// step's input here.
+        #[signal]
+        fn stepping(frame: i64);
 
         /// Emitted when a run of this pipeline, manual or automatic, has succeeded.
         #[signal]
@@ -126,10 +152,59 @@ stage_class!(
         #[func]
         fn set_run_mode(&mut self, mode: i64) {
             self.stage.outcome(choice("run_mode", "RUN_*", &RunMode::ALL, mode).map(|mode| {
-                let mut schedule = self.automatic.schedule.lock();
-                (schedule.mode, schedule.has_run_once) = (mode, false);
+                self.automatic.change(|schedule| {
+                    (schedule.mode, schedule.has_run_once) = (mode, false);
+                });
             }));
             self.update_processing();
+        }
+
+        #[func]
+        fn get_step_rate(&self) -> f64 {
+            self.automatic.schedule.lock().steps.rate
+        }
+
+        #[func]
+        fn set_step_rate(&self, rate: f64) {
+            let checked = within("step_rate", rate, 1e-3..=1e6);
+            self.stage.outcome(checked.map(|rate| self.automatic.change(|schedule| schedule.steps.rate = rate)));
+        }
+
+        #[func]
+        fn get_max_steps_per_frame(&self) -> i64 {
+            self.automatic.schedule.lock().steps.most as i64
+        }
+
+        #[func]
+        fn set_max_steps_per_frame(&self, steps: i64) {
+            let checked = within("max_steps_per_frame", steps, 1..=4096);
+            self.stage.outcome(checked.map(|steps| self.automatic.schedule.lock().steps.most = steps as u64));
+        }
+
+        #[func]
+        fn get_clock_frame(&self) -> i64 {
+            self.pipeline().clock.lock().frame.into()
+        }
+
+        #[func]
+        fn set_clock_frame(&self, frame: i64) {
+            let checked = within("clock_frame", frame, 0..=i32::MAX.into());
+            self.stage.outcome(checked.map(|frame| self.pipeline().clock.lock().frame = frame as u32));
+        }
+
+        #[func]
+        fn get_clock_time(&self) -> f64 {
+            let has_run = self.pipeline().clock.lock().delta > 0.0;
+            let delta = if has_run { self.automatic.next_delta() } else { 0.0 };
+            self.pipeline().next_clock(delta).time
+        }
+
+        #[func]
+        fn set_clock_time(&self, time: f64) {
+            self.stage.outcome(within("clock_time", time, -1e15..=1e15).map(|time| {
+                let mut clock = self.pipeline().clock.lock();
+                (clock.time, clock.is_time_set) = (time, true);
+            }));
         }
 
         #[func]
@@ -199,6 +274,10 @@ impl INode for ComputePipeline {
     fn init(base: Base<Node>) -> Self {
         new_stage!(base, Kind::pipeline(NodeList::new(Array::new())), |stage| {
             run_mode: PhantomVar::default(),
+            step_rate: PhantomVar::default(),
+            max_steps_per_frame: PhantomVar::default(),
+            clock_frame: PhantomVar::default(),
+            clock_time: PhantomVar::default(),
             iterations: PhantomVar::default(),
             stages: PhantomVar::default(),
             run_in_editor: false,
@@ -211,14 +290,14 @@ impl INode for ComputePipeline {
 
     // Internal processing, so that a script on this node keeps its own `_process`.
     fn on_notification(&mut self, what: NodeNotification) {
-        let delta = match what {
-            NodeNotification::INTERNAL_PROCESS => self.base().get_process_delta_time(),
+        let tick = match what {
+            NodeNotification::INTERNAL_PROCESS => Tick::Frame(self.base().get_process_delta_time()),
             NodeNotification::INTERNAL_PHYSICS_PROCESS => {
-                self.base().get_physics_process_delta_time()
+                Tick::Physics(self.base().get_physics_process_delta_time())
             }
             _ => return self.stage.notify(what),
         };
-        if !self.automatic.fall_due(delta) {
+        if !self.automatic.fall_due(tick) {
             self.base_mut().set_process_internal(false);
         }
     }
@@ -257,7 +336,7 @@ impl ComputePipeline {
             RunMode::Manual
         };
         self.base_mut()
-            .set_process_internal(matches!(mode, RunMode::Once | RunMode::Process));
+            .set_process_internal(mode != RunMode::Manual);
         self.base_mut()
             .set_physics_process_internal(mode == RunMode::Physics);
     }

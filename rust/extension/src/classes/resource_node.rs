@@ -21,6 +21,7 @@ pub struct ResourceNode {
     resource: Resource,
     revision: Arc<Revision>,
     listing: Option<Listing>,
+    is_cleared_on_run: bool,
     _registration: Registration,
     pub handle: Arc<Handle>,
     _release: Release,
@@ -31,11 +32,13 @@ struct Listing {
     pipeline: Arc<Stage>,
     node: NodeId,
     name: String,
+    resource: ResourceId,
 }
 
 impl Drop for Listing {
     fn drop(&mut self) {
         self.pipeline.remove_resource(self.node, &self.name);
+        self.pipeline.set_cleared(self.resource, false);
     }
 }
 
@@ -71,6 +74,7 @@ impl ResourceNode {
             _registration: Registration::new(node, Entry::Resource(kind(id), revision.clone())),
             revision,
             listing: None,
+            is_cleared_on_run: false,
             handle: Arc::new(handle),
             _release: Release,
         }
@@ -107,8 +111,21 @@ impl ResourceNode {
                     pipeline,
                     node,
                     name,
+                    resource: self.id(),
                 }
             });
+        self.set_cleared_on_run(self.is_cleared_on_run);
+    }
+
+    pub fn is_cleared_on_run(&self) -> bool {
+        self.is_cleared_on_run
+    }
+
+    pub fn set_cleared_on_run(&mut self, enabled: bool) {
+        self.is_cleared_on_run = enabled;
+        if let Some(listing) = &self.listing {
+            listing.pipeline.set_cleared(self.id(), enabled);
+        }
     }
 
     pub fn wire(&self) {

@@ -23,6 +23,12 @@ macro_rules! stage_class {
             #[export]
             #[var(get = is_only_when_changed, set)]
             only_when_changed: PhantomVar<bool>,
+            /// In a pipeline that runs in fixed steps or physics ticks, leaves the stage out of the
+            /// steps and runs it once after them in each frame. Its parameter `step_fraction` then
+            /// says how far the frame lies between the last two steps, for smooth drawing.
+            #[export]
+            #[var(get = is_every_frame, set)]
+            every_frame: PhantomVar<bool>,
             /// Among the work that is ready on [constant ComputeServer.BACKEND_BACKGROUND] or
             /// [constant ComputeServer.BACKEND_CPU], the highest priority goes first. Work that a
             /// run waits for inherits its priority, and nothing overtakes earlier work on the same
@@ -98,6 +104,16 @@ macro_rules! stage_class {
             }
 
             #[func]
+            fn is_every_frame(&self) -> bool {
+                self.stage.options().every_frame
+            }
+
+            #[func]
+            fn set_every_frame(&self, enabled: bool) {
+                self.stage.change_options(|options| options.every_frame = enabled);
+            }
+
+            #[func]
             fn is_only_when_changed(&self) -> bool {
                 self.stage.options().only_when_changed
             }
@@ -119,6 +135,7 @@ macro_rules! new_stage {
             backend: PhantomVar::default(),
             enabled: PhantomVar::default(),
             only_when_changed: PhantomVar::default(),
+            every_frame: PhantomVar::default(),
             priority: PhantomVar::default(),
             $($fields)*
             stage,

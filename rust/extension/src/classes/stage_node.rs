@@ -139,12 +139,15 @@ impl StageNode {
 
     pub fn run(&self) -> Result<Arc<Job>, Fault> {
         self.check_thread()?;
-        self.run_after(self.pipeline().map_or(0.0, |_| current_delta()))
+        self.run_after(
+            &self.runner,
+            self.pipeline().map_or(0.0, |_| current_delta()),
+        )
     }
 
-    /// Runs the stage, with a pipeline's clock this many seconds on.
-    pub fn run_after(&self, delta: f64) -> Result<Arc<Job>, Fault> {
-        let (job, node) = (self.runner.submit(&Tree, Request::Run(delta))?, self.node);
+    /// Runs the stage through one of its runners, with a pipeline's clock this many seconds on.
+    pub fn run_after(&self, runner: &Runner, delta: f64) -> Result<Arc<Job>, Fault> {
+        let (job, node) = (runner.submit(&Tree, Request::Run(delta))?, self.node);
         if self.pipeline().is_some() {
             pump::after(job.clone(), move |job| {
                 if let Some(mut node) = registry::node(node).filter(|_| job.fault().is_none()) {
@@ -178,7 +181,7 @@ impl StageNode {
     }
 }
 
-fn current_delta() -> f64 {
+pub fn current_delta() -> f64 {
     let Some(root) = scene_tree().and_then(|tree| tree.get_root()) else {
         return 0.0;
     };

@@ -58,3 +58,18 @@ pub fn to_priority(priority: i64) -> Result<i32, Fault> {
     };
     i32::try_from(priority).map_err(out_of_range)
 }
+
+/// Checks a number that a script has set. NaN is within no range.
+pub fn within<T: PartialOrd + std::fmt::Display>(
+    name: &str,
+    value: T,
+    range: std::ops::RangeInclusive<T>,
+) -> Result<T, Fault> {
+    let (least, most) = (range.start(), range.end());
+    match range.contains(&value) {
+        true => Ok(value),
+        false => Err(Fault::invalid(format!(
+            "{name} must be from {least} to {most}, but got {value}"
+        ))),
+    }
+}

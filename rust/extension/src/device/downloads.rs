@@ -51,24 +51,31 @@ impl Part {
     }
 }
 
+/// Takes a read's bytes when they have all arrived.
+type Delivery = Box<dyn FnOnce(Result<Vec<u8>, Fault>) + Send>;
+
+fn delivery_to(into: Transfer) -> Delivery {
+    Box::new(move |bytes| into.fill(bytes))
+}
+
 /// Collects a read's pieces, which arrive in order.
 struct Assembly {
     bytes: Mutex<Vec<u8>>,
     size: usize,
-    into: Transfer,
+    delivery: Mutex<Option<Delivery>>,
 }
 
 impl Assembly {
-    fn new(size: usize, into: Transfer) -> Result<Arc<Self>, Fault> {
-        let mut bytes = Vec::new();
-        let message = || format!("the system could not give {size} bytes for a read");
+    /// It puts `more` bytes after these.
+    fn new(mut bytes: Vec<u8>, more: usize, delivery: Delivery) -> Result<Arc<Self>, Fault> {
+        let message = || format!("the system could not give {more} bytes for a read");
         bytes
-            .try_reserve_exact(size)
+            .try_reserve_exact(more)
             .map_err(|_| Fault::new(Code::OutOfMemory, message()))?;
         Ok(Arc::new(Self {
+            size: bytes.len() + more,
             bytes: Mutex::new(bytes),
-            size,
-            into,
+            delivery: Mutex::new(Some(delivery)),
         }))
     }
 
@@ -76,7 +83,13 @@ impl Assembly {
         let mut bytes = self.bytes.lock();
         bytes.extend_from_slice(piece);
         if bytes.len() == self.size {
-            self.into.fill(Ok(std::mem::take(&mut bytes)));
+            self.deliver(Ok(std::mem::take(&mut bytes)));
+        }
+    }
+
+    fn deliver(&self, outcome: Result<Vec<u8>, Fault>) {
+        if let Some(delivery) = self.delivery.lock().take() {
+            delivery(outcome);
         }
     }
 }
@@ -103,12 +116,24 @@ impl Downloads {
     pub fn start(
         &mut self,
         gpu: &mut Gpu,
-        mut buffer: Rid,
-        mut range: Range<usize>,
+        buffer: Rid,
+        range: Range<usize>,
         into: Transfer,
     ) -> Result<(), Fault> {
+        self.start_then(gpu, buffer, range, Vec::new(), delivery_to(into))
+    }
+
+    /// Delivers `head` with the bytes of the range after it.
+    pub fn start_then(
+        &mut self,
+        gpu: &mut Gpu,
+        mut buffer: Rid,
+        mut range: Range<usize>,
+        head: Vec<u8>,
+        delivery: Delivery,
+    ) -> Result<(), Fault> {
         let size = range.len();
-        let assembly = Assembly::new(size, into)?;
+        let assembly = Assembly::new(head, size, delivery)?;
         let whole = Part::Bytes(buffer, range.clone());
         if self.fits(whole.cost()) {
             return self.request(gpu, whole, assembly);
@@ -144,7 +169,7 @@ impl Downloads {
         into: Transfer,
     ) -> Result<(), Fault> {
         let (shape, layers) = (texture.shape, texture.shape.layers());
-        let assembly = Assembly::new(shape.bytes(), into)?;
+        let assembly = Assembly::new(Vec::new(), shape.bytes(), delivery_to(into))?;
         let layer = |index| Part::Layer(texture.rid, index, shape.bytes() / layers as usize);
         if self.fits(layer(0).cost() * layers as usize) {
             return (0..layers)
@@ -188,7 +213,7 @@ impl Downloads {
             }) = self.backlog.pop_front()
         {
             if let Err(fault) = self.request(gpu, part, assembly.clone()) {
-                assembly.into.fill(Err(fault));
+                assembly.deliver(Err(fault));
             }
             // The engine keeps it until the read is done.
             copy.into_iter().for_each(|copy| gpu.free(copy));

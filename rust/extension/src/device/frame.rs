@@ -81,7 +81,7 @@ pub fn shut_down() {
 fn close() {
     CLOSED.store(true, Relaxed);
     if let Some(mut frame) = FRAME.lock().take() {
-        frame.wait();
+        frame.drain();
         frame.driver.executor().free_all();
         frame.driver.executor().gpu.rd.free_rid(frame.fence);
     }
@@ -120,7 +120,10 @@ impl Frame {
             .record(flush, Engine::singleton().get_process_frames());
         let device = self.driver.executor();
         device.timestamps.collect(&device.gpu.rd, false);
-        if device.downloads.advance(&mut device.gpu) || ticket.is_some() {
+        let has_asked = device
+            .live_reads
+            .advance(&mut device.gpu, &mut device.downloads);
+        if device.downloads.advance(&mut device.gpu) || has_asked || ticket.is_some() {
             // Callbacks come in the order of their requests, so this follows the batch's reads.
             let ticket = ticket.unwrap_or(0);
             let passed = Callable::from_sync_fn("ComputeNodes.passed", move |_| {
@@ -129,7 +132,9 @@ impl Frame {
             device.gpu.rd.buffer_get_data_async(self.fence, &passed);
         }
         BACKLOG.store(
-            device.downloads.has_backlog() || !device.timestamps.is_empty(),
+            device.downloads.has_backlog()
+                || device.live_reads.is_busy()
+                || !device.timestamps.is_empty(),
             Relaxed,
         );
     }
@@ -140,7 +145,7 @@ impl Frame {
             self.wait();
             let device = self.driver.executor();
             device.timestamps.collect(&device.gpu.rd, true);
-            if !device.downloads.has_backlog() {
+            if !device.downloads.has_backlog() && !device.live_reads.is_busy() {
                 return;
             }
         }

@@ -9,6 +9,7 @@ mod gpu;
 mod instances;
 mod kernels;
 mod list;
+mod live_reads;
 mod platform;
 mod programs;
 mod screen;
@@ -41,6 +42,7 @@ struct Device {
     textures: textures::Textures,
     kernels: kernels::Kernels,
     downloads: downloads::Downloads,
+    live_reads: live_reads::LiveReads,
     timestamps: timestamps::Timestamps,
     borrowed: BTreeSet<StorageId>,
 }
@@ -53,6 +55,7 @@ impl Device {
             textures: Default::default(),
             kernels: Default::default(),
             downloads: downloads::Downloads::new(),
+            live_reads: Default::default(),
             timestamps: Default::default(),
             borrowed: BTreeSet::new(),
         }
@@ -106,6 +109,7 @@ impl Executor for Device {
 
     fn release(&mut self, storage: StorageId) {
         self.borrowed.remove(&storage);
+        self.live_reads.forget(storage);
         self.kernels.forget_storage(&mut self.gpu, storage);
         self.buffers.release(&mut self.gpu, storage);
         self.textures.release(&mut self.gpu, storage);
@@ -160,6 +164,23 @@ impl Executor for Device {
             self.downloads.advance(&mut self.gpu);
         }
         Ok(())
+    }
+
+    fn download_live(
+        &mut self,
+        from: Place,
+        live: compute_nodes_runtime::LiveRange,
+        into: Transfer,
+    ) -> Result<(), Fault> {
+        self.check(from.storage)?;
+        self.check(live.counter)?;
+        let (rid, offset) = self.buffers.gather(&mut self.gpu, from)?;
+        self.live_reads.start(
+            (&mut self.gpu, &mut self.downloads),
+            (rid, offset..offset + from.region.size(), from.region.width),
+            (self.buffers[live.counter].rid, live),
+            into,
+        )
     }
 
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {

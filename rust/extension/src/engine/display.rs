@@ -77,8 +77,13 @@ impl Display {
     /// Instancing a scene gives its ComputeTexture a copy of the saved view, but a material or an
     /// effect that is not local to the scene keeps the original. One copy at a time leads that.
     fn led_original(&self) -> Option<(Gd<Texture>, View)> {
-        let id = (*self.view.original.lock()).filter(|_| self.view.is_instanced.load(Relaxed))?;
-        let texture = registry::object(id)?;
+        let original = self.view.original.lock().clone()?;
+        // While only its copies hold the original, nobody can be looking at it.
+        if !self.view.is_instanced.load(Relaxed) || original.get_reference_count() == 1 {
+            return None;
+        }
+        let texture = original.to::<Texture>();
+        let id = id_of(&texture);
         let view = View::of(&texture)?;
         let has_node = |view: NodeId| registry::find(view).is_some();
         let own = Some(id_of(&self.texture));

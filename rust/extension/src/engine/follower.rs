@@ -55,6 +55,11 @@ impl<T> Follower<T> {
             Some((job, reading, description)) if job.fault().is_none() => {
                 Ok(Some(Contents::OnHost(reading.finish()?.bytes, description)))
             }
+            // What an earlier job wrote must still be shown when a later one is cancelled.
+            Some((job, ..)) if job.was_skipped() => {
+                self.seen = None;
+                Ok(None)
+            }
             // The job that failed has said so.
             _ => Ok(None),
         }

@@ -1,8 +1,8 @@
 //! The Texture classes through which a ComputeTexture is drawn. They save no pixels.
 
 use std::cell::Cell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::{TextureKind, TextureShape};
@@ -18,15 +18,19 @@ use parking_lot::Mutex;
 
 use crate::convert::image_format;
 use crate::device::{Screen, blank};
-use crate::registry::base_in_init;
+use crate::registry::{self, base_in_init};
+use crate::shared::SharedResource;
 
 /// What the three classes share.
 #[derive(Clone)]
 pub struct View {
     pub screen: Arc<Screen>,
     pub shape: Arc<Mutex<TextureShape>>,
-    /// The view that this one was copied from.
-    pub original: Arc<Mutex<Option<NodeId>>>,
+    /// The view that this one was copied from. A mere id would not do, as another thread may be
+    /// freeing that view.
+    pub original: Arc<Mutex<Option<Arc<SharedResource>>>>,
+    /// The one reference to this view that all its copies share.
+    held_by_copies: Arc<Mutex<Weak<SharedResource>>>,
     /// Whether it was copied for an instance of a scene. Asking the engine for that scene is not
     /// safe, as another thread may be freeing it.
     pub is_instanced: Arc<AtomicBool>,
@@ -43,6 +47,7 @@ impl View {
             shape: Arc::new(Mutex::new(blank(kind).0)),
             original: Arc::default(),
             is_instanced: Arc::default(),
+            held_by_copies: Arc::default(),
             leader: Arc::default(),
         }
     }
@@ -72,6 +77,18 @@ impl View {
                 .map(|texture| texture.bind().view.clone())
         };
         flat.or_else(volume).or_else(array).ok()
+    }
+
+    /// A copy's hold on the view that it is being copied from.
+    fn hold(original: NodeId) -> Option<Arc<SharedResource>> {
+        let texture = registry::object::<Texture>(original)?;
+        let view = Self::of(&texture)?;
+        let mut known = view.held_by_copies.lock();
+        let held = known
+            .upgrade()
+            .unwrap_or_else(|| Arc::new(SharedResource::new(texture)));
+        *known = Arc::downgrade(&held);
+        Some(held)
     }
 
     fn side(&self, axis: usize) -> i32 {
@@ -299,7 +316,11 @@ macro_rules! remember_original {
 
             #[func]
             fn _set_original(&self, _value: bool) {
-                *self.view.original.lock() = BEING_COPIED.take();
+                // Only a new view is a copy. For any other this could close a cycle of references.
+                let own = NodeId(self.base().instance_id().to_i64());
+                let is_new = self.view.held_by_copies.lock().strong_count() == 0;
+                let original = BEING_COPIED.take().filter(|original| is_new && *original != own);
+                *self.view.original.lock() = original.and_then(View::hold);
             }
         }
     )*};

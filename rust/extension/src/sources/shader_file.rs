@@ -36,8 +36,11 @@ pub fn load(
             return Err(broken("the shader file holds no code".into()));
         }
         let offered = quoted(versions.iter_shared());
-        let message =
-            format!("the shader has no version \"{version}\"; set {setting} to one of {offered}");
+        let remedy = match offered == "\"\"" {
+            true => format!("it has none at all, so leave {setting} empty"),
+            false => format!("set {setting} to one of {offered}"),
+        };
+        let message = format!("the shader has no version \"{version}\"; {remedy}");
         return Err(Fault::new(Code::Unconfigured, message));
     };
     let bytecode: PackedByteArray = spirv.get("bytecode_compute").to();

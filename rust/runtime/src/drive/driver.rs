@@ -95,7 +95,7 @@ impl<E: Executor> Driver<E> {
                 ..
             } => self.upload(*to, source, range.clone(), *coverage),
             Command::Copy { from, to, coverage } => self.copy(*from, *to, *coverage),
-            Command::Download { from, into, .. } => self.download(*from, into),
+            Command::Download { from, live, into } => self.download(*from, *live, into),
             Command::Timestamp(stamp) => self.try_to(|executor| executor.timestamp(stamp.clone())),
         }
     }
@@ -127,7 +127,7 @@ impl<E: Executor> Driver<E> {
         });
     }
 
-    pub fn download(&mut self, from: Place, into: &Transfer) {
+    pub fn download(&mut self, from: Place, live: Option<crate::LiveRange>, into: &Transfer) {
         if !into.is_pending() {
             return;
         }
@@ -136,7 +136,10 @@ impl<E: Executor> Driver<E> {
             match self.unallocated.rows(from) {
                 Some(rows) => into.fill(rows),
                 None if from.region.size() == 0 => into.fill(Ok(Vec::new())),
-                None => self.executor.download(from, into.clone())?,
+                None => match live.filter(|live| self.has(live.counter)) {
+                    Some(live) => self.executor.download_live(from, live, into.clone())?,
+                    None => self.executor.download(from, into.clone())?,
+                },
             }
             Ok(())
         });
@@ -189,6 +192,15 @@ impl<E: Executor> Driver<E> {
         if let Err(fault) = written {
             self.invalid.insert(to.storage, fault);
         }
+    }
+
+    /// Whether the executor holds the storage, intact.
+    fn has(&mut self, storage: StorageId) -> bool {
+        self.check(storage).is_ok()
+            && self
+                .unallocated
+                .allocate(storage, &mut self.executor)
+                .is_ok()
     }
 
     fn check(&self, storage: StorageId) -> Result<(), Fault> {

@@ -27,6 +27,16 @@ pub trait Executor {
     fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault>;
     /// Fills `into` with the rows, with no gaps, by the time the work so far is done.
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault>;
+    /// As `download`, for an executor that is not told the live count beforehand. It may leave out
+    /// the rows past that count.
+    fn download_live(
+        &mut self,
+        from: Place,
+        _live: crate::LiveRange,
+        into: Transfer,
+    ) -> Result<(), Fault> {
+        self.download(from, into)
+    }
     /// The storages differ.
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault>;
     fn dispatch(

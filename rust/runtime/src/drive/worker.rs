@@ -180,7 +180,7 @@ impl<E: BlockingExecutor> Worker<E> {
                 }
                 self.submission.commands += 1;
                 self.submission.downloads.push(into.clone());
-                self.driver.download(from, into);
+                self.driver.download(from, None, into);
                 true
             }
             _ => {
@@ -200,7 +200,8 @@ impl<E: BlockingExecutor> Worker<E> {
         }
         let transfer = Transfer::default();
         let region = Region::range(offset as usize, N * 4);
-        self.driver.download(Place { storage, region }, &transfer);
+        self.driver
+            .download(Place { storage, region }, None, &transfer);
         self.submission.commands += 1;
         self.submission.downloads.push(transfer.clone());
         self.sync();

@@ -102,7 +102,7 @@ impl Number {
         }
     }
 
-    fn ty(self) -> Type {
+    pub fn ty(self) -> Type {
         match self.components {
             1 => Type::Scalar(self.scalar),
             components => Type::Vector(self.scalar, components),

@@ -50,6 +50,10 @@ impl Recipe<'_, '_> {
 }
 
 impl Algorithm for Compact {
+    fn reorders(&self, buffer: ResourceId) -> bool {
+        buffer == self.output
+    }
+
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
         let (input, flags, output) = (
             Role("input", self.input),

@@ -177,6 +177,10 @@ impl Grid {
 }
 
 impl Algorithm for Grid {
+    fn indexes(&self) -> Option<(ResourceId, ResourceId)> {
+        Some((self.agents, self.ports[1]))
+    }
+
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
         let (positions, number) = recipe.numbers(
             Role("agents", self.agents),

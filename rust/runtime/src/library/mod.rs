@@ -1,7 +1,9 @@
 //! The library stages, as recordings of built-in kernels.
 
+mod append;
 mod column;
 mod compact;
+mod find;
 mod grid;
 mod noise;
 mod noise_image;
@@ -9,7 +11,9 @@ mod recipe;
 mod scan;
 mod sort;
 
+pub use append::{Append, count_overflow};
 pub use compact::Compact;
+pub use find::Find;
 pub use grid::{GRID_OFFER, Grid, GridSettings};
 pub use noise::{Lattice, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};

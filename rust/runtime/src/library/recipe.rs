@@ -17,6 +17,16 @@ use crate::{
 pub trait Algorithm: Debug + Send + Sync {
     /// Checks the inputs, fits the outputs and adds the passes.
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault>;
+
+    /// A buffer whose elements it lists by their index, and the buffer that holds that list.
+    fn indexes(&self) -> Option<(ResourceId, ResourceId)> {
+        None
+    }
+
+    /// Whether it moves the elements of this buffer to other indices.
+    fn reorders(&self, _buffer: ResourceId) -> bool {
+        false
+    }
 }
 
 /// A resource that a stage needs and that does not exist yet.
@@ -39,7 +49,7 @@ pub struct Composed {
 pub struct Recipe<'a, 'b> {
     pub(super) preview: &'a mut Preview<'b>,
     workspace: &'a Workspace,
-    place: (&'a Arc<str>, Placement),
+    pub(super) place: (&'a Arc<str>, Placement),
     /// What must come before every pass: fits, tables and overwrites.
     setup: Vec<Operation>,
     passes: Vec<Operation>,
@@ -144,8 +154,12 @@ impl<'a, 'b> Recipe<'a, 'b> {
         let mut call =
             KernelCall::built_in(self.preview, self.place, form, inputs, pass.parameters)?;
         call.set_size(Geometry::of_groups(pass.groups), None);
-        self.passes.push(Operation::Call(Box::new(call)));
+        self.add_call(call);
         Ok(())
+    }
+
+    pub(super) fn add_call(&mut self, call: KernelCall) {
+        self.passes.push(Operation::Call(Box::new(call)));
     }
 
     /// The passes from here on change an input, so a cancel lets them all run or none.
@@ -232,13 +246,21 @@ impl<'a, 'b> Recipe<'a, 'b> {
         name: &'static str,
         values: &[T],
     ) -> Result<ResourceId, Fault> {
+        self.shared_table(name, Arc::new(crate::copied(bytemuck::cast_slice(values))?))
+    }
+
+    /// As [`Self::table`], with no copy.
+    pub(super) fn shared_table(
+        &mut self,
+        name: &'static str,
+        bytes: crate::Bytes,
+    ) -> Result<ResourceId, Fault> {
         let (buffer, is_first) = self.own_buffer(name);
         if is_first {
-            let bytes = crate::copied(bytemuck::cast_slice(values))?;
             if self.shape(buffer)?.byte_size != bytes.len() {
                 self.size_own(buffer, bytes.len() / 4)?;
             }
-            self.setup.push(Operation::Table(buffer, Arc::new(bytes)));
+            self.setup.push(Operation::Table(buffer, bytes));
         }
         Ok(buffer)
     }

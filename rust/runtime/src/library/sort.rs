@@ -16,6 +16,10 @@ pub struct Sort {
 }
 
 impl Algorithm for Sort {
+    fn reorders(&self, buffer: ResourceId) -> bool {
+        buffer == self.keys || Some(buffer) == self.values
+    }
+
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
         let role = Role("keys", self.keys);
         let (keys, number) =

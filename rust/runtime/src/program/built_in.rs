@@ -31,6 +31,9 @@ macro_rules! built_in {
 }
 
 impl BuiltIn {
+    pub const APPEND: Self = built_in!("library/append.glsl", stores[2]);
+    pub const FIND: Self = built_in!("library/find.glsl", stores[2]);
+    pub const OVERFLOW: Self = built_in!("library/overflow.glsl", stores [0, 1]);
     pub const GRID: Self = built_in!("library/grid.glsl", stores [2, 3, 4, 5]);
     pub const MOVE: Self = built_in!("library/move.glsl", stores[2]);
     pub const NOISE: Self = built_in!("library/noise.glsl", stores[2]);
@@ -126,7 +129,10 @@ mod tests {
     #[test]
     fn each_kernel_stores_to_the_ports_that_it_states() {
         use BuiltIn as B;
-        const ALL: [&BuiltIn; 12] = [
+        const ALL: &[&BuiltIn] = &[
+            &B::APPEND,
+            &B::FIND,
+            &B::OVERFLOW,
             &B::GRID,
             &B::MOVE,
             &B::NOISE,
@@ -140,7 +146,7 @@ mod tests {
             &B::COUNT,
             &B::ROWS,
         ];
-        for kernel in ALL {
+        for &kernel in ALL {
             let shader = BuiltInForm::plain(kernel).shader().unwrap();
             let ports = shader.interface().ports.iter().enumerate();
             let stores = ports.filter(|(_, port)| port.access.stores);

@@ -122,6 +122,20 @@ fn names_of(port: &Port) -> [&str; 3] {
 }
 
 impl PortInfo {
+    /// Whether `APPEND_BUFFER` has declared it as the elements.
+    pub fn is_append_buffer(&self) -> bool {
+        self.port
+            .block()
+            .is_some_and(|block| block.fixed.name.starts_with("AppendBuffer_"))
+    }
+
+    /// Whether `APPEND_BUFFER` has declared it, as the elements or as their counter.
+    pub fn is_for_append(&self) -> bool {
+        let is_counter =
+            |block: &compute_nodes_shader::Block| block.fixed.name.starts_with("AppendCounter_");
+        self.is_append_buffer() || self.port.block().is_some_and(is_counter)
+    }
+
     /// The image that the port declares, if it declares one.
     pub fn image(&self) -> Option<&Image> {
         match &self.port.kind {

@@ -139,6 +139,22 @@ impl Encoder<'_> {
         }
     }
 
+    /// Empties a buffer at this place in the job: with a counter, only its live count.
+    pub fn clear(&mut self, buffer: ResourceId) -> Result<(), Fault> {
+        self.state.clear_for_run(buffer)
+    }
+
+    /// Stands in for a call that an unfinished job makes: this job ends after it, or is skipped with it.
+    pub fn await_outputs(&mut self, call: &KernelCall) {
+        let outputs = call.slots.iter().filter(|slot| slot.stores);
+        for (id, _) in outputs.filter_map(|slot| slot.input.resource()) {
+            let (storage, lane) = (self.state.newest(id), call.placement.lane);
+            self.state.note_read(self.job.id, storage);
+            let writer = self.state.pending_writer(storage, lane);
+            self.await_task(writer.unwrap_or_default(), lane);
+        }
+    }
+
     /// Has the job wait for a program to be compiled.
     pub fn await_program(&mut self, program: &Arc<Program>) {
         let gate = self.state.gate_of(program);

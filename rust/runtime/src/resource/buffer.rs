@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use compute_nodes_shader::{Member, Type};
 
-use super::{BufferShape, Form, Handle, ResourceId, Shapes, Sharing};
+use super::{BufferShape, Form, Handle, ResourceId, Sharing};
 use crate::data::{Layout, MAX_BUFFER_BYTES, Region, checked_size};
 use crate::schedule::Host;
 use crate::{Fault, Native, Pattern, Place, State, StorageSpec, into_fault, quoted};
@@ -286,27 +286,5 @@ impl State {
         self.borrow_storage(id, native, size)?;
         self.buffer_mut(id).count = layout.map_or(0, |l| l.fixed_count.unwrap_or(l.count_in(size)));
         Ok(())
-    }
-
-    pub fn set_counter(
-        &mut self,
-        id: ResourceId,
-        counter: Option<ResourceId>,
-    ) -> Result<(), Fault> {
-        if counter == Some(id) {
-            return Err(BufferError::OwnCounter.into());
-        }
-        if self.counter_of(id) != counter {
-            self.buffer_mut(id).counter = counter;
-            self.reshaped(id);
-        }
-        Ok(())
-    }
-
-    /// Notes that the buffer's counter was made for it.
-    pub fn keep_counter(&mut self, id: ResourceId) {
-        if let Some(counter) = self.counter_of(id) {
-            self.buffer_mut(id).made_counter = Some(counter);
-        }
     }
 }

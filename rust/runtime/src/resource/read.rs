@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::buffer::{BufferError, Field, column, find_field};
 use super::{ResourceId, Shapes, unsigned};
 use crate::data::{Meaning, Readout, Region};
-use crate::{Bytes, Encoder, Fault, Fetch, Job, JobOptions, Lane, LiveRange, Locked, Place};
+use crate::{Bytes, Encoder, Fault, Fetch, Job, JobOptions, LiveRange, Locked, Place};
 
 /// A part of a buffer. A `count` or `size` of -1 means up to the end.
 #[derive(Clone, Copy)]
@@ -166,10 +166,7 @@ impl Encoder<'_> {
         let mut range = None;
         let live = live.map(|(counter, first)| {
             let counter = self.read_newest(counter);
-            let lane = self
-                .state
-                .reading_lane(storage)
-                .filter(|lane| *lane != Lane::Frame);
+            let lane = self.state.reading_lane(storage);
             let count = self.fetch(
                 Place {
                     storage: counter,
@@ -210,13 +207,22 @@ impl Fetch {
 
     /// How many elements from `first` on are alive, by the counter that this fetches.
     fn live_rows(&self, first: usize) -> Result<usize, Fault> {
+        Ok((self.word()? as usize).saturating_sub(first))
+    }
+
+    /// The one `uint` that this fetches.
+    pub(super) fn word(&self) -> Result<u32, Fault> {
         let (bytes, region) = self.resolve(Region::range(0, 4))?;
-        let alive: u32 = bytemuck::pod_read_unaligned(&bytes[region.span()]);
-        Ok((alive as usize).saturating_sub(first))
+        Ok(bytemuck::pod_read_unaligned(&bytes[region.span()]))
     }
 }
 
 impl Reading {
+    /// The result of a read of four bytes.
+    pub fn word(&self) -> Result<u32, Fault> {
+        self.rows.word()
+    }
+
     /// The result, once the job has succeeded.
     pub fn finish(self) -> Result<Readout, Fault> {
         let (bytes, mut region) = self.rows.resolve(self.region)?;

@@ -19,6 +19,9 @@ pub struct BufferShape {
     pub counter: Option<ResourceId>,
     /// The counter that a stage had made for it, which it gets back when it needs one again.
     pub(crate) made_counter: Option<ResourceId>,
+    /// One `uint` that counts the elements which did not fit. It comes with the first counter.
+    pub(crate) tally: Option<Arc<super::Handle>>,
+    pub(crate) is_auto_drained: bool,
     /// Whether the layout was only inferred from data, so that a port may convert it.
     pub(crate) is_inferred: bool,
     pub(crate) declared: Option<Type>,
@@ -133,6 +136,10 @@ impl Shape {
 
     pub fn count(&self) -> usize {
         self.buffer().map_or(0, |buffer| buffer.count)
+    }
+
+    pub fn tally(&self) -> Option<ResourceId> {
+        Some(self.buffer()?.tally.as_ref()?.id())
     }
 
     pub fn history(&self) -> usize {

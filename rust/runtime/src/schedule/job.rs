@@ -56,6 +56,12 @@ impl Job {
         self.outcome.get()?.as_deref()
     }
 
+    /// Whether it was cancelled, or ended with a job that it reads from.
+    pub fn was_skipped(&self) -> bool {
+        self.fault()
+            .is_some_and(|fault| fault.code == crate::Code::Skipped)
+    }
+
     /// The job's fault, for the first caller only.
     #[inline]
     pub fn take_unreported_fault(&self) -> Option<&Fault> {
@@ -159,6 +165,9 @@ impl State {
     /// What the job waits for inherits the priority too.
     pub fn set_priority(&mut self, job: &Job, priority: i32) {
         job.priority.store(priority, Relaxed);
+        if job.is_done() {
+            return;
+        }
         for task in self
             .jobs
             .get(job.id)

@@ -102,6 +102,10 @@ impl State {
         }
         let queued = &self.jobs[id];
         queued
+            .tasks
+            .iter()
+            .for_each(|task| self.tasks.dismiss(*task));
+        queued
             .transfers
             .iter()
             .for_each(|transfer| transfer.abandon());

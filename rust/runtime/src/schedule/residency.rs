@@ -93,12 +93,15 @@ impl Storage {
 
     /// A lane that holds the contents when the host does not.
     pub(super) fn holder(&self) -> Lane {
+        self.lane_in_use().expect("the contents are somewhere")
+    }
+
+    /// A lane whose copy is up to date, but perhaps for some small writes on the host.
+    pub fn lane_in_use(&self) -> Option<Lane> {
         let holds =
             |lane: &Lane| matches!(self.replicas[*lane as usize].contents, Contents::Current(_));
-        let holder = self
-            .owner
-            .or_else(|| Lane::ALL.into_iter().rev().find(holds));
-        holder.expect("the contents are somewhere")
+        self.owner
+            .or_else(|| Lane::ALL.into_iter().rev().find(holds))
     }
 
     pub(super) fn outdate_replicas(&mut self) {

@@ -88,6 +88,7 @@ pub struct State {
     /// Whether a thread that waits may have something new to see.
     pub(super) has_progressed: bool,
     pub(crate) warnings: Vec<String>,
+    pub(crate) drains: Vec<crate::Drain>,
     /// Once it is stopped it takes no new work, and once it is closed the workers leave.
     pub(crate) is_stopped: bool,
     pub(super) is_closed: bool,
@@ -125,6 +126,7 @@ impl State {
             frame_dispatches: 0,
             has_progressed: false,
             warnings: Vec::new(),
+            drains: Vec::new(),
             is_stopped: false,
             is_closed: false,
             traffic: Arc::default(),

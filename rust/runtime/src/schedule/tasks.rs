@@ -261,14 +261,37 @@ impl Tasks {
         let Some(task) = self.all.get_mut(id) else {
             return;
         };
-        task.own_rank.priority = priority;
+        let was = std::mem::replace(&mut task.own_rank.priority, priority);
+        let own = task.own_rank;
+        if priority > was {
+            return self.raise(id, own);
+        }
         self.walk_back(id, |tasks, id| {
-            let task = &tasks[id];
-            let inherited = task.after.iter().map(|next| tasks[*next].rank);
-            let rank = inherited.fold(task.own_rank, |rank, waiting| {
-                rank.inherit(task.kind, waiting)
-            });
-            (rank != task.rank).then_some((task.kind, rank))
+            let (task, mut rank) = (&tasks[id], tasks[id].own_rank);
+            // It can only fall, so a task with many followers need not look at them all.
+            let mut followers = task.after.iter();
+            while rank.priority < task.rank.priority
+                && let Some(next) = followers.next()
+            {
+                rank.priority = rank.priority.max(tasks[*next].rank.priority);
+            }
+            let lowered = Rank {
+                priority: rank.priority,
+                ..task.rank
+            };
+            (lowered.priority < task.rank.priority).then_some((task.kind, lowered))
+        });
+    }
+
+    /// Lets a task of a job that has ended pass as soon as it can. It has nothing slow left to do,
+    /// and must not keep its followers or its memory waiting behind other jobs.
+    pub fn dismiss(&mut self, id: TaskId) {
+        self.set_priority(id, i32::MIN);
+        self.walk_back(id, |tasks, other| {
+            let Task { kind, rank, .. } = tasks[other];
+            let is_hurried =
+                kind == TaskKind::Supply || kind == TaskKind::Dispatches && other == id;
+            is_hurried.then_some((TaskKind::Brief, rank))
         });
     }
 

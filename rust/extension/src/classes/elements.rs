@@ -1,0 +1,165 @@
+//! A ComputeBuffer's calls on its live elements: `append`, `drain` and `find`.
+
+use std::sync::{Arc, OnceLock};
+
+use compute_nodes_graph::Errands;
+use compute_nodes_runtime::data::{Data, Value};
+use compute_nodes_runtime::library::{Append, Find};
+use compute_nodes_runtime::{Columns, Fault, Job, Shapes, pack_elements};
+use godot::prelude::*;
+
+use super::job::Decoder;
+use super::resource_node::ResourceNode;
+use super::{pump, watch};
+use crate::convert::{readout_to_variant, to_value, with_data};
+use crate::device::runtime;
+use crate::engine::Tree;
+use crate::log::report_failure;
+
+/// A fault that these give has its place already.
+pub struct Elements<'a> {
+    pub resource: &'a ResourceNode,
+    pub errands: &'a OnceLock<Errands>,
+}
+
+fn is_array(value: &Variant) -> bool {
+    value.get_type().ord() >= VariantType::ARRAY.ord()
+}
+
+impl Elements<'_> {
+    fn at(&self, call: &'static str) -> impl Fn(Fault) -> Fault {
+        move |fault| fault.at(call).at(self.resource.label())
+    }
+
+    fn errands(&self) -> &Errands {
+        self.errands
+            .get_or_init(|| Errands::new(self.resource.node()))
+    }
+
+    fn pack(&self, data: &Variant) -> Result<Vec<u8>, Fault> {
+        let id = self.resource.id();
+        let of_data = |data: Data| {
+            if matches!(&data, Data::Value(Value::List(items)) if items.is_empty()) {
+                return Ok(Vec::new());
+            }
+            let layout = runtime().lock().layout_for(id, Some(&data))?;
+            pack_elements(&layout, &data)
+        };
+        match data.try_to::<AnyDictionary>() {
+            Ok(fields) if fields.iter_shared().all(|(_, values)| is_array(&values)) => {
+                let mut columns = Columns::new(runtime().lock().layout_for(id, None)?);
+                for (name, values) in fields.iter_shared() {
+                    with_data(&values, |values| columns.add(&name.to_string(), &values))?;
+                }
+                Ok(columns.into_bytes())
+            }
+            _ if is_array(data) => with_data(data, of_data),
+            _ => of_data(Data::Value(Value::List(vec![to_value(data)]))),
+        }
+    }
+
+    pub fn append(&self, data: &Variant) -> Result<(), Fault> {
+        self.resource.wire();
+        let (id, at) = (self.resource.id(), self.at("append"));
+        let elements = self.pack(data).map_err(&at)?;
+        let mut state = runtime().lock();
+        if elements.is_empty() {
+            return Ok(());
+        }
+        if state.checked_counter(id).map_err(&at)?.is_none() {
+            let count = state.buffer(id).count as i64;
+            let written = state.write(id, &Data::Bytes(&elements), count);
+            drop(state);
+            return written.map_err(at);
+        }
+        let appended = state.append_on_host(id, &elements);
+        drop(state);
+        match appended.map_err(at)? {
+            true => Ok(()),
+            false => self.append_in_place(elements, usize::MAX),
+        }
+    }
+
+    /// Before the buffer shrinks, so that what is cut off is counted and does not come alive later.
+    pub fn cut_live_count(&self, most: usize) -> Result<(), Fault> {
+        let (id, mut state) = (self.resource.id(), runtime().lock());
+        let may_be_past = state.known_live_count(id).is_none_or(|live| live > most);
+        drop(state);
+        match may_be_past {
+            true => self.append_in_place(Vec::new(), most),
+            false => Ok(()),
+        }
+    }
+
+    fn append_in_place(&self, elements: Vec<u8>, most: usize) -> Result<(), Fault> {
+        let (buffer, node, mut state) =
+            (self.resource.id(), self.resource.node(), runtime().lock());
+        let holder = state.holding_lane(buffer);
+        let stride = state
+            .buffer(buffer)
+            .layout
+            .as_ref()
+            .map_or(1, |layout| layout.stride);
+        drop(state);
+        let added = elements.len() / stride;
+        let append = Append {
+            buffer,
+            elements: Arc::new(elements),
+            most,
+        };
+        let (job, _) = self.errands().run(&Tree, holder, append, &[])?;
+        pump::after(job, move |job| {
+            report_failure(job);
+            if job.fault().is_some() {
+                watch::count_dropped(node, added as u64);
+            }
+        });
+        Ok(())
+    }
+
+    pub fn drain(&self) -> Result<(Arc<Job>, Decoder), Fault> {
+        self.resource.wire();
+        let started = runtime().lock().start_drain(self.resource.id());
+        let (drain, node) = (started.map_err(self.at("drain"))?, self.resource.node());
+        let label = self.resource.label();
+        let job = drain.job.clone();
+        let decode = move || {
+            let drained = drain.finish()?;
+            watch::count_dropped(node, drained.excess.into());
+            watch::note_tally(node, drained.tally);
+            readout_to_variant(&drained.elements)
+        };
+        Ok((
+            job,
+            Box::new(move || decode().map_err(|fault| fault.at(label))),
+        ))
+    }
+
+    pub fn find(&self, field: &GString, value: &Variant) -> Result<(Arc<Job>, Decoder), Fault> {
+        self.resource.wire();
+        let (buffer, mut state) = (self.resource.id(), runtime().lock());
+        let (result, holder) = (
+            state.new_buffer("what was found"),
+            state.holding_lane(buffer),
+        );
+        let element = state
+            .buffer(buffer)
+            .layout
+            .as_ref()
+            .map(|layout| layout.element.clone());
+        drop(state);
+        let find = Find {
+            buffer,
+            field: field.to_string(),
+            value: to_value(value),
+            result: result.id(),
+        };
+        let (job, mut readings) = self.errands().run(&Tree, holder, find, &[result.id()])?;
+        let decode = move || {
+            let result = readings.remove(0).finish()?;
+            let found = element.and_then(|ty| Find::element(result, ty));
+            found.map_or(Ok(Variant::nil()), |found| readout_to_variant(&found))
+        };
+        Ok((job, Box::new(decode)))
+    }
+}

@@ -26,6 +26,8 @@ pub struct Stage {
     pub(crate) invalidations: AtomicU64,
     /// Its fingerprint and job when it last ran in each pipeline.
     pub(crate) last_runs: Mutex<BTreeMap<Option<NodeId>, LastRun>>,
+    /// The resources of a loaded state in which it had run, until its next run.
+    pub(crate) restored: Mutex<Option<Arc<std::collections::BTreeSet<ResourceId>>>>,
 }
 
 type LastRun = (u64, Arc<Job>);
@@ -252,6 +254,7 @@ impl Stage {
             priority: AtomicI32::new(0),
             invalidations: AtomicU64::new(0),
             last_runs: Mutex::default(),
+            restored: Mutex::default(),
         }
     }
 
@@ -298,6 +301,7 @@ impl Stage {
     /// Makes the next run count as changed.
     pub fn invalidate(&self) {
         self.invalidations.fetch_add(1, Relaxed);
+        *self.restored.lock() = None;
     }
 
     pub fn kernel(&self) -> Option<KernelSettings> {

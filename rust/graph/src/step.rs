@@ -1,10 +1,11 @@
 //! A planned stage, and how a run goes through it.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use compute_nodes_runtime::{Encoder, Fault, KernelCall, Operation, Placement};
+use compute_nodes_runtime::{Encoder, Fault, Job, KernelCall, Operation, Placement, ResourceId};
 
 use crate::arguments::Cell;
 use crate::clock::ClockReading;
@@ -41,7 +42,7 @@ pub(crate) enum Work {
         rounds: Vec<Vec<Step>>,
         iterations: u32,
         profile: bool,
-        cleared: Vec<compute_nodes_runtime::ResourceId>,
+        cleared: Vec<ResourceId>,
     },
 }
 
@@ -227,6 +228,43 @@ impl Step {
         hasher.finish()
     }
 
+    /// Whether a loaded state holds what this step would write, in the shape that it would give it.
+    fn is_restored(&self, restored: &BTreeSet<ResourceId>) -> bool {
+        let (mut writes, mut reshapes) = (false, false);
+        self.each_operation(&mut |operation| match operation {
+            Operation::Call(call) => {
+                let stored = call.slots.iter().filter(|slot| slot.stores);
+                writes |= stored
+                    .filter_map(|slot| slot.input.resource())
+                    .any(|(id, _)| restored.contains(&id));
+            }
+            Operation::Fit(id, _) => reshapes |= restored.contains(id),
+            _ => {}
+        });
+        writes && !reshapes
+    }
+
+    /// Sizes the scratch memory of a step that is left out, or the next plan would have it run for that.
+    fn encode_fits(&self, encoder: &mut Encoder) -> Result<(), Fault> {
+        let mut encoded = Ok(());
+        self.each_operation(&mut |operation| {
+            if encoded.is_ok() && matches!(operation, Operation::Fit(..)) {
+                encoded = encoder.encode(std::slice::from_ref(operation));
+            }
+        });
+        encoded
+    }
+
+    fn each_operation(&self, visit: &mut impl FnMut(&Operation)) {
+        match &self.work {
+            Work::Recording { operations, .. } => operations.iter().for_each(visit),
+            Work::Sequence { rounds, .. } => rounds
+                .iter()
+                .flatten()
+                .for_each(|step| step.each_operation(visit)),
+        }
+    }
+
     /// Encodes the step, unless it runs only when changed and has not changed.
     #[inline]
     pub fn run(&mut self, encoder: &mut Encoder, clock: Clock) -> Result<(), Fault> {
@@ -234,6 +272,17 @@ impl Step {
             return self.encode(encoder, clock);
         }
         let fingerprint = self.fingerprint();
+        let restored = self.stage.restored.lock().take();
+        if restored.is_some_and(|restored| self.is_restored(&restored)) {
+            self.encode_fits(encoder)
+                .map_err(|fault| fault.at(&self.label))?;
+            // With a job that has succeeded, so that no cancel makes it run over what was loaded.
+            self.stage
+                .last_runs
+                .lock()
+                .insert(self.pipeline, (fingerprint, Job::succeeded()));
+            return Ok(());
+        }
         let last = self.stage.last_runs.lock().get(&self.pipeline).cloned();
         // A run that failed or was cancelled does not count.
         if self.has_fits

@@ -30,7 +30,7 @@ const NODES := {
 	ComputeGrid = 1,
 	ComputeNoise = 1,
 }
-const RESOURCES := ["ComputeEffect", "ComputeView2D", "ComputeView2DArray", "ComputeView3D"]
+const RESOURCES := ["ComputeState", "ComputeEffect", "ComputeView2D", "ComputeView2DArray", "ComputeView3D"]
 ## An indirect count is the user's own: random ones would ask for years of work.
 const COUNT_TAKERS := ["dispatch_indirect", "set_indirect_buffer", "indirect_buffer"]
 

@@ -470,7 +470,7 @@ impl ComputeBuffer {
         let new = enabled.then(|| Self::new_counter("Counter", 0));
         self.own_counter = new.as_ref().map(registry::id_of);
         self.set_counter(new.clone());
-        runtime().lock().keep_counter(self.resource.id());
+        runtime().lock().set_counted(self.resource.id(), enabled);
         let mut base = self.base_mut();
         if let Some(counter) = new {
             base.add_child_ex(&counter)

@@ -67,8 +67,7 @@ impl Elements<'_> {
             return Ok(());
         }
         if state.checked_counter(id).map_err(&at)?.is_none() {
-            let count = state.buffer(id).count as i64;
-            let written = state.write(id, &Data::Bytes(&elements), count);
+            let written = state.append_at_end(id, &elements);
             drop(state);
             return written.map_err(at);
         }

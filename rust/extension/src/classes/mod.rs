@@ -20,6 +20,7 @@ mod resource_node;
 mod server;
 mod stage_class;
 mod stage_node;
+mod state;
 mod texture;
 pub mod warnings;
 mod watch;

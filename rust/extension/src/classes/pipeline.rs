@@ -9,8 +9,10 @@ use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::PropertyInfo;
 
+use super::ComputeJob;
 use super::automatic::{Automatic, RunMode, Tick};
 use super::stage_class::{new_stage, stage_class};
+use super::stage_node::StageNode;
 use crate::convert::{Optional, choice, within};
 use crate::device;
 use crate::engine::{NodeList, Tree};
@@ -131,6 +133,27 @@ stage_class!(
         #[func]
         fn get_shader_parameter(&self, name: StringName) -> Variant {
             self.stage.get_shader_parameter(&name)
+        }
+
+        /// Saves all buffers and textures under the pipeline, with their live counts and history,
+        /// and the clock, as they are at this call. The job's result is a [ComputeState].
+        #[func(gd_self)]
+        fn save_state(this: Gd<Self>) -> Gd<ComputeJob> {
+            ComputeJob::reading(StageNode::of(&this).start_save())
+        }
+
+        /// Restores a [ComputeState] by node path and field name, on any backend. New nodes and
+        /// fields are zero. A state that is damaged or in a newer format changes nothing.
+        #[func(gd_self)]
+        fn load_state(this: Gd<Self>, state: Variant) -> Error {
+            StageNode::of(&this).load(&state).map_or_else(|fault| report(&fault), |()| Error::OK)
+        }
+
+        /// Zeroes all buffers and textures under the pipeline, and the clock. Stages that run only
+        /// when changed, and [constant RUN_ONCE], run again.
+        #[func(gd_self)]
+        fn reset_state(this: Gd<Self>) {
+            StageNode::of(&this).reset().unwrap_or_else(|fault| _ = report(&fault));
         }
 
         /// With [member profile], the milliseconds that each stage took on the GPU in the last

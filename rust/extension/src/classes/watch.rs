@@ -146,8 +146,8 @@ impl Watch {
         let (job, reading) = state.submit_read(tally, Part::BYTES)?;
         self.dropped.seen = state.write_count(tally);
         pump::after(job, move |job| {
-            if let Some(Ok(tally)) = job.fault().is_none().then(|| reading.word()) {
-                note_tally(node, tally);
+            if let Some(Ok(value)) = job.fault().is_none().then(|| reading.word()) {
+                note_tally(node, (tally, value));
             }
         });
         Ok(())
@@ -216,6 +216,21 @@ fn with_watch<R>(node: NodeId, action: impl FnOnce(&mut Watch) -> Option<R>) -> 
     action(WATCHES.lock().get_mut(&node)?)
 }
 
+/// After a load or a reset, drops the signals that are on their way from before it.
+pub fn forget_the_past(node: NodeId) {
+    let dropped = with_watch(node, |watch| {
+        watch.dropped = Dropped {
+            has_warned: watch.dropped.has_warned,
+            ..Dropped::default()
+        };
+        Some((
+            std::mem::take(&mut watch.reads),
+            std::mem::take(&mut watch.drains),
+        ))
+    });
+    drop(dropped);
+}
+
 /// Counts elements that a buffer has lost, and warns the first time.
 pub fn count_dropped(node: NodeId, count: u64) {
     let is_first = with_watch(node, |Watch { dropped, .. }| {
@@ -231,12 +246,22 @@ pub fn count_dropped(node: NodeId, count: u64) {
 }
 
 /// Counts what a buffer's tally has risen by. Reads may be looked at out of order.
-pub fn note_tally(node: NodeId, tally: u32) {
-    let risen = with_watch(node, |Watch { dropped, .. }| {
-        let risen = u64::try_from(tally.wrapping_sub(dropped.tally) as i32).ok()?;
-        dropped.tally = tally;
-        Some(risen)
-    });
+pub fn note_tally(node: NodeId, (id, tally): (ResourceId, u32)) {
+    let risen = with_watch(
+        node,
+        |Watch {
+             dropped, resource, ..
+         }| {
+            // A reset gives the buffer a new tally.
+            runtime()
+                .lock()
+                .tally_of(*resource)
+                .filter(|own| *own == id)?;
+            let risen = u64::try_from(tally.wrapping_sub(dropped.tally) as i32).ok()?;
+            dropped.tally = tally;
+            Some(risen)
+        },
+    );
     count_dropped(node, risen.unwrap_or(0));
 }
 

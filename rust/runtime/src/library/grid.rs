@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::column::Role;
+use super::column::{Column, Number, Role};
 use super::recipe::{Pass, float, uint, uvec, vec, words};
 use super::{Algorithm, Offer, Recipe, THREADS};
 use crate::data::Layout;
@@ -176,18 +176,28 @@ impl Grid {
     }
 }
 
+impl Recipe<'_, '_> {
+    pub(super) fn positions(
+        &self,
+        agents: ResourceId,
+        field: &str,
+    ) -> Result<(Column, Number), Fault> {
+        self.numbers(
+            Role("agents", agents),
+            Some(field),
+            "positions of type vec2, vec3 or vec4",
+            |number| number.scalar.is_float() && number.components > 1,
+        )
+    }
+}
+
 impl Algorithm for Grid {
     fn indexes(&self) -> Option<(ResourceId, ResourceId)> {
         Some((self.agents, self.ports[1]))
     }
 
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
-        let (positions, number) = recipe.numbers(
-            Role("agents", self.agents),
-            Some(&self.position_field),
-            "positions of type vec2, vec3 or vec4",
-            |number| number.scalar.is_float() && number.components > 1,
-        )?;
+        let (positions, number) = recipe.positions(self.agents, &self.position_field)?;
         let (live, dimensions) = (recipe.live(self.agents)?, number.components.min(3) as usize);
         let settings = self.settings;
         settings.check()?;

@@ -1,8 +1,8 @@
 //! A stable radix sort, lowest digit first.
 
-use super::column::Role;
+use super::column::{Column, Number, Role};
 use super::compact::Move;
-use super::recipe::{Pass, uint};
+use super::recipe::{Live, Pass, uint};
 use super::{Algorithm, Recipe, TILE};
 use crate::{BuiltIn, Fault, ResourceId};
 
@@ -32,6 +32,18 @@ impl Algorithm for Sort {
             recipe.check_covers(values, role).map(|()| column)
         });
         let values = values.transpose()?;
+        recipe.sort((keys, number), values, live, self.descending)
+    }
+}
+
+impl Recipe<'_, '_> {
+    pub(super) fn sort(
+        &mut self,
+        (keys, number): (Column, Number),
+        values: Option<Column>,
+        live: Live,
+        descending: bool,
+    ) -> Result<(), Fault> {
         if live.capacity < 2 {
             return Ok(());
         }
@@ -39,12 +51,12 @@ impl Algorithm for Sort {
         // Values stay put until the end, however wide they are; their indices travel instead.
         let indexed = if values.is_some() { live.capacity } else { 0 };
         let mut indices = [
-            recipe.scratch("indices", indexed, 1)?,
-            recipe.scratch("other indices", indexed, 1)?,
+            self.scratch("indices", indexed, 1)?,
+            self.scratch("other indices", indexed, 1)?,
         ];
-        let mut keys = [keys, recipe.scratch("keys", live.capacity, 1)?];
+        let mut keys = [keys, self.scratch("keys", live.capacity, 1)?];
         let tiles = live.capacity.div_ceil(TILE);
-        let histogram = recipe.scratch("histogram", tiles << DIGIT_BITS, 1)?;
+        let histogram = self.scratch("histogram", tiles << DIGIT_BITS, 1)?;
         // An even number of passes leaves both where they began.
         for shift in (0..u32::BITS).step_by(DIGIT_BITS as usize) {
             let parameters = [
@@ -53,20 +65,20 @@ impl Algorithm for Sort {
                 uint(live.capacity),
                 uint(tiles),
                 uint(shift),
-                uint(if self.descending { u32::MAX } else { 0 }),
+                uint(if descending { u32::MAX } else { 0 }),
             ];
             if shift == DIGIT_BITS {
-                recipe.work_in_place();
+                self.work_in_place();
             }
-            recipe.add(Pass {
+            self.add(Pass {
                 kernel: &BuiltIn::SORT_COUNT,
                 constants: &[number.kind()],
                 ports: &[live.counter, keys[0].buffer, histogram.buffer],
                 parameters: &parameters,
                 groups: [tiles, 1, 1],
             })?;
-            recipe.sum_up(histogram, tiles << DIGIT_BITS)?;
-            recipe.add(Pass {
+            self.sum_up(histogram, tiles << DIGIT_BITS)?;
+            self.add(Pass {
                 kernel: &BuiltIn::SORT_SCATTER,
                 constants: &[number.kind(), 0, values.is_some().into()],
                 ports: &[
@@ -84,9 +96,9 @@ impl Algorithm for Sort {
             indices.reverse();
         }
         if let Some(values) = values {
-            let sorted = recipe.scratch("values", live.capacity, values.stride)?;
-            recipe.move_elements(Move::Gather(indices[0]), live, values, sorted)?;
-            recipe.move_elements(Move::Copy, live, sorted, values)?;
+            let sorted = self.scratch("values", live.capacity, values.stride)?;
+            self.move_elements(Move::Gather(indices[0]), live, values, sorted)?;
+            self.move_elements(Move::Copy, live, sorted, values)?;
         }
         Ok(())
     }

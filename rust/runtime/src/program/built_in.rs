@@ -34,6 +34,7 @@ impl BuiltIn {
     pub const APPEND: Self = built_in!("library/append.glsl", stores[2]);
     pub const FIND: Self = built_in!("library/find.glsl", stores[2]);
     pub const OVERFLOW: Self = built_in!("library/overflow.glsl", stores [0, 1]);
+    pub const QUERY: Self = built_in!("library/query.glsl", stores [2, 3, 4]);
     pub const GRID: Self = built_in!("library/grid.glsl", stores [2, 3, 4, 5]);
     pub const MOVE: Self = built_in!("library/move.glsl", stores[2]);
     pub const NOISE: Self = built_in!("library/noise.glsl", stores[2]);
@@ -131,6 +132,7 @@ mod tests {
         use BuiltIn as B;
         const ALL: &[&BuiltIn] = &[
             &B::APPEND,
+            &B::QUERY,
             &B::FIND,
             &B::OVERFLOW,
             &B::GRID,

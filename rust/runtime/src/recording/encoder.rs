@@ -292,7 +292,11 @@ impl Encoder<'_> {
 
     /// The storage that a read of the resource asks for.
     pub(crate) fn read_newest(&mut self, id: ResourceId) -> StorageId {
-        let storage = self.state.newest(id);
+        self.read_age(id, 0)
+    }
+
+    pub(crate) fn read_age(&mut self, id: ResourceId, age: usize) -> StorageId {
+        let storage = self.state.resources[id].ages[age];
         self.note_shared(id);
         self.state.note_read(self.job.id, storage);
         storage

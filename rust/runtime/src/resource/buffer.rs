@@ -146,6 +146,7 @@ impl State {
         if count != self.buffer(id).count {
             self.admit(1)?;
             self.recount(id, count)?;
+            self.buffer_mut(id).first_count = None;
             self.changed(id);
         }
         Ok(())

@@ -205,6 +205,21 @@ impl State {
         Ok(())
     }
 
+    /// Gives each age these contents, which have its size. The last also serves for older ages.
+    pub fn restore(&mut self, id: ResourceId, ages: &[crate::Bytes]) -> Result<(), Fault> {
+        if ages.iter().any(|bytes| bytes.len() != self.byte_size(id)) {
+            return Err(Fault::new(
+                Code::Busy,
+                "another thread changed it during this call",
+            ));
+        }
+        for (age, storage) in self.resources[id].ages.clone().into_iter().enumerate() {
+            self.replace_contents(storage, Host::Ready(ages[age.min(ages.len() - 1)].clone()));
+        }
+        self.changed(id);
+        Ok(())
+    }
+
     /// Clears every age. That takes no memory and no time here: each lane clears its own copy when
     /// it next needs it.
     pub(super) fn fill(&mut self, id: ResourceId, pattern: Pattern) {

@@ -21,6 +21,8 @@ pub enum Fit {
     Count(usize),
     /// Gives a buffer this layout and count, and zeros.
     Retype(Arc<Layout>, usize),
+    /// Takes a buffer's layout away, and gives it this many zero bytes and this count.
+    Untyped(usize, usize),
     Counter(Option<ResourceId>),
     /// Gives a texture this shape, and zeros.
     Texture(TextureShape),
@@ -41,6 +43,13 @@ impl State {
                 self.fill(id, Pattern::ZERO);
                 self.reshape(id, layout, *count)?;
                 self.buffer_mut(id).is_inferred = false;
+            }
+            Fit::Untyped(size, count) => {
+                self.fill(id, Pattern::ZERO);
+                self.resize(id, *size)?;
+                let shape = self.buffer_mut(id);
+                (shape.layout, shape.is_inferred, shape.count) = (None, false, *count);
+                self.reshaped(id);
             }
             Fit::Counter(counter) => return self.set_counter(id, *counter),
             Fit::Texture(shape) => self.renew_texture(id, *shape),
@@ -137,6 +146,15 @@ impl<'a> Preview<'a> {
             (Fit::Count(count), Some(layout)) => shape.reshape(layout, *count),
             (Fit::Count(_), None) => Err(super::buffer::BufferError::Untyped.into()),
             (Fit::Retype(layout, count), _) => shape.reshape(layout.clone(), *count),
+            (Fit::Untyped(size, count), _) => {
+                crate::data::checked_size(0, 1, *size.max(count))?;
+                check_resizable(shape.sharing, shape.byte_size, *size)?;
+                shape.byte_size = *size;
+                if let Form::Buffer(buffer) = &mut shape.form {
+                    (buffer.layout, buffer.count) = (None, *count);
+                }
+                Ok(())
+            }
             (Fit::Counter(counter), _) => {
                 if let Form::Buffer(buffer) = &mut shape.form {
                     buffer.counter = *counter;

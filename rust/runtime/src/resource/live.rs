@@ -17,7 +17,7 @@ pub struct Drain {
     pub buffer: ResourceId,
     elements: Reading,
     counter: Fetch,
-    tally: Fetch,
+    tally: (ResourceId, Fetch),
     capacity: u32,
 }
 
@@ -27,7 +27,7 @@ pub struct Drained {
     /// How far a kernel's own `atomicAdd` had taken the count past the capacity.
     pub excess: u32,
     /// The buffer's tally of dropped elements, which only rises, and wraps.
-    pub tally: u32,
+    pub tally: (ResourceId, u32),
 }
 
 impl Drain {
@@ -42,7 +42,7 @@ impl Drain {
             } else {
                 count.saturating_sub(self.capacity)
             },
-            tally: self.tally.word()?,
+            tally: (self.tally.0, self.tally.1.word()?),
         })
     }
 }
@@ -123,15 +123,49 @@ impl State {
             return Err(BufferError::OwnCounter.into());
         }
         if counter.is_some() && self.buffer(id).tally.is_none() {
-            let tally = self.new_buffer("dropped elements");
-            self.resize(tally.id(), 4)?;
-            self.buffer_mut(id).tally = Some(Arc::new(tally));
+            self.renew_tally(id)?;
         }
         if self.counter_of(id) != counter {
             self.buffer_mut(id).counter = counter;
             self.reshaped(id);
         }
         Ok(())
+    }
+
+    fn renew_tally(&mut self, id: ResourceId) -> Result<(), Fault> {
+        let tally = self.new_buffer("dropped elements");
+        self.resize(tally.id(), 4)?;
+        self.buffer_mut(id).tally = Some(Arc::new(tally));
+        self.reshaped(id);
+        Ok(())
+    }
+
+    /// Makes a resource as it was before anything wrote it, and forgets its drains.
+    pub fn reset(&mut self, id: ResourceId) -> Result<(), Fault> {
+        self.fill(id, Pattern::ZERO);
+        self.changed(id);
+        let super::Form::Buffer(buffer) = self.resources[id].form.clone() else {
+            return Ok(());
+        };
+        self.drains.retain(|drain| drain.buffer != id);
+        if let Some(count) = self.buffer_mut(id).first_count.take() {
+            self.recount(id, count.min(buffer.count))?;
+        }
+        if buffer.tally.is_some() {
+            self.renew_tally(id)?;
+        }
+        // Before a stage made it a counter, all of the buffer was alive.
+        let was_all_alive = !buffer.is_counted && buffer.counter == buffer.made_counter;
+        match self.checked_counter(id) {
+            Ok(_) => self.set_live_count(id, if was_all_alive { u32::MAX as usize } else { 0 }),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Notes that the buffer's counter is its own and starts at zero, or no longer is.
+    pub fn set_counted(&mut self, id: ResourceId, is_counted: bool) {
+        self.keep_counter(id);
+        self.buffer_mut(id).is_counted = is_counted;
     }
 
     /// Notes that the buffer's counter was made for it.
@@ -232,9 +266,10 @@ impl State {
             commands: 3,
             ..JobOptions::default()
         })?;
+        let tally = tally.expect("it came with the counter");
         let (counter, tally) = (
             encoder.first_word(counter),
-            encoder.first_word(tally.expect("it came with the counter")),
+            (tally, encoder.first_word(tally)),
         );
         let (elements, job) = (encoder.read(plan), encoder.finish(Ok(())));
         self.set_live_count(buffer, 0)?;
@@ -296,6 +331,14 @@ impl Locked<'_> {
         };
         self.write(id, &Data::Bytes(elements), live as i64)?;
         self.set_live_count(id, live + added).map(|()| true)
+    }
+
+    /// Writes whole elements after the last, for a buffer with no counter.
+    pub fn append_at_end(&mut self, id: ResourceId, elements: &[u8]) -> Result<(), Fault> {
+        let count = self.buffer(id).count;
+        self.write(id, &Data::Bytes(elements), count as i64)?;
+        self.buffer_mut(id).first_count.get_or_insert(count);
+        Ok(())
     }
 
     /// Gives an untyped buffer the type that this data implies, and gives its layout.

@@ -40,6 +40,7 @@ impl Part<'_> {
 /// A checked read.
 pub struct ReadPlan {
     resource: ResourceId,
+    age: usize,
     region: Region,
     meaning: Meaning,
     /// The counter that cuts the read short, and the index of the first row.
@@ -78,10 +79,26 @@ fn checked_range(
 }
 
 impl ReadPlan {
+    /// Rows of one age as bytes, cut short by a counter that has been checked.
+    pub fn bytes(
+        (resource, age): (ResourceId, usize),
+        region: Region,
+        counter: Option<ResourceId>,
+    ) -> Self {
+        Self {
+            resource,
+            age,
+            region,
+            meaning: Meaning::Bytes,
+            live: counter.map(|counter| (counter, 0)),
+        }
+    }
+
     pub fn new(shapes: &impl Shapes, resource: ResourceId, part: Part) -> Result<Self, Fault> {
         let shape = shapes.shape(resource)?;
         let plan = |region, meaning, live| Self {
             resource,
+            age: 0,
             region,
             meaning,
             live,
@@ -158,11 +175,12 @@ impl Encoder<'_> {
     pub fn read(&mut self, plan: ReadPlan) -> Reading {
         let ReadPlan {
             resource,
+            age,
             mut region,
             meaning,
             live,
         } = plan;
-        let storage = self.read_newest(resource);
+        let storage = self.read_age(resource, age);
         let mut range = None;
         let live = live.map(|(counter, first)| {
             let counter = self.read_newest(counter);

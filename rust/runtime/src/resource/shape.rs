@@ -22,6 +22,10 @@ pub struct BufferShape {
     /// One `uint` that counts the elements which did not fit. It comes with the first counter.
     pub(crate) tally: Option<Arc<super::Handle>>,
     pub(crate) is_auto_drained: bool,
+    /// Its count before `append` first made it grow.
+    pub(crate) first_count: Option<usize>,
+    /// Whether it starts with no live elements.
+    pub(crate) is_counted: bool,
     /// Whether the layout was only inferred from data, so that a port may convert it.
     pub(crate) is_inferred: bool,
     pub(crate) declared: Option<Type>,

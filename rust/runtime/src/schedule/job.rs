@@ -41,6 +41,12 @@ impl Job {
         Arc::new(job)
     }
 
+    pub fn succeeded() -> Arc<Self> {
+        let job = Self::default();
+        job.end(None);
+        Arc::new(job)
+    }
+
     /// Ends the job unless it has ended, and says whether it did.
     pub(super) fn end(&self, fault: Option<Fault>) -> bool {
         self.outcome.set(fault.map(Box::new)).is_ok()

@@ -1,12 +1,13 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use compute_nodes_graph::Links;
-use compute_nodes_runtime::library::{Algorithm, GRID_OFFER, Grid, GridSettings, Offer};
+use compute_nodes_graph::{Errands, Links};
+use compute_nodes_runtime::library::{Algorithm, GRID_OFFER, Grid, GridSettings, Offer, Probe};
 use compute_nodes_runtime::{Fault, Handle, ResourceId};
 use godot::prelude::*;
 
 use super::class::{Link, Recipe, library_class};
-use crate::classes::ComputeBuffer;
+use super::query::{Searched, to_most, to_point, to_radius};
+use crate::classes::{ComputeBuffer, ComputeJob};
 use crate::device::runtime;
 
 library_class!(
@@ -50,8 +51,53 @@ library_class!(
 
     private {
         ports: Arc<[Handle; 2]> = Arc::new(Grid::new_ports(&mut runtime().lock())),
+        errands: Arc<OnceLock<Errands>> = Arc::default(),
+    }
+
+    impl ComputeGrid {
+        /// Finds the live agents nearer than [param radius] to a [Vector2] or a [Vector3], as they are now. The job
+        /// gives `{indices, distances, agents, total}`, nearest first. `total` counts all that matched.
+        #[func]
+        fn query_radius(&self, center: Variant, radius: f64, #[opt(default = 1024)] max_results: i64) -> Gd<ComputeJob> {
+            self.query(|| Ok((to_point("center", &center)?, Probe::Radius(to_radius(radius)?), to_most("max_results", max_results)?)))
+        }
+
+        /// As [method query_radius], for the [param count] nearest agents however far away they are.
+        #[func]
+        fn query_nearest(&self, point: Variant, #[opt(default = 1)] count: i64) -> Gd<ComputeJob> {
+            self.query(|| Ok((to_point("point", &point)?, Probe::Nearest, to_most("count", count)?)))
+        }
+
+        /// As [method query_radius], for the agents nearer than [param radius] to the line between two points.
+        /// Distances are measured along it, from its start to where it comes nearest to each.
+        #[func]
+        fn query_ray(&self, from: Variant, to: Variant, radius: f64, #[opt(default = 1)] max_results: i64) -> Gd<ComputeJob> {
+            self.query(|| {
+                let (start, probe) = (to_point("from", &from)?, Probe::Ray(to_point("to", &to)?, to_radius(radius)?));
+                Ok((start, probe, to_most("max_results", max_results)?))
+            })
+        }
     }
 );
+
+impl ComputeGrid {
+    fn query(
+        &self,
+        asked: impl FnOnce() -> Result<([f32; 3], Probe, usize), Fault>,
+    ) -> Gd<ComputeJob> {
+        let settings = self.settings.get();
+        let searched = Searched {
+            stage: &self.stage,
+            errands: settings
+                .errands
+                .get_or_init(|| Errands::new(self.stage.node)),
+            agents: settings.agents.0,
+            position_field: settings.position_field.clone(),
+            settings: settings.grid(),
+        };
+        ComputeJob::reading(searched.query(asked()))
+    }
+}
 
 impl Settings {
     fn grid(&self) -> GridSettings {

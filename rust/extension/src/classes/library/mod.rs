@@ -5,6 +5,7 @@ mod compact;
 mod generate;
 mod grid;
 mod noise;
+mod query;
 mod reduce;
 mod scan;
 mod sort;

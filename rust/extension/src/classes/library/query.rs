@@ -1,0 +1,107 @@
+//! ComputeGrid's queries: their arguments, and their results.
+
+use std::sync::Arc;
+
+use compute_nodes_graph::{Errands, NodeId, Resource};
+use compute_nodes_runtime::library::{GridSettings, Matches, Probe, Query};
+use compute_nodes_runtime::{Code, Fault, Job};
+use godot::prelude::*;
+
+use crate::classes::job::Decoder;
+use crate::classes::stage_node::StageNode;
+use crate::classes::wire_parent_of;
+use crate::convert::{describe, readout_to_variant, within};
+use crate::device::runtime;
+use crate::engine::Tree;
+use crate::registry;
+
+const MAX_COORDINATE: f32 = 1e18;
+
+pub fn to_point(name: &str, point: &Variant) -> Result<[f32; 3], Fault> {
+    let flat = || {
+        point
+            .try_to::<Vector2>()
+            .map(|flat| Vector3::new(flat.x, flat.y, 0.0))
+    };
+    let found = point
+        .try_to::<Vector3>()
+        .or_else(|_| flat())
+        .map(|point| point.to_array());
+    let found = found.map_err(|_| {
+        Fault::invalid(format!(
+            "{name} must be a Vector2 or a Vector3, but got {}",
+            describe(point)
+        ))
+    })?;
+    match found.iter().all(|side| side.abs() <= MAX_COORDINATE) {
+        true => Ok(found),
+        false => Err(Fault::invalid(format!(
+            "{name} must lie within {MAX_COORDINATE:e}, but got {point}"
+        ))),
+    }
+}
+
+pub fn to_radius(radius: f64) -> Result<f32, Fault> {
+    within("radius", radius, 0.0..=f64::INFINITY).map(|radius| (radius as f32).min(f32::MAX))
+}
+
+pub fn to_most(name: &str, count: i64) -> Result<usize, Fault> {
+    within(name, count, 0..=i32::MAX.into()).map(|count| count as usize)
+}
+
+/// What a query takes from its grid.
+pub struct Searched<'a> {
+    pub stage: &'a StageNode,
+    pub errands: &'a Errands,
+    pub agents: Option<NodeId>,
+    pub position_field: String,
+    pub settings: GridSettings,
+}
+
+impl Searched<'_> {
+    /// `asked` is where the query starts, what it looks for, and the most agents that it gives.
+    pub fn query(
+        self,
+        asked: Result<([f32; 3], Probe, usize), Fault>,
+    ) -> Result<(Arc<Job>, Decoder), Fault> {
+        let (start, probe, most) = asked.map_err(|fault| self.stage.at(fault))?;
+        self.stage.check_thread()?;
+        let Some((node, Resource::Buffer(agents))) = self
+            .agents
+            .and_then(|node| Some((node, registry::find_resource(node)?)))
+        else {
+            return Err(self
+                .stage
+                .at(Fault::new(Code::Unconfigured, "agents is not set")));
+        };
+        wire_parent_of(node);
+        let mut state = runtime().lock();
+        let (result, holder) = (
+            state.new_buffer("what was found"),
+            state.holding_lane(agents),
+        );
+        let layout = state.buffer(agents).layout.clone();
+        drop(state);
+        let query = Query {
+            agents,
+            position_field: self.position_field,
+            settings: self.settings,
+            start,
+            probe,
+            most,
+            result: result.id(),
+        };
+        let (job, mut readings) = self.errands.run(&Tree, holder, query, &[result.id()])?;
+        let decode = move || {
+            let matches = Matches::of(readings.remove(0).finish()?, layout.as_deref());
+            let found = vdict! {
+                "indices" => &readout_to_variant(&matches.indices)?,
+                "distances" => &readout_to_variant(&matches.distances)?,
+                "agents" => &readout_to_variant(&matches.agents)?,
+                "total" => matches.total,
+            };
+            Ok(found.to_variant())
+        };
+        Ok((job, Box::new(decode)))
+    }
+}

@@ -1,0 +1,149 @@
+//! The agents near a point or a ray, for a script. It looks at every live agent, so it sees them
+//! as they are now and not as the grid last did.
+
+use std::sync::Arc;
+
+use compute_nodes_shader::{Scalar, Type};
+
+use super::column::{Number, Role};
+use super::recipe::{Pass, float, uint, vec, words};
+use super::{Algorithm, GridSettings, Recipe, THREADS};
+use crate::data::{Layout, Meaning, Readout, Region};
+use crate::{BuiltIn, Fault, Fit, ResourceId};
+
+/// How many times a ray may go round a wrapped world.
+const MAX_TURNS: f32 = 16.0;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Probe {
+    Nearest,
+    Radius(f32),
+    /// To this point, with this radius.
+    Ray([f32; 3], f32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub agents: ResourceId,
+    pub position_field: String,
+    pub settings: GridSettings,
+    pub start: [f32; 3],
+    pub probe: Probe,
+    pub most: usize,
+    /// An empty buffer, for [`Matches::of`].
+    pub result: ResourceId,
+}
+
+/// What a query has found, nearest first.
+pub struct Matches {
+    pub total: u32,
+    pub indices: Readout,
+    pub distances: Readout,
+    pub agents: Readout,
+}
+
+impl Matches {
+    /// From the bytes of a query's result, and the layout of its agents.
+    pub fn of(result: Readout, agents: Option<&Layout>) -> Self {
+        let untyped = words();
+        let (agents, span) = (agents.unwrap_or(&untyped), result.region.span());
+        let total: u32 = bytemuck::pod_read_unaligned(&result.bytes[span.start..][..4]);
+        let stride = 8 + agents.stride;
+        let count = (total as usize).min((span.len() - 4) / stride);
+        let column = |offset: usize, ty: Type| Readout {
+            bytes: result.bytes.clone(),
+            region: Region {
+                offset: if count > 0 {
+                    span.start + 4 + offset
+                } else {
+                    0
+                },
+                width: ty.size() as usize,
+                stride,
+                count,
+            },
+            meaning: Meaning::Array(ty),
+        };
+        Self {
+            total,
+            indices: column(0, Type::Scalar(Scalar::Int)),
+            distances: column(4, Type::Scalar(Scalar::Float)),
+            agents: column(8, agents.element.clone()),
+        }
+    }
+}
+
+impl Algorithm for Query {
+    fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
+        let (positions, number) = recipe.positions(self.agents, &self.position_field)?;
+        let (agents, live) = (
+            recipe.elements(Role("agents", self.agents))?,
+            recipe.live(self.agents)?,
+        );
+        let dimensions = number.components.min(3) as usize;
+        let flat =
+            |v: [f32; 3]| std::array::from_fn(|axis| if axis < dimensions { v[axis] } else { 0.0 });
+        let start: [f32; 3] = flat(self.start);
+        let period = flat(
+            self.settings
+                .size
+                .map(|side| if self.settings.wrap { side } else { 0.0 }),
+        );
+        let (radius, ray) = match self.probe {
+            Probe::Nearest => (-1.0, None),
+            Probe::Radius(radius) => (radius, None),
+            Probe::Ray(end, radius) => (
+                radius,
+                Some(flat(std::array::from_fn(|axis| end[axis] - start[axis]))),
+            ),
+        };
+        let span = ray.unwrap_or_default();
+        let length = span[0].hypot(span[1]).hypot(span[2]);
+        let wrapped = (0..3).filter(|axis| period[*axis] > 0.0);
+        let turns = wrapped
+            .map(|axis| span[axis].abs() / period[axis])
+            .fold(1.0, f32::max);
+        if turns > MAX_TURNS {
+            return Err(Fault::invalid(format!(
+                "a ray can go round a wrapped world {MAX_TURNS} times, but this one does {turns} times"
+            )));
+        }
+
+        let most = self.most.min(live.capacity as usize);
+        recipe.fit(
+            self.result,
+            Fit::Retype(Arc::new(words()), 1 + most * (2 + agents.stride as usize)),
+        )?;
+        let distances = recipe.scratch("distances", live.capacity, 1)?;
+        let indices = recipe.scratch("order", live.capacity, 1)?;
+        let add = |recipe: &mut Recipe, mode, column: super::column::Column, invocations: u32| {
+            recipe.add(Pass {
+                kernel: &BuiltIn::QUERY,
+                constants: &[mode],
+                ports: &[
+                    live.counter,
+                    self.agents,
+                    distances.buffer,
+                    indices.buffer,
+                    self.result,
+                ],
+                parameters: &[
+                    vec(start),
+                    float(radius),
+                    vec(span.map(|side| if length > 0.0 { side / length } else { 0.0 })),
+                    float(length),
+                    vec(period),
+                    uint(ray.map_or(0, |_| turns.ceil() as u32)),
+                    column.value(),
+                    uint(dimensions as u32),
+                    uint(live.capacity),
+                    uint(most as u32),
+                ],
+                groups: [invocations.div_ceil(THREADS), 1, 1],
+            })
+        };
+        add(recipe, 0, positions, live.capacity)?;
+        recipe.sort((distances, Number::UINT), Some(indices), live, false)?;
+        add(recipe, 1, agents, most as u32)
+    }
+}

@@ -104,21 +104,6 @@ func bench_packing() -> void:
 			report_ratio(work + ": GDScript / ours", times[step] / times[step + 2], ">=", 30)
 
 
-## The longest frame, in milliseconds, until [param is_done] returns true for a frame's number.
-func worst_frame(is_done: Callable) -> float:
-	var worst := 0.0
-	var frame := 0
-	var last := Time.get_ticks_usec()
-	var done := false
-	while not done:
-		done = is_done.call(frame)
-		await get_tree().process_frame
-		worst = maxf(worst, (Time.get_ticks_usec() - last) / 1000.0)
-		last = Time.get_ticks_usec()
-		frame += 1
-	return worst
-
-
 func bench_long_job() -> void:
 	var count := 1 << 19
 	var local := RenderingServer.create_local_rendering_device()

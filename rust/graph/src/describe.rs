@@ -80,7 +80,7 @@ pub(crate) struct KernelDescription {
 }
 
 /// Finds the resources that a library stage's properties name.
-pub struct Links<'a, 'b>(&'a mut Resolver<'b>);
+pub struct Links<'a, 'b>(&'a mut Resolver<'b>, &'a Arc<Stage>);
 
 impl Links<'_, '_> {
     pub fn resource(&mut self, property: &str, node: Option<NodeId>) -> Result<Resource, Fault> {
@@ -96,6 +96,22 @@ impl Links<'_, '_> {
                 "{property} must be a ComputeBuffer"
             ))),
         }
+    }
+
+    /// The library stage itself.
+    pub fn stage(&self) -> &Arc<Stage> {
+        self.1
+    }
+
+    /// The node at a path from the stage.
+    pub fn at_path(&self, property: &str, path: &str) -> Result<NodeId, Fault> {
+        let missing = || {
+            Fault::new(
+                Code::Unconfigured,
+                format!("{property}: there is no node at \"{path}\""),
+            )
+        };
+        self.0.scene.at_path(self.1.node, path).ok_or_else(missing)
     }
 
     pub fn sources(&mut self) -> &mut Sources {
@@ -181,7 +197,7 @@ impl Describer<'_> {
             Kind::Library(library) => {
                 scope.pass(vec![stage.clone()]);
                 library
-                    .algorithm(&mut Links(&mut scope.resolver))
+                    .algorithm(&mut Links(&mut scope.resolver, stage))
                     .map(Body::Library)
             }
             Kind::Pipeline(pipeline) => {

@@ -304,6 +304,11 @@ impl Stage {
         *self.restored.lock() = None;
     }
 
+    /// Rises with each [`Self::invalidate`].
+    pub fn invalidations(&self) -> u64 {
+        self.invalidations.load(Relaxed)
+    }
+
     pub fn kernel(&self) -> Option<KernelSettings> {
         match &self.kind {
             Kind::Kernel(settings) => Some(settings.lock().clone()),

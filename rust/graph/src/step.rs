@@ -204,6 +204,11 @@ impl Step {
                 operations,
             } => {
                 identity.hash(&mut hasher);
+                for operation in operations {
+                    if let Operation::Feed { feed, .. } = operation {
+                        feed.hash_table(&mut hasher);
+                    }
+                }
                 if let Some(kernel) = kernel
                     && let Operation::Call(call) = &operations[kernel.index]
                 {

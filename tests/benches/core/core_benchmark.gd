@@ -48,3 +48,18 @@ func frame_work() -> float:
 	mark.call_deferred()
 	await get_tree().create_timer(0).timeout
 	return spent + (marks[1] - marks[0]) / 1000.0
+
+
+## The longest frame, in milliseconds, until [param is_done] returns true for a frame's number.
+func worst_frame(is_done: Callable) -> float:
+	var worst := 0.0
+	var frame := 0
+	var last := Time.get_ticks_usec()
+	var done := false
+	while not done:
+		done = is_done.call(frame)
+		await get_tree().process_frame
+		worst = maxf(worst, (Time.get_ticks_usec() - last) / 1000.0)
+		last = Time.get_ticks_usec()
+		frame += 1
+	return worst

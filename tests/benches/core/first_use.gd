@@ -24,7 +24,12 @@ func _initialize():
 		scan = func(): return run(ComputeScan, {input = buffer(numbers), output = buffer()}),
 		reduce = func(): return run(ComputeReduce, {input = buffer(numbers), output = buffer()}),
 		compact =
+		## Uses each stage for the first time in this process, on the backend that is the last argument, and
+		## prints the longest frame of each in milliseconds.
 		func():
+## Uses each stage for the first time in this process, on the backend that is the last argument, and
+## prints the longest frame of each in milliseconds.
+
 ## Uses each stage for the first time in this process, on the backend that is the last argument, and
 ## prints the longest frame of each in milliseconds.
 
@@ -32,7 +37,15 @@ func _initialize():
 			return run(ComputeCompact, {input = input, flags = input, output = buffer()}),
 		grid = func(): return run(ComputeGrid, {agents = buffer(points), radius = 4.0}),
 		noise =
+		## Uses each stage for the first time in this process, on the backend that is the last argument, and
+		## prints the longest frame of each in milliseconds.
 		func():
+## Uses each stage for the first time in this process, on the backend that is the last argument, and
+## prints the longest frame of each in milliseconds.
+
+## Uses each stage for the first time in this process, on the backend that is the last argument, and
+## prints the longest frame of each in milliseconds.
+
 ## Uses each stage for the first time in this process, on the backend that is the last argument, and
 ## prints the longest frame of each in milliseconds.
 

@@ -67,7 +67,9 @@ func test_fields_are_matched_by_name_and_nodes_by_path():
 	newer.notes.free()
 	expect_warning("World", '"@ComputeBuffer@0"', "no node has that path")
 	equal(newer.load_state(state), OK)
-	var expected = world.bodies.get_data().map(func(body): return body.merged({color = Vector3.ZERO}))
+	var expected = world.bodies.get_data().map(
+		func(body): return body.merged({color = Vector3.ZERO})
+	)
 	check(newer.bodies.get_data() == expected)
 	equal(Array(added.get_data()), [0, 0])
 
@@ -125,7 +127,9 @@ func test_a_cut_or_altered_state_is_refused_and_changes_nothing():
 	random.seed = 9
 	for turn in 120:
 		var place = random.randi_range(0, bytes.size() - 1)
-		var changed = [bytes.slice(0, place), bytes + bytes.slice(place), bytes.duplicate()][turn % 3]
+		var changed = [bytes.slice(0, place), bytes + bytes.slice(place), bytes.duplicate()][
+			turn % 3
+		]
 		if turn % 3 == 2:
 			changed[place] ^= 1 << random.randi_range(0, 7)
 		expect_error("World", "load_state", "the state")
@@ -159,7 +163,9 @@ func test_a_forged_state_loads_whole_or_changes_nothing():
 		bytes[place] = random.randi_range(0, 255)
 		if turn % 3 == 0:
 			# As a variable-length integer this is some hundreds of millions.
-			bytes = bytes.slice(0, place) + PackedByteArray([255, 255, 255, 255]) + bytes.slice(place)
+			bytes = (
+				bytes.slice(0, place) + PackedByteArray([255, 255, 255, 255]) + bytes.slice(place)
+			)
 			bytes[place + 4] &= 15
 		var error = world.load_state(signed(bytes))
 		outcomes[error] = outcomes.get(error, 0) + 1

@@ -124,3 +124,38 @@ func test_an_empty_multimesh_or_another_stride_is_refused():
 	multimesh.instance_count = 0
 	expect_error("no instances")
 	refused(kernel.dispatch())
+
+
+func test_an_indirect_multimesh_keeps_its_command_buffer():
+	if not ComputeServer.has_device() or not RenderingServer.is_on_render_thread():
+		skip("it needs the main device on this thread")
+		return
+	var multimesh = MultiMesh.new()
+	multimesh.transform_format = MultiMesh.TRANSFORM_3D
+	multimesh.instance_count = 8
+	var rid = multimesh.get_rid()
+	for count in [0, 8]:
+		RenderingServer.multimesh_allocate_data(
+			rid, count, RenderingServer.MULTIMESH_TRANSFORM_3D, false, false, count > 0
+		)
+	multimesh.mesh = BoxMesh.new()
+	var commands = RenderingServer.multimesh_get_command_buffer_rd_rid(rid)
+	var kernel = add(ComputeKernel.new())
+	kernel.shader = (
+		ComputeServer
+		. compile(
+			"""#version 450
+#include "res://addons/compute_nodes/include/multimesh.glslinc"
+layout(local_size_x = 8) in;
+void main() { set_instance_3d(gl_GlobalInvocationID.x, vec3(7)); }"""
+		)
+	)
+	kernel.bind("instances", multimesh)
+	await kernel.dispatch().wait_async()
+	await frames(2)
+	equal(RenderingServer.multimesh_get_command_buffer_rd_rid(rid), commands)
+	var device = RenderingServer.get_rendering_device()
+	var rows = device.buffer_get_data(RenderingServer.multimesh_get_buffer_rd_rid(rid))
+	equal(rows.decode_float(12), 7.0)
+	# The engine never frees it.
+	device.free_rid(commands)

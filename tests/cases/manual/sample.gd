@@ -7,6 +7,7 @@ var noise := FastNoiseLite.new()
 var chunk := Vector2i(1, 2)
 var glsl_text := ""
 var wgsl_text := ""
+var has_horde := false
 
 
 func shader(shader_name):
@@ -32,6 +33,27 @@ func _ready():
 	for key in others:
 		add(others[key]).name = key
 	$MultiMeshInstance2D.multimesh = MultiMesh.new()
+	if has_horde:
+		_add_horde()
+
+
+func _add_horde():
+	var horde := make_pipeline()
+	horde.name = "Horde"
+	horde.run_mode = ComputePipeline.RUN_FIXED
+	horde.max_steps_per_frame = 1000
+	horde.max_frames_in_flight = 1000
+	for buffer_name in ["Enemies", "Kills"]:
+		make_buffer(100, horde, buffer_name).counted = true
+	var flow := ComputeFlowField.new()
+	flow.bounds = Rect2(0, 0, 640, 360)
+	var grid := ComputeGrid.new()
+	grid.name = "Grid"
+	grid.agents = horde.get_node("Enemies")
+	grid.position_field = "position"
+	horde.add_child(flow)
+	horde.add_child(grid)
+	make_kernel("fight.comp", 0, {}, horde)
 
 
 func _exit_tree():

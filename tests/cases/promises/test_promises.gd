@@ -5,6 +5,8 @@ extends CoreCase
 const Surface := preload("surface.gd")
 const PROMISED := preload("surface.json")
 const SCENE := "res://cases/promises/every_node.tscn"
+## The nodes and properties that came after that scene.
+const AGENTS_SCENE := "res://cases/promises/agents.tscn"
 
 
 func test_the_public_surface_only_grows():
@@ -17,9 +19,10 @@ func test_the_public_surface_only_grows():
 
 func test_the_saved_scene_has_every_node():
 	var scene = own(load(SCENE).instantiate())
+	scene.add_child(load(AGENTS_SCENE).instantiate())
 	for line in PROMISED.data:
 		if line.ends_with(" extends Node"):
-			check(scene.find_children("*", line.get_slice(" ", 0)), line)
+			check(scene.find_children("*", line.get_slice(" ", 0), true, false), line)
 
 
 func test_the_saved_scene_opens_whole():
@@ -59,3 +62,15 @@ func test_the_saved_scene_runs():
 	var sky = await all.get_node("Sky").read().wait_async()
 	near(sky.get_pixel(3, 2).r, -all.get_node("Noise").noise.get_noise_2d(7, 6), 0.001)
 	equal(scene.get_node("Sprite2D").texture, all.get_node("Sky").get_texture())
+
+
+func test_the_saved_agents_scene_opens_whole():
+	var scene = own(load(AGENTS_SCENE).instantiate())
+	var events = scene.get_node("Events")
+	var flow = scene.get_node("Flow")
+	equal([scene.run_mode, scene.step_rate, scene.max_steps_per_frame], [4, 30.0, 2])
+	equal([events.counted, events.clear_on_run, events.auto_drain], [true, true, true])
+	equal([flow.bounds, flow.cell_size, flow.collision_mask], [Rect2(0, 0, 64, 32), 4.0, 2])
+	equal([flow.priority, flow.every_frame, flow.obstacles], [3, true, ^"../Walls"])
+	equal([flow.goals[0], flow.goal_nodes[0]], [Vector2(5, 6), scene.get_node("Player")])
+	equal(flow.get_warnings(), PackedStringArray())

@@ -29,8 +29,11 @@ const NODES := {
 	ComputeCompact = 1,
 	ComputeGrid = 1,
 	ComputeNoise = 1,
+	ComputeFlowField = 1,
 }
-const RESOURCES := ["ComputeState", "ComputeEffect", "ComputeView2D", "ComputeView2DArray", "ComputeView3D"]
+const RESOURCES := [
+	"ComputeState", "ComputeEffect", "ComputeView2D", "ComputeView2DArray", "ComputeView3D"
+]
 ## An indirect count is the user's own: random ones would ask for years of work.
 const COUNT_TAKERS := ["dispatch_indirect", "set_indirect_buffer", "indirect_buffer"]
 
@@ -101,6 +104,7 @@ func _fill_values():
 		TYPE_STRING_NAME: names,
 		TYPE_NODE_PATH: [^"", ^".", ^"..", ^"Missing"],
 		TYPE_VECTOR2: [Vector2.ONE, Vector2(NAN, INF)],
+		TYPE_RECT2: [Rect2(), Rect2(0, 0, 40, 30), Rect2(NAN, 0, -1, INF)],
 		TYPE_VECTOR2I: [Vector2i(0, 0), Vector2i(0, 1), Vector2i(9, 5), Vector2i(-1, 1)],
 		TYPE_VECTOR3: [Vector3.ZERO, Vector3.ONE, Vector3(NAN, INF, 1e38)],
 		TYPE_VECTOR3I: [Vector3i.ZERO, Vector3i(9, 5, 1), Vector3i(3, 3, 3), Vector3i.MIN],
@@ -144,7 +148,10 @@ func _value(description, member):
 	var type = description.type
 	if type == TYPE_NIL or type not in values:
 		type = caller.pick([TYPE_OBJECT, TYPE_STRING, TYPE_INT, caller.pick(values.keys())])
-	if member.ends_with("stages") and description.type == TYPE_ARRAY:
+	if (
+		(member.ends_with("stages") or member.ends_with("goal_nodes"))
+		and description.type == TYPE_ARRAY
+	):
 		var stages = range(caller.below(4)).map(func(_index): return caller.pick(nodes + [null]))
 		return Array(stages, TYPE_OBJECT, "Node", null)
 	if type != TYPE_OBJECT:

@@ -1,7 +1,9 @@
 //! The library's kernels that are much quicker as plain loops: those that move words about and
 //! hardly compute. Each gives the very words that its shader in `shaders/library` gives, for the
 //! same ports, push constants and workgroups, so the runtime need not know which of the two ran.
+//! The flow field's solver is the exception: it exists only here.
 
+mod flow;
 mod moving;
 mod number;
 mod sorting;
@@ -34,6 +36,7 @@ impl Native {
     pub fn of(path: &str, given: &[u32]) -> Option<Self> {
         let constants = [0, 1, 2].map(|id| given.get(id).copied().unwrap_or(0));
         let (routine, batch): (Routine, _) = match path.trim_start_matches("library/") {
+            "flow_solve.glsl" => (flow::solve, 1),
             "move.glsl" => (moving::move_elements, 64),
             "reduce.glsl" => (summing::reduce_for(constants), 4),
             "scan.glsl" => (summing::scan_for(constants), 4),
@@ -83,7 +86,7 @@ impl Native {
     }
 }
 
-/// Every kernel's first port is the counter, and its push constants start with `from`, `to` and
+/// But for the flow field's, every kernel's first port is the counter, and its push constants start with `from`, `to` and
 /// `capacity`.
 struct Pass<'a> {
     ports: [Words<'a>; PORTS],

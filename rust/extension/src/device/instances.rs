@@ -54,6 +54,13 @@ impl InstanceBuffer {
     /// half, without telling which. A buffer that is not ours may be such a one, so it is made anew.
     fn plain_buffer(&self, layout: InstanceLayout) -> Rid {
         let (mut server, mut known) = (RenderingServer::singleton(), self.known.lock());
+        // That would take the command buffer from a MultiMesh that its user draws indirectly.
+        if server
+            .multimesh_get_command_buffer_rd_rid(self.multimesh)
+            .is_valid()
+        {
+            return server.multimesh_get_buffer_rd_rid(self.multimesh);
+        }
         if server.multimesh_get_buffer_rd_rid(self.multimesh) != *known {
             let visible = server.multimesh_get_visible_instances(self.multimesh);
             let format = match layout.is_3d {

@@ -9,6 +9,7 @@ mod target;
 mod texture;
 mod tree;
 mod views;
+mod walls;
 
 use std::sync::Weak;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 pub use target::*;
 pub use tree::*;
 pub use views::ComputeView2D;
+pub use walls::Walls;
 
 /// Something that the main thread brings up to date before a frame is drawn.
 pub trait Presenter: Send + Sync {

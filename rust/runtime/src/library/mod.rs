@@ -4,6 +4,7 @@ mod append;
 mod column;
 mod compact;
 mod find;
+mod flow;
 mod grid;
 mod noise;
 mod noise_image;
@@ -15,6 +16,7 @@ mod sort;
 pub use append::{Append, count_overflow};
 pub use compact::Compact;
 pub use find::Find;
+pub use flow::{FLOW_OFFER, Flow, FlowArea};
 pub use grid::{GRID_OFFER, Grid, GridSettings};
 pub use noise::{Lattice, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
@@ -36,4 +38,4 @@ pub struct Offer {
     pub class: &'static str,
 }
 
-pub const OFFERS: [&Offer; 1] = [&GRID_OFFER];
+pub const OFFERS: [&Offer; 2] = [&GRID_OFFER, &FLOW_OFFER];

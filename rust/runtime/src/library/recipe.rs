@@ -167,6 +167,26 @@ impl<'a, 'b> Recipe<'a, 'b> {
         self.passes.push(Operation::Atomic);
     }
 
+    /// Each run gives the feed's table to a buffer, and has the passes run only if the feed's key or
+    /// the watched resource has changed.
+    pub(super) fn only_when_fed(
+        &mut self,
+        feed: &Arc<crate::Feed>,
+        buffer: ResourceId,
+        watched: Option<ResourceId>,
+    ) {
+        self.passes.push(Operation::Feed {
+            feed: feed.clone(),
+            buffer,
+            watched,
+        });
+    }
+
+    /// As [`Self::overwrite`], for passes that may be left out.
+    pub(super) fn overwrite_from_here(&mut self, id: ResourceId) {
+        self.passes.push(Operation::Overwrite(id));
+    }
+
     pub(super) fn fit(&mut self, id: ResourceId, fit: Fit) -> Result<(), Fault> {
         self.preview.fit(id, &fit)?;
         self.setup.push(Operation::Fit(id, fit));

@@ -35,6 +35,8 @@ impl BuiltIn {
     pub const FIND: Self = built_in!("library/find.glsl", stores[2]);
     pub const OVERFLOW: Self = built_in!("library/overflow.glsl", stores [0, 1]);
     pub const QUERY: Self = built_in!("library/query.glsl", stores [2, 3, 4]);
+    pub const FLOW_SOLVE: Self = built_in!("library/flow_solve.glsl", stores [2, 3]);
+    pub const FLOW_WALLS: Self = built_in!("library/flow_walls.glsl", stores[1]);
     pub const GRID: Self = built_in!("library/grid.glsl", stores [2, 3, 4, 5]);
     pub const MOVE: Self = built_in!("library/move.glsl", stores[2]);
     pub const NOISE: Self = built_in!("library/noise.glsl", stores[2]);
@@ -132,6 +134,8 @@ mod tests {
         use BuiltIn as B;
         const ALL: &[&BuiltIn] = &[
             &B::APPEND,
+            &B::FLOW_SOLVE,
+            &B::FLOW_WALLS,
             &B::QUERY,
             &B::FIND,
             &B::OVERFLOW,

@@ -118,6 +118,15 @@ impl Encoder<'_> {
                 Operation::Overwrite(resource) => {
                     self.state.forget_lineage(self.state.newest(*resource))
                 }
+                Operation::Feed {
+                    feed,
+                    buffer,
+                    watched,
+                } => {
+                    if !feed.take(self.state, *buffer, *watched, &self.job) {
+                        break;
+                    }
+                }
                 Operation::Atomic => self.begin_atomic(&operations[index + 1..]),
             }
         }

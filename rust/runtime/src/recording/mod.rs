@@ -2,10 +2,12 @@
 
 mod call;
 mod encoder;
+mod feed;
 mod workspace;
 
 pub use call::*;
 pub use encoder::*;
+pub use feed::Feed;
 pub use workspace::*;
 
 use crate::{Bytes, Fit, ResourceId};
@@ -21,6 +23,13 @@ pub enum Operation {
     /// The rest of the recording, which is all calls, runs whole or not at all. A stage that works
     /// in place has this before its first write, so that a cancel leaves no half-done work.
     Atomic,
+    /// Gives a buffer the feed's table. The rest of the recording is left out unless the feed's key
+    /// or the watched resource has changed since it last ran.
+    Feed {
+        feed: std::sync::Arc<Feed>,
+        buffer: ResourceId,
+        watched: Option<ResourceId>,
+    },
     Call(Box<KernelCall>),
 }
 

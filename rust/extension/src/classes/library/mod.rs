@@ -2,6 +2,7 @@
 
 mod class;
 mod compact;
+mod flow;
 mod generate;
 mod grid;
 mod noise;

@@ -1,0 +1,77 @@
+extends "core/core_benchmark.gd"
+## What gameplay costs: events, path-finding and saves.
+
+const World := preload("res://cases/agents/world.gd")
+
+
+func frames_until(job: ComputeJob) -> int:
+	var first := Engine.get_process_frames()
+	await job.wait_async()
+	return Engine.get_process_frames() - first
+
+
+func bench_draining_a_nearly_empty_queue() -> void:
+	var events := buffer_of(100_000)
+	events.counted = true
+	var agents := buffer_of(3)
+	var kernel := kernel_of(preload("res://shaders/emit.glsl"), {agents = agents, events = events})
+	var plain := buffer_of(3)
+	var adder := kernel_of(preload("res://shaders/add.glsl"), {totals = plain})
+	var bytes := []
+	var delays := [[], []]
+	for turn in 21:
+		var before: int = ComputeServer.get_stats().bytes_downloaded
+		kernel.dispatch()
+		delays[0].append(await frames_until(events.drain()))
+		bytes.append(ComputeServer.get_stats().bytes_downloaded - before)
+		adder.dispatch()
+		delays[1].append(await frames_until(plain.read()))
+	report_ratio("bytes read from a queue of 100,000 / 8 KiB", bytes.max() / 8192.0, "<=", 1)
+	report_ratio("its frames / a plain read's", median(delays[0]) / median(delays[1]), "<=", 1)
+
+
+func bench_flow_field() -> void:
+	var image := Image.create_empty(512, 512, false, Image.FORMAT_R8)
+	var astar := AStarGrid2D.new()
+	astar.region = Rect2i(0, 0, 512, 512)
+	astar.diagonal_mode = AStarGrid2D.DIAGONAL_MODE_ONLY_IF_NO_OBSTACLES
+	astar.update()
+	for index in range(1, 32):
+		var wall := Rect2i(index * 16, 16 * (index % 2), 2, 496)
+		image.fill_rect(wall, Color.RED)
+		astar.fill_solid_region(wall)
+	var flow: ComputeFlowField = add(ComputeFlowField.new())
+	flow.bounds = astar.region
+	flow.cell_size = 1.0
+	flow.obstacles = ImageTexture.create_from_image(image)
+	var goal: Node2D = add(Node2D.new())
+	flow.goal_nodes = [goal]
+	flow.run().wait()
+	var solve := func():
+		goal.position.y += 1.0
+		check(flow.run().wait())
+	var find_path := func():
+		check(astar.get_id_path(Vector2i.ZERO, Vector2i(511, 511)).size() > 9000)
+	var times := race(9, [solve, find_path])
+	report("a 512 x 512 flow field", times[0], "ms")
+	report_ratio("that / one AStarGrid2D path", times[0] / times[1], "<=", 3)
+
+
+func bench_saving_and_loading() -> void:
+	var world = add(World.new(0, 100_000)).begin(100_000)
+	Engine.max_fps = 60
+	world.step_rate = 30.0
+	world.process_mode = PROCESS_MODE_INHERIT
+	await frames(30)
+	var usual := await worst_frame(func(frame): return frame == 30)
+	var state := []
+	var save_and_load := func(frame):
+		if frame == 0:
+			world.save_state().completed.connect(state.append)
+		if frame == 20:
+			equal(world.load_state(state[0]), OK)
+		return frame == 40
+	var worst := await worst_frame(save_and_load)
+	Engine.max_fps = 0
+	report("a state of 100,000 agents with history", state[0].data.size() / 1e6, "MB")
+	report_ratio("worst frame while saving and loading / without", worst / usual, "<=", 2)

@@ -15,50 +15,31 @@ func _initialize():
 	var numbers = PackedFloat32Array(range(5000))
 	var points = PackedVector2Array(range(5000).map(func(x): return Vector2(x, x % 70)))
 	var noise = FastNoiseLite.new()
+	var flat = {noise = noise, size = Vector3i(64, 64, 1), normalize = true}
+	var field = ComputeTexture.new()
+	root.add_child(field)
+	var input = buffer(numbers)
 	var uses = {
 		nothing = func(): return null,
-		generate =
-		func(): return ComputeNoise.generate(noise, Vector2i(64, 64), Vector3.ZERO, 1.0, backend),
-		kernel = func(): return run(ComputeKernel, {"shader": ADD, "binding/totals": buffer([1])}),
-		sort = func(): return run(ComputeSort, {keys = buffer(numbers)}),
-		scan = func(): return run(ComputeScan, {input = buffer(numbers), output = buffer()}),
-		reduce = func(): return run(ComputeReduce, {input = buffer(numbers), output = buffer()}),
-		compact =
-		## Uses each stage for the first time in this process, on the backend that is the last argument, and
-		## prints the longest frame of each in milliseconds.
-		func():
-## Uses each stage for the first time in this process, on the backend that is the last argument, and
-## prints the longest frame of each in milliseconds.
-
-## Uses each stage for the first time in this process, on the backend that is the last argument, and
-## prints the longest frame of each in milliseconds.
-
-			var input = buffer(numbers)
-			return run(ComputeCompact, {input = input, flags = input, output = buffer()}),
-		grid = func(): return run(ComputeGrid, {agents = buffer(points), radius = 4.0}),
-		noise =
-		## Uses each stage for the first time in this process, on the backend that is the last argument, and
-		## prints the longest frame of each in milliseconds.
-		func():
-## Uses each stage for the first time in this process, on the backend that is the last argument, and
-## prints the longest frame of each in milliseconds.
-
-## Uses each stage for the first time in this process, on the backend that is the last argument, and
-## prints the longest frame of each in milliseconds.
-
-## Uses each stage for the first time in this process, on the backend that is the last argument, and
-## prints the longest frame of each in milliseconds.
-
-			var field = ComputeTexture.new()
-			root.add_child(field)
-			var size = Vector3i(64, 64, 1)
-			return run(ComputeNoise, {noise = noise, output = field, size = size, normalize = true}),
+		generate = generate.bind(noise),
+		kernel = run.bind(ComputeKernel, {"shader": ADD, "binding/totals": buffer([1])}),
+		sort = run.bind(ComputeSort, {keys = input}),
+		scan = run.bind(ComputeScan, {input = input, output = buffer()}),
+		reduce = run.bind(ComputeReduce, {input = input, output = buffer()}),
+		compact = run.bind(ComputeCompact, {input = input, flags = input, output = buffer()}),
+		grid = run.bind(ComputeGrid, {agents = buffer(points), radius = 4.0}),
+		noise = run.bind(ComputeNoise, flat.merged({output = field})),
+		flow = run.bind(ComputeFlowField, {bounds = Rect2(0, 0, 999, 999), goals = [Vector2.ONE]}),
 	}
 	var worst = {}
 	for title in uses:
 		worst[title] = await worst_frame(uses[title])
 	print(MARK, JSON.stringify(worst, "", false))
 	quit()
+
+
+func generate(noise):
+	return ComputeNoise.generate(noise, Vector2i(64, 64), Vector3.ZERO, 1.0, backend)
 
 
 func buffer(data = null):

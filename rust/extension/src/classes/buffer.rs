@@ -2,7 +2,6 @@ use std::sync::{Arc, OnceLock};
 
 use compute_nodes_graph::{Errands, NodeId, Resource};
 use compute_nodes_runtime::{Fault, Job, Native, Part, ResourceId, Shapes, unsigned};
-use compute_nodes_shader::{Matrix, Scalar, Type};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
@@ -13,7 +12,7 @@ use super::job::Decoder;
 use super::resource_node::ResourceNode;
 use super::watch::AutoRead;
 use super::{ComputeJob, warnings};
-use crate::convert::{describe, readout_to_variant, with_data};
+use crate::convert::{describe, readout_to_variant, to_element_type, with_data};
 use crate::device::{runtime, wait};
 use crate::log::{outcome, report, report_failure};
 use crate::registry;
@@ -401,7 +400,7 @@ impl ComputeBuffer {
     fn set_element_type(&mut self, element_type: i64) {
         let error = self
             .resource
-            .change(|state, id| state.declare_element(id, element(element_type)?));
+            .change(|state, id| state.declare_element(id, to_element_type(element_type)?));
         if error == Error::OK {
             self.element_type = element_type;
         }
@@ -575,33 +574,4 @@ pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
             describe(buffer)
         ))),
     }
-}
-
-/// The type that an `ELEMENT_*` constant names.
-fn element(constant: i64) -> Result<Option<Type>, Fault> {
-    const SCALARS: [Scalar; 3] = [Scalar::Float, Scalar::Int, Scalar::Uint];
-    Ok(Some(match constant {
-        0 => return Ok(None),
-        1..=3 => Type::Scalar(SCALARS[constant as usize - 1]),
-        4..=12 => Type::Vector(
-            SCALARS[(constant as usize - 4) / 3],
-            (constant as u32 - 4) % 3 + 2,
-        ),
-        13..=15 => {
-            let side = constant as u32 - 11;
-            let stride = if side == 2 { 8 } else { 16 };
-            Type::Matrix(Matrix {
-                scalar: Scalar::Float,
-                columns: side,
-                rows: side,
-                stride,
-                row_major: false,
-            })
-        }
-        _ => {
-            return Err(Fault::invalid(format!(
-                "element_type must be one of ELEMENT_*, but got {constant}"
-            )));
-        }
-    }))
 }

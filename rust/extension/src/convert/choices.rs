@@ -1,6 +1,7 @@
 //! The constants that scripts choose with.
 
 use compute_nodes_runtime::{Fault, Lane, Repeat};
+use compute_nodes_shader::{Matrix, Scalar, Type};
 
 pub const BACKEND_AUTO: i32 = 0;
 pub const BACKEND_FRAME: i32 = 1;
@@ -72,4 +73,33 @@ pub fn within<T: PartialOrd + std::fmt::Display>(
             "{name} must be from {least} to {most}, but got {value}"
         ))),
     }
+}
+
+/// The type that an `ELEMENT_*` constant names.
+pub fn to_element_type(constant: i64) -> Result<Option<Type>, Fault> {
+    const SCALARS: [Scalar; 3] = [Scalar::Float, Scalar::Int, Scalar::Uint];
+    Ok(Some(match constant {
+        0 => return Ok(None),
+        1..=3 => Type::Scalar(SCALARS[constant as usize - 1]),
+        4..=12 => Type::Vector(
+            SCALARS[(constant as usize - 4) / 3],
+            (constant as u32 - 4) % 3 + 2,
+        ),
+        13..=15 => {
+            let side = constant as u32 - 11;
+            let stride = if side == 2 { 8 } else { 16 };
+            Type::Matrix(Matrix {
+                scalar: Scalar::Float,
+                columns: side,
+                rows: side,
+                stride,
+                row_major: false,
+            })
+        }
+        _ => {
+            return Err(Fault::invalid(format!(
+                "element_type must be one of ELEMENT_*, but got {constant}"
+            )));
+        }
+    }))
 }

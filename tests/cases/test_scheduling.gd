@@ -131,6 +131,7 @@ func test_physics_loses_no_tick_beside_a_long_job(backend):
 func make_stuck_pipeline(hashes):
 	var pipeline = make_pipeline(ComputeServer.BACKEND_FRAME)
 	make_kernel("copy", 0, {source = hashes, target = make_buffer(4)}, pipeline)
+	pipeline.warm_up().wait()
 	return pipeline
 
 

@@ -158,6 +158,15 @@ impl Runner {
         has_work
     }
 
+    /// Whether the last run found all its programs ready.
+    pub fn was_compiled(&self) -> bool {
+        self.cache
+            .lock()
+            .plan
+            .as_ref()
+            .is_none_or(|plan| plan.is_compiled)
+    }
+
     /// Where the last run was asked to go, and whether all of it went to the main device.
     pub(crate) fn placement(&self) -> Option<(Placement, bool)> {
         let cache = self.cache.lock();

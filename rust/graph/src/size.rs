@@ -306,14 +306,16 @@ impl Sizer {
 
     fn choices(&self) -> String {
         let ports = self.code.signature.ports.iter().zip(&self.extents);
-        let sized = ports.filter_map(|(port, extent)| {
-            let name = &port.name;
-            Some(match extent.clone().ok()?? {
-                Extent([length, 1, 1], None) => format!("\"{name}\" {length}"),
-                Extent([length, ..], Some(_)) => format!("\"{name}\" {length} with a counter"),
-                Extent(size, None) => format!("\"{name}\" {size:?}"),
-            })
-        });
+        let sized = ports
+            .filter(|(port, _)| !port.is_for_append())
+            .filter_map(|(port, extent)| {
+                let name = &port.name;
+                Some(match extent.clone().ok()?? {
+                    Extent([length, 1, 1], None) => format!("\"{name}\" {length}"),
+                    Extent([length, ..], Some(_)) => format!("\"{name}\" {length} with a counter"),
+                    Extent(size, None) => format!("\"{name}\" {size:?}"),
+                })
+            });
         let sized: Vec<String> = sized.collect();
         if sized.is_empty() {
             "none".into()

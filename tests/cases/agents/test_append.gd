@@ -9,6 +9,7 @@ func test_a_counted_buffer_starts_empty_and_shows_no_node():
 	equal(buffer.counter.get_data(), uints([0]))
 	buffer.set_data([1, 2, 3])
 	equal(buffer.get_data(), PackedInt32Array([1, 2, 3]))
+	equal(buffer.count, 4)
 	var copy = make_counted(1)
 	buffer.counter.write([2])
 	copy.copy_from(buffer)
@@ -16,7 +17,7 @@ func test_a_counted_buffer_starts_empty_and_shows_no_node():
 	buffer.clear()
 	equal(buffer.get_data().size(), 0)
 	buffer.counted = false
-	equal([buffer.counter, buffer.get_data().size(), buffer.get_child_count(true)], [null, 3, 0])
+	equal([buffer.counter, buffer.get_data().size(), buffer.get_child_count(true)], [null, 4, 0])
 
 
 func test_counted_survives_saving_and_duplicating():

@@ -184,3 +184,14 @@ func test_a_small_state_cannot_ask_for_gigabytes():
 	expect_error("World", "Bodies", "may add only")
 	equal(world.load_state(state), ERR_INVALID_DATA)
 	equal(world.seen(), before)
+
+
+func test_events_arrive_before_a_save_ends_and_not_again_after_its_load(backend):
+	prepare(backend, 1000, 5000)
+	var all = collect(events)
+	pipeline.run()
+	var state = await pipeline.save_state().wait_async()
+	equal(all.elements.size(), 1000)
+	pipeline.load_state(state)
+	await frames(10)
+	equal(all.elements.size(), 1000)

@@ -122,3 +122,20 @@ func test_bad_settings_are_refused():
 		expect_error("Pipeline", property, "must be from")
 		pipeline.set(property, bad[property])
 		equal(pipeline.get(property), before)
+
+
+func test_each_run_is_announced_once_though_it_is_refused_or_the_clock_is_set():
+	prepare_clock(ComputeServer.BACKEND_FRAME, ComputePipeline.RUN_PROCESS)
+	pipeline.max_frames_in_flight = 1000
+	var steps = record(pipeline.stepping)
+	var go_back = func(_frame):
+		if steps.size() == 3:
+			pipeline.clock_frame = 0
+	pipeline.stepping.connect(go_back)
+	stamps.name = "Misnamed"
+	expect_error("Stamp", "stamps")
+	await frames(5)
+	stamps.name = "Stamps"
+	await until(func(): return steps.size() >= 5)
+	equal(steps.slice(0, 5), [0, 1, 2, 0, 1])
+	equal(column(marked(0), "frame").slice(0, 4), [0, 1, 0, 1])

@@ -40,6 +40,9 @@ impl RunMode {
     }
 }
 
+/// A handler that sets the clock every time must not keep the run from ever starting.
+const MAX_ANNOUNCEMENTS: usize = 2;
+
 /// What the engine has told a pipeline, with its seconds.
 #[derive(Clone, Copy)]
 pub enum Tick {
@@ -66,6 +69,8 @@ pub struct Schedule {
     pub throttle: Throttle,
     /// For the stages that run every frame. Leaving those out loses nothing.
     frame_throttle: Throttle,
+    /// The frame that `stepping` has been emitted for, until it has run.
+    announced: Option<u32>,
     /// In the editor, the stage's fingerprint at the last run.
     previewed: Option<u64>,
 }
@@ -199,23 +204,32 @@ impl Automatic {
         self.run_between(RunMode::Fixed, delta, steps.fraction);
     }
 
+    /// Emits `stepping` once for the next run, however often that is refused. A handler may set the
+    /// clock, as a load does, and then the run that follows is another one.
+    fn announce(&self, mode: RunMode) {
+        for _ in 0..MAX_ANNOUNCEMENTS {
+            let frame = self
+                .stage
+                .pipeline()
+                .map_or(0, |pipeline| pipeline.clock.lock().frame);
+            let is_new = self.schedule.lock().announced.replace(frame) != Some(frame);
+            match self.node_if_running(mode).filter(|_| is_new) {
+                Some(mut node) => _ = node.emit_signal("stepping", &[frame.to_variant()]),
+                None => return,
+            }
+        }
+    }
+
     fn run(&self, mode: RunMode, delta: f64) {
         let runner = if mode.has_steps() {
             &self.step_runner
         } else {
             &self.stage.runner
         };
-        let Some(mut node) = self
-            .node_if_running(mode)
-            .filter(|_| self.keeps_pace(runner))
-        else {
+        if self.node_if_running(mode).is_none() || !self.keeps_pace(runner) {
             return;
-        };
-        let frame = self
-            .stage
-            .pipeline()
-            .map_or(0, |pipeline| pipeline.clock.lock().frame);
-        node.emit_signal("stepping", &[frame.to_variant()]);
+        }
+        self.announce(mode);
         // A handler may have freed or stopped the pipeline.
         let submitted = self
             .node_if_running(mode)
@@ -226,6 +240,8 @@ impl Automatic {
         };
         let engine = Engine::singleton();
         let seconds = match mode == RunMode::Physics || delta <= 0.0 {
+            // Waiting for a compile is no sign of too much work, and must lose no step.
+            _ if !runner.was_compiled() => 0.0,
             true => f64::from(engine.get_physics_ticks_per_second()).recip(),
             false => delta / engine.get_time_scale(),
         };
@@ -234,6 +250,7 @@ impl Automatic {
             .then(|| runner.fingerprint(runtime()));
         let mut schedule = self.schedule.lock();
         (schedule.has_run_once, schedule.previewed) = (true, previewed.flatten());
+        schedule.announced = None;
         schedule.throttle.add(ticks(), seconds, job);
     }
 

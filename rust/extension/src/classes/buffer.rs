@@ -237,15 +237,17 @@ impl ComputeBuffer {
     }
 
     /// Replaces the elements and [member count], in every older copy too. In a [member counted]
-    /// buffer they are all alive.
+    /// buffer they are all alive, and the capacity does not shrink.
     #[func]
     fn set_data(&self, data: Variant) -> Error {
         let is_counted = self.is_counted();
         with_data(&data, |data| {
             self.resource.change(|state, id| {
+                let capacity = state.buffer(id).count;
                 state.set_data(id, &data)?;
                 let count = state.buffer(id).count;
                 if is_counted {
+                    state.set_count(id, count.max(capacity) as i64)?;
                     state.set_live_count(id, count)
                 } else {
                     Ok(())

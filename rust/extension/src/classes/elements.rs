@@ -46,7 +46,10 @@ impl Elements<'_> {
             pack_elements(&layout, &data)
         };
         match data.try_to::<AnyDictionary>() {
-            Ok(fields) if fields.iter_shared().all(|(_, values)| is_array(&values)) => {
+            Ok(fields)
+                if !fields.is_empty()
+                    && fields.iter_shared().all(|(_, values)| is_array(&values)) =>
+            {
                 let mut columns = Columns::new(runtime().lock().layout_for(id, None)?);
                 for (name, values) in fields.iter_shared() {
                     with_data(&values, |values| columns.add(&name.to_string(), &values))?;

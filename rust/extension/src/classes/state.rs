@@ -33,7 +33,9 @@ impl StageNode {
     pub(super) fn start_save(&self) -> Result<(Arc<Job>, Decoder), Fault> {
         self.check_thread()?;
         let label = self.label(&Tree);
-        let saving = self.save_state(&Tree).map_err(|fault| fault.at(&label))?;
+        let saving = self
+            .save_state(&Tree, &watch::drain_now())
+            .map_err(|fault| fault.at(&label))?;
         let job = saving.job.clone();
         let decode = move || {
             let data = saving.finish().map_err(|fault| fault.at(label))?.into();

@@ -187,6 +187,18 @@ pub fn watch_resources() {
             refusals.push((node, watch.refusal.insert(fault).clone()));
         }
     }
+    collect_drains(&mut watches, &mut state);
+    drop(watches);
+    drop(state);
+    for (node, fault) in refusals {
+        report(&fault.at(Tree.label(node)));
+    }
+    for node in moved {
+        emit(node, "rid_changed", &[]);
+    }
+}
+
+fn collect_drains(watches: &mut BTreeMap<NodeId, Watch>, state: &mut Locked) {
     for drain in state.take_drains() {
         if let Some((&node, watch)) = watches
             .iter_mut()
@@ -196,14 +208,25 @@ pub fn watch_resources() {
             watch.drains.push_back(drain);
         }
     }
+}
+
+/// Drains now what would be drained at the end of the frame, and gives the jobs of all the drains
+/// that are on their way. A saved state must not hold events that the script is also told of.
+pub fn drain_now() -> Vec<Arc<Job>> {
+    let mut watches = WATCHES.lock();
+    let mut state = runtime().lock();
+    for watch in watches.values().filter(|watch| watch.is_auto_drained) {
+        // The end of the frame meets the same refusal, and logs it.
+        let _ = state.start_auto_drain(watch.resource);
+    }
+    collect_drains(&mut watches, &mut state);
+    let jobs = watches
+        .values()
+        .flat_map(|watch| &watch.drains)
+        .map(|drain| drain.job.clone())
+        .collect();
     drop(watches);
-    drop(state);
-    for (node, fault) in refusals {
-        report(&fault.at(Tree.label(node)));
-    }
-    for node in moved {
-        emit(node, "rid_changed", &[]);
-    }
+    jobs
 }
 
 fn emit(node: NodeId, signal: &str, arguments: &[Variant]) {

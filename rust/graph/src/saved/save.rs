@@ -25,7 +25,12 @@ struct Read {
 }
 
 impl Stage {
-    pub fn save_state(self: &Arc<Self>, scene: &dyn Scene) -> Result<Saving, Fault> {
+    /// The job ends after these reads.
+    pub fn save_state(
+        self: &Arc<Self>,
+        scene: &dyn Scene,
+        after: &[Arc<Job>],
+    ) -> Result<Saving, Fault> {
         self.wire_if_changed(scene);
         let (mut stages, mut planned) = (Vec::new(), Vec::new());
         let parts = parts(scene, self.node);
@@ -67,6 +72,7 @@ impl Stage {
             commands,
             ..JobOptions::default()
         })?;
+        after.iter().for_each(|read| encoder.await_read(read));
         let resources = planned.into_iter().map(|(path, shape, is_counted, plans)| {
             let readings = plans
                 .into_iter()

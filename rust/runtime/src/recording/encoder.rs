@@ -164,6 +164,19 @@ impl Encoder<'_> {
         }
     }
 
+    /// Has the job end no sooner than one that only reads.
+    pub fn await_read(&mut self, read: &Job) {
+        let tasks = self
+            .state
+            .jobs
+            .get(read.id)
+            .map(|queued| queued.tasks.clone());
+        tasks
+            .into_iter()
+            .flatten()
+            .for_each(|task| self.await_task(task, Lane::Cpu));
+    }
+
     /// Has the job wait for a program to be compiled.
     pub fn await_program(&mut self, program: &Arc<Program>) {
         let gate = self.state.gate_of(program);

@@ -42,7 +42,7 @@ library_class!(
         obstacles: Variant as Obstacles,
         /// Static physics bodies on these layers are walls too. Call [method invalidate] when they have changed.
         #[export(flags_2d_physics)]
-        collision_mask: u32,
+        collision_mask: i64,
         /// Places that agents head for.
         #[export]
         goals: PackedVector2Array as Places,
@@ -246,7 +246,7 @@ impl Settings {
         layer
             .and_then(registry::object)
             .inspect(|layer| walls.add_tiles(layer));
-        viewport.inspect(|viewport| walls.add_bodies(viewport, self.collision_mask));
+        viewport.inspect(|viewport| walls.add_bodies(viewport, self.collision_mask as u32));
         let version = known.map_or(0, |known| {
             known.version + u64::from(*known.words != walls.words)
         });
@@ -315,6 +315,7 @@ impl Recipe for Settings {
     }
 
     fn check(&self) -> Result<(), Fault> {
+        compute_nodes_runtime::unsigned("collision_mask", self.collision_mask)?;
         self.area().check()
     }
 

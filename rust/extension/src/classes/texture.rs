@@ -291,8 +291,11 @@ impl ComputeTexture {
         {
             let old = self.display.lock().take();
             drop(old);
-            self.to_gd()
-                .call_deferred("notify_property_list_changed", &[]);
+            // Another thread could free the node while the main one makes the deferred call.
+            if godot::init::is_main_thread() {
+                self.to_gd()
+                    .call_deferred("notify_property_list_changed", &[]);
+            }
         }
     }
 

@@ -102,6 +102,9 @@ func test_a_view_that_a_worker_asks_for_shows_the_texture():
 
 
 func test_a_worker_may_make_and_free_scenes_while_frames_are_drawn():
+	if DisplayServer.get_name() == "headless":
+		skip("nothing is drawn, and the engine's table of textures is not thread-safe here")
+		return
 	var scene = EveryClass.packed()
 	var work = func():
 		var whole = 0

@@ -231,6 +231,9 @@ func load_on_thread():
 		threads.append(Thread.new())
 		threads[-1].start(_instantiate.bind(every_class))
 		caller.calls += 1
+		# With no renderer the engine's table of textures is not thread-safe, so this thread waits.
+		if DisplayServer.get_name() == "headless":
+			test.check(threads.pop_back().wait_to_finish(), "a thread got a wrong scene")
 
 
 func pass_frame():

@@ -69,6 +69,11 @@ func _run(run: Dictionary, announce: bool) -> void:
 			node.free()
 	_restore_engine()
 	await _check_for_leaks(trial, before)
+	# The engine warns of waits for its render thread in frame after frame. Each test answers only
+	# for its own, so a whole frame with none comes between two tests.
+	if not RenderingServer.is_on_render_thread():
+		await process_frame
+		await process_frame
 	_expectations.settle()
 	Protocol.send("end")
 

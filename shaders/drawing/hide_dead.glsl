@@ -1,7 +1,8 @@
 #[compute]
 #version 450
 
-// Collapses the MultiMesh instances past a live count to a point, so that they draw nothing.
+// Collapses the MultiMesh instances past a live count to a point, so that they draw nothing, and
+// notes how many are left, so that the engine can be told to leave the others out.
 
 layout(local_size_x = 256) in;
 
@@ -13,13 +14,21 @@ layout(set = 0, binding = 1, std430) restrict writeonly buffer Instances {
 	vec4 rows[];
 };
 
+layout(set = 0, binding = 2, std430) restrict writeonly buffer Shown {
+	uint shown[];
+};
+
 layout(push_constant) uniform Layout {
 	uint stride;
 	uint transform_rows;
+	uint capacity;
 };
 
 void main() {
 	uint index = gl_GlobalInvocationID.x;
+	if (index == 0) {
+		shown[0] = min(alive[0], capacity);
+	}
 	if (index >= alive[0]) {
 		for (uint row = 0; row < transform_rows; row++) {
 			rows[index * stride + row] = vec4(0.0);

@@ -1,7 +1,10 @@
 extends "core/core_benchmark.gd"
 
 const ADD := preload("res://shaders/add.glsl")
+const PLACE := preload("res://shaders/drawing/place.glsl")
 const SWARM := preload("core/swarm.glsl")
+
+var _pictures := {}
 
 
 func moved() -> int:
@@ -60,3 +63,50 @@ func bench_drawing_from_the_gpu() -> void:
 	report("10000 agents, beside other work on the device", crowded[0], "ms")
 	report("from the GPU: 1,000,000 / that", direct[1_000_000][0] / crowded[0], "x")
 	raw.release()
+
+
+## The median milliseconds of a whole frame in which 4,000 instances of [param capacity] are alive.
+func crowd_frame(is_3d: bool, capacity: int, visible_count := -1, is_counted := true) -> float:
+	var scene: Node = add(Node.new())
+	var multimesh := MultiMesh.new()
+	multimesh.transform_format = int(is_3d) as MultiMesh.TransformFormat
+	multimesh.use_colors = true
+	multimesh.instance_count = capacity
+	multimesh.visible_instance_count = visible_count
+	multimesh.mesh = BoxMesh.new() if is_3d else QuadMesh.new()
+	multimesh.mesh.size *= 4
+	var node: Node = MultiMeshInstance3D.new() if is_3d else MultiMeshInstance2D.new()
+	node.multimesh = multimesh
+	scene.add_child(node)
+	if is_3d:
+		var camera := Camera3D.new()
+		camera.position = Vector3(320, 200, 400)
+		scene.add_child(camera)
+	var places := buffer_of(capacity, scene)
+	places.counted = is_counted
+	var kernel := kernel_of(PLACE, {places = places, instances = multimesh}, scene)
+	places.set_data(range(4000).map(func(index): return Vector2(index % 80, index / 80) * 8))
+	await kernel.dispatch().wait_async()
+	var times := []
+	for frame in 40:
+		var start := Time.get_ticks_usec()
+		kernel.queue_dispatch()
+		await get_tree().process_frame
+		times.append((Time.get_ticks_usec() - start) / 1000.0)
+	var picture := get_viewport().get_texture().get_image().get_data()
+	check(_pictures.get_or_add(is_3d, picture) == picture, "each way draws the same")
+	scene.free()
+	return median(times.slice(15))
+
+
+func bench_drawing_only_the_living() -> void:
+	for is_3d in [true, false]:
+		var exact := await crowd_frame(is_3d, 4000, -1, false)
+		var counted := await crowd_frame(is_3d, 200_000)
+		report("%s, a MultiMesh of 4,000" % ("3D" if is_3d else "2D"), exact, "ms")
+		if is_3d:
+			report_ratio("  4,000 alive of 200,000 / that", counted / exact, "<=", 1.3)
+			continue
+		report("  4,000 alive of 200,000 / that", counted / exact, "x")
+		var bounded := await crowd_frame(false, 200_000, 5000)
+		report("  the same with a visible_instance_count of 5,000", bounded / exact, "x")

@@ -54,6 +54,7 @@ unsafe impl ExtensionLibrary for ComputeNodes {
     fn on_stage_deinit(stage: InitStage) {
         if stage == InitStage::Scene {
             classes::pump::stop();
+            engine::forget_multimeshes();
             device::shut_down();
         }
     }

@@ -175,8 +175,12 @@ impl Planner<'_> {
                 if let Resource::Instances(buffer, layout) = item
                     && let Some(fit) = self.fit_for_instances(*buffer, layout)?
                 {
-                    self.preview.fit(*buffer, &fit)?;
-                    needed.push(Preparation::Fit(*buffer, fit));
+                    // The count of the instances that are shown must never pass their number.
+                    let none_shown = (self.shown_of(*buffer), Fit::Untyped(4, 1));
+                    for (buffer, fit) in [(*buffer, fit), none_shown] {
+                        self.preview.fit(buffer, &fit)?;
+                        needed.push(Preparation::Fit(buffer, fit));
+                    }
                 }
             }
         }
@@ -420,6 +424,10 @@ impl Planner<'_> {
                 )?);
             }
         }
+        let mut operations: Vec<_> = calls
+            .into_iter()
+            .map(|call| Operation::Call(Box::new(call)))
+            .collect();
         let counter = counted_buffer(&bound, &self.preview, size)
             .and_then(|buffer| self.preview.counter_of(buffer));
         for item in bound
@@ -428,8 +436,8 @@ impl Planner<'_> {
             .flatten()
             .flat_map(|bound| bound.resource.items())
         {
-            if let (Resource::Instances(buffer, layout), Some(counter)) = (item, counter) {
-                calls.push(self.hide_dead(stage, counter, *buffer, layout)?);
+            if let Resource::Instances(buffer, layout) = item {
+                operations.push(self.hide_dead(stage, counter, *buffer, layout)?);
             }
         }
 
@@ -441,10 +449,7 @@ impl Planner<'_> {
             .flatten()
             .for_each(|bound| bound.hash_identity(&mut hasher));
         Ok(Work::Recording {
-            operations: calls
-                .into_iter()
-                .map(|call| Operation::Call(Box::new(call)))
-                .collect(),
+            operations,
             identity: hasher.finish(),
             kernel: Some(step),
         })
@@ -475,34 +480,45 @@ impl Planner<'_> {
         )
     }
 
-    /// Collapses the instances of a MultiMesh that are past a live count.
+    /// The buffer that says how many of a MultiMesh's instances are worth drawing.
+    fn shown_of(&self, instances: ResourceId) -> ResourceId {
+        self.preview
+            .counter_of(instances)
+            .expect("it comes with the instances")
+    }
+
+    /// Hides the instances of a MultiMesh that are past a live count. With no counter, all show.
     fn hide_dead(
         &self,
         stage: &Described,
-        counter: ResourceId,
+        counter: Option<ResourceId>,
         buffer: ResourceId,
         layout: &InstanceLayout,
-    ) -> Result<KernelCall, Fault> {
-        let (form, inputs) = (
-            BuiltInForm::plain(&BuiltIn::HIDE_DEAD),
-            [counter, buffer].map(|id| Input::Buffer(id, 0)),
-        );
+    ) -> Result<Operation, Fault> {
+        let (shown, count) = (self.shown_of(buffer), layout.count as u32);
+        let Some(counter) = counter else {
+            return Ok(Operation::Table(
+                shown,
+                Arc::new(count.to_le_bytes().into()),
+            ));
+        };
         let parameters =
-            [layout.rows(), layout.transform_rows()].map(|rows| Value::Int(rows as i64));
-        self.helper(
+            [layout.rows(), layout.transform_rows(), layout.count].map(|n| Value::Int(n as i64));
+        let call = self.helper(
             (&stage.label, stage.placement),
-            form,
-            inputs,
+            BuiltInForm::plain(&BuiltIn::HIDE_DEAD),
+            [counter, buffer, shown].map(|id| Input::Buffer(id, 0)),
             &parameters,
-            ([layout.count as u32, 1, 1], [256, 1, 1]),
-        )
+            ([count, 1, 1], [256, 1, 1]),
+        )?;
+        Ok(Operation::Call(Box::new(call)))
     }
 
     fn helper(
         &self,
         place: (&Arc<str>, Placement),
         form: BuiltInForm,
-        inputs: [Input; 2],
+        inputs: impl IntoIterator<Item = Input>,
         parameters: &[Value],
         (size, local_size): ([u32; 3], [u32; 3]),
     ) -> Result<KernelCall, Fault> {

@@ -234,13 +234,8 @@ impl ComputeTexture {
         let display = check_displayable(&self.shape())
             .and_then(|()| existing.map_or_else(|| self.show(None), Ok));
         device::frame::run(Flush::Paced);
-        let updated =
-            display.and_then(|display| Ok((display.update()?, display.texture.to::<Texture>())));
-        let (has_changed, mut texture) = self.resource.or_report(updated)?;
-        if has_changed {
-            texture.call_deferred("emit_changed", &[]);
-        }
-        Some(texture)
+        let updated = display.and_then(|display| display.update().map(|()| display.texture.to()));
+        self.resource.or_report(updated)
     }
 
     /// The [enum RenderingDevice.DataFormat] that the texture has now.

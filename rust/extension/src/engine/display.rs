@@ -1,10 +1,10 @@
 //! Keeps a ComputeTexture's view up to date.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource, Scene};
-use compute_nodes_runtime::{Code, Fault, Handle, TextureKind, TextureShape};
+use compute_nodes_runtime::{Code, Fault, Handle, Part, TextureKind, TextureShape};
 use godot::classes::{ImageTexture, RenderingServer, Texture};
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -24,6 +24,8 @@ pub struct Display {
     node: NodeId,
     resource: Arc<Handle>,
     follower: Mutex<Follower<TextureShape>>,
+    /// The view has another size or format than it last announced.
+    is_reshaped: AtomicBool,
     /// A kernel that is given the view gets the resource itself.
     _registration: Registration,
 }
@@ -69,6 +71,7 @@ impl Display {
             node,
             resource: resource.clone(),
             follower: Mutex::new(Follower::new()),
+            is_reshaped: AtomicBool::new(false),
         });
         add_presenter(Arc::downgrade(&display) as _);
         Ok(display)
@@ -99,18 +102,19 @@ impl Display {
         leads.then_some((texture, view))
     }
 
-    /// Says whether the size or the format has changed.
-    pub fn update(&self) -> Result<bool, Fault> {
+    pub fn update(&self) -> Result<(), Fault> {
         let (id, original) = (self.resource.id(), self.led_original());
         // The engine takes no array of one layer from a device.
         let can_share =
             |shape: &TextureShape| shape.kind != TextureKind::Array || shape.size[2] > 1;
-        let contents = self
-            .follower
-            .lock()
-            .poll(id, |state| state.texture_shape(id), can_share)?;
+        let contents = self.follower.lock().poll(
+            id,
+            Part::BYTES,
+            |state| state.texture_shape(id),
+            can_share,
+        )?;
         let Some(contents) = contents else {
-            return Ok(false);
+            return Ok(());
         };
         // A fault is the same for both, and reported once.
         if let Some((mut texture, view)) = original
@@ -118,7 +122,9 @@ impl Display {
         {
             texture.call_deferred("emit_changed", &[]);
         }
-        show(&self.texture.to(), &self.view, &contents)
+        let is_reshaped = show(&self.texture.to(), &self.view, &contents)?;
+        self.is_reshaped.fetch_or(is_reshaped, Relaxed);
+        Ok(())
     }
 }
 
@@ -132,7 +138,9 @@ fn show(
     let is_new = std::mem::replace(&mut *view.shape.lock(), *shape) != *shape;
     match (check_displayable(shape), contents) {
         (Ok(()), Contents::OnMainDevice(storage, _)) => view.screen.show_storage(*storage),
-        (Ok(()), Contents::OnHost(texels, _)) => view.screen.show_images(to_images(shape, texels)?),
+        (Ok(()), Contents::OnHost(texels, _)) => {
+            view.screen.show_images(to_images(shape, &texels.bytes)?)
+        }
         (Err(fault), _) if is_new => return Err(fault),
         _ => {}
     }
@@ -152,8 +160,10 @@ impl Presenter for Display {
         // While only the node holds the view, nobody can be looking.
         if self.texture.get_reference_count() > 1 || self.led_original().is_some() {
             match self.update() {
-                Ok(true) => self.texture.to::<Texture>().emit_changed(),
-                Ok(false) => {}
+                Ok(()) if self.is_reshaped.swap(false, Relaxed) => {
+                    self.texture.to::<Texture>().emit_changed()
+                }
+                Ok(()) => {}
                 Err(fault) => _ = report(&fault.at(Tree.label(self.node))),
             }
         }

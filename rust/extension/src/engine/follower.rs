@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Bytes, Fault, Job, Part, Reading, ResourceId, State, StorageId};
+use compute_nodes_runtime::data::Readout;
+use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, State, StorageId};
 
 use crate::device::runtime;
 
 /// A resource's contents, for showing.
 pub enum Contents<T> {
     OnMainDevice(StorageId, T),
-    OnHost(Bytes, T),
+    OnHost(Readout, T),
 }
 
 /// Follows a resource's writes. Contents from another backend come by a read of their own, so
@@ -28,9 +29,11 @@ impl<T> Follower<T> {
     }
 
     /// The contents if they are new, with what `describe` said of them when they were taken.
+    /// `part` is what is read if they are not on the main device.
     pub fn poll(
         &mut self,
         id: ResourceId,
+        part: Part,
         describe: impl FnOnce(&State) -> T,
         can_share: impl FnOnce(&T) -> bool,
     ) -> Result<Option<Contents<T>>, Fault> {
@@ -46,14 +49,14 @@ impl<T> Follower<T> {
             }
             if self.reading.is_none() {
                 self.seen = version;
-                let (job, reading) = state.submit_read(id, Part::BYTES)?;
+                let (job, reading) = state.submit_read(id, part)?;
                 self.reading = Some((job, reading, description));
             }
         }
         drop(state);
         match self.reading.take_if(|(job, ..)| job.is_done()) {
             Some((job, reading, description)) if job.fault().is_none() => {
-                Ok(Some(Contents::OnHost(reading.finish()?.bytes, description)))
+                Ok(Some(Contents::OnHost(reading.finish()?, description)))
             }
             // What an earlier job wrote must still be shown when a later one is cancelled.
             Some((job, ..)) if job.was_skipped() => {

@@ -3,6 +3,8 @@
 
 mod display;
 mod follower;
+mod indirect;
+mod instances;
 mod multimesh;
 mod noise_texture;
 mod target;
@@ -15,6 +17,7 @@ use std::sync::Weak;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use display::*;
+pub use instances::forget_multimeshes;
 use parking_lot::Mutex;
 pub use target::*;
 pub use tree::*;
@@ -35,7 +38,7 @@ pub fn add_presenter(presenter: Weak<dyn Presenter>) {
 
 /// Call when the frame's work has gone to the main device.
 pub fn present_all() {
-    multimesh::forget_freed();
+    instances::forget_freed();
     let mut presenters = PRESENTERS.lock();
     presenters.retain(|presenter| presenter.strong_count() > 0);
     let alive: Vec<_> = presenters.iter().filter_map(Weak::upgrade).collect();

@@ -46,7 +46,7 @@ impl BuiltIn {
     pub const SORT_COUNT: Self = built_in!("library/sort_count.glsl", stores[2]);
     pub const SORT_SCATTER: Self = built_in!("library/sort_scatter.glsl", stores [3, 5]);
     pub const COPY_TEXTURE: Self = built_in!("drawing/copy_texture.glsl", stores[1]);
-    pub const HIDE_DEAD: Self = built_in!("drawing/hide_dead.glsl", stores[1]);
+    pub const HIDE_DEAD: Self = built_in!("drawing/hide_dead.glsl", stores [1, 2]);
     pub(crate) const COUNT: Self = built_in!("device/count.glsl", stores[1]);
     pub(crate) const ROWS: Self = built_in!("device/rows.glsl", stores [0, 1]);
     pub(crate) const NOISE_INCLUDE: Self = built_in!("include/noise.glslinc");

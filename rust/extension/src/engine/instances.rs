@@ -1,0 +1,197 @@
+//! Shows what kernels have written for a MultiMesh. They write a buffer of ours, which is copied in
+//! before each frame that follows a write: the engine replaces the MultiMesh's own whenever it likes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use compute_nodes_graph::InstanceLayout;
+use compute_nodes_runtime::{Fault, Handle, Part, ResourceId, State};
+use godot::classes::multi_mesh::TransformFormat;
+use godot::classes::{MultiMesh, RenderingServer};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use super::follower::{Contents, Follower};
+use super::indirect::MeshSurvey;
+use super::{Presenter, add_presenter};
+use crate::device::{Drawn, IndirectMesh, InstanceBuffer, InstanceData, runtime};
+use crate::log::report;
+
+/// Half the side of the box that stands in for a missing `custom_aabb`.
+const UNCULLED: f32 = 1e6;
+
+/// Each lives as long as its MultiMesh.
+static KNOWN: Mutex<BTreeMap<InstanceId, Arc<Instances>>> = Mutex::new(BTreeMap::new());
+
+struct Instances {
+    multimesh: InstanceId,
+    buffer: Handle,
+    /// The buffer's counter. All instances past it are collapsed, so drawing more does no harm.
+    shown: Handle,
+    target: Arc<InstanceBuffer>,
+    bounds: Mutex<Option<Aabb>>,
+    progress: Mutex<Progress>,
+}
+
+struct Progress {
+    /// It notes the buffer's count and bytes with its contents.
+    follower: Follower<(usize, usize)>,
+    survey: MeshSurvey,
+    /// The mesh to draw indirectly, as of the last frame.
+    indirect: Option<IndirectMesh>,
+    /// How the MultiMesh was last filled.
+    filled: Option<(InstanceLayout, Drawn)>,
+}
+
+pub fn forget_freed() {
+    KNOWN
+        .lock()
+        .retain(|multimesh, _| multimesh.lookup_validity());
+}
+
+pub fn forget_multimeshes() {
+    KNOWN.lock().clear();
+}
+
+pub fn layout_of(multimesh: &MultiMesh) -> InstanceLayout {
+    InstanceLayout {
+        count: multimesh.get_instance_count().max(0) as usize,
+        is_3d: multimesh.get_transform_format() == TransformFormat::TRANSFORM_3D,
+        has_colors: multimesh.is_using_colors(),
+        has_custom_data: multimesh.is_using_custom_data(),
+    }
+}
+
+/// The buffer that kernels write for it.
+pub fn buffer_of(multimesh: &Gd<MultiMesh>) -> Result<ResourceId, Fault> {
+    let mut known = KNOWN.lock();
+    if let Some(instances) = known.get(&multimesh.instance_id()) {
+        return Ok(instances.buffer.id());
+    }
+    let [buffer, shown] =
+        ["MultiMesh", "MultiMesh count"].map(|name| runtime().lock().new_buffer(name));
+    let id = buffer.id();
+    runtime().lock().set_counter(id, Some(shown.id()))?;
+    let instances = Arc::new(Instances {
+        multimesh: multimesh.instance_id(),
+        buffer,
+        shown,
+        target: InstanceBuffer::new(multimesh.get_rid()),
+        bounds: Mutex::new(None),
+        progress: Mutex::new(Progress {
+            follower: Follower::new(),
+            survey: MeshSurvey::default(),
+            indirect: None,
+            filled: None,
+        }),
+    });
+    add_presenter(Arc::downgrade(&instances) as _);
+    known.insert(multimesh.instance_id(), instances);
+    Ok(id)
+}
+
+impl Instances {
+    /// How to draw contents that are on the main device.
+    fn drawn_from_device(&self, multimesh: &MultiMesh, progress: &mut Progress) -> Drawn {
+        let own = multimesh.get_visible_instance_count();
+        let shown = runtime()
+            .lock()
+            .on_main_device(self.shown.id())
+            .map(|held| held.storage);
+        // A kernel with no counter does not end it, since each change makes the buffer anew.
+        let is_counted = shown.is_some() || progress.indirect.is_some();
+        let mesh = multimesh
+            .get_mesh()
+            .filter(|_| is_counted && own < 0 && layout_of(multimesh).is_3d);
+        match mesh.and_then(|mesh| progress.survey.indirect(mesh)) {
+            Some(mesh) => Drawn::Indirectly(mesh, shown),
+            None => Drawn::First(own),
+        }
+    }
+
+    /// Says whether there was something new to show.
+    fn fill(&self, multimesh: &mut Gd<MultiMesh>, progress: &mut Progress) -> Result<bool, Fault> {
+        let from_device = self.drawn_from_device(multimesh, progress);
+        if std::mem::replace(&mut progress.indirect, from_device.mesh()) != from_device.mesh() {
+            progress.follower = Follower::new();
+        }
+        let (id, layout) = (self.buffer.id(), layout_of(multimesh));
+        let measure = |state: &State| (state.buffer(id).count, state.byte_size(id));
+        // A script may have changed the MultiMesh since the kernel ran.
+        let fits = |written| written == (layout.count, layout.count * layout.stride());
+        let (data, drawn) = match progress.follower.poll(id, Part::ALL, measure, |_| true)? {
+            Some(Contents::OnMainDevice(storage, written)) if fits(written) => {
+                (InstanceData::Storage(storage), from_device)
+            }
+            Some(Contents::OnHost(first, written)) if fits(written) => {
+                // `check_limit` could not tell a limit of 0 from what a resize leaves.
+                let (alive, own) = (
+                    first.region.count.max(1),
+                    multimesh.get_visible_instance_count(),
+                );
+                let most = usize::try_from(own).unwrap_or(layout.count);
+                (
+                    InstanceData::Host(first),
+                    Drawn::First(if alive < most { alive as i32 } else { own }),
+                )
+            }
+            _ => return Ok(false),
+        };
+        progress.filled = Some((layout, drawn));
+        self.set_bounds(multimesh);
+        match (data, drawn) {
+            (InstanceData::Host(first), Drawn::First(count)) if !runtime().has_device() => {
+                let mut floats = PackedFloat32Array::new();
+                floats.resize(layout.count * layout.stride() / 4);
+                first.copy_to(
+                    &mut bytemuck::cast_slice_mut(floats.as_mut_slice())[..first.region.size()],
+                );
+                multimesh.set_buffer(&floats);
+                self.target.draw_first(count);
+            }
+            (data, _) => self.target.fill(layout, data, drawn),
+        }
+        Ok(true)
+    }
+
+    /// The engine cannot know where the GPU puts instances, and would cull them at the origin.
+    /// Setting this also asks for a redraw in low-processor mode.
+    fn set_bounds(&self, multimesh: &MultiMesh) {
+        let everywhere = Aabb::new(Vector3::splat(-UNCULLED), Vector3::splat(2.0 * UNCULLED));
+        let bounds = Some(multimesh.get_custom_aabb()).filter(|own| *own != Aabb::default());
+        let bounds = bounds.unwrap_or(everywhere);
+        RenderingServer::singleton().multimesh_set_custom_aabb(multimesh.get_rid(), bounds);
+        *self.bounds.lock() = Some(bounds);
+    }
+}
+
+impl Presenter for Instances {
+    fn present(&self) {
+        let Ok(mut multimesh) = Gd::<MultiMesh>::try_from_instance_id(self.multimesh) else {
+            return;
+        };
+        // Until a kernel has written, the MultiMesh keeps what it had.
+        if runtime().lock().write_count(self.buffer.id()) == 0 {
+            return;
+        }
+        let (mut progress, bounds) = (self.progress.lock(), *self.bounds.lock());
+        let filled = self.fill(&mut multimesh, &mut progress);
+        let own = multimesh.get_visible_instance_count();
+        match progress.filled {
+            Some((_, Drawn::Indirectly(..))) => self.target.write_commands(),
+            Some((layout, Drawn::First(limit))) if limit != own && filled != Ok(true) => {
+                self.target
+                    .check_limit(own, layout != layout_of(&multimesh));
+            }
+            _ => {}
+        }
+        drop(progress);
+        if let Err(fault) = filled {
+            report(&fault.at("MultiMesh"));
+        }
+        if bounds != *self.bounds.lock() {
+            // A 2D node keeps the rectangle that it was last drawn with.
+            multimesh.emit_changed();
+        }
+    }
+}

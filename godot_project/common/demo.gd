@@ -5,7 +5,8 @@ extends CanvasLayer
 ## [code]title[/code], and a pipeline the metadata [code]sliders[/code]: a Dictionary from a
 ## parameter, or "NodePath:property", to Vector2(lowest, highest). A root with a
 ## [code]get_timings()[/code] method of its own counts as a pipeline.
-## The user arguments [code]--seconds=N --screenshot=FILE[/code] end the demo by themselves.
+## The user arguments [code]--seconds=N --screenshot=FILE[/code] end the demo by themselves, and
+## [code]--plain[/code] hides this panel.
 
 var _panel := PanelContainer.new()
 var _timings: Label
@@ -14,6 +15,7 @@ var _bytes_moved := 0
 
 
 func _ready() -> void:
+	process_mode = PROCESS_MODE_ALWAYS
 	_panel.position = Vector2(12, 12)
 	var backing := StyleBoxFlat.new()
 	backing.bg_color = Color(0.08, 0.09, 0.12, 0.92)
@@ -25,6 +27,7 @@ func _ready() -> void:
 	var options := {}
 	for argument: String in OS.get_cmdline_user_args():
 		options[argument.get_slice("=", 0)] = argument.get_slice("=", 1)
+	_panel.visible = not options.has("--plain")
 	if options.has("--seconds"):
 		_end_after(float(options["--seconds"]), options.get("--screenshot", ""))
 
@@ -72,6 +75,7 @@ func _build() -> void:
 
 func _menu(current: String) -> OptionButton:
 	var menu := OptionButton.new()
+	menu.focus_mode = Control.FOCUS_NONE
 	var scenes: Array[String] = []
 	for folder: String in DirAccess.get_directories_at("res://"):
 		var path := "res://%s/%s.tscn" % [folder, folder]
@@ -137,4 +141,7 @@ func _end_after(seconds: float, screenshot: String) -> void:
 	if not screenshot.is_empty():
 		await RenderingServer.frame_post_draw
 		get_viewport().get_texture().get_image().save_png(screenshot)
+	# The engine reports a sound that is playing at exit as a leak.
+	get_tree().unload_current_scene()
+	await get_tree().create_timer(0.3).timeout
 	get_tree().quit()

@@ -1,6 +1,7 @@
 extends "core/core_benchmark.gd"
 ## What gameplay costs: events, path-finding and saves.
 
+const Match := preload("res://cases/agents/horde_match.gd")
 const World := preload("res://cases/agents/world.gd")
 
 
@@ -75,3 +76,46 @@ func bench_saving_and_loading() -> void:
 	Engine.max_fps = 0
 	report("a state of 100,000 agents with history", state[0].data.size() / 1e6, "MB")
 	report_ratio("worst frame while saving and loading / without", worst / usual, "<=", 2)
+
+
+func bench_horde_plumbing() -> void:
+	var lines := Array(FileAccess.get_file_as_string("res://horde/swarm.gd").split("\n", false))
+	var code := lines.filter(func(line): return not line.strip_edges().begins_with("#"))
+	report_ratio("the lines of swarm.gd / 40", code.size() / 40.0, "<=", 1)
+
+
+## The main thread's milliseconds for a frame with a step in it. The device's own time is left out.
+func horde_frame(played) -> float:
+	var step := func():
+		played.swarm.stepping.emit(played.swarm.clock_frame)
+		played.swarm.run()
+	var spent := time(step) + await frame_work()
+	for frame in 3:
+		spent += await frame_work()
+	return spent
+
+
+func bench_horde_frame() -> void:
+	var matches := [add(Match.new(10_000)), add(Match.new(100_000))]
+	var times := [[], []]
+	for played in matches:
+		played.game.visible = false
+		# Kills cost the game's own script time, and smaller enemies die in larger numbers.
+		played.player.is_firing = false
+		await played.play(130)
+	for turn in 41:
+		for index in 2:
+			times[index].append(await horde_frame(matches[index]))
+	equal(matches[1].game.spawned, 100_000)
+	report("a frame of 10,000 enemies", median(times[0]), "ms")
+	report_ratio("100,000 / that", median(times[1]) / median(times[0]), "<=", 1.2)
+
+
+func bench_horde_jam() -> void:
+	var played = add(Match.new(100_000))
+	played.game.visible = false
+	played.player.is_firing = false
+	await played.play(1500)
+	var places = await played.places()
+	report_ratio("enemies of 100,000 that are crushed in a jam", played.crushed_share(places), "<=", 0.05)
+	equal(played.count_in_walls(places), 0)

@@ -101,12 +101,16 @@ func crowd_frame(is_3d: bool, capacity: int, visible_count := -1, is_counted := 
 
 func bench_drawing_only_the_living() -> void:
 	for is_3d in [true, false]:
-		var exact := await crowd_frame(is_3d, 4000, -1, false)
-		var counted := await crowd_frame(is_3d, 200_000)
-		report("%s, a MultiMesh of 4,000" % ("3D" if is_3d else "2D"), exact, "ms")
+		var rounds := []
+		for turn in 5 if is_3d else 3:
+			var exact := await crowd_frame(is_3d, 4000, -1, false)
+			var counted := await crowd_frame(is_3d, 200_000)
+			var bounded := counted if is_3d else await crowd_frame(false, 200_000, 5000)
+			rounds.append([exact, counted / exact, bounded / exact])
+		var medians := range(3).map(func(figure): return median(rounds.map(func(turn): return turn[figure])))
+		report("%s, a MultiMesh of 4,000" % ("3D" if is_3d else "2D"), medians[0], "ms")
 		if is_3d:
-			report_ratio("  4,000 alive of 200,000 / that", counted / exact, "<=", 1.3)
-			continue
-		report("  4,000 alive of 200,000 / that", counted / exact, "x")
-		var bounded := await crowd_frame(false, 200_000, 5000)
-		report("  the same with a visible_instance_count of 5,000", bounded / exact, "x")
+			report_ratio("  4,000 alive of 200,000 / that", medians[1], "<=", 1.3)
+		else:
+			report("  4,000 alive of 200,000 / that", medians[1], "x")
+			report("  the same with a visible_instance_count of 5,000", medians[2], "x")

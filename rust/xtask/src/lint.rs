@@ -72,7 +72,9 @@ fn gdtoolkit(workspace: &Workspace, program: &str, arguments: &[&str]) -> Result
         workspace.tests(),
     ] {
         for file in workspace::files(&folder)? {
-            if workspace::extension(&file) == "gd" && !file.starts_with(folder.join("addons")) {
+            let is_staged = file.starts_with(folder.join("addons"))
+                || stage::PLAYED_DEMOS.iter().any(|demo| file.starts_with(workspace.tests().join(demo)));
+            if workspace::extension(&file) == "gd" && !is_staged {
                 tool.arg(workspace::relative(&file, &workspace.root));
             }
         }

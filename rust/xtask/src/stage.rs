@@ -11,6 +11,8 @@ use crate::workspace::{self, Workspace};
 use crate::{command, import};
 
 pub const ADDON: &str = "addons/compute_nodes";
+/// The demos that tests and benchmarks play, which are copied into their project.
+pub const PLAYED_DEMOS: &[&str] = &["horde"];
 
 #[derive(Clone, Copy)]
 pub enum Profile {
@@ -29,6 +31,9 @@ pub fn prepare(
     for own in [workspace.tests(), workspace.demos()] {
         mirror(&workspace.root.join(ADDON), &own.join(ADDON))?;
         list_extension(&own)?;
+    }
+    for demo in PLAYED_DEMOS {
+        mirror(&workspace.demos().join(demo), &workspace.tests().join(demo))?;
     }
     import::refresh(workspace, godot, project)
 }

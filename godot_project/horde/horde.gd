@@ -37,6 +37,9 @@ var boss_id := 0
 var picked := 0
 var radius := 0.0
 
+## The counts are taken when the swarm's state has arrived, so nothing may replace them till then.
+var _is_saving := false
+
 @onready var player: Player = $Player
 @onready var swarm: Swarm = $Swarm
 @onready var _level: TileMapLayer = $Level
@@ -71,35 +74,43 @@ func pick(place: Vector2) -> void:
 
 
 func restart() -> void:
-	swarm.reset_state()
-	_begin(FRESH.merged({place = _start, health = Player.FULL_HEALTH, is_door_shut = false}))
+	if not _is_saving:
+		swarm.reset_state()
+		_begin(FRESH.merged({place = _start, health = Player.FULL_HEALTH, is_door_shut = false}))
 
 
 func save_game() -> void:
-	var saved := {place = player.position, health = 0.0, is_door_shut = is_door_shut()}
-	saved.swarm = await swarm.capture()
+	if _is_saving or player.health <= 0.0:
+		return
+	_is_saving = true
+	var saved := {place = player.position, is_door_shut = is_door_shut(), swarm = await swarm.capture()}
+	_is_saving = false
 	saved.health = player.health
 	for key: String in FRESH:
 		saved[key] = get(key)
 	var file := FileAccess.open(save_path, FileAccess.WRITE)
-	announced.emit("Saved" if file != null and file.store_var(saved) else "The game was not saved")
+	var is_saved := file != null and file.store_var([saved, hash(saved)])
+	announced.emit("Saved" if is_saved else "The game was not saved")
 
 
 ## The file holds plain values only, so loading it cannot run code.
 func load_game() -> void:
-	var file := FileAccess.open(save_path, FileAccess.READ)
-	var saved: Variant = file.get_var() if file != null else null
-	if not _is_whole(saved) or swarm.restore(saved.swarm) != OK:
-		announced.emit("There is no saved game to load")
+	if _is_saving:
 		return
-	_begin(saved)
+	var file := FileAccess.open(save_path, FileAccess.READ)
+	var stored: Variant = file.get_var() if file != null else null
+	if not _is_whole(stored) or swarm.restore(stored[0].swarm) != OK:
+		announced.emit("There is no saved game" if file == null else "The saved game is damaged")
+		return
+	_begin(stored[0])
 	announced.emit("Loaded")
 
 
-func _is_whole(saved: Variant) -> bool:
+func _is_whole(stored: Variant) -> bool:
+	if not (stored is Array and stored.size() == 2 and stored[0] is Dictionary and is_same(stored[1], hash(stored[0]))):
+		return false
 	var model := FRESH.merged({place = _start, health = 0.0, is_door_shut = false, swarm = PackedByteArray()})
-	var fits := func(key: String) -> bool: return typeof(saved.get(key)) == typeof(model[key])
-	return saved is Dictionary and model.keys().all(fits)
+	return model.keys().all(func(key: String) -> bool: return typeof(stored[0].get(key)) == typeof(model[key]))
 
 
 func _begin(saved: Dictionary) -> void:
@@ -109,6 +120,7 @@ func _begin(saved: Dictionary) -> void:
 	player.position = saved.place
 	player.health = saved.health
 	set_door_shut(saved.is_door_shut)
+	swarm.redraw(spawned - killed)
 
 
 func _on_stepping(frame: int) -> void:

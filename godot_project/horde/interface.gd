@@ -60,17 +60,18 @@ func _on_button(button: MouseButton) -> void:
 
 
 func _headline() -> String:
-	if get_tree().paused:
-		return "Paused"
+	if _news_left > 0.0:
+		return _news
 	if _game.player.health <= 0.0:
 		return "Overrun. Press R to try again."
-	return _news if _news_left > 0.0 else ""
+	return "Paused" if get_tree().paused else ""
 
 
 func _follow_picked() -> void:
 	_is_following = true
 	var enemy: Variant = await _game.swarm.find_enemy(_game.picked) if _game.picked != 0 else null
-	%Picked.text = "Enemy %d: health %d" % [absi(enemy.id), enemy.health] if enemy else ""
+	var title := "The queen" if _game.picked < 0 else "Enemy %d" % _game.picked
+	%Picked.text = "%s: health %d" % [title, enemy.health] if enemy else ""
 	_is_following = false
 
 

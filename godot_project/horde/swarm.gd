@@ -49,3 +49,9 @@ func restore(data: PackedByteArray) -> Error:
 	var state := ComputeState.new()
 	state.data = data
 	return load_state(state)
+
+
+## A pause stops the drawing too, so a load or a reset has to ask for it.
+func redraw(most_alive: int) -> void:
+	%Beetles.multimesh.visible_instance_count = most_alive
+	$Draw.run()

@@ -79,7 +79,12 @@ func test_a_saved_game_goes_on_and_a_restart_begins_again():
 	var game = played.game
 	await played.play(150)
 	game.set_door_shut(true)
-	await game.save_game()
+	game.save_game()
+	# None of these may disturb a save that is under way.
+	game.restart()
+	game.save_game()
+	game.load_game()
+	equal(await game.announced, "Saved")
 	var saved = [game.spawned, game.killed, await played.enemies()]
 	await played.play(60)
 	check(game.killed > saved[1], "none was killed after the save")
@@ -90,6 +95,12 @@ func test_a_saved_game_goes_on_and_a_restart_begins_again():
 	equal([game.spawned, game.killed, await played.enemies()], saved)
 	check(game.is_door_shut())
 	await played.play(60)
+	await check_census(played)
+
+	var stored = FileAccess.open(game.save_path, FileAccess.READ).get_var()
+	stored[0].killed += 4096
+	FileAccess.open(game.save_path, FileAccess.WRITE).store_var(stored)
+	game.load_game()
 	await check_census(played)
 	DirAccess.remove_absolute(game.save_path)
 

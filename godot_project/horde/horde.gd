@@ -48,8 +48,12 @@ var _is_saving := false
 
 func _ready() -> void:
 	if population == 0:
-		var is_emulated := RenderingServer.get_video_adapter_type() == RenderingDevice.DEVICE_TYPE_CPU
-		population = SOFTWARE_POPULATION if is_emulated or not ComputeServer.has_device() else POPULATION
+		var is_emulated := (
+			RenderingServer.get_video_adapter_type() == RenderingDevice.DEVICE_TYPE_CPU
+		)
+		population = (
+			SOFTWARE_POPULATION if is_emulated or not ComputeServer.has_device() else POPULATION
+		)
 	# More enemies are smaller, so that they have room.
 	radius = minf(720.0 / sqrt(population), 10.0)
 	player.pierce = ceili(300.0 / (radius * radius))
@@ -83,7 +87,9 @@ func save_game() -> void:
 	if _is_saving or player.health <= 0.0:
 		return
 	_is_saving = true
-	var saved := {place = player.position, is_door_shut = is_door_shut(), swarm = await swarm.capture()}
+	var saved := {
+		place = player.position, is_door_shut = is_door_shut(), swarm = await swarm.capture()
+	}
 	_is_saving = false
 	saved.health = player.health
 	for key: String in FRESH:
@@ -107,10 +113,19 @@ func load_game() -> void:
 
 
 func _is_whole(stored: Variant) -> bool:
-	if not (stored is Array and stored.size() == 2 and stored[0] is Dictionary and is_same(stored[1], hash(stored[0]))):
+	if not (
+		stored is Array
+		and stored.size() == 2
+		and stored[0] is Dictionary
+		and is_same(stored[1], hash(stored[0]))
+	):
 		return false
-	var model := FRESH.merged({place = _start, health = 0.0, is_door_shut = false, swarm = PackedByteArray()})
-	return model.keys().all(func(key: String) -> bool: return typeof(stored[0].get(key)) == typeof(model[key]))
+	var model := FRESH.merged(
+		{place = _start, health = 0.0, is_door_shut = false, swarm = PackedByteArray()}
+	)
+	return model.keys().all(
+		func(key: String) -> bool: return typeof(stored[0].get(key)) == typeof(model[key])
+	)
 
 
 func _begin(saved: Dictionary) -> void:
@@ -130,7 +145,13 @@ func _on_stepping(frame: int) -> void:
 	var most_alive := spawned - killed
 	# One place is kept for the boss.
 	var amount := clampi(mini(waiting, MOST_A_STEP), 0, maxi(population - 1 - most_alive, 0))
-	var parameters := {first_id = spawned + 1, amount = amount, wave = wave, player = player.position, picked = picked}
+	var parameters := {
+		first_id = spawned + 1,
+		amount = amount,
+		wave = wave,
+		player = player.position,
+		picked = picked
+	}
 	spawned += amount
 	waiting -= amount
 	swarm.feed(parameters, player.shoot(frame), most_alive + amount)
@@ -143,7 +164,9 @@ func _start_wave() -> void:
 	if boss_id == 0:
 		boss_id = -wave
 		spawned += 1
-		swarm.add_enemy({position = BOSS_LAIR, facing = Vector2.LEFT, id = boss_id, health = BOSS_HEALTH})
+		swarm.add_enemy(
+			{position = BOSS_LAIR, facing = Vector2.LEFT, id = boss_id, health = BOSS_HEALTH}
+		)
 		boss_arrived.emit()
 
 

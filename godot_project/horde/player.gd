@@ -1,5 +1,5 @@
 extends CharacterBody2D
-## Walks, aims and shoots. Until a key or a button is pressed it plays by itself, and cannot be hurt.
+## Walks, aims and shoots. Until a key is pressed it plays by itself, and cannot be hurt.
 
 signal fired
 
@@ -43,7 +43,9 @@ func shoot(frame: int) -> Array[Dictionary]:
 		# Steps of the golden ratio fill the fan evenly, with no random numbers to save.
 		var share := fposmod((frame * BULLETS_A_STEP + index) * 0.618034, 1.0)
 		var way := Vector2.from_angle(rotation + lerpf(-SPREAD, SPREAD, share))
-		bullets.append({position = position + way * MUZZLE, velocity = way * BULLET_SPEED, pierce = pierce})
+		bullets.append(
+			{position = position + way * MUZZLE, velocity = way * BULLET_SPEED, pierce = pierce}
+		)
 	fired.emit()
 	return bullets
 

@@ -1,5 +1,5 @@
 extends AudioStreamPlayer
-## A sound that is made at the start from a falling tone and noise, so the game needs no sound files.
+## A sound that is made at the start from a falling tone and noise, and so needs no file.
 
 const RATE := 22050
 

@@ -117,5 +117,7 @@ func bench_horde_jam() -> void:
 	played.player.is_firing = false
 	await played.play(1500)
 	var places = await played.places()
-	report_ratio("enemies of 100,000 that are crushed in a jam", played.crushed_share(places), "<=", 0.05)
+	report_ratio(
+		"enemies of 100,000 that are crushed in a jam", played.crushed_share(places), "<=", 0.05
+	)
 	equal(played.count_in_walls(places), 0)

@@ -107,7 +107,9 @@ func bench_drawing_only_the_living() -> void:
 			var counted := await crowd_frame(is_3d, 200_000)
 			var bounded := counted if is_3d else await crowd_frame(false, 200_000, 5000)
 			rounds.append([exact, counted / exact, bounded / exact])
-		var medians := range(3).map(func(figure): return median(rounds.map(func(turn): return turn[figure])))
+		var medians := range(3).map(
+			func(figure): return median(rounds.map(func(turn): return turn[figure]))
+		)
 		report("%s, a MultiMesh of 4,000" % ("3D" if is_3d else "2D"), medians[0], "ms")
 		if is_3d:
 			report_ratio("  4,000 alive of 200,000 / that", medians[1], "<=", 1.3)

@@ -65,10 +65,13 @@ struct Storage {
     /// The bytes in use. They start on a cache line, so that no vector straddles two.
     used: Range<usize>,
     texture: Option<TextureShape>,
+    /// Whether nothing has used it, so that it is all zeros and may have no pages yet.
+    is_untouched: bool,
 }
 
 impl Storage {
     fn bytes(&mut self) -> &mut [u8] {
+        self.is_untouched = false;
         &mut self.memory[self.used.clone()]
     }
 }
@@ -134,6 +137,7 @@ impl Executor for CpuExecutor {
                 memory,
                 used,
                 texture,
+                is_untouched: true,
             },
         );
         Ok(())
@@ -149,7 +153,9 @@ impl Executor for CpuExecutor {
         range: Range<usize>,
         pattern: Pattern,
     ) -> Result<(), Fault> {
-        pattern.fill(&mut self.bytes(storage)[range]);
+        if pattern != Pattern::ZERO || !self.storages[&storage].is_untouched {
+            pattern.fill(&mut self.bytes(storage)[range]);
+        }
         Ok(())
     }
 
@@ -277,24 +283,17 @@ fn bindings<'a>(
                 }
                 runtime::Binding::Texture(storage, sampling) => {
                     let (_, shape, texels) = find(storage)?;
-                    let TextureShape {
-                        size,
-                        format,
-                        levels,
-                        ..
-                    } = shape?;
-                    let image = Image {
+                    texture(port, shape?, texels, sampling)
+                }
+                runtime::Binding::Level(storage, level) => {
+                    let (_, shape, texels) = find(storage)?;
+                    let texels = texels.part(shape?.level_offset(level), usize::MAX);
+                    texture(
+                        port,
+                        shape?.level(level),
                         texels,
-                        format: Format::of(format),
-                        size,
-                        levels,
-                    };
-                    match port.kind {
-                        compute_nodes_shader::PortKind::SampledTexture(_) => {
-                            Binding::SampledTexture(image, sampler(sampling))
-                        }
-                        _ => Binding::Image(image),
-                    }
+                        runtime::Sampler::default(),
+                    )
                 }
                 runtime::Binding::Sampler(sampling) => Binding::Sampler(sampler(sampling)),
                 _ => return None,
@@ -307,6 +306,26 @@ fn bindings<'a>(
         )
     };
     bindings.collect::<Option<_>>().ok_or_else(out_of_reach)
+}
+
+fn texture<'a>(
+    port: &compute_nodes_shader::Port,
+    shape: TextureShape,
+    texels: Bytes<'a>,
+    sampling: runtime::Sampler,
+) -> Binding<'a> {
+    let image = Image {
+        texels,
+        format: Format::of(shape.format),
+        size: shape.size,
+        levels: shape.levels,
+    };
+    match port.kind {
+        compute_nodes_shader::PortKind::SampledTexture(_) => {
+            Binding::SampledTexture(image, sampler(sampling))
+        }
+        _ => Binding::Image(image),
+    }
 }
 
 fn sampler(sampler: runtime::Sampler) -> Sampler {

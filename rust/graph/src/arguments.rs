@@ -123,7 +123,7 @@ impl Stage {
     }
 
     /// The latest binding whose name passes the test.
-    pub(crate) fn binding(&self, is_port: impl Fn(&str) -> bool) -> Option<NamedBinding> {
+    pub fn binding(&self, is_port: impl Fn(&str) -> bool) -> Option<NamedBinding> {
         self.arguments
             .bindings
             .lock()

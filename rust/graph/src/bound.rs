@@ -244,6 +244,10 @@ impl Descriptor<'_> {
             loads: access.loads,
             stores: access.stores,
             overwrites: false,
+            samples: matches!(
+                self.port.port.kind,
+                PortKind::SampledTexture(_) | PortKind::Texture(_)
+            ),
         }
     }
 }

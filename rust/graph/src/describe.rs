@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use compute_nodes_runtime::data::Value;
-use compute_nodes_runtime::library::Algorithm;
+use compute_nodes_runtime::library::{Algorithm, Offer};
 use compute_nodes_runtime::{
     Bytecode, Code, Fault, Lane, Placement, ResourceId, Shader, Specialization, TextureShape,
 };
@@ -12,8 +12,8 @@ use compute_nodes_runtime::{
 use crate::arguments::Cell;
 use crate::scope::{Resolver, Scope};
 use crate::{
-    Bound, EngineObject, KernelSettings, Kind, LAYOUT_CONSTANT, NodeId, Refresh, Resource, Scene,
-    Size, SizeMode, Sources, Stage, User,
+    Bound, EngineObject, KernelSettings, Kind, LAYOUT_CONSTANT, Library, NodeId, Refresh, Resource,
+    Scene, Size, SizeMode, Sources, Stage, User,
 };
 
 /// Which of a pipeline's stages a run goes through.
@@ -80,13 +80,16 @@ pub(crate) struct KernelDescription {
 }
 
 /// Finds the resources that a library stage's properties name.
-pub struct Links<'a, 'b>(&'a mut Resolver<'b>, &'a Arc<Stage>);
+pub struct Links<'a, 'b>(&'a mut Scope<'b>, &'a Arc<Stage>);
 
 impl Links<'_, '_> {
     pub fn resource(&mut self, property: &str, node: Option<NodeId>) -> Result<Resource, Fault> {
         let node =
             node.ok_or_else(|| Fault::new(Code::Unconfigured, format!("{property} is not set")))?;
-        self.0.resource(node).map_err(|fault| fault.at(property))
+        self.0
+            .resolver
+            .resource(node)
+            .map_err(|fault| fault.at(property))
     }
 
     pub fn buffer(&mut self, property: &str, node: Option<NodeId>) -> Result<ResourceId, Fault> {
@@ -103,6 +106,11 @@ impl Links<'_, '_> {
         self.1
     }
 
+    /// The settings of the last stage before this one that makes the offer.
+    pub fn provider(&mut self, offer: &'static Offer) -> Option<Arc<dyn Library>> {
+        self.0.provider(self.1, offer)
+    }
+
     /// The node at a path from the stage.
     pub fn at_path(&self, property: &str, path: &str) -> Result<NodeId, Fault> {
         let missing = || {
@@ -111,11 +119,15 @@ impl Links<'_, '_> {
                 format!("{property}: there is no node at \"{path}\""),
             )
         };
-        self.0.scene.at_path(self.1.node, path).ok_or_else(missing)
+        self.0
+            .resolver
+            .scene
+            .at_path(self.1.node, path)
+            .ok_or_else(missing)
     }
 
     pub fn sources(&mut self) -> &mut Sources {
-        &mut self.0.sources
+        &mut self.0.resolver.sources
     }
 }
 
@@ -197,7 +209,7 @@ impl Describer<'_> {
             Kind::Library(library) => {
                 scope.pass(vec![stage.clone()]);
                 library
-                    .algorithm(&mut Links(&mut scope.resolver, stage))
+                    .algorithm(&mut Links(scope, stage))
                     .map(Body::Library)
             }
             Kind::Pipeline(pipeline) => {

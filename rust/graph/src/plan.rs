@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::data::{Layout, Value};
-use compute_nodes_runtime::library::{Algorithm, Missing, Recipe};
+use compute_nodes_runtime::library::{Algorithm, Missing, Recipe, TextureCopy};
 use compute_nodes_runtime::{
     BuiltIn, BuiltInForm, Bytecode, Claim, Devices, Fault, Fit, Geometry, Input, KernelCall, Lane,
-    Native, Operation, Placement, Preview, ResourceId, Sampling, Shapes, TextureShape,
+    Native, Operation, Preview, ResourceId, Sampling, Shapes, TextureShape,
 };
 
 use crate::bound::BoundKernel;
@@ -463,21 +463,15 @@ impl Planner<'_> {
         copy: ResourceId,
         shape: &TextureShape,
     ) -> Result<KernelCall, Fault> {
-        let form = BuiltInForm {
-            defines: format!("#define FORMAT {}", shape.format),
-            ..BuiltInForm::plain(&BuiltIn::COPY_TEXTURE)
+        let copy = TextureCopy {
+            from: (Input::EngineTexture(source, Sampling::default()), 0),
+            to: Input::Texture(copy, 0, Sampling::default()),
+            kind: shape.kind,
+            format: shape.format,
+            size: shape.size,
+            halves: false,
         };
-        let inputs = [
-            Input::EngineTexture(source, Sampling::default()),
-            Input::Texture(copy, 0, Sampling::default()),
-        ];
-        self.helper(
-            (&stage.label, Lane::Frame.into()),
-            form,
-            inputs,
-            &[],
-            (shape.size, [8, 8, 1]),
-        )
+        copy.call(&self.preview, (&stage.label, Lane::Frame.into()))
     }
 
     /// The buffer that says how many of a MultiMesh's instances are worth drawing.
@@ -504,35 +498,20 @@ impl Planner<'_> {
         };
         let parameters =
             [layout.rows(), layout.transform_rows(), layout.count].map(|n| Value::Int(n as i64));
-        let call = self.helper(
+        let mut call = KernelCall::built_in(
+            &self.preview,
             (&stage.label, stage.placement),
             BuiltInForm::plain(&BuiltIn::HIDE_DEAD),
             [counter, buffer, shown].map(|id| Input::Buffer(id, 0)),
             &parameters,
-            ([count, 1, 1], [256, 1, 1]),
         )?;
+        let geometry = Geometry {
+            groups: [count.div_ceil(256), 1, 1],
+            guard: [count, 1, 1],
+            has_surplus: true,
+            capacity: 0,
+        };
+        call.set_size(geometry, None);
         Ok(Operation::Call(Box::new(call)))
-    }
-
-    fn helper(
-        &self,
-        place: (&Arc<str>, Placement),
-        form: BuiltInForm,
-        inputs: impl IntoIterator<Item = Input>,
-        parameters: &[Value],
-        (size, local_size): ([u32; 3], [u32; 3]),
-    ) -> Result<KernelCall, Fault> {
-        let mut call = KernelCall::built_in(&self.preview, place, form, inputs, parameters)?;
-        let groups = std::array::from_fn(|axis| size[axis].div_ceil(local_size[axis]));
-        call.set_size(
-            Geometry {
-                groups,
-                guard: size,
-                has_surplus: true,
-                capacity: 0,
-            },
-            None,
-        );
-        Ok(call)
     }
 }

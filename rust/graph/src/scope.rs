@@ -13,7 +13,8 @@ use compute_nodes_shader::PortKind;
 use crate::arguments::Cell;
 use crate::port::Origin;
 use crate::{
-    Bound, EngineObject, Kind, Node, NodeId, Refresh, Resource, Scene, Sources, Stage, Target, User,
+    Bound, EngineObject, Kind, Library, Node, NodeId, Refresh, Resource, Scene, Sources, Stage,
+    Target, User,
 };
 
 const MAX_DEPTH: usize = 64;
@@ -469,35 +470,43 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The buffer of the last stage that makes this offer: in the run so far, or else before the
-    /// kernel or one of its ancestors in the tree.
+    /// The last stage that makes this offer: in the run so far, or else before `user` or one of its
+    /// ancestors in the tree.
+    pub fn provider(&mut self, user: &Stage, offer: &'static Offer) -> Option<Arc<dyn Library>> {
+        let last_of = |providers: &[Arc<Stage>]| {
+            providers.iter().rev().find_map(|stage| match &stage.kind {
+                Kind::Library(library) if library.offer()?.0 == offer => {
+                    Some((library.clone(), stage.revision.clone()))
+                }
+                _ => None,
+            })
+        };
+        let (mut found, mut node) = (last_of(&self.providers), user.node);
+        while let (None, Some(parent)) = (&found, self.resolver.scene.parent(node)) {
+            let earlier = self.stages_before(node, parent);
+            (found, node) = (last_of(&self.providers_among(earlier)), parent);
+        }
+        let (library, revision) = found?;
+        self.resolver.sources.add(&revision);
+        Some(library)
+    }
+
     fn offered_buffer(
         &mut self,
         kernel: &Stage,
         offer: &'static Offer,
         index: usize,
     ) -> Result<Resource, Fault> {
-        let last_of = |providers: &[Arc<Stage>]| {
-            providers.iter().rev().find_map(|stage| match &stage.kind {
-                Kind::Library(library) => {
-                    let (_, buffers) = library.offer().filter(|(made, _)| *made == offer)?;
-                    Some((buffers[index], stage.revision.clone()))
-                }
-                _ => None,
-            })
-        };
-        let (mut found, mut node) = (last_of(&self.providers), kernel.node);
-        while let (None, Some(parent)) = (&found, self.resolver.scene.parent(node)) {
-            let earlier = self.stages_before(node, parent);
-            (found, node) = (last_of(&self.providers_among(earlier)), parent);
-        }
         let Offer { include, class, .. } = offer;
-        let (buffer, revision) = found.ok_or_else(|| {
-            let message =
-                format!("the shader includes {include}, but no {class} comes before the kernel");
-            Fault::new(Code::Unconfigured, message)
-        })?;
-        self.resolver.sources.add(&revision);
-        Ok(Resource::Buffer(buffer))
+        let (_, buffers) = self
+            .provider(kernel, offer)
+            .and_then(|library| library.offer())
+            .ok_or_else(|| {
+                let message = format!(
+                    "the shader includes {include}, but no {class} comes before the kernel"
+                );
+                Fault::new(Code::Unconfigured, message)
+            })?;
+        Ok(Resource::Buffer(buffers[index]))
     }
 }

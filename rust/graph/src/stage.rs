@@ -48,7 +48,7 @@ pub struct Options {
 }
 
 /// The settings of a library stage.
-pub trait Library: Send + Sync {
+pub trait Library: std::any::Any + Send + Sync {
     /// Finds the resources. No lock is held, so this may call the engine.
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault>;
 
@@ -93,7 +93,7 @@ pub struct KernelSettings {
     pub indirect_buffer: Option<NodeId>,
     pub indirect_offset: u32,
     /// What fills ports of these names when nothing else does.
-    pub provided: Vec<(&'static str, Bound)>,
+    pub provided: Vec<(String, Bound)>,
     /// Whether `time` and its kin are filled in even outside a pipeline.
     pub has_clock: bool,
     /// One for each of the shader's ports.

@@ -32,7 +32,8 @@ pub struct StorageSpec {
     pub label: Arc<str>,
     /// Stands in for an allocation on the main device, and is never freed.
     pub borrowed: Option<Native>,
-    /// A texture is cleared, downloaded and copied whole, and uploaded in whole rows of texels.
+    /// A texture is cleared and downloaded whole, and uploaded in whole rows of texels. A copy takes
+    /// the levels that both sides have.
     pub texture: Option<TextureShape>,
 }
 
@@ -148,6 +149,8 @@ pub enum Binding {
     Parameters,
     Native(Native),
     Texture(StorageId, Sampler),
+    /// One mip level, as an image of its own. It is a dispatch's last binding, and is stored to whole.
+    Level(StorageId, u32),
     NativeTexture(Native, Sampler),
     /// A texture of the renderer's, which the main device's executor looks up.
     EngineTexture(Native, Sampler),
@@ -157,7 +160,9 @@ pub enum Binding {
 impl Binding {
     pub fn storage(&self) -> Option<StorageId> {
         match self {
-            Self::Storage(storage) | Self::Texture(storage, _) => Some(*storage),
+            Self::Storage(storage) | Self::Texture(storage, _) | Self::Level(storage, _) => {
+                Some(*storage)
+            }
             _ => None,
         }
     }

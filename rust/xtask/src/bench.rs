@@ -2,14 +2,29 @@
 
 use anyhow::Result;
 
-use crate::configuration;
 use crate::godot::Godot;
 use crate::options::Selection;
 use crate::stage::{self, Profile};
 use crate::suite::{Kind, Suite, Tally};
 use crate::workspace::Workspace;
+use crate::{command, configuration};
+
+/// The one benchmark that is in Rust, as its rival is.
+const MESHING: &str = "bench_meshing";
 
 pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+    if MESHING.contains(&selection.filter) {
+        command::run(workspace.cargo().args([
+            "bench",
+            "--package",
+            "compute_nodes_cpu",
+            "--bench",
+            "meshing",
+        ]))?;
+        if selection.filter == MESHING {
+            return Ok(true);
+        }
+    }
     let godot = Godot::locate()?;
     stage::prepare(workspace, &godot, Profile::Release, &workspace.tests())?;
     let mut tally = Tally::default();

@@ -73,7 +73,9 @@ fn gdtoolkit(workspace: &Workspace, program: &str, arguments: &[&str]) -> Result
     ] {
         for file in workspace::files(&folder)? {
             let is_staged = file.starts_with(folder.join("addons"))
-                || stage::PLAYED_DEMOS.iter().any(|demo| file.starts_with(workspace.tests().join(demo)));
+                || stage::PLAYED_DEMOS
+                    .iter()
+                    .any(|demo| file.starts_with(workspace.tests().join(demo)));
             if workspace::extension(&file) == "gd" && !is_staged {
                 tool.arg(workspace::relative(&file, &workspace.root));
             }

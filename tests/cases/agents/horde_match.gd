@@ -2,7 +2,11 @@ extends Node
 ## The horde demo, stepped by a script, so that a slow machine plays the same match.
 
 ## Each match has MultiMeshes of its own.
-var game = ResourceLoader.load("res://horde/horde.tscn", "", ResourceLoader.CACHE_MODE_IGNORE).instantiate()
+var game = (
+	ResourceLoader
+	. load("res://horde/horde.tscn", "", ResourceLoader.CACHE_MODE_IGNORE)
+	. instantiate()
+)
 var swarm: ComputePipeline = game.get_node("Swarm")
 var player = game.get_node("Player")
 
@@ -46,10 +50,19 @@ func crushed_share(at: PackedVector2Array) -> float:
 		var near := []
 		for side in 9:
 			near.append_array(cells.get(cell + Vector2i(side % 3 - 1, floori(side / 3.0) - 1), []))
-		crushed += int(near.any(func(other): return other != index and at[other].distance_to(at[index]) < game.radius))
+		crushed += int(
+			near.any(
+				func(other):
+					return other != index and at[other].distance_to(at[index]) < game.radius
+			)
+		)
 	return float(crushed) / at.size()
 
 
 func count_in_walls(at: PackedVector2Array) -> int:
 	var level: TileMapLayer = game.get_node("Level")
-	return Array(at).filter(func(place): return level.get_cell_source_id(level.local_to_map(place)) >= 0).size()
+	return (
+		Array(at)
+		. filter(func(place): return level.get_cell_source_id(level.local_to_map(place)) >= 0)
+		. size()
+	)

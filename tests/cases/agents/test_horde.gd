@@ -20,7 +20,10 @@ func check_census(played):
 	var alive = ids(await played.enemies())
 	equal(played.game.spawned, alive.size() + played.game.killed, "spawned = alive + killed")
 	alive.sort()
-	check(range(1, alive.size()).all(func(index): return alive[index] != alive[index - 1]), "an enemy is doubled")
+	check(
+		range(1, alive.size()).all(func(index): return alive[index] != alive[index - 1]),
+		"an enemy is doubled"
+	)
 
 
 func test_every_enemy_is_alive_or_was_reported_killed(backend):
@@ -44,7 +47,9 @@ func test_a_jam_crushes_few_and_presses_none_into_a_wall():
 	await played.play(600)
 	var places = await played.places()
 	equal(places.size(), 1999)
-	var nearby = Array(places).filter(func(place): return place.distance_to(played.player.position) < 300.0)
+	var nearby = Array(places).filter(
+		func(place): return place.distance_to(played.player.position) < 300.0
+	)
 	check(nearby.size() > 200, "%d enemies are no jam" % nearby.size())
 	var crushed = played.crushed_share(places)
 	check(crushed < 0.05, "%f of them are crushed" % crushed)

@@ -49,3 +49,23 @@ func test_a_raw_rid_is_checked_before_the_engine_gets_it():
 	RenderingServer.get_rendering_device().free_rid(rid)
 	expect_error("canvas", "freed")
 	equal(await kernel.dispatch(Vector2i(2, 2)).wait_async(), null)
+
+
+func test_a_view_of_one_level_or_layer_is_refused_and_a_whole_one_is_not():
+	if not ComputeServer.has_device() or not RenderingServer.is_on_render_thread():
+		skip("it needs the main device on this thread")
+		return
+	var rd := RenderingServer.get_rendering_device()
+	var layers = make_texture(Vector3i(4, 4, 2), ComputeTexture.TYPE_2D_ARRAY)
+	var levels = make_texture()
+	levels.mipmaps = true
+	for slice in [[layers, 1, 0], [levels, 0, 1]]:
+		var view := rd.texture_create_shared_from_slice(
+			RDTextureView.new(), slice[0].get_rid(), slice[1], slice[2]
+		)
+		expect_error("one level or layer")
+		check(make_texture().borrow_rid(view) != OK)
+	equal(
+		make_texture().borrow_rid(rd.texture_create_shared(RDTextureView.new(), layers.get_rid())),
+		OK
+	)

@@ -7,6 +7,7 @@ const PROMISED := preload("surface.json")
 const SCENE := "res://cases/promises/every_node.tscn"
 ## The nodes and properties that came after that scene.
 const AGENTS_SCENE := "res://cases/promises/agents.tscn"
+const WORLD_SCENE := "res://cases/promises/world.tscn"
 
 
 func test_the_public_surface_only_grows():
@@ -19,7 +20,8 @@ func test_the_public_surface_only_grows():
 
 func test_the_saved_scene_has_every_node():
 	var scene = own(load(SCENE).instantiate())
-	scene.add_child(load(AGENTS_SCENE).instantiate())
+	for later in [AGENTS_SCENE, WORLD_SCENE]:
+		scene.add_child(load(later).instantiate())
 	for line in PROMISED.data:
 		if line.ends_with(" extends Node"):
 			check(scene.find_children("*", line.get_slice(" ", 0), true, false), line)
@@ -74,3 +76,24 @@ func test_the_saved_agents_scene_opens_whole():
 	equal([flow.priority, flow.every_frame, flow.obstacles], [3, true, ^"../Walls"])
 	equal([flow.goals[0], flow.goal_nodes[0]], [Vector2(5, 6), scene.get_node("Player")])
 	equal(flow.get_warnings(), PackedStringArray())
+
+
+func test_the_saved_world_scene_opens_whole_and_runs():
+	var scene = add(load(WORLD_SCENE).instantiate())
+	var surface = scene.get_node("Surface")
+	var mesh = scene.get_node("Mesh")
+	equal([surface.level, surface.step, surface.margin, surface.max_triangles], [0.5, 2.0, 1, 900])
+	equal(
+		[mesh.mode, mesh.aabb, mesh.target],
+		[1, AABB(Vector3.ZERO, Vector3.ONE * 9), scene.get_node("Look")]
+	)
+	equal(
+		[scene.get_node("Picture").mipmaps, scene.get_meta("effect").resolution_scale], [true, 0.5]
+	)
+	scene.get_node("Field").set_data(floats(range(64).map(func(index): return index % 4 - 1)))
+	await scene.run().wait_async()
+	equal(scene.get_node("Shape").shape.get_faces().size(), 6)
+	near(
+		await contents(scene.get_node("Vertices")),
+		[Vector3(4, 2, 2), Vector3(4, 4, 2), Vector3(4, 2, 4), Vector3(4, 4, 4)]
+	)

@@ -30,6 +30,8 @@ const NODES := {
 	ComputeGrid = 1,
 	ComputeNoise = 1,
 	ComputeFlowField = 1,
+	ComputeIsosurface = 1,
+	ComputeMesh = 1,
 }
 const RESOURCES := [
 	"ComputeState", "ComputeEffect", "ComputeView2D", "ComputeView2DArray", "ComputeView3D"

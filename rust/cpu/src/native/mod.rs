@@ -4,6 +4,7 @@
 //! The flow field's solver is the exception: it exists only here.
 
 mod flow;
+mod isosurface;
 mod moving;
 mod number;
 mod sorting;
@@ -18,7 +19,7 @@ use crate::{Binding, Dispatch, Pool, RunError};
 
 /// The most that any of the kernels has.
 const PORTS: usize = 6;
-const PARAMETER_WORDS: usize = 8;
+const PARAMETER_WORDS: usize = 13;
 
 #[derive(Clone, Copy)]
 pub struct Native {
@@ -37,6 +38,7 @@ impl Native {
         let constants = [0, 1, 2].map(|id| given.get(id).copied().unwrap_or(0));
         let (routine, batch): (Routine, _) = match path.trim_start_matches("library/") {
             "flow_solve.glsl" => (flow::solve, 1),
+            "isosurface.glsl" => (isosurface::step, 16),
             "move.glsl" => (moving::move_elements, 64),
             "reduce.glsl" => (summing::reduce_for(constants), 4),
             "scan.glsl" => (summing::scan_for(constants), 4),
@@ -86,7 +88,7 @@ impl Native {
     }
 }
 
-/// But for the flow field's, every kernel's first port is the counter, and its push constants start with `from`, `to` and
+/// But for the flow field's and the isosurface's, every kernel's first port is the counter, and its push constants start with `from`, `to` and
 /// `capacity`.
 struct Pass<'a> {
     ports: [Words<'a>; PORTS],
@@ -111,8 +113,7 @@ impl<'a> Pass<'a> {
 
     /// The push constants that follow `capacity`.
     fn own_parameters(&self) -> [u32; 3] {
-        let [.., a, b, c] = self.parameters;
-        [a, b, c]
+        [5, 6, 7].map(|word| self.parameters[word])
     }
 }
 

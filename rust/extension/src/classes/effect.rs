@@ -1,16 +1,20 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::Kind;
+use compute_nodes_runtime::Fault;
 use godot::classes::{CompositorEffect, ICompositorEffect, RdShaderFile, RenderData};
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::PropertyInfo;
 
-use super::effect_pass::{COLOR, DEPTH, EffectPass, SCENE_DATA, view_parameters};
+use super::effect_pass::EffectPass;
+use super::effect_ports::{Filling, SCENE_DATA, view_parameters};
 use super::stage_node::OwnedStage;
 use crate::convert::Optional;
 use crate::registry::{base_in_init, id_of};
 use crate::sources::{reload, shader_file};
+
+const MAX_SCALE: f64 = 4.0;
 
 /// A post-process made from one compute shader.
 ///
@@ -19,6 +23,9 @@ use crate::sources::{reload, shader_file};
 /// `depth_texture` (a `sampler2D`) and `scene_data_block` (a
 /// uniform block), and the parameters
 /// `raster_size`, `view` and `time`.
+///
+/// Unless you bind them, it also fills `screen_texture` (a copy of the colours), `normal_roughness_texture`
+/// and `velocity_texture`. An image or sampler named `temp_*` is a texture that a compositor's effects share.
 /// ```gdscript
 /// var effect := ComputeEffect.new()
 /// effect.shader = preload("res://grey.glsl")
@@ -42,7 +49,7 @@ use crate::sources::{reload, shader_file};
 /// ```
 /// [b]Note:[/b] Only the Forward+ renderer lets a compute shader store to the colour buffer.
 ///
-/// [b]Note:[/b] `color_image` changes in place, so a neighbouring pixel may be the old one or the new.
+/// [b]Note:[/b] `color_image` changes in place, so read a pixel's neighbours from `screen_texture`.
 #[derive(GodotClass)]
 #[class(tool, base = CompositorEffect)]
 pub struct ComputeEffect {
@@ -54,6 +61,11 @@ pub struct ComputeEffect {
     #[export]
     #[var(set)]
     shader: Option<Gd<RdShaderFile>>,
+    /// The share of the view's pixels, along each side, that the shader runs for. It gives
+    /// `raster_size`, and the size of the `temp_*` textures that this effect writes.
+    #[export(range = (0.01, 4.0, 0.001))]
+    #[var(set)]
+    resolution_scale: f64,
     pass: Arc<EffectPass>,
     stage: OwnedStage,
     base: Base<CompositorEffect>,
@@ -69,14 +81,18 @@ impl ICompositorEffect for ComputeEffect {
         Self {
             shader_version: StringName::default(),
             shader: None,
+            resolution_scale: 1.0,
             pass: EffectPass::new(Arc::clone(&stage)),
             stage,
             base,
         }
     }
 
-    fn render_callback(&mut self, _stage: i32, data: Option<Gd<RenderData>>) {
-        data.inspect(|data| self.pass.render(data));
+    fn render_callback(&mut self, moment: i32, data: Option<Gd<RenderData>>) {
+        data.inspect(|data| {
+            self.pass
+                .render((&self.base(), moment), data, self.resolution_scale)
+        });
     }
 
     fn on_get(&self, property: StringName) -> Option<Variant> {
@@ -99,7 +115,9 @@ impl ICompositorEffect for ComputeEffect {
             view_parameters(&shader.signature, Vector2i::ONE, 0)
                 .map(|(index, _)| &*shader.signature.parameters[index].name)
         });
-        let filled: Vec<_> = filled.chain([COLOR, DEPTH, SCENE_DATA]).collect();
+        let ports = shader.iter().flat_map(|shader| &shader.signature.ports);
+        let fixed = ports.filter(|port| Filling::of(port).is_some_and(Filling::is_fixed));
+        let filled: Vec<_> = filled.chain(fixed.map(|port| &*port.name)).collect();
         let is_filled = |name: &str| {
             scene_data.is_some_and(|block| block.fixed.member(name).is_some())
                 || filled.contains(&name)
@@ -172,6 +190,19 @@ impl ComputeEffect {
         );
         self.shader = shader;
         self.load();
+    }
+
+    #[func]
+    fn set_resolution_scale(&mut self, scale: f64) {
+        match scale > 0.0 && scale <= MAX_SCALE {
+            true => self.resolution_scale = scale,
+            false => {
+                let message = format!(
+                    "resolution_scale must be above 0 and at most {MAX_SCALE}, but got {scale}"
+                );
+                self.stage.outcome(Err(Fault::invalid(message)));
+            }
+        }
     }
 
     #[func]

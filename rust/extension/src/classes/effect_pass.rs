@@ -4,53 +4,58 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::{Bound, Clock, Resource, Size};
-use compute_nodes_runtime::data::{TexelFormat, Value};
-use compute_nodes_runtime::{
-    Code, Fault, Flush, Input, KernelCall, Native, ProgramSource, Shader, Signature,
-};
-use compute_nodes_shader::PortKind;
-use godot::classes::{DisplayServer, RenderData, RenderSceneBuffersRd, Time};
+use compute_nodes_runtime::data::TexelFormat;
+use compute_nodes_runtime::{Code, Fault, Flush, Input, KernelCall, Native, ProgramSource, Shader};
+use godot::classes::{CompositorEffect, DisplayServer, RenderData, Time};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
+use super::effect_ports::{COLOR, Filling, filled_ports, view_parameters};
+use super::effect_views::{Frame, Views};
 use super::stage_node::StageNode;
 use crate::device::{self, runtime};
 use crate::engine::{Presenter, Tree, add_presenter};
 use crate::log::{self, LastFault};
 
-pub const COLOR: &str = "color_image";
-pub const DEPTH: &str = "depth_texture";
-pub const SCENE_DATA: &str = "scene_data_block";
-
 pub struct EffectPass {
     stage: Arc<StageNode>,
+    views: Views,
     /// The shader that has passed the checks which only an effect has.
     checked: Mutex<Option<u64>>,
     failure: LastFault,
+    /// The reasons why it has no effect that have been logged.
+    hindrances: Mutex<Vec<String>>,
 }
 
 impl EffectPass {
     pub fn new(stage: Arc<StageNode>) -> Arc<Self> {
-        // These stand in for the RIDs that come with each view.
-        let stand_ins = [COLOR, DEPTH, SCENE_DATA]
-            .into_iter()
-            .zip(1..)
-            .map(|(name, number)| {
-                let mut bound = Bound::new(Resource::Native(Native(number)));
-                // Depth means nothing between two texels.
-                bound.sampling.linear = (name == DEPTH).then_some(false);
-                (name, bound)
-            });
-        stage.change_kernel(|settings| {
-            (settings.provided, settings.has_clock) = (stand_ins.collect(), true)
-        });
+        stage.change_kernel(|settings| settings.has_clock = true);
         let pass = Arc::new(Self {
             stage,
+            views: Views::default(),
             checked: Mutex::default(),
             failure: LastFault::default(),
+            hindrances: Mutex::default(),
         });
         add_presenter(Arc::downgrade(&pass) as _);
         pass
+    }
+
+    /// Gives the ports that are filled in something to stand for the RIDs that come with each view.
+    fn provide(&self, shader: &Shader) {
+        let stand_ins = shader
+            .signature
+            .ports
+            .iter()
+            .zip(1..)
+            .filter_map(|(port, number)| {
+                let mut bound = Bound::new(Resource::Native(Native(number)));
+                // Depth means nothing between two texels.
+                bound.sampling.linear = (Filling::of(port)? == Filling::Depth).then_some(false);
+                Some((port.name.clone(), bound))
+            });
+        self.stage
+            .change_kernel(|settings| settings.provided = stand_ins.collect());
     }
 
     fn prepare(&self, shader: Result<Arc<Shader>, Fault>) -> Result<(), Fault> {
@@ -80,8 +85,14 @@ impl EffectPass {
 
     fn check(&self, shader: &Shader) -> Result<(), Fault> {
         let signature = &shader.signature;
-        check_filled_ports(signature)?;
+        filled_ports(&self.stage, signature)
+            .into_iter()
+            .try_for_each(|(port, filling)| filling.check(port))?;
         let is_new = self.checked.lock().replace(shader.id) != Some(shader.id);
+        if is_new {
+            self.provide(shader);
+            self.hindrances.lock().clear();
+        }
         let format = signature
             .port(COLOR)
             .ok()
@@ -95,26 +106,44 @@ impl EffectPass {
         Ok(())
     }
 
-    pub fn render(&self, data: &Gd<RenderData>) {
-        let buffers = data
-            .get_render_scene_buffers()
-            .and_then(|buffers| buffers.try_cast::<RenderSceneBuffersRd>().ok());
-        let Some((buffers, scene)) = buffers.zip(data.get_render_scene_data()) else {
+    /// Runs on a grid of `scale` times the view's pixels.
+    pub fn render(
+        &self,
+        (effect, moment): (&CompositorEffect, i32),
+        data: &Gd<RenderData>,
+        scale: f64,
+    ) {
+        let shader = self.stage.kernel().and_then(|kernel| kernel.shader().ok());
+        let Some(shader) = shader.filter(|shader| Some(shader.id) == *self.checked.lock()) else {
             return;
         };
-        for view in 0..buffers.get_view_count() {
-            let rids = [
-                buffers.get_color_layer(view),
-                buffers.get_depth_layer(view),
-                scene.get_uniform_buffer(),
-            ];
-            if let Err(fault) = self.render_view(view, buffers.get_internal_size(), rids) {
-                return self.failure.report(&fault);
+        let ports = filled_ports(&self.stage, &shader.signature);
+        let Some(mut frame) = Frame::of((self.stage.node, moment), data, &ports, scale)
+            .filter(|_| self.views.ask_for_buffers(effect, &ports))
+        else {
+            return;
+        };
+        let rendered = (0..frame.view_count()).try_for_each(|view| {
+            let rids = self
+                .views
+                .rids(&mut frame, view)
+                .map_err(|fault| self.stage.at(fault))?;
+            rids.map_or(Ok(()), |rids| {
+                self.render_view(view, frame.raster_size, &rids)
+            })
+        });
+        if let Err(fault) = rendered {
+            return self.failure.report(&fault);
+        }
+        for hindrance in frame.hindrances() {
+            if !self.hindrances.lock().contains(&hindrance) {
+                log::warn(&format!("{}: {hindrance}", self.stage.label(&Tree)));
+                self.hindrances.lock().push(hindrance);
             }
         }
     }
 
-    fn render_view(&self, view: u32, pixels: Vector2i, rids: [Rid; 3]) -> Result<(), Fault> {
+    fn render_view(&self, view: u32, pixels: Vector2i, rids: &[(&str, Rid)]) -> Result<(), Fault> {
         let size = Size::Invocations([pixels.x.max(0) as u32, pixels.y.max(0) as u32, 1]);
         let clock = Clock {
             time: Time::singleton().get_ticks_usec() as f64 / 1e6,
@@ -158,26 +187,21 @@ impl Presenter for EffectPass {
     }
 }
 
-/// Gives the call a view's parameters, and its colour, depth and scene data.
+/// Gives the call a view's parameters, and the RIDs for the ports that are filled in.
 fn give_view(
     call: &mut KernelCall,
     view: u32,
     pixels: Vector2i,
-    rids: [Rid; 3],
+    rids: &[(&str, Rid)],
 ) -> Result<(), Fault> {
     let ProgramSource::User(code) = call.source.clone() else {
         return Ok(());
     };
     let signature = &code.signature;
-    for (name, rid) in [COLOR, DEPTH, SCENE_DATA].into_iter().zip(rids) {
+    for (name, rid) in rids {
         let Ok(port) = signature.port(name).map(|port| &signature.ports[port]) else {
             continue;
         };
-        if name == COLOR && port.format().is_some() && !device::can_store_to(rid) {
-            let message =
-                "this renderer lets no compute shader store to the colour buffer; use Forward+";
-            return Err(Fault::new(Code::Unavailable, message));
-        }
         for slot in &mut call.slots[port.slot..][..port.port.count as usize] {
             if let Input::NativeBuffer(native) | Input::NativeTexture(native, _) = &mut slot.input {
                 *native = Native(rid.to_u64());
@@ -186,40 +210,4 @@ fn give_view(
     }
     view_parameters(signature, pixels, view)
         .try_for_each(|(index, value)| call.set_parameter(index, &value))
-}
-
-/// The parameters that come with a view, by index. One of another type, such as a view matrix
-/// named `view`, is the user's.
-pub fn view_parameters(
-    signature: &Signature,
-    size: Vector2i,
-    view: u32,
-) -> impl Iterator<Item = (usize, Value)> {
-    let size = Value::vector([size.x.into(), size.y.into()], true);
-    let values = [("raster_size", size), ("view", Value::Int(view.into()))];
-    values.into_iter().filter_map(|(name, value)| {
-        let index = signature.parameter(name).ok()?;
-        signature.parameters[index].check(&value).ok()?;
-        Some((index, value))
-    })
-}
-
-/// The engine would refuse a port of another kind on every frame, in its own words.
-fn check_filled_ports(signature: &Signature) -> Result<(), Fault> {
-    use PortKind::{SampledTexture, StorageImage, Texture, UniformBuffer};
-    for name in [COLOR, DEPTH, SCENE_DATA] {
-        let Ok(port) = signature.port(name) else {
-            continue;
-        };
-        let wanted = match (name, &signature.ports[port].port.kind) {
-            (COLOR, StorageImage(_))
-            | (COLOR | DEPTH, SampledTexture(_) | Texture(_))
-            | (SCENE_DATA, UniformBuffer(_)) => continue,
-            (COLOR, _) => "an image2D or a sampler2D",
-            (DEPTH, _) => "a sampler2D",
-            _ => "a uniform block",
-        };
-        return Err(Fault::invalid(format!("port \"{name}\" must be {wanted}")));
-    }
-    Ok(())
 }

@@ -5,6 +5,8 @@ mod automatic;
 mod buffer;
 mod effect;
 mod effect_pass;
+mod effect_ports;
+mod effect_views;
 mod elements;
 mod host;
 pub mod hot_calls;

@@ -147,8 +147,7 @@ fn new_temporary(port: &PortInfo, given: &Variant) -> Result<(Resource, Handle),
             },
         )?;
     } else {
-        let (shape, texels) =
-            from_images(&to_image_list(given, kind)?, kind, port.format(), false)?;
+        let (shape, texels) = from_images(&to_image_list(given, kind)?, kind, port.format())?;
         runtime()
             .lock()
             .write_texture(texture.id(), shape, texels)?;

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use compute_nodes_runtime::{Flush, Job};
 use godot::classes::RenderingServer;
@@ -123,6 +124,9 @@ fn tick() {
         present_all();
     }
     device::log_compile_warnings();
+    if let Some(runtime) = started_runtime() {
+        runtime.run_finales(finale_budget());
+    }
 
     let mut listeners = LISTENERS.lock();
     let ended: Vec<_> = listeners.extract_if(.., |(job, _)| job.is_done()).collect();
@@ -133,6 +137,16 @@ fn tick() {
             Listener::Call(call) => call(&job),
         }
     }
+}
+
+/// A share of the last frame, so that slow frames do not also slow a world's loading.
+fn finale_budget() -> Duration {
+    static LAST_TICK: Mutex<Option<Instant>> = Mutex::new(None);
+    let frame = LAST_TICK
+        .lock()
+        .replace(Instant::now())
+        .map(|last| last.elapsed());
+    (frame.unwrap_or_default() / 4).clamp(Duration::from_millis(4), Duration::from_millis(30))
 }
 
 fn before_draw() {

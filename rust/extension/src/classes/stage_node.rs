@@ -129,7 +129,7 @@ impl StageNode {
     }
 
     #[inline]
-    pub(super) fn check_thread(&self) -> Result<(), Fault> {
+    pub fn check_thread(&self) -> Result<(), Fault> {
         let message = "a node in the tree can run only on the main thread; use call_deferred() or ComputeServer.run()";
         match is_reachable(self.node) {
             true => Ok(()),

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::Resource;
-use compute_nodes_runtime::data::{Readout, TexelFormat};
+use compute_nodes_runtime::data::{Meaning, Readout, Region, TexelFormat};
 use compute_nodes_runtime::{
-    Fault, Flush, Locked, Native, Part, ResourceId, Shapes, TextureKind, TextureShape, copied,
-    quoted,
+    Fault, Flush, Locked, Native, Part, ReadPlan, ResourceId, Sequel, Shapes, TextureKind,
+    TextureShape, copied, quoted,
 };
 use godot::classes::Texture;
 use godot::classes::notify::NodeNotification;
@@ -21,7 +21,7 @@ use crate::convert::{
     readout_to_variant, to_image_list, to_repeat,
 };
 use crate::device::{self, runtime};
-use crate::engine::{Display, check_displayable};
+use crate::engine::{Bake, Display, Duplicate, check_displayable};
 use crate::registry::{self, id_of};
 
 const KINDS: [TextureKind; 3] = [TextureKind::Flat, TextureKind::Array, TextureKind::Volume];
@@ -54,6 +54,11 @@ pub struct ComputeTexture {
     #[export]
     #[var(set)]
     format: i64,
+    /// Gives it mipmaps, which are remade after each write. Writing an [Image] that has its own turns
+    /// this on, and keeps those.
+    #[export]
+    #[var(get = has_mipmaps, set)]
+    mipmaps: PhantomVar<bool>,
     /// How many older copies to keep; see [member ComputeBuffer.history].
     #[export(range = (0.0, 16.0))]
     #[var(get, set)]
@@ -75,6 +80,7 @@ pub struct ComputeTexture {
     /// The third side as it was set, which outlasts a time as a 2D texture.
     depth: Mutex<u32>,
     display: Mutex<Option<Arc<Display>>>,
+    duplicate: Mutex<Option<Duplicate>>,
     resource: ResourceNode,
     base: Base<Node>,
 }
@@ -87,12 +93,14 @@ impl INode for ComputeTexture {
             kind: PhantomVar::default(),
             size: PhantomVar::default(),
             format: Self::FORMAT_AUTO.into(),
+            mipmaps: PhantomVar::default(),
             history: PhantomVar::default(),
             filter: PhantomVar::default(),
             repeat: PhantomVar::default(),
             view: PhantomVar::default(),
             depth: Mutex::new(1),
             display: Mutex::default(),
+            duplicate: Mutex::default(),
             resource: ResourceNode::new(&base, handle, Resource::Texture),
             base,
         }
@@ -104,6 +112,12 @@ impl INode for ComputeTexture {
 
     fn on_notification(&mut self, what: NodeNotification) {
         self.resource.notify(what);
+        if what == NodeNotification::ENTER_TREE {
+            let redirect = self.duplicate.lock().take().zip(self.get_view());
+            // This lets the nodes' setters call back.
+            let _released = self.base_mut();
+            redirect.map(|(duplicate, view)| duplicate.redirect(&view));
+        }
     }
 
     fn on_validate_property(&self, property: &mut PropertyInfo) {
@@ -177,14 +191,14 @@ impl ComputeTexture {
             .shape(self.resource.id())
             .is_ok_and(|shape| shape.is_settled());
         let format = is_settled.then(|| self.shape().format);
-        let converted = to_image_list(&images, kind)
-            .and_then(|images| from_images(&images, kind, format, false));
+        let converted =
+            to_image_list(&images, kind).and_then(|images| from_images(&images, kind, format));
         self.resource.change(|state, id| {
             converted.and_then(|(shape, texels)| state.write_texture(id, shape, texels))
         })
     }
 
-    /// Replaces the newest contents with every texel in the texture's own format, x fastest.
+    /// Replaces the newest contents with every texel of the first level in the texture's own format, x fastest.
     #[func]
     fn write_bytes(&self, bytes: PackedByteArray) -> Error {
         let texels = copied(bytes.as_slice());
@@ -204,10 +218,36 @@ impl ComputeTexture {
         ComputeJob::reading(self.resource.start_read(Part::BYTES, decode))
     }
 
-    /// Reads every texel as a [PackedByteArray] in the texture's own format.
+    /// Saves the newest contents as a `.png`, an `.exr`, or a texture resource (`.res` or `.tres`). Only a
+    /// resource holds mipmaps, layers or slices. The job ends when the file has been written.
+    #[func]
+    fn save(&self, path: GString) -> Gd<ComputeJob> {
+        self.resource.wire();
+        let (id, label) = (self.resource.id(), self.resource.label());
+        let submitted = Bake::new(&path, self.shape()).and_then(|bake| {
+            let mut state = runtime().lock();
+            let reads = vec![ReadPlan::new(&*state, id, Part::BYTES)?];
+            state.submit_sequel(Sequel {
+                reads,
+                work: bake.into_work(label.clone()),
+            })
+        });
+        ComputeJob::of(submitted.map_err(|fault| fault.at(label)))
+    }
+
+    /// Reads every texel of the first level as a [PackedByteArray] in the texture's own format.
     #[func]
     fn read_bytes(&self) -> Gd<ComputeJob> {
-        ComputeJob::reading(self.resource.start_read(Part::BYTES, readout_to_variant))
+        self.resource.wire();
+        let region = Region::range(0, self.shape().level_bytes(0));
+        let decode = move |all: &Readout| {
+            readout_to_variant(&Readout {
+                bytes: all.bytes.clone(),
+                region,
+                meaning: Meaning::Bytes,
+            })
+        };
+        ComputeJob::reading(self.resource.start_read(Part::BYTES, decode))
     }
 
     /// Sets every texel, in every older copy too. An integer format takes the components as numbers.
@@ -224,7 +264,7 @@ impl ComputeTexture {
         self.resource.change(|state, id| state.swap(id))
     }
 
-    /// A texture that always shows the newest contents, with no copy on
+    /// A texture that always shows the newest contents, with no read-back on
     /// [constant ComputeServer.BACKEND_FRAME]. It is the same object for as long as [member type]
     /// stays, and `null` for a format that the engine cannot display.
     #[func]
@@ -329,6 +369,17 @@ impl ComputeTexture {
     }
 
     #[func]
+    fn has_mipmaps(&self) -> bool {
+        runtime().lock().has_mipmaps(self.resource.id())
+    }
+
+    #[func]
+    fn set_mipmaps(&self, enabled: bool) {
+        self.resource
+            .change(|state, id| state.set_mipmaps(id, enabled));
+    }
+
+    #[func]
     fn get_history(&self) -> i64 {
         runtime().lock().history(self.resource.id()) as i64
     }
@@ -376,7 +427,8 @@ impl ComputeTexture {
             view if view == self.get_view() => {}
             // A duplicated node is given the original's view, and needs one of its own.
             Some(view) if registry::find(id_of(&view)).is_some() => {
-                _ = self.resource.or_report(self.show(None))
+                *self.duplicate.lock() = Duplicate::of(self.to_gd().upcast(), id_of(&view));
+                self.resource.or_report(self.show(None));
             }
             view => _ = self.resource.or_report(self.show(view)),
         }

@@ -5,107 +5,58 @@ use compute_nodes_runtime::{Code, Fault, TextureKind, TextureShape, zeroed};
 use godot::builtin::AnyArray;
 use godot::classes::Image;
 use godot::classes::image::Format;
-use godot::classes::rendering_device::DataFormat;
 use godot::global::Error;
 use godot::prelude::*;
 
-use super::{describe, new_packed};
+use super::formats::texels_of;
+use super::{describe, enum_name, enum_number, image_format, new_packed};
 
-/// The formats that every supported engine version can show.
-const IMAGE_FORMATS: [(Format, TexelFormat); 9] = [
-    (Format::R8, TexelFormat::plain(1, 8, Numeric::Unorm)),
-    (Format::RG8, TexelFormat::plain(2, 8, Numeric::Unorm)),
-    (Format::RGBA8, TexelFormat::RGBA8),
-    (Format::RH, TexelFormat::plain(1, 16, Numeric::Float)),
-    (Format::RGH, TexelFormat::plain(2, 16, Numeric::Float)),
-    (Format::RGBAH, TexelFormat::RGBA16F),
-    (Format::RF, TexelFormat::plain(1, 32, Numeric::Float)),
-    (Format::RGF, TexelFormat::plain(2, 32, Numeric::Float)),
-    (Format::RGBAF, TexelFormat::RGBA32F),
-];
-
-pub fn image_format(format: TexelFormat) -> Option<Format> {
-    IMAGE_FORMATS
-        .iter()
-        .find(|pair| pair.1 == format)
-        .map(|pair| pair.0)
-}
-
-pub fn data_format(format: TexelFormat) -> DataFormat {
-    let kind = match format.numeric {
-        Numeric::Unorm => "UNORM",
-        Numeric::Snorm => "SNORM",
-        Numeric::Uint => "UINT",
-        Numeric::Int => "SINT",
-        Numeric::Float => "SFLOAT",
+/// A copy of the image in a format that has plain texels, with nothing lost, and that format.
+fn readable(image: &Gd<Image>, needs_mipmaps: bool) -> Result<(Gd<Image>, TexelFormat), Fault> {
+    let refuse = |why: &str| {
+        let name = enum_name("Image", "Format", enum_number(image, "get_format"));
+        Fault::new(
+            Code::InvalidData,
+            format!("the Image is {name}, which {why}"),
+        )
     };
-    let name = match format.widths[0] {
-        11 => "B10G11R11_UFLOAT_PACK32".into(),
-        10 => format!("A2B10G10R10_{kind}_PACK32"),
-        bits => {
-            "RGBA"
-                .chars()
-                .take(format.channels())
-                .map(|c| format!("{c}{bits}"))
-                .collect::<String>()
-                + "_"
-                + kind
-        }
-    };
-    let named = DataFormat::values()
-        .iter()
-        .find(|format| format.as_str() == name);
-    *named.expect("the engine has every storage format")
-}
-
-pub fn texel_format(format: DataFormat) -> Option<TexelFormat> {
-    TexelFormat::all().find(|known| data_format(*known) == format)
-}
-
-/// A copy of the image in a format that has texels, with nothing lost, and that format.
-fn readable(image: &Gd<Image>, keep_mipmaps: bool) -> Result<(Gd<Image>, TexelFormat), Fault> {
     if image.is_empty() {
         return Err(Fault::new(Code::InvalidData, "the Image is empty"));
     }
     let mut copy = Image::new_gd();
     copy.copy_from(image);
     if copy.is_compressed() && copy.decompress() != Error::OK {
-        return Err(Fault::new(
-            Code::InvalidData,
-            "this build of the engine cannot decompress the Image",
-        ));
+        return Err(refuse("this build of the engine cannot decompress"));
     }
-    if !keep_mipmaps {
-        copy.clear_mipmaps();
-    }
-    let same = IMAGE_FORMATS
-        .into_iter()
-        .find(|pair| pair.0 == copy.get_format());
-    let (wider, format) = same.unwrap_or(match copy.get_format() {
-        Format::L8 | Format::LA8 | Format::RGB8 | Format::RGBA4444 | Format::RGB565 => {
-            (Format::RGBA8, TexelFormat::RGBA8)
+    match Format::try_from_ord(enum_number(&copy, "get_format")) {
+        Some(Format::L8 | Format::LA8 | Format::RGBA4444 | Format::RGB565) => {
+            copy.convert(Format::RGBA8)
         }
-        Format::RGBH => (Format::RGBAH, TexelFormat::RGBA16F),
-        _ => (Format::RGBAF, TexelFormat::RGBA32F),
-    });
-    copy.convert(wider);
+        Some(Format::RGBE9995) => copy.convert(Format::RGBF),
+        _ => {}
+    }
+    let format = texels_of(enum_number(&copy, "get_format"));
+    let format = format.ok_or_else(|| refuse("this add-on does not know; convert it first"))?;
+    if needs_mipmaps && !copy.has_mipmaps() {
+        copy.generate_mipmaps();
+    }
     Ok((copy, format))
 }
 
 /// The shape and texels of a texture made of these layers or slices, in `format` or else in
-/// the first one's.
+/// the first one's. It has mipmaps if any of them has; a volume's are left to be made.
 pub fn from_images(
     images: &[Gd<Image>],
     kind: TextureKind,
     format: Option<TexelFormat>,
-    keep_mipmaps: bool,
 ) -> Result<(TextureShape, Vec<u8>), Fault> {
-    let keep_mipmaps = keep_mipmaps && images.iter().all(|image| image.has_mipmaps());
+    let has_mipmaps = images.iter().any(|image| image.has_mipmaps());
+    let keeps_levels = has_mipmaps && kind != TextureKind::Volume;
     let layers = images
         .iter()
-        .map(|image| readable(image, keep_mipmaps))
+        .map(|image| readable(image, keeps_levels))
         .collect::<Result<Vec<_>, _>>()?;
-    let Some((first, own_format)) = layers.first() else {
+    let Some((first, own)) = layers.first() else {
         return Err(Fault::new(Code::InvalidData, "there are no images"));
     };
     if let Some(index) = images
@@ -119,6 +70,11 @@ pub fn from_images(
         );
         return Err(Fault::new(Code::InvalidData, message));
     }
+    let storable = TexelFormat::plain(
+        own.channels().next_power_of_two(),
+        own.widths[0],
+        own.numeric,
+    );
     let shape = TextureShape {
         kind,
         size: [
@@ -126,12 +82,13 @@ pub fn from_images(
             first.get_height() as u32,
             layers.len() as u32,
         ],
-        format: format.unwrap_or(*own_format),
-        levels: first.get_mipmap_count() as u32 + 1,
+        format: format.unwrap_or(storable),
+        levels: 1,
     };
-    let mut texels = zeroed(shape.bytes())?;
+    let given = shape.with_mipmaps(keeps_levels);
+    let mut texels = zeroed(given.bytes())?;
     let mut rest = &mut texels[..];
-    for level in 0..shape.levels {
+    for level in 0..given.levels {
         let [width, height, _] = shape.level_size(level).map(|side| side as usize);
         for (image, own) in &layers {
             let (data, start) = (
@@ -147,29 +104,62 @@ pub fn from_images(
             rest = later;
         }
     }
-    Ok((shape, texels))
+    Ok((shape.with_mipmaps(has_mipmaps), texels))
 }
 
-/// An Image for each layer or slice. A format that Image lacks becomes floats.
-pub fn to_images(shape: &TextureShape, texels: &[u8]) -> Result<Array<Gd<Image>>, Fault> {
-    let floats = TexelFormat::plain(shape.format.channels(), 32, Numeric::Float);
-    let format = if image_format(shape.format).is_some() {
-        shape.format
-    } else {
-        floats
+/// An Image for each layer, with its mipmaps, or for each slice of each level of a volume. `format`
+/// must be one that Image has.
+pub fn images_in(
+    format: TexelFormat,
+    shape: &TextureShape,
+    texels: &[u8],
+) -> Result<Array<Gd<Image>>, Fault> {
+    let number = image_format(format).expect("Image has the format");
+    let create = |first: u32, levels: u32, layer: u32| {
+        let [width, height, _] = shape.level_size(first);
+        let flat = TextureShape {
+            kind: TextureKind::Flat,
+            size: [width, height, 1],
+            format,
+            levels,
+        };
+        let mut data = new_packed(flat.bytes())?;
+        for level in 0..levels {
+            let size = flat.level_bytes(level) / format.size() * shape.format.size();
+            let source =
+                &texels[shape.level_offset(first + level) + size * layer as usize..][..size];
+            let target =
+                &mut data.as_mut_slice()[flat.level_offset(level)..][..flat.level_bytes(level)];
+            shape.format.convert_into(source, format, target);
+        }
+        let mut image = Image::new_gd();
+        image.call("set_data", vslice![width, height, levels > 1, number, data]);
+        Ok(image)
     };
-    let [width, height, depth] = shape.size;
-    let mut images = Array::new();
-    for layer in texels.chunks_exact(texels.len() / depth as usize) {
-        let mut data = new_packed(layer.len() / shape.format.size() * format.size())?;
-        shape
-            .format
-            .convert_into(layer, format, data.as_mut_slice());
-        let create =
-            |format| Image::create_from_data(width as i32, height as i32, false, format, &data);
-        images.extend(image_format(format).and_then(create));
+    match shape.kind {
+        TextureKind::Volume => (0..shape.levels)
+            .flat_map(|level| {
+                (0..shape.level_size(level)[2]).map(move |slice| create(level, 1, slice))
+            })
+            .collect(),
+        _ => (0..shape.size[2])
+            .map(|layer| create(0, shape.levels, layer))
+            .collect(),
     }
-    Ok(images)
+}
+
+/// An Image for each layer or slice. A format that not every engine version's Image has becomes floats.
+pub fn to_images(shape: &TextureShape, texels: &[u8]) -> Result<Array<Gd<Image>>, Fault> {
+    let format = match (shape.format.numeric, shape.format.widths[0]) {
+        (Numeric::Unorm, 8) | (Numeric::Float, 16) => shape.format,
+        _ => TexelFormat::plain(
+            shape.format.channels().next_power_of_two(),
+            32,
+            Numeric::Float,
+        ),
+    };
+    let has_mipmaps = shape.levels > 1 && shape.kind != TextureKind::Volume;
+    images_in(format, &shape.with_mipmaps(has_mipmaps), texels)
 }
 
 /// An Image for a 2D texture, else an array of them.

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::gpu::{Allocation, BufferKind, Gpu, checked};
 use super::runtime;
-use super::textures::{self, Texture};
+use super::textures::{self, Corner, Texture};
 
 const COPY_LABEL: &str = "Compute Nodes read";
 
@@ -161,7 +161,8 @@ impl Downloads {
         Ok(())
     }
 
-    /// The engine reads only whole layers, so a big texture is cut into smaller ones.
+    /// The engine reads only whole layers, each with all its levels. So a big texture, or one with
+    /// mipmaps, is cut into smaller ones.
     pub fn start_texture(
         &mut self,
         gpu: &mut Gpu,
@@ -171,10 +172,21 @@ impl Downloads {
         let (shape, layers) = (texture.shape, texture.shape.layers());
         let assembly = Assembly::new(Vec::new(), shape.bytes(), delivery_to(into))?;
         let layer = |index| Part::Layer(texture.rid, index, shape.bytes() / layers as usize);
-        if self.fits(layer(0).cost() * layers as usize) {
+        if shape.levels == 1 && self.fits(layer(0).cost() * layers as usize) {
             return (0..layers)
                 .try_for_each(|index| self.request(gpu, layer(index), assembly.clone()));
         }
+        (0..shape.levels).try_for_each(|level| self.cut_into_strips(gpu, texture, level, &assembly))
+    }
+
+    fn cut_into_strips(
+        &mut self,
+        gpu: &mut Gpu,
+        texture: &Texture,
+        level: u32,
+        assembly: &Arc<Assembly>,
+    ) -> Result<(), Fault> {
+        let shape = texture.shape.level(level);
         let [width, height, depth] = shape.size;
         let rows = (self.budget / 4 / (width as usize * shape.format.size())).max(1) as u32;
         let is_volume = shape.kind == TextureKind::Volume;
@@ -184,13 +196,13 @@ impl Downloads {
                 let size = [width, rows.min(height - y), slices.min(depth - z)];
                 let strip = TextureShape { size, ..shape };
                 let copy = textures::allocate(gpu, &strip, COPY_LABEL)?;
-                let from = if is_volume {
-                    (texture.rid, 0, [0, y, z])
-                } else {
-                    (texture.rid, z, [0, y, 0])
-                };
-                textures::copy(gpu, from, (copy.rid, 0, [0; 3]), size)
-                    .inspect_err(|_| gpu.free(copy))?;
+                textures::copy(
+                    gpu,
+                    texture.corner(level, y, z),
+                    Corner::first_of(copy.rid),
+                    size,
+                )
+                .inspect_err(|_| gpu.free(copy))?;
                 let part = Part::Layer(copy.rid, 0, strip.bytes());
                 self.backlog.push_back(Waiting {
                     part,

@@ -1,12 +1,78 @@
 //! Checks on RIDs that are not ours, which their owner may have freed or mistaken.
 
-use compute_nodes_runtime::{Fault, TextureShape};
-use godot::classes::rendering_device::{DriverResource, TextureUsageBits};
-use godot::classes::{Engine, RenderingDevice};
+use compute_nodes_runtime::{Fault, TextureKind, TextureShape};
+use godot::classes::rendering_device::{DataFormat, DriverResource, TextureUsageBits};
+use godot::classes::{Engine, RdTextureView, RenderingDevice};
 use godot::prelude::*;
 
-use super::textures::Foreign;
+use super::textures::TYPES;
 use super::{frame, main_device};
+use crate::convert::{enum_number, texel_format};
+
+/// Someone else's texture, as the engine describes it.
+pub struct Foreign {
+    pub kind: Option<TextureKind>,
+    pub size: [u32; 3],
+    /// Absent for one that only a newer engine has.
+    pub format: Option<DataFormat>,
+    pub usage: TextureUsageBits,
+    pub levels: u32,
+}
+
+impl Foreign {
+    pub fn of(rd: &mut RenderingDevice, rid: Rid) -> Result<Self, Fault> {
+        let format = rd
+            .texture_is_valid(rid)
+            .then(|| rd.texture_get_format(rid))
+            .flatten();
+        let format = format.ok_or_else(|| {
+            Fault::invalid("the RID is no texture of the main device, or has been freed")
+        })?;
+        let kind = enum_number(&format, "get_texture_type");
+        Ok(Self {
+            kind: TYPES
+                .iter()
+                .find(|pair| pair.1.ord() == kind)
+                .map(|pair| pair.0),
+            size: [
+                format.get_width(),
+                format.get_height(),
+                format.get_depth() * format.get_array_layers(),
+            ],
+            format: DataFormat::try_from_ord(enum_number(&format, "get_format")),
+            usage: format.get_usage_bits(),
+            levels: format.get_mipmaps(),
+        })
+    }
+
+    /// Its shape, if it can stand in for a texture of ours.
+    pub fn shape(&self) -> Result<TextureShape, Fault> {
+        use TextureUsageBits as Usage;
+        let needed = Usage::CAN_UPDATE_BIT
+            | Usage::CAN_COPY_FROM_BIT
+            | Usage::CAN_COPY_TO_BIT
+            | Usage::SAMPLING_BIT;
+        let kind = self
+            .kind
+            .filter(|kind| !matches!(kind, TextureKind::Cube | TextureKind::CubeArray));
+        match (kind, self.format.and_then(texel_format)) {
+            (Some(kind), Some(format))
+                if self.levels == 1 && self.usage.ord() & needed.ord() == needed.ord() =>
+            {
+                Ok(TextureShape {
+                    kind,
+                    size: self.size,
+                    format,
+                    levels: 1,
+                })
+            }
+            _ => Err(Fault::invalid(
+                "a borrowed texture must be 2D, a 2D array or 3D, in a storage format, with no mipmaps and with the \
+                usage bits SAMPLING, CAN_UPDATE, CAN_COPY_FROM and CAN_COPY_TO; bind any other RID to the port itself",
+            )),
+        }
+    }
+}
 
 /// The engine has no quiet way to ask about a buffer, so its errors are muted for the one call.
 pub(super) fn check_buffer(rd: &mut RenderingDevice, rid: Rid) -> Result<(), Fault> {
@@ -30,7 +96,23 @@ pub fn check_loan(buffer: Rid) -> Result<(), Fault> {
 
 /// The shape of a texture that a script wants us to borrow.
 pub fn shape_of(texture: Rid) -> Result<TextureShape, Fault> {
-    ask(move |rd| Foreign::of(rd, texture)?.shape())
+    ask(move |rd| {
+        let shape = Foreign::of(rd, texture)?.shape()?;
+        match !rd.texture_is_shared(texture) || owner_size(rd, texture)? == shape.size {
+            true => Ok(shape),
+            false => Err(Fault::invalid(
+                "the RID is a view of one level or layer, which the engine would read as the first; bind it to the port itself",
+            )),
+        }
+    })
+}
+
+/// The size of the texture that a view looks into. A view of a view takes in all of that.
+fn owner_size(rd: &mut RenderingDevice, view: Rid) -> Result<[u32; 3], Fault> {
+    let whole = rd.texture_create_shared(&RdTextureView::new_gd(), view);
+    let size = Foreign::of(rd, whole)?.size;
+    rd.free_rid(whole);
+    Ok(size)
 }
 
 /// Only for the render thread.

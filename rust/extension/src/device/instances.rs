@@ -15,7 +15,7 @@ use super::{Device, foreign, frame};
 
 /// The size of a surface's draw command, and where the instance count is in it.
 const COMMAND_BYTES: usize = 20;
-const COUNT_OFFSET: usize = 4;
+pub(super) const COUNT_OFFSET: usize = 4;
 
 pub enum InstanceData {
     Storage(StorageId),
@@ -210,7 +210,7 @@ impl Drop for InstanceBuffer {
 }
 
 /// The engine frees a command buffer when the mesh is replaced, and leaks it otherwise.
-fn free_commands(rd: &mut RenderingDevice, commands: Rid) {
+pub(super) fn free_commands(rd: &mut RenderingDevice, commands: Rid) {
     if commands.is_valid() && foreign::check_buffer(rd, commands).is_ok() {
         rd.free_rid(commands);
     }

@@ -5,6 +5,7 @@ mod buffers;
 mod downloads;
 mod foreign;
 pub mod frame;
+mod frame_textures;
 mod gpu;
 mod instances;
 mod kernels;
@@ -14,6 +15,7 @@ mod platform;
 mod programs;
 mod screen;
 mod sets;
+mod surface;
 mod textures;
 mod timestamps;
 mod uniforms;
@@ -23,10 +25,11 @@ use std::ops::Range;
 
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
-    Dispatch, Executable, Executor, Fault, InstanceKey, Lane, Limits, Pattern, Piece, Place,
-    ShouldStop, Stamp, StorageId, StorageSpec, Transfer,
+    Binding, Dispatch, Executable, Executor, Fault, InstanceKey, Lane, Limits, Pattern, Piece,
+    Place, ShouldStop, Stamp, StorageId, StorageSpec, Transfer,
 };
 pub use foreign::{can_store_to, check_loan, shape_of};
+pub use frame_textures::{Temporary, view_texture};
 use godot::classes::rendering_device::Limit;
 use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;
@@ -34,6 +37,7 @@ pub use gpu::{gpu_bytes, live_rids};
 pub use instances::*;
 pub use platform::*;
 pub use screen::*;
+pub use surface::IndirectSurface;
 
 /// The recording that the main device and the local one share.
 struct Device {
@@ -73,7 +77,7 @@ impl Device {
             return Ok(());
         }
         match self.textures.all.get(&storage) {
-            Some(texture) => textures::Foreign::of(&mut self.gpu.rd, texture.rid).map(drop),
+            Some(texture) => foreign::Foreign::of(&mut self.gpu.rd, texture.rid).map(drop),
             None => foreign::check_buffer(&mut self.gpu.rd, self.buffers[storage].rid),
         }
     }
@@ -208,7 +212,13 @@ impl Executor for Device {
             &mut self.textures,
             dispatch,
             piece,
-        )
+        )?;
+        match dispatch.bindings.last() {
+            Some(Binding::Level(storage, level)) => {
+                self.textures.all[storage].take_level(&mut self.gpu, *level)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn can_split(&self, dispatch: &Dispatch) -> bool {

@@ -11,6 +11,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::frame;
+use crate::convert::enum_number;
 use crate::shared::SharedValue;
 
 /// Its contents change only on the render thread, in the order of the calls.
@@ -28,17 +29,28 @@ enum Showing {
     Closed,
 }
 
-fn create(kind: TextureKind, images: &Array<Gd<Image>>) -> Rid {
-    let (mut server, first) = (RenderingServer::singleton(), images.at(0));
-    match kind {
-        TextureKind::Flat => server.texture_2d_create(&first),
+/// A volume's images are the slices of each of its levels.
+fn create_texture(shape: &TextureShape, images: &Array<Gd<Image>>) -> Rid {
+    let mut server = RenderingServer::singleton();
+    match shape.kind {
+        TextureKind::Flat => server.texture_2d_create(&images.at(0)),
         TextureKind::Volume => {
-            let (width, height, depth) =
-                (first.get_width(), first.get_height(), images.len() as i32);
-            server.texture_3d_create(first.get_format(), width, height, depth, false, images)
+            let (format, [width, height, depth]) =
+                (enum_number(&images.at(0), "get_format"), shape.size);
+            server
+                .call(
+                    "texture_3d_create",
+                    vslice![format, width, height, depth, shape.levels > 1, *images],
+                )
+                .to()
         }
         _ => server.texture_2d_layered_create(images, TextureLayeredType::LAYERED_2D_ARRAY),
     }
+}
+
+fn create_blank(kind: TextureKind) -> Rid {
+    let (shape, images) = blank(kind);
+    create_texture(&shape, &images)
 }
 
 /// One transparent texel.
@@ -60,7 +72,7 @@ pub fn blank(kind: TextureKind) -> (TextureShape, Array<Gd<Image>>) {
 impl Screen {
     /// Takes over `rid`, or makes a blank texture that the caller frees after [`Self::close`].
     pub fn new(kind: TextureKind, rid: Option<Rid>) -> Arc<Self> {
-        let rid = rid.unwrap_or_else(|| create(kind, &blank(kind).1));
+        let rid = rid.unwrap_or_else(|| create_blank(kind));
         Arc::new(Self {
             rid,
             kind,
@@ -85,15 +97,15 @@ impl Screen {
         }
     }
 
-    pub fn show_images(self: &Arc<Self>, images: Array<Gd<Image>>) {
+    pub fn show_images(self: &Arc<Self>, (shape, images): (TextureShape, Array<Gd<Image>>)) {
         let (screen, images) = (self.clone(), SharedValue::new(images.to_variant()));
         frame::on_render_thread(
-            move || screen.replace(Showing::Images, || create(screen.kind, &images.to())),
+            move || screen.replace(Showing::Images, || create_texture(&shape, &images.to())),
             false,
         );
     }
 
-    /// Shows a storage of the main device with no copy.
+    /// Shows what a storage of the main device holds now.
     pub fn show_storage(self: &Arc<Self>, storage: StorageId) {
         let screen = self.clone();
         frame::with_device(move |device| {
@@ -102,16 +114,19 @@ impl Screen {
             };
             texture.screens.retain(|other| !Arc::ptr_eq(other, &screen));
             texture.screens.push(screen.clone());
-            screen.replace(Showing::Storage(storage), || {
-                RenderingServer::singleton().texture_rd_create(texture.rid)
-            });
+            // Nobody waits for this, and the engine has logged what it refuses.
+            if let Ok(shown) = texture.for_display(&mut device.gpu) {
+                screen.replace(Showing::Storage(storage), || {
+                    RenderingServer::singleton().texture_rd_create(shown)
+                });
+            }
         });
     }
 
     /// The engine logs errors on every frame that draws a texture whose data was freed.
     pub(super) fn forget(&self, storage: StorageId) {
         if *self.showing.lock() == Showing::Storage(storage) {
-            self.replace(Showing::Images, || create(self.kind, &blank(self.kind).1));
+            self.replace(Showing::Images, || create_blank(self.kind));
         }
     }
 }

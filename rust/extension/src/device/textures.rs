@@ -1,6 +1,7 @@
 //! A device's copies of textures, and its samplers.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::TexelFormat;
@@ -8,16 +9,16 @@ use compute_nodes_runtime::{
     Code, Fault, Pattern, Repeat, Sampler, StorageId, StorageSpec, TextureKind, TextureShape,
 };
 use godot::classes::rendering_device::{
-    SamplerFilter, SamplerRepeatMode, TextureType, TextureUsageBits,
+    DataFormat, SamplerFilter, SamplerRepeatMode, TextureType, TextureUsageBits,
 };
 use godot::classes::{RdSamplerState, RdTextureFormat, RdTextureView, RenderingDevice};
 use godot::prelude::*;
 
 use super::Screen;
 use super::gpu::{Allocation, Gpu, checked};
-use crate::convert::{data_format, new_packed, texel_format};
+use crate::convert::{data_format, new_packed};
 
-const TYPES: [(TextureKind, TextureType); 5] = [
+pub const TYPES: [(TextureKind, TextureType); 5] = [
     (TextureKind::Flat, TextureType::TYPE_2D),
     (TextureKind::Array, TextureType::TYPE_2D_ARRAY),
     (TextureKind::Volume, TextureType::TYPE_3D),
@@ -32,6 +33,10 @@ pub struct Texture {
     pub owned: Option<Allocation>,
     /// The engine textures that have shown it.
     pub screens: Vec<Arc<Screen>>,
+    /// By level.
+    stand_ins: HashMap<u32, Allocation>,
+    /// What shows it in its place.
+    twin: Option<Allocation>,
 }
 
 #[derive(Default)]
@@ -69,6 +74,12 @@ pub fn allocate(gpu: &mut Gpu, shape: &TextureShape, label: &str) -> Result<Allo
             format!("the device has no {} textures", shape.format),
         ));
     }
+    let mut format = describe(shape);
+    format.set_usage_bits(usage(&gpu.rd, shape.format));
+    create(gpu, &format, shape, label)
+}
+
+fn describe(shape: &TextureShape) -> Gd<RdTextureFormat> {
     let mut format = RdTextureFormat::new_gd();
     format.set_texture_type(TYPES[shape.kind as usize].1);
     format.set_format(data_format(shape.format));
@@ -77,8 +88,16 @@ pub fn allocate(gpu: &mut Gpu, shape: &TextureShape, label: &str) -> Result<Allo
     format.set_depth(shape.size[2] / shape.layers());
     format.set_array_layers(shape.layers());
     format.set_mipmaps(shape.levels);
-    format.set_usage_bits(usage(&gpu.rd, shape.format));
-    let rid = gpu.rd.texture_create(&format, &RdTextureView::new_gd());
+    format
+}
+
+fn create(
+    gpu: &mut Gpu,
+    format: &Gd<RdTextureFormat>,
+    shape: &TextureShape,
+    label: &str,
+) -> Result<Allocation, Fault> {
+    let rid = gpu.rd.texture_create(format, &RdTextureView::new_gd());
     if !rid.is_valid() {
         return Err(Fault::new(
             Code::OutOfMemory,
@@ -91,69 +110,6 @@ pub fn allocate(gpu: &mut Gpu, shape: &TextureShape, label: &str) -> Result<Allo
         rid: Gpu::count(rid, size),
         size,
     })
-}
-
-/// Someone else's texture, as the engine describes it.
-pub struct Foreign {
-    pub kind: Option<TextureKind>,
-    pub size: [u32; 3],
-    pub format: godot::classes::rendering_device::DataFormat,
-    pub usage: TextureUsageBits,
-    pub levels: u32,
-}
-
-impl Foreign {
-    pub fn of(rd: &mut RenderingDevice, rid: Rid) -> Result<Self, Fault> {
-        let format = rd
-            .texture_is_valid(rid)
-            .then(|| rd.texture_get_format(rid))
-            .flatten();
-        let format = format.ok_or_else(|| {
-            Fault::invalid("the RID is no texture of the main device, or has been freed")
-        })?;
-        Ok(Self {
-            kind: TYPES
-                .iter()
-                .find(|pair| pair.1 == format.get_texture_type())
-                .map(|pair| pair.0),
-            size: [
-                format.get_width(),
-                format.get_height(),
-                format.get_depth() * format.get_array_layers(),
-            ],
-            format: format.get_format(),
-            usage: format.get_usage_bits(),
-            levels: format.get_mipmaps(),
-        })
-    }
-
-    /// Its shape, if it can stand in for a texture of ours.
-    pub fn shape(&self) -> Result<TextureShape, Fault> {
-        use TextureUsageBits as Usage;
-        let needed = Usage::CAN_UPDATE_BIT
-            | Usage::CAN_COPY_FROM_BIT
-            | Usage::CAN_COPY_TO_BIT
-            | Usage::SAMPLING_BIT;
-        let kind = self
-            .kind
-            .filter(|kind| !matches!(kind, TextureKind::Cube | TextureKind::CubeArray));
-        match (kind, texel_format(self.format)) {
-            (Some(kind), Some(format))
-                if self.levels == 1 && self.usage.ord() & needed.ord() == needed.ord() =>
-            {
-                Ok(TextureShape {
-                    kind,
-                    size: self.size,
-                    format,
-                    levels: 1,
-                })
-            }
-            _ => Err(Fault::invalid(
-                "a borrowed texture must be 2D, a 2D array or 3D, in a storage format, with no mipmaps and with the \
-                usage bits SAMPLING, CAN_UPDATE, CAN_COPY_FROM and CAN_COPY_TO; bind any other RID to the port itself",
-            )),
-        }
-    }
 }
 
 impl Textures {
@@ -172,6 +128,8 @@ impl Textures {
                 shape,
                 owned,
                 screens: Vec::new(),
+                stand_ins: HashMap::new(),
+                twin: None,
             },
         );
         Ok(())
@@ -183,7 +141,12 @@ impl Textures {
                 .screens
                 .iter()
                 .for_each(|screen| screen.forget(storage));
-            texture.owned.into_iter().for_each(|owned| gpu.free(owned));
+            texture
+                .owned
+                .into_iter()
+                .chain(texture.twin)
+                .chain(texture.stand_ins.into_values())
+                .for_each(|owned| gpu.free(owned));
         }
     }
 
@@ -222,6 +185,59 @@ impl Textures {
 }
 
 impl Texture {
+    /// What a dispatch stores a level to. A view of the level would need no copy, but the engine
+    /// makes invalid barriers for views.
+    pub fn stand_in_for(&mut self, gpu: &mut Gpu, level: u32) -> Result<Rid, Fault> {
+        if self.shape.levels == 1 {
+            return Ok(self.rid);
+        }
+        Ok(match self.stand_ins.entry(level) {
+            Entry::Occupied(known) => known.get().rid,
+            Entry::Vacant(new) => {
+                new.insert(allocate(
+                    gpu,
+                    &self.shape.level(level),
+                    "Compute Nodes mipmap",
+                )?)
+                .rid
+            }
+        })
+    }
+
+    /// Copies in what has been stored to a level's stand-in.
+    pub fn take_level(&self, gpu: &mut Gpu, level: u32) -> Result<(), Fault> {
+        self.stand_ins.get(&level).map_or(Ok(()), |stand_in| {
+            self.copy_level(gpu, level, (stand_in.rid, 0), self.rid)
+        })
+    }
+
+    /// What the renderer is to show. It decodes an RGBA8 texture's colours only if the format says sRGB,
+    /// which a storage image's cannot. So such a texture is copied to a twin.
+    pub fn for_display(&mut self, gpu: &mut Gpu) -> Result<Rid, Fault> {
+        if self.shape.format != TexelFormat::RGBA8 {
+            return Ok(self.rid);
+        }
+        let twin = match self.twin {
+            Some(twin) => twin,
+            None => {
+                let mut format = describe(&self.shape);
+                format.set_format(DataFormat::R8G8B8A8_SRGB);
+                format.add_shareable_format(DataFormat::R8G8B8A8_UNORM);
+                format.add_shareable_format(DataFormat::R8G8B8A8_SRGB);
+                format.set_usage_bits(
+                    TextureUsageBits::SAMPLING_BIT
+                        | TextureUsageBits::CAN_COPY_FROM_BIT
+                        | TextureUsageBits::CAN_COPY_TO_BIT,
+                );
+                *self
+                    .twin
+                    .insert(create(gpu, &format, &self.shape, "Compute Nodes display")?)
+            }
+        };
+        self.copy_levels(gpu, twin.rid, self.shape.levels)
+            .map(|()| twin.rid)
+    }
+
     pub fn clear(&self, gpu: &mut Gpu, pattern: Pattern) -> Result<(), Fault> {
         let TextureShape { format, levels, .. } = self.shape;
         // The engine clears with floats, which each driver gives an integer format differently.
@@ -242,7 +258,7 @@ impl Texture {
         checked(cleared, "to clear a texture")
     }
 
-    /// Uploads all of the texture, or whole rows of one that has no mipmaps.
+    /// Uploads all of the texture, or whole rows of one level.
     pub fn upload(&self, gpu: &mut Gpu, offset: usize, texels: &[u8]) -> Result<(), Fault> {
         if texels.len() < self.shape.bytes() {
             return self.upload_rows(gpu, offset, texels);
@@ -266,7 +282,14 @@ impl Texture {
 
     /// The engine uploads only whole layers, so rows go through a texture of their own size.
     fn upload_rows(&self, gpu: &mut Gpu, offset: usize, mut texels: &[u8]) -> Result<(), Fault> {
-        let (row_bytes, [width, height, _]) = (self.shape.row_bytes(), self.shape.size);
+        let level = (1..self.shape.levels)
+            .filter(|level| self.shape.level_offset(*level) <= offset)
+            .count() as u32;
+        let (shape, offset) = (
+            self.shape.level(level),
+            offset - self.shape.level_offset(level),
+        );
+        let (row_bytes, [width, height, _]) = (shape.row_bytes(), shape.size);
         let is_volume = self.shape.kind == TextureKind::Volume;
         let mut row = (offset / row_bytes) as u32;
         while !texels.is_empty() {
@@ -288,20 +311,16 @@ impl Texture {
             let strip = TextureShape {
                 kind,
                 size: [width, rows.min(height - y), slices],
-                ..self.shape
+                ..shape
             };
             let (piece, rest) = texels.split_at(strip.bytes());
-            let to = if is_volume {
-                (self.rid, 0, [0, y, z])
-            } else {
-                (self.rid, z, [0, y, 0])
-            };
+            let to = self.corner(level, y, z);
             let staged = allocate(gpu, &strip, "Compute Nodes upload")?;
             let copied = checked(
                 gpu.rd.texture_update(staged.rid, 0, &piece.into()),
                 "an upload",
             )
-            .and_then(|()| copy(gpu, (staged.rid, 0, [0; 3]), to, strip.size));
+            .and_then(|()| copy(gpu, Corner::first_of(staged.rid), to, strip.size));
             gpu.free(staged);
             copied?;
             (row, texels) = (row + strip.size[1] * slices, rest);
@@ -309,40 +328,83 @@ impl Texture {
         Ok(())
     }
 
+    /// The start of a row, in a layer or a slice.
+    pub fn corner(&self, level: u32, y: u32, z: u32) -> Corner {
+        let (layer, z) = if self.shape.kind == TextureKind::Volume {
+            (0, z)
+        } else {
+            (z, 0)
+        };
+        Corner {
+            texture: self.rid,
+            level,
+            layer,
+            texel: [0, y, z],
+        }
+    }
+
     pub fn copy_to(&self, gpu: &mut Gpu, other: &Self) -> Result<(), Fault> {
-        let [width, height, depth] = self.shape.size;
-        let size = [width, height, depth / self.shape.layers()];
-        (0..self.shape.layers()).try_for_each(|layer| {
-            copy(
-                gpu,
-                (self.rid, layer, [0; 3]),
-                (other.rid, layer, [0; 3]),
-                size,
-            )
+        self.copy_levels(gpu, other.rid, self.shape.levels.min(other.shape.levels))
+    }
+
+    fn copy_levels(&self, gpu: &mut Gpu, to: Rid, levels: u32) -> Result<(), Fault> {
+        (0..levels).try_for_each(|level| self.copy_level(gpu, level, (self.rid, level), to))
+    }
+
+    /// Fills a level of `to`, which has this texture's size, from a level of another texture.
+    fn copy_level(
+        &self,
+        gpu: &mut Gpu,
+        level: u32,
+        from: (Rid, u32),
+        to: Rid,
+    ) -> Result<(), Fault> {
+        let (layers, [width, height, depth]) = (self.shape.layers(), self.shape.level_size(level));
+        (0..layers).try_for_each(|layer| {
+            let [from, to] = [from, (to, level)].map(|(texture, level)| Corner {
+                texture,
+                level,
+                layer,
+                texel: [0; 3],
+            });
+            copy(gpu, from, to, [width, height, depth / layers])
         })
     }
 }
 
-/// Copies a box, between two textures that are each given with a layer and a corner.
-pub fn copy(
-    gpu: &mut Gpu,
-    from: (Rid, u32, [u32; 3]),
-    to: (Rid, u32, [u32; 3]),
-    size: [u32; 3],
-) -> Result<(), Fault> {
-    let vector = |sides: [u32; 3]| Vector3::from_array(sides.map(|side| side as f32));
-    checked(
-        gpu.rd.texture_copy(
-            from.0,
-            to.0,
-            vector(from.2),
-            vector(to.2),
-            vector(size),
-            0,
-            0,
-            from.1,
-            to.1,
-        ),
-        "a copy",
-    )
+/// Where a box of texels starts.
+#[derive(Clone, Copy)]
+pub struct Corner {
+    texture: Rid,
+    level: u32,
+    layer: u32,
+    texel: [u32; 3],
+}
+
+impl Corner {
+    pub fn first_of(texture: Rid) -> Self {
+        Self {
+            texture,
+            level: 0,
+            layer: 0,
+            texel: [0; 3],
+        }
+    }
+}
+
+pub fn copy(gpu: &mut Gpu, from: Corner, to: Corner, size: [u32; 3]) -> Result<(), Fault> {
+    let [start, target, size] = [from.texel, to.texel, size]
+        .map(|sides| Vector3::from_array(sides.map(|side| side as f32)));
+    let error = gpu.rd.texture_copy(
+        from.texture,
+        to.texture,
+        start,
+        target,
+        size,
+        from.level,
+        to.level,
+        from.layer,
+        to.layer,
+    );
+    checked(error, "a copy")
 }

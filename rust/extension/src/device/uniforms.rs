@@ -10,10 +10,11 @@ use godot::prelude::*;
 use smallvec::SmallVec;
 
 use super::buffers::Buffers;
+use super::foreign::Foreign;
 use super::gpu::{Gpu, uniform};
 use super::programs::Pipeline;
 use super::sets::Sets;
-use super::textures::{Foreign, Textures};
+use super::textures::Textures;
 
 /// Everything that a binding can name.
 pub struct Sources<'a> {
@@ -70,6 +71,14 @@ pub fn create_sets(
                     let texture = &sources.textures.all[&storage];
                     (texture.rid, texture.owned.is_some())
                 }
+                Binding::Level(storage, level) => {
+                    let texture = sources
+                        .textures
+                        .all
+                        .get_mut(&storage)
+                        .expect("it has been created");
+                    (texture.stand_in_for(gpu, level)?, true)
+                }
                 Binding::Sampler(sampler) => (sources.textures.sampler(gpu, sampler), true),
                 Binding::Native(native)
                 | Binding::NativeTexture(native, _)
@@ -124,12 +133,15 @@ fn check_texture(
             "it takes a {wanted} texture, but the RID is of another type"
         )));
     }
-    let is_integer =
-        texture.format.as_str().contains("INT") && !texture.format.as_str().starts_with('D');
+    // The formats that newer engines have added are all compressed ones, of floats.
+    let name = texture
+        .format
+        .map_or("a compressed format", |format| format.as_str());
+    let is_integer = name.contains("INT") && !name.starts_with('D');
     if image.is_some_and(|image| image.sampled.is_float() == is_integer) {
         return Err(Fault::invalid(format!(
             "its values are not of the kind that {} holds",
-            texture.format.as_str()
+            name
         )));
     }
     let (bit, name) = match info.port.kind {
@@ -142,9 +154,10 @@ fn check_texture(
         )));
     }
     let can_filter = !is_integer
-        && gpu
-            .rd
-            .sampler_is_format_supported_for_filter(texture.format, SamplerFilter::LINEAR);
+        && (texture.format).is_none_or(|format| {
+            gpu.rd
+                .sampler_is_format_supported_for_filter(format, SamplerFilter::LINEAR)
+        });
     Ok(Sampler {
         linear: sampler.linear && can_filter,
         ..sampler

@@ -10,13 +10,13 @@ use compute_nodes_runtime::{
 use godot::classes::canvas_item::TextureFilter;
 use godot::classes::texture_rect::{ExpandMode, StretchMode};
 use godot::classes::{
-    Button, Control, EditorInterface, Image, ImageTexture, Label, SpinBox, TextureRect,
-    VBoxContainer,
+    Button, Control, EditorFileDialog, EditorInterface, Image, ImageTexture, Label, SpinBox,
+    TextureRect, VBoxContainer,
 };
 use godot::prelude::*;
 
 use super::inspector::View;
-use super::widgets::{button, child, chooser, paragraph, say, scaled};
+use super::widgets::{button, child, chooser, on, paragraph, say, scaled};
 use crate::classes::wire_parent_of;
 use crate::convert::to_images;
 use crate::device::runtime;
@@ -53,13 +53,14 @@ impl TextureView {
             show_on: button(&root, "Show on Node...", "Sprite2D", move || {
                 choose_sprite(node)
             }),
-            root: root.upcast(),
+            root: root.clone().upcast(),
             version: None,
             next_read: Instant::now(),
             loading: None,
             images: Vec::new(),
             shown_layer: None,
         };
+        add_bake_button(&root, node);
         view.picture
             .set_custom_minimum_size(Vector2::new(0.0, scaled(160.0)));
         view.picture.set_expand_mode(ExpandMode::IGNORE_SIZE);
@@ -127,6 +128,40 @@ impl View for TextureView {
             say(&mut self.summary, &format!("Cannot read it: {fault}"));
         }
     }
+}
+
+fn add_bake_button(root: &Gd<VBoxContainer>, texture: NodeId) {
+    let mut dialog: Gd<EditorFileDialog> = child(root, "BakeDialog");
+    // From Godot 4.6 on these belong to a base class, so they are called by name.
+    let filters = PackedStringArray::from(
+        [
+            "*.png; PNG",
+            "*.exr; OpenEXR",
+            "*.res, *.tres; Texture resource",
+        ]
+        .map(GString::from),
+    );
+    dialog.set("filters", &filters.to_variant());
+    on(&dialog, "file_selected", move |arguments| {
+        _ = bake(texture, arguments[0])
+    });
+    let dialog = id_of(&dialog);
+    button(root, "Bake...", "Bake", move || {
+        registry::node(dialog).map(|mut dialog| dialog.call("popup_file_dialog", &[]));
+    });
+}
+
+fn bake(texture: NodeId, path: &Variant) -> Option<()> {
+    let job: Gd<Object> = registry::node(texture)?
+        .call("save", std::slice::from_ref(path))
+        .try_to()
+        .ok()?;
+    on(&job, "completed", |_| {
+        if let Some(mut files) = EditorInterface::singleton().get_resource_filesystem() {
+            files.scan();
+        }
+    });
+    Some(())
 }
 
 fn choose_sprite(texture: NodeId) {

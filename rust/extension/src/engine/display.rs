@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource, Scene};
-use compute_nodes_runtime::{Code, Fault, Handle, Part, TextureKind, TextureShape};
+use compute_nodes_runtime::data::{Numeric, TexelFormat};
+use compute_nodes_runtime::{Code, Fault, Handle, Lane, Part, TextureKind, TextureShape};
 use godot::classes::{ImageTexture, RenderingServer, Texture};
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use super::follower::{Contents, Follower};
 use super::views::View;
 use super::{Presenter, Tree, add_presenter};
-use crate::convert::{image_format, to_images};
+use crate::convert::{image_format, images_in};
 use crate::device::{blank, runtime};
 use crate::log::report;
 use crate::registry::{self, Registration, id_of};
@@ -24,6 +25,8 @@ pub struct Display {
     node: NodeId,
     resource: Arc<Handle>,
     follower: Mutex<Follower<TextureShape>>,
+    /// The engine shows a device's r8 and rg8 as grey, so those are shown through a copy of floats.
+    widened: Mutex<Option<(Handle, Follower<()>)>>,
     /// The view has another size or format than it last announced.
     is_reshaped: AtomicBool,
     /// A kernel that is given the view gets the resource itself.
@@ -71,6 +74,7 @@ impl Display {
             node,
             resource: resource.clone(),
             follower: Mutex::new(Follower::new()),
+            widened: Mutex::default(),
             is_reshaped: AtomicBool::new(false),
         });
         add_presenter(Arc::downgrade(&display) as _);
@@ -102,18 +106,75 @@ impl Display {
         leads.then_some((texture, view))
     }
 
+    /// Gives what to show in place of new contents, or of none.
+    fn widen(
+        &self,
+        contents: Option<Contents<TextureShape>>,
+    ) -> Result<Option<Contents<TextureShape>>, Fault> {
+        let (mut widened, id) = (self.widened.lock(), self.resource.id());
+        match contents {
+            Some(Contents::OnMainDevice(_, shape))
+                if shape.format.widths[0] == 8
+                    && shape.format.channels() < 4
+                    && shape.format.numeric == Numeric::Unorm =>
+            {
+                let mut state = runtime().lock();
+                let (copy, _) = widened
+                    .get_or_insert_with(|| (state.new_texture("view", [1; 2]), Follower::new()));
+                let halves = TexelFormat::plain(shape.format.channels(), 16, Numeric::Float);
+                let can_store = runtime().limits(Lane::Frame)?.storage_formats & halves.bit() != 0;
+                state.convert_texture(
+                    id,
+                    copy.id(),
+                    if can_store {
+                        halves
+                    } else {
+                        TexelFormat::RGBA16F
+                    },
+                )?;
+            }
+            Some(contents) => {
+                *widened = None;
+                return Ok(Some(contents));
+            }
+            None => {}
+        }
+        let Some((copy, follower)) = &mut *widened else {
+            return Ok(None);
+        };
+        Ok(
+            match follower.poll(copy.id(), Part::BYTES, |_| (), |()| true)? {
+                Some(Contents::OnMainDevice(storage, ())) => Some(Contents::OnMainDevice(
+                    storage,
+                    runtime().lock().texture_shape(id),
+                )),
+                _ => None,
+            },
+        )
+    }
+
     pub fn update(&self) -> Result<(), Fault> {
         let (id, original) = (self.resource.id(), self.led_original());
         // The engine takes no array of one layer from a device.
         let can_share =
             |shape: &TextureShape| shape.kind != TextureKind::Array || shape.size[2] > 1;
+        let mut state = runtime().lock();
+        // What is shown is a copy for these formats, and a script may have written through the RID.
+        let is_unwatched = state.is_shared(id) && state.texture_shape(id).format.widths[0] == 8;
+        if state.on_main_device(id).is_some() {
+            state.refresh_mipmaps(id, 0, Lane::Frame);
+        }
+        drop(state);
+        if is_unwatched {
+            self.follower.lock().forget();
+        }
         let contents = self.follower.lock().poll(
             id,
             Part::BYTES,
             |state| state.texture_shape(id),
             can_share,
         )?;
-        let Some(contents) = contents else {
+        let Some(contents) = self.widen(contents)? else {
             return Ok(());
         };
         // A fault is the same for both, and reported once.
@@ -138,9 +199,9 @@ fn show(
     let is_new = std::mem::replace(&mut *view.shape.lock(), *shape) != *shape;
     match (check_displayable(shape), contents) {
         (Ok(()), Contents::OnMainDevice(storage, _)) => view.screen.show_storage(*storage),
-        (Ok(()), Contents::OnHost(texels, _)) => {
-            view.screen.show_images(to_images(shape, &texels.bytes)?)
-        }
+        (Ok(()), Contents::OnHost(texels, _)) => view
+            .screen
+            .show_images((*shape, images_in(shape.format, shape, &texels.bytes)?)),
         (Err(fault), _) if is_new => return Err(fault),
         _ => {}
     }
@@ -178,7 +239,7 @@ impl Drop for Display {
             .chain(self.led_original().map(|(_, view)| view))
         {
             let kind = view.shape.lock().kind;
-            view.screen.show_images(blank(kind).1);
+            view.screen.show_images(blank(kind));
         }
     }
 }

@@ -28,6 +28,11 @@ impl<T> Follower<T> {
         }
     }
 
+    /// Has the next poll give the contents even if they are not new.
+    pub fn forget(&mut self) {
+        self.seen = None;
+    }
+
     /// The contents if they are new, with what `describe` said of them when they were taken.
     /// `part` is what is read if they are not on the main device.
     pub fn poll(
@@ -50,6 +55,8 @@ impl<T> Follower<T> {
             if self.reading.is_none() {
                 self.seen = version;
                 let (job, reading) = state.submit_read(id, part)?;
+                // The read may have had mipmaps remade, which counts as a write.
+                self.seen = Some((state.write_count(id), state.newest(id)));
                 self.reading = Some((job, reading, description));
             }
         }

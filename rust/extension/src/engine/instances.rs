@@ -13,12 +13,9 @@ use parking_lot::Mutex;
 
 use super::follower::{Contents, Follower};
 use super::indirect::MeshSurvey;
-use super::{Presenter, add_presenter};
+use super::{EVERYWHERE, Presenter, add_presenter};
 use crate::device::{Drawn, IndirectMesh, InstanceBuffer, InstanceData, runtime};
 use crate::log::report;
-
-/// Half the side of the box that stands in for a missing `custom_aabb`.
-const UNCULLED: f32 = 1e6;
 
 /// Each lives as long as its MultiMesh.
 static KNOWN: Mutex<BTreeMap<InstanceId, Arc<Instances>>> = Mutex::new(BTreeMap::new());
@@ -157,9 +154,8 @@ impl Instances {
     /// The engine cannot know where the GPU puts instances, and would cull them at the origin.
     /// Setting this also asks for a redraw in low-processor mode.
     fn set_bounds(&self, multimesh: &MultiMesh) {
-        let everywhere = Aabb::new(Vector3::splat(-UNCULLED), Vector3::splat(2.0 * UNCULLED));
         let bounds = Some(multimesh.get_custom_aabb()).filter(|own| *own != Aabb::default());
-        let bounds = bounds.unwrap_or(everywhere);
+        let bounds = bounds.unwrap_or(EVERYWHERE);
         RenderingServer::singleton().multimesh_set_custom_aabb(multimesh.get_rid(), bounds);
         *self.bounds.lock() = Some(bounds);
     }

@@ -1,10 +1,13 @@
 //! The engine's own objects: the tree as planning sees it, and textures and MultiMeshes as inputs
 //! and as ways onto the screen.
 
+mod bake;
 mod display;
+mod duplicates;
 mod follower;
 mod indirect;
 mod instances;
+mod mesh;
 mod multimesh;
 mod noise_texture;
 mod target;
@@ -16,8 +19,12 @@ mod walls;
 use std::sync::Weak;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub use bake::Bake;
 pub use display::*;
+pub use duplicates::Duplicate;
+use godot::builtin::{Aabb, Vector3};
 pub use instances::forget_multimeshes;
+pub use mesh::{MeshOutput, MeshTargets, SurfaceData};
 use parking_lot::Mutex;
 pub use target::*;
 pub use tree::*;
@@ -28,6 +35,9 @@ pub use walls::Walls;
 pub trait Presenter: Send + Sync {
     fn present(&self);
 }
+
+/// The bounds of what only the GPU knows the place of.
+const EVERYWHERE: Aabb = Aabb::new(Vector3::splat(-1e6), Vector3::splat(2e6));
 
 static PRESENTERS: Mutex<Vec<Weak<dyn Presenter>>> = Mutex::new(Vec::new());
 static TICKS: AtomicU64 = AtomicU64::new(0);

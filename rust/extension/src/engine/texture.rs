@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use super::noise_texture::ungenerated_noise;
 use super::ticks;
-use crate::convert::from_images;
+use crate::convert::{enum_name, enum_number, from_images};
 use crate::device::runtime;
 use crate::registry::id_of;
 use crate::shared::SharedResource;
@@ -108,10 +108,17 @@ impl EngineTexture {
                 [volume.get_width(), volume.get_height(), volume.get_depth()],
             )
         } else if let Ok(layered) = texture.try_cast::<TextureLayered>() {
-            let kind = match layered.get_layered_type() {
-                LayeredType::CUBEMAP => TextureKind::Cube,
-                LayeredType::CUBEMAP_ARRAY => TextureKind::CubeArray,
-                _ => TextureKind::Array,
+            let kind = enum_number(&layered, "get_layered_type");
+            let kind = match LayeredType::try_from_ord(kind) {
+                Some(LayeredType::CUBEMAP) => TextureKind::Cube,
+                Some(LayeredType::CUBEMAP_ARRAY) => TextureKind::CubeArray,
+                Some(LayeredType::TYPE_2D_ARRAY) => TextureKind::Array,
+                _ => {
+                    let name = enum_name("TextureLayered", "LayeredType", kind);
+                    return Err(Fault::invalid(format!(
+                        "the texture is {name}, which this add-on does not know"
+                    )));
+                }
             };
             (
                 kind,
@@ -210,11 +217,12 @@ impl EngineTexture {
         if is_volatile {
             sources.probe(|| false);
         }
-        let keeps_mipmaps =
-            !matches!(port.port.kind, PortKind::StorageImage(_)) && kind != TextureKind::Volume;
         let write = move || {
-            let (shape, texels) =
-                from_images(&self.images(size[2] as usize)?, kind, format, keeps_mipmaps)?;
+            let (mut shape, texels) = from_images(&self.images(size[2] as usize)?, kind, format)?;
+            if let Ok(volume) = self.texture.to::<Texture>().try_cast::<Texture3D>() {
+                shape = shape.with_mipmaps(volume.has_mipmaps());
+            }
+            runtime().lock().set_mipmaps(copy.id(), shape.levels > 1)?;
             runtime().lock().write_texture(copy.id(), shape, texels)?;
             self.copies.lock().insert(format, (copy.clone(), true));
             Ok(())

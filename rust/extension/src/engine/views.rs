@@ -96,7 +96,12 @@ impl View {
     }
 
     fn format(&self) -> Format {
-        image_format(self.shape.lock().format).unwrap_or(Format::RGBA8)
+        // The bindings cannot name the 16-bit formats.
+        image_format(self.shape.lock().format).map_or(Format::RGBA8, |format| {
+            Format::try_from_ord(format)
+                .filter(|known| *known != Format::MAX)
+                .unwrap_or(Format::RGBAF)
+        })
     }
 
     fn free(&self) {
@@ -215,7 +220,7 @@ impl ITexture3D for ComputeView3D {
     }
 
     fn has_mipmaps(&self) -> bool {
-        false
+        self.view.shape.lock().levels > 1
     }
 
     fn get_data(&self) -> Array<Gd<Image>> {
@@ -278,7 +283,7 @@ impl ITextureLayered for ComputeView2DArray {
     }
 
     fn has_mipmaps(&self) -> bool {
-        false
+        self.view.shape.lock().levels > 1
     }
 
     fn get_width(&self) -> i32 {

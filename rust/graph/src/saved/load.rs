@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Layout, Region, TexelFormat, copy_rows};
 use compute_nodes_runtime::{
-    Bytes, Code, Fault, Fit, Preview, ResourceId, Shape, Shapes, TextureShape, copied, quoted,
-    zeroed,
+    Bytes, Code, Fault, Fit, Preview, ResourceId, Shape, Shapes, TextureShape, quoted, zeroed,
 };
 use compute_nodes_shader::{Scalar, Type};
 
@@ -33,6 +32,7 @@ struct Contents {
     ages: Vec<Bytes>,
     /// Absent if it was saved with no counter, so that all of it is alive.
     live: Option<usize>,
+    lacks_mipmaps: bool,
 }
 
 struct Loader<'a> {
@@ -91,7 +91,7 @@ impl Stage {
         }
         contents
             .iter()
-            .try_for_each(|new| state.restore(new.id, &new.ages))?;
+            .try_for_each(|new| state.restore(new.id, &new.ages, new.lacks_mipmaps))?;
         drop(state);
 
         let loaded: Arc<BTreeSet<_>> = Arc::new(contents.iter().map(|new| new.id).collect());
@@ -198,9 +198,7 @@ impl Loader<'_> {
     ) -> Result<Contents, Fault> {
         let format = TexelFormat::all().find(|format| format.to_string() == saved.format);
         let format = format.ok_or_else(|| damaged("it names no known format"))?;
-        if TEXTURE_KINDS.get(usize::from(saved.kind)) != Some(&current.kind)
-            || saved.levels != current.levels
-        {
+        if TEXTURE_KINDS.get(usize::from(saved.kind)) != Some(&current.kind) {
             return Err(mismatch("it was saved as another type of texture".into()));
         }
         if before.is_settled() && format != current.format {
@@ -213,20 +211,29 @@ impl Loader<'_> {
             size: saved.size,
             format,
             ..current
-        };
+        }
+        .with_mipmaps(before.has_mipmaps());
         let fit = Some(Fit::Texture(shape)).filter(|_| shape != current);
         let size = fit
             .as_ref()
             .map_or(Ok(before.byte_size), |fit| self.fit(id, before, fit))?;
-        if saved.ages.is_empty() || saved.ages.iter().any(|texels| texels.0.len() != size) {
+        let as_saved = shape.with_mipmaps(saved.levels > 1);
+        if saved.ages.is_empty()
+            || saved.levels != as_saved.levels
+            || saved
+                .ages
+                .iter()
+                .any(|texels| texels.0.len() != as_saved.bytes())
+        {
             return Err(damaged("its texels do not match its size"));
         }
-        let ages = saved
-            .ages
-            .iter()
-            .take(before.history() + 1)
-            .map(|texels| copied(&texels.0).map(Arc::new));
+        let ages = saved.ages.iter().take(before.history() + 1).map(|texels| {
+            let (mut all, kept) = (zeroed(size)?, size.min(texels.0.len()));
+            all[..kept].copy_from_slice(&texels.0[..kept]);
+            Ok::<_, Fault>(Arc::new(all))
+        });
         Ok(Contents {
+            lacks_mipmaps: as_saved.levels < shape.levels,
             id,
             fit,
             ages: ages.collect::<Result<_, _>>()?,
@@ -288,6 +295,7 @@ impl Loader<'_> {
                 Ok(Arc::new(bytes))
             });
             return Ok(Contents {
+                lacks_mipmaps: false,
                 id,
                 fit: Some(fit),
                 ages: ages.collect::<Result<_, Fault>>()?,
@@ -337,6 +345,7 @@ impl Loader<'_> {
         });
         let ages = ages.collect::<Result<_, Fault>>()?;
         Ok(Contents {
+            lacks_mipmaps: false,
             id,
             fit: Some(fit),
             ages,

@@ -16,7 +16,7 @@ use crate::tree::Tree;
 
 struct Fixed<F>(F);
 
-impl<A: Algorithm + 'static, F: Fn() -> A + Send + Sync> Library for Fixed<F> {
+impl<A: Algorithm + 'static, F: Fn() -> A + Send + Sync + 'static> Library for Fixed<F> {
     fn algorithm(&self, _: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         Ok(Box::new(self.0()))
     }

@@ -1,5 +1,6 @@
 //! Values, and how they lie in a shader's memory.
 
+mod conversion;
 mod infer;
 mod layout;
 mod pack;

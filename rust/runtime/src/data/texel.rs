@@ -1,12 +1,10 @@
-//! The formats that a storage image can have, and converting texels between them.
+//! The formats that a storage image can have.
 
 use std::fmt;
 
 use compute_nodes_shader::Scalar;
 use half::f16;
 use spirv::ImageFormat;
-
-use crate::{Fault, zeroed};
 
 /// How a channel's bits are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +32,8 @@ impl TexelFormat {
         let widths = match channels {
             1 => [bits, 0, 0, 0],
             2 => [bits, bits, 0, 0],
+            // Only an Image has three.
+            3 => [bits, bits, bits, 0],
             _ => [bits; 4],
         };
         Self { widths, numeric }
@@ -151,71 +151,6 @@ impl TexelFormat {
         }
         texel[..self.size()].copy_from_slice(&all.to_le_bytes()[..self.size()]);
     }
-
-    /// Converts texels by value, except that a normalised channel gives an integer format its
-    /// steps: 0 to 255 for eight bits.
-    pub fn convert(self, texels: &[u8], to: Self) -> Result<Vec<u8>, Fault> {
-        let mut converted = zeroed(texels.len() / self.size() * to.size())?;
-        self.convert_into(texels, to, &mut converted);
-        Ok(converted)
-    }
-
-    /// As [`Self::convert`], into memory of the right size.
-    pub fn convert_into(self, texels: &[u8], to: Self, out: &mut [u8]) {
-        match (self.widths[0], to.widths[0]) {
-            _ if self == to => out.copy_from_slice(texels),
-            (8, 8) => self.look_up::<1>(texels, to, out),
-            (8, 16) => self.look_up::<2>(texels, to, out),
-            (8, 32) => self.look_up::<4>(texels, to, out),
-            _ => self.convert_each(texels, to, out),
-        }
-    }
-
-    fn convert_each(self, texels: &[u8], to: Self, out: &mut [u8]) {
-        let counts_steps = self.numeric == Numeric::Unorm && to.scalar() != Scalar::Float;
-        let scale = if counts_steps {
-            f64::from(u32::MAX >> (32 - self.widths[0]))
-        } else {
-            1.0
-        };
-        for (from, into) in texels
-            .chunks_exact(self.size())
-            .zip(out.chunks_exact_mut(to.size()))
-        {
-            to.encode(self.decode(from).map(|channel| channel * scale), into);
-        }
-    }
-
-    /// Converts 8-bit channels to ones of `N` bytes through a table of all 256 values.
-    fn look_up<const N: usize>(self, texels: &[u8], to: Self, out: &mut [u8]) {
-        let (mut table, mut blank) = ([[0; N]; 256], [[0; N]; 4]);
-        let [from_one, to_one] =
-            [self, to].map(|format| Self::plain(1, format.widths[0], format.numeric));
-        from_one.convert_each(
-            &std::array::from_fn::<_, 256, _>(|value| value as u8),
-            to_one,
-            table.as_flattened_mut(),
-        );
-        let out = out.as_chunks_mut::<N>().0;
-        if self.channels() == to.channels() {
-            return out
-                .iter_mut()
-                .zip(texels)
-                .for_each(|(out, value)| *out = table[usize::from(*value)]);
-        }
-        // It has the values of the channels that the source lacks.
-        self.convert_each(&[0; 4][..self.size()], to, blank.as_flattened_mut());
-        for (out, texel) in out
-            .chunks_exact_mut(to.channels())
-            .zip(texels.chunks_exact(self.size()))
-        {
-            for (channel, out) in out.iter_mut().enumerate() {
-                *out = texel
-                    .get(channel)
-                    .map_or(blank[channel], |value| table[usize::from(*value)]);
-            }
-        }
-    }
 }
 
 /// GLSL's name for the format.
@@ -246,21 +181,6 @@ mod tests {
         let bits = declared.map(|format| TexelFormat::of(format).unwrap().bit());
         assert_eq!(bits.sum::<u64>(), (1 << 39) - 1);
         assert_eq!(TexelFormat::of(ImageFormat::Unknown), None);
-    }
-
-    #[test]
-    fn a_table_converts_as_each_texel_alone_does() {
-        let texels: Vec<u8> = (0..1024_u32)
-            .map(|index| (index * 37 % 256) as u8)
-            .collect();
-        for from in TexelFormat::all().filter(|format| format.widths[0] == 8) {
-            for to in TexelFormat::all().filter(|to| *to != from) {
-                let quick = from.convert(&texels, to).unwrap();
-                let mut plain = vec![0; quick.len()];
-                from.convert_each(&texels, to, &mut plain);
-                assert!(quick == plain, "{from} to {to}");
-            }
-        }
     }
 
     #[test]

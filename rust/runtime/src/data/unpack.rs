@@ -27,6 +27,13 @@ impl Readout {
         copy_rows(out, self.region.tight(), &self.bytes, self.region);
     }
 
+    /// One of the 32-bit words of a row.
+    #[inline]
+    pub fn word(&self, row: usize, word: usize) -> u32 {
+        let start = self.region.offset + row * self.region.stride + word * 4;
+        bytemuck::pod_read_unaligned(&self.bytes[start..start + 4])
+    }
+
     pub fn values<'a>(&'a self, ty: &'a Type) -> impl Iterator<Item = Value> + 'a {
         let Region { offset, stride, .. } = self.region;
         (0..self.region.count).map(move |row| unpack(ty, &self.bytes[offset + row * stride..]))

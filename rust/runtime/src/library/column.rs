@@ -79,6 +79,15 @@ impl Number {
         components: 1,
     };
 
+    pub const INT: Self = Self {
+        scalar: Scalar::Int,
+        components: 1,
+    };
+    pub const VEC3: Self = Self {
+        components: 3,
+        ..Self::FLOAT
+    };
+
     /// A struct or a block of one member stands for that member.
     fn of(ty: &Type) -> Option<Self> {
         let (scalar, components) = match ty {
@@ -168,11 +177,10 @@ impl Recipe<'_, '_> {
             };
             return Ok((
                 column,
-                if accepts(Number::UINT) {
-                    Number::UINT
-                } else {
-                    pair
-                },
+                [Number::UINT, pair]
+                    .into_iter()
+                    .find(|number| accepts(*number))
+                    .unwrap_or(Number::VEC3),
             ));
         }
         let layout = self.layout(role, Number::UINT.ty())?;

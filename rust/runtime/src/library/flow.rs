@@ -128,12 +128,11 @@ impl Flow {
     pub fn new_ports(state: &mut State) -> [Handle; 3] {
         let layouts = port_layouts();
         std::array::from_fn(|port| {
-            let buffer = state.new_buffer(FLOW_OFFER.ports[port]);
-            let fit = Fit::Retype(layouts[port].clone(), [FRAME_WORDS, 0, 0][port]);
-            state
-                .fit(buffer.id(), &fit)
-                .expect("a new buffer takes any layout");
-            buffer
+            state.new_typed_buffer(
+                FLOW_OFFER.ports[port],
+                layouts[port].clone(),
+                [FRAME_WORDS, 0, 0][port],
+            )
         })
     }
 }

@@ -168,10 +168,7 @@ impl Grid {
     pub fn new_ports(state: &mut State) -> [Handle; 2] {
         let layouts = port_layouts();
         std::array::from_fn(|port| {
-            let buffer = state.new_buffer(GRID_OFFER.ports[port]);
-            let fitted = state.fit(buffer.id(), &Fit::Retype(layouts[port].clone(), 0));
-            fitted.expect("a new buffer takes any layout");
-            buffer
+            state.new_typed_buffer(GRID_OFFER.ports[port], layouts[port].clone(), 0)
         })
     }
 }

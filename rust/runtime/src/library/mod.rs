@@ -3,27 +3,37 @@
 mod append;
 mod column;
 mod compact;
+mod cubes;
 mod find;
 mod flow;
 mod grid;
+mod isosurface;
+mod mesh;
 mod noise;
 mod noise_image;
 mod query;
 mod recipe;
 mod scan;
 mod sort;
+mod texture_copy;
 
 pub use append::{Append, count_overflow};
 pub use compact::Compact;
+pub use cubes::CASE_WORDS;
 pub use find::Find;
 pub use flow::{FLOW_OFFER, Flow, FlowArea};
 pub use grid::{GRID_OFFER, Grid, GridSettings};
+pub use isosurface::{
+    Isosurface, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN, SURFACE_OFFER, SurfaceSettings,
+};
+pub use mesh::{DeviceMesh, Mesh, MeshBuffers, MeshReceiver, Triangles, TrianglesTaker};
 pub use noise::{Lattice, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};
 pub use recipe::{Algorithm, Composed, Missing, Recipe};
 pub use scan::{Reduce, Reduction, Scan};
 pub use sort::Sort;
+pub use texture_copy::TextureCopy;
 
 /// These two are those of `tile.glslinc`.
 pub const THREADS: u32 = 128;

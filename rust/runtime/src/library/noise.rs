@@ -175,7 +175,12 @@ impl Lattice {
         Ok(())
     }
 
-    fn coordinates(&self, axis: usize) -> impl Iterator<Item = f32> {
+    /// Its x values, then its y and z values.
+    pub(super) fn coordinates(&self) -> Vec<f32> {
+        (0..3).flat_map(|axis| self.along(axis)).collect()
+    }
+
+    fn along(&self, axis: usize) -> impl Iterator<Item = f32> {
         let (origin, step) = (f64::from(self.origin[axis]), self.step);
         // A Vector3 rounds a chunk's origin. Where that is all that parts it from a multiple of the
         // step, the multiple is meant, and chunks that share a sample then agree on every bit.
@@ -203,10 +208,9 @@ impl Recipe<'_, '_> {
         if volume(lattice.size) == 0 {
             return Ok(());
         }
-        let coordinates: Vec<f32> = (0..3).flat_map(|axis| lattice.coordinates(axis)).collect();
         let ports = [
             self.table("vectors", &VECTORS)?,
-            self.table("coordinates", &coordinates)?,
+            self.table("coordinates", &lattice.coordinates())?,
             to.buffer,
         ];
         let scales = [

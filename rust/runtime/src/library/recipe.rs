@@ -162,6 +162,10 @@ impl<'a, 'b> Recipe<'a, 'b> {
         self.passes.push(Operation::Call(Box::new(call)));
     }
 
+    pub(super) fn add_sequel(&mut self, source: crate::SequelSource) {
+        self.passes.push(Operation::Sequel(source));
+    }
+
     /// The passes from here on change an input, so a cancel lets them all run or none.
     pub(super) fn work_in_place(&mut self) {
         self.passes.push(Operation::Atomic);

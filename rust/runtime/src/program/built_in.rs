@@ -38,6 +38,9 @@ impl BuiltIn {
     pub const FLOW_SOLVE: Self = built_in!("library/flow_solve.glsl", stores [2, 3]);
     pub const FLOW_WALLS: Self = built_in!("library/flow_walls.glsl", stores[1]);
     pub const GRID: Self = built_in!("library/grid.glsl", stores [2, 3, 4, 5]);
+    pub const ISOSURFACE: Self = built_in!("library/isosurface.glsl", stores [1, 3, 4, 5]);
+    pub const VOLUME: Self = built_in!("library/volume.glsl", stores[0]);
+    pub const MESH: Self = built_in!("drawing/mesh.glsl", stores [7, 8]);
     pub const MOVE: Self = built_in!("library/move.glsl", stores[2]);
     pub const NOISE: Self = built_in!("library/noise.glsl", stores[2]);
     pub const NOISE_IMAGE: Self = built_in!("library/noise_image.glsl", stores[3]);
@@ -140,6 +143,9 @@ mod tests {
             &B::FIND,
             &B::OVERFLOW,
             &B::GRID,
+            &B::ISOSURFACE,
+            &B::VOLUME,
+            &B::MESH,
             &B::MOVE,
             &B::NOISE,
             &B::NOISE_IMAGE,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{BuiltIn, BuiltInForm, Bytecode, Compiler, Shader};
+use super::{BuiltIn, BuiltInForm, Bytecode, HelperThreads, Shader};
 use crate::schedule::{Bin, Garbage};
 use crate::{Code, Fault, Lane, Runtime};
 
@@ -75,7 +75,7 @@ pub struct Instance {
 pub struct Programs {
     entries: Mutex<Entries>,
     helpers: [[OnceLock<Arc<Program>>; 2]; Lane::COUNT],
-    pub(crate) compiler: Compiler,
+    pub(crate) threads: HelperThreads,
 }
 
 #[derive(Default)]
@@ -232,7 +232,7 @@ impl Runtime {
             .all
             .insert((key, lane, has_guard), Arc::downgrade(&program));
         drop(entries);
-        self.programs.compiler.request(self, &program);
+        self.programs.threads.request(self, &program);
         program
     }
 

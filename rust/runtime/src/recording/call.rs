@@ -18,6 +18,8 @@ pub enum Input {
     /// A resource, at an age.
     Buffer(ResourceId, usize),
     Texture(ResourceId, usize, Sampling),
+    /// One mip level of a texture at an age, to be stored to.
+    Level(ResourceId, usize, u32),
     /// Only a way to sample, which may fall back on a texture's own.
     Sampler(Option<ResourceId>, Sampling),
     NativeBuffer(Native),
@@ -33,6 +35,8 @@ pub struct Slot {
     pub stores: bool,
     /// Whether the dispatch stores to all of it and loads none of it.
     pub overwrites: bool,
+    /// Whether it can reach a texture's mipmaps.
+    pub samples: bool,
 }
 
 /// The resource that a dispatch's size is read from when it runs.
@@ -66,7 +70,9 @@ impl Input {
     #[inline]
     pub fn resource(&self) -> Option<(ResourceId, usize)> {
         match *self {
-            Self::Buffer(id, age) | Self::Texture(id, age, _) => Some((id, age)),
+            Self::Buffer(id, age) | Self::Texture(id, age, _) | Self::Level(id, age, _) => {
+                Some((id, age))
+            }
             _ => None,
         }
     }
@@ -125,6 +131,7 @@ impl KernelCall {
             loads: true,
             stores: form.kernel.stores.contains(&port),
             overwrites: false,
+            samples: false,
         });
         let slots: Vec<_> = slots.collect();
         let port_bytes = slots.iter().map(|slot| match slot.input {

@@ -9,7 +9,7 @@ use crate::resource::Sharing;
 use crate::schedule::{Access, Fetch, QueuedJob, Rank, TaskId, TaskKind};
 use crate::{
     Binding, Command, Count, Dispatch, Fault, Helper, Job, Lane, Launch, LiveRange, Place,
-    Placement, Program, ResourceId, Sampler, Stamp, State, StorageId,
+    Placement, Program, ResourceId, Sampler, Sequel, Stamp, State, StorageId,
 };
 
 /// The main device gets its dispatches early after this many, while they are still in cache.
@@ -39,6 +39,8 @@ pub struct Encoder<'a> {
     pub(crate) state: &'a mut State,
     job: Arc<Job>,
     options: JobOptions,
+    /// What its dispatches count as.
+    kind: TaskKind,
     /// The task that dispatches are being added to. It is held.
     open: Option<(TaskId, Placement)>,
     /// The resources that others reach on the main device.
@@ -62,6 +64,7 @@ impl State {
             job: self.jobs[id].job.clone(),
             state: self,
             options,
+            kind: TaskKind::Dispatches,
             open: None,
             shared: SmallVec::new(),
         })
@@ -92,6 +95,7 @@ impl State {
             state: self,
             job: open.job,
             options,
+            kind: TaskKind::Dispatches,
             open: Some((open.task, placement)),
             shared: SmallVec::new(),
         })
@@ -105,6 +109,11 @@ impl Encoder<'_> {
 
     pub fn state(&self) -> &State {
         self.state
+    }
+
+    /// Lets its dispatches go ahead of others, as a transfer does.
+    pub(crate) fn make_brief(&mut self) {
+        self.kind = TaskKind::Brief;
     }
 
     /// Queues a recording, whose calls have been linked.
@@ -127,6 +136,9 @@ impl Encoder<'_> {
                         break;
                     }
                 }
+                Operation::Sequel(source) => {
+                    source(self.state).map_or((), |sequel| self.add_sequel(sequel))
+                }
                 Operation::Atomic => self.begin_atomic(&operations[index + 1..]),
             }
         }
@@ -146,6 +158,19 @@ impl Encoder<'_> {
             let task = self.task_for(call.placement);
             self.state.push(task, Command::Atomic(calls.count()));
         }
+    }
+
+    /// Has the job end only after the sequel.
+    pub(crate) fn add_sequel(&mut self, Sequel { reads, work }: Sequel) {
+        let known = self.state.jobs[self.job.id].transfers.len();
+        let readings = reads.into_iter().map(|plan| self.read(plan)).collect();
+        let gate = self.add_gate(Lane::Cpu);
+        let state = &mut *self.state;
+        for transfer in &state.jobs[self.job.id].transfers[known..] {
+            state.tasks.follow(gate, transfer.gate());
+        }
+        state.await_gate(gate, self.job.clone(), readings, work);
+        state.tasks.release(gate);
     }
 
     /// Empties a buffer at this place in the job: with a counter, only its live count.
@@ -266,16 +291,15 @@ impl Encoder<'_> {
         task
     }
 
+    fn add_gate(&mut self, lane: Lane) -> TaskId {
+        // As if it were asked for in the background, so that it passes on only its priority.
+        let asked = Lane::Background;
+        self.add_task(TaskKind::Gate, Placement { lane, asked })
+    }
+
     fn await_task(&mut self, earlier: TaskId, lane: Lane) {
         if self.state.tasks.is_queued(earlier) {
-            // As if it were asked for in the background, so that it passes on only its priority.
-            let gate = self.add_task(
-                TaskKind::Gate,
-                Placement {
-                    lane,
-                    asked: Lane::Background,
-                },
-            );
+            let gate = self.add_gate(lane);
             self.state.tasks.follow(gate, earlier);
             self.state.tasks.release(gate);
         }
@@ -291,7 +315,7 @@ impl Encoder<'_> {
             Some((task, _)) => self.state.tasks.release(task),
             None => {}
         }
-        let task = self.add_task(TaskKind::Dispatches, placement);
+        let task = self.add_task(self.kind, placement);
         let state = &mut *self.state;
         // A job's dispatches keep their order on each lane, so one number tells how far it has got.
         let last = &mut state.jobs[self.job.id].lanes[placement.lane as usize].0;
@@ -349,13 +373,20 @@ impl Encoder<'_> {
         for &id in &call.rotating {
             state.require(state.newest(id), lane);
         }
-        for (id, age) in call.slots.iter().filter_map(|slot| slot.input.resource()) {
+        for slot in &call.slots {
+            let Some((id, age)) = slot.input.resource() else {
+                continue;
+            };
             let ages = &state.resources[id].ages;
             let age = match call.rotating.contains(&id) {
                 true => (age + ages.len() - 1) % ages.len(),
                 false => age,
             };
-            state.require(ages[age], lane);
+            let storage = ages[age];
+            if slot.samples {
+                state.refresh_mipmaps(id, age, lane);
+            }
+            state.require(storage, lane);
         }
         [state.gate_of(&launch.instance.program), helper]
     }
@@ -429,7 +460,13 @@ impl Encoder<'_> {
             Input::Buffer(id, age) => Binding::Storage(self.take(task, lane, slot, (id, age))),
             Input::Texture(id, age, sampling) => {
                 let storage = self.take(task, lane, slot, (id, age));
+                if slot.stores {
+                    self.state.outdate_mipmaps(storage);
+                }
                 Binding::Texture(storage, sampling.over(self.state.texture_mut(id).sampler))
+            }
+            Input::Level(id, age, level) => {
+                Binding::Level(self.take(task, lane, slot, (id, age)), level)
             }
             Input::Sampler(texture, sampling) => Binding::Sampler(
                 sampling.over(texture.map_or(default, |id| self.state.texture_mut(id).sampler)),

@@ -20,7 +20,7 @@ pub enum Operation {
     /// The operations that follow replace all that the resource holds, so they do not depend on
     /// the jobs that wrote it before.
     Overwrite(ResourceId),
-    /// The rest of the recording, which is all calls, runs whole or not at all. A stage that works
+    /// The calls in the rest of the recording all run, or none does. A stage that works
     /// in place has this before its first write, so that a cancel leaves no half-done work.
     Atomic,
     /// Gives a buffer the feed's table. The rest of the recording is left out unless the feed's key
@@ -31,6 +31,7 @@ pub enum Operation {
         watched: Option<ResourceId>,
     },
     Call(Box<KernelCall>),
+    Sequel(crate::SequelSource),
 }
 
 impl Operation {

@@ -26,6 +26,12 @@ impl Handle {
     }
 }
 
+impl std::fmt::Debug for Handle {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.id.fmt(out)
+    }
+}
+
 impl Drop for Handle {
     fn drop(&mut self) {
         self.bin.lock().push(Garbage::Resource(self.id));
@@ -156,6 +162,11 @@ impl State {
         })
     }
 
+    /// Whether others hold its RID, and may change it at any time.
+    pub fn is_shared(&self, id: ResourceId) -> bool {
+        self.resources[id].sharing != Sharing::Private
+    }
+
     pub fn history(&self, id: ResourceId) -> usize {
         self.resources[id].ages.len() - 1
     }
@@ -206,7 +217,12 @@ impl State {
     }
 
     /// Gives each age these contents, which have its size. The last also serves for older ages.
-    pub fn restore(&mut self, id: ResourceId, ages: &[crate::Bytes]) -> Result<(), Fault> {
+    pub fn restore(
+        &mut self,
+        id: ResourceId,
+        ages: &[crate::Bytes],
+        lacks_mipmaps: bool,
+    ) -> Result<(), Fault> {
         if ages.iter().any(|bytes| bytes.len() != self.byte_size(id)) {
             return Err(Fault::new(
                 Code::Busy,
@@ -215,6 +231,9 @@ impl State {
         }
         for (age, storage) in self.resources[id].ages.clone().into_iter().enumerate() {
             self.replace_contents(storage, Host::Ready(ages[age.min(ages.len() - 1)].clone()));
+            if lacks_mipmaps {
+                self.outdate_mipmaps(storage);
+            }
         }
         self.changed(id);
         Ok(())
@@ -255,6 +274,7 @@ impl State {
     pub(crate) fn keep_on_main_device(&mut self, id: ResourceId) {
         let (sharing, newest) = (self.resources[id].sharing, self.newest(id));
         if sharing != Sharing::Private {
+            self.refresh_mipmaps(id, 0, Lane::Frame);
             self.require(newest, Lane::Frame);
             self.handover.is_due = true;
             let writer = self.pending_writer(newest, Lane::Frame);
@@ -287,6 +307,7 @@ impl State {
             return Err(Fault::new(Code::Unconfigured, message));
         }
         self.mark_written(self.newest(id), Lane::Frame);
+        self.outdate_mipmaps(self.newest(id));
         self.changed(id);
         Ok(())
     }

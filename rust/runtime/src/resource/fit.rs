@@ -29,6 +29,19 @@ pub enum Fit {
 }
 
 impl State {
+    /// A buffer of a stage's own, which holds zeros.
+    pub fn new_typed_buffer(
+        &mut self,
+        label: &str,
+        layout: Arc<Layout>,
+        count: usize,
+    ) -> super::Handle {
+        let buffer = self.new_buffer(label);
+        let fitted = self.fit(buffer.id(), &Fit::Retype(layout, count));
+        fitted.expect("a new buffer takes any layout");
+        buffer
+    }
+
     /// Neither this nor its zeros count as a write; what follows it does.
     pub fn fit(&mut self, id: ResourceId, fit: &Fit) -> Result<(), Fault> {
         self.calls += 1;
@@ -226,6 +239,11 @@ impl Shape {
     }
 
     fn reshape_texture(&mut self, new: TextureShape, devices: &Devices) -> Result<(), Fault> {
+        let new = if self.has_mipmaps() {
+            new.with_mipmaps(true)
+        } else {
+            new
+        };
         self.check_texture(&new, devices)?;
         if let Form::Texture(texture) = &mut self.form {
             (texture.shape, self.byte_size) = (new, new.bytes());

@@ -6,6 +6,7 @@ mod claim;
 mod common;
 mod fit;
 mod live;
+mod mipmaps;
 mod read;
 mod shape;
 mod texture;

@@ -180,6 +180,7 @@ impl Encoder<'_> {
             meaning,
             live,
         } = plan;
+        self.state.refresh_mipmaps(resource, age, crate::Lane::Cpu);
         let storage = self.read_age(resource, age);
         let mut range = None;
         let live = live.map(|(counter, first)| {

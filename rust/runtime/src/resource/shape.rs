@@ -37,6 +37,21 @@ pub struct TextureState {
     pub(crate) sampler: Sampler,
     /// Whether the user chose the format.
     pub(crate) is_declared: bool,
+    /// Whether every size that it takes gets all its levels.
+    pub(crate) has_mipmaps: bool,
+    /// Holds the programs that make those.
+    pub(crate) workspace: Arc<crate::Workspace>,
+}
+
+impl TextureState {
+    /// A shape as this texture would take it.
+    pub(crate) fn leveled(&self, shape: TextureShape) -> TextureShape {
+        if self.has_mipmaps {
+            shape.with_mipmaps(true)
+        } else {
+            shape
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -132,6 +147,10 @@ impl Shape {
             Form::Texture(texture) => Some(texture.shape),
             Form::Buffer(_) => None,
         }
+    }
+
+    pub fn has_mipmaps(&self) -> bool {
+        matches!(&self.form, Form::Texture(texture) if texture.has_mipmaps)
     }
 
     pub fn layout(&self) -> Option<&Arc<Layout>> {

@@ -220,6 +220,8 @@ impl State {
             shape,
             sampler: Sampler::default(),
             is_declared: false,
+            has_mipmaps: false,
+            workspace: Arc::default(),
         };
         self.new_resource(Form::Texture(texture), spec)
     }
@@ -246,6 +248,7 @@ impl State {
 
     /// Gives a texture another shape, and zeros.
     pub(super) fn renew_texture(&mut self, id: ResourceId, shape: TextureShape) {
+        let shape = self.texture_mut(id).leveled(shape);
         self.texture_mut(id).shape = shape;
         self.renew(id, &self.spec(id, shape.bytes()));
     }
@@ -275,7 +278,9 @@ impl State {
     ) -> Result<(), Fault> {
         let old = std::mem::replace(&mut self.texture_mut(id).shape, shape);
         self.borrow_storage(id, native, shape.bytes())
-            .inspect_err(|_| self.texture_mut(id).shape = old)
+            .inspect_err(|_| self.texture_mut(id).shape = old)?;
+        self.texture_mut(id).has_mipmaps = false;
+        Ok(())
     }
 }
 
@@ -284,6 +289,7 @@ impl Locked<'_> {
     /// the host holds.
     pub fn reshape_texture(&mut self, id: ResourceId, shape: TextureShape) -> Result<(), Fault> {
         let (before, old) = (self.shape(id)?, self.texture_shape(id));
+        let shape = self.texture_mut(id).leveled(shape);
         if shape == old {
             return Ok(());
         }
@@ -308,9 +314,17 @@ impl Locked<'_> {
         let ages = before.ages.iter().filter(|_| keeps_texels);
         let kept = self.unlocked(|| ages.map(convert).collect::<Result<Vec<_>, Fault>>())?;
         self.check_alive(id)?;
+        let was_stale = self.resources[id]
+            .ages
+            .iter()
+            .any(|age| self.storages[*age].has_stale_mipmaps);
         self.renew_texture(id, shape);
         for (storage, contents) in self.resources[id].ages.clone().into_iter().zip(kept) {
+            let is_filled = matches!(contents, Host::Filled(_));
             self.replace_contents(storage, contents);
+            if !is_filled && was_stale {
+                self.outdate_mipmaps(storage);
+            }
         }
         self.changed(id);
         Ok(())
@@ -350,30 +364,45 @@ impl Locked<'_> {
         Ok(())
     }
 
-    /// Replaces the newest contents, and the shape with them.
+    /// Replaces the newest contents, and the shape with them. A shape with levels turns mipmaps on,
+    /// and one with none leaves them as they are. Levels that `texels` lacks are made.
     pub fn write_texture(
         &mut self,
         id: ResourceId,
-        shape: TextureShape,
-        texels: Vec<u8>,
+        given: TextureShape,
+        mut texels: Vec<u8>,
     ) -> Result<(), Fault> {
+        let shape = self.texture_mut(id).leveled(given);
         self.shape(id)?.check_texture(&shape, &self.devices)?;
         self.admit(1)?;
-        if texels.len() != shape.bytes() {
-            let message = format!(
-                "{shape} takes {} bytes, but got {}",
-                shape.bytes(),
-                texels.len()
-            );
+        let (size, is_whole) = (shape.level_bytes(0), texels.len() == shape.bytes());
+        if !is_whole && texels.len() != size {
+            let message = format!("{shape} takes {size} bytes, but got {}", texels.len());
             return Err(Fault::new(Code::InvalidData, message));
         }
+        if !is_whole {
+            let room = self.unlocked(|| {
+                texels
+                    .try_reserve_exact(shape.bytes() - size)
+                    .map(|()| texels.resize(shape.bytes(), 0))
+            });
+            room.map_err(|_| crate::out_of_memory(shape.bytes()))?;
+            self.check_alive(id)?;
+        }
         if self.history(id) > 0 {
+            if shape.levels > 1 {
+                self.set_mipmaps(id, true)?;
+            }
             self.reshape_texture(id, shape)?;
         } else if shape != self.texture_shape(id) {
+            self.texture_mut(id).has_mipmaps |= shape.levels > 1;
             self.renew_texture(id, shape);
         }
         let storage = self.newest(id);
         self.replace_contents(storage, Host::Ready(Arc::new(texels)));
+        if !is_whole {
+            self.outdate_mipmaps(storage);
+        }
         self.changed(id);
         Ok(())
     }

@@ -82,7 +82,7 @@ impl State {
     /// Gives a storage wholly new contents on the host.
     pub(crate) fn replace_contents(&mut self, id: StorageId, contents: Host) {
         let storage = &mut self.storages[id];
-        storage.version = Version::default();
+        (storage.version, storage.has_stale_mipmaps) = (Version::default(), false);
         if !(contents.is_zero() && storage.host.is_zero()) {
             storage.host = contents;
             storage.outdate_replicas();
@@ -155,7 +155,13 @@ impl State {
                 self.mark_written(to.storage, lane);
             }
         }
-        self.storages[to.storage].version = self.storages[from.storage].version;
+        let Storage {
+            version,
+            has_stale_mipmaps,
+            ..
+        } = self.storages[from.storage];
+        let target = &mut self.storages[to.storage];
+        (target.version, target.has_stale_mipmaps) = (version, has_stale_mipmaps);
         Ok(())
     }
 

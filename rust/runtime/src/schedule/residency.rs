@@ -25,6 +25,8 @@ pub(crate) struct Storage {
     pub spec: StorageSpec,
     /// The bytes in use. What a replica holds past them is undefined.
     pub size: usize,
+    /// Whether a texture's first level has been written since the others were.
+    pub has_stale_mipmaps: bool,
     pub(super) host: Host,
     pub(super) replicas: [Replica; Lane::COUNT],
     /// The lane that alone holds the newest contents, if one does.
@@ -118,6 +120,7 @@ impl State {
         let storage = self.storages.insert(Storage {
             size: spec.size,
             spec,
+            has_stale_mipmaps: false,
             host: Host::Filled(Pattern::ZERO),
             replicas: Default::default(),
             owner: None,
@@ -309,17 +312,29 @@ impl State {
             Coverage::Part
         };
         let is_large = lane == Lane::Frame && range.len() > FRAME_UPLOAD_BYTES;
-        let step = match self.storages[to.storage].spec.texture {
-            _ if !is_large || !to.region.is_contiguous() => range.len(),
-            Some(shape) if shape.levels > 1 => range.len(),
-            Some(shape) => UPLOAD_PIECE_BYTES.next_multiple_of(shape.row_bytes()),
-            None => UPLOAD_PIECE_BYTES,
+        let cut = |part: Range<usize>, step: usize| {
+            part.clone()
+                .step_by(step)
+                .map(move |start| start..part.end.min(start + step))
         };
-        for start in range.clone().step_by(step.max(1)) {
-            let piece = start..range.end.min(start + step);
-            let region = match step == range.len() {
+        let pieces: smallvec::SmallVec<[_; 1]> = match self.storages[to.storage].spec.texture {
+            _ if range.is_empty() => return,
+            _ if !is_large || !to.region.is_contiguous() => smallvec::smallvec![range.clone()],
+            Some(shape) => (0..shape.levels)
+                .flat_map(|level| {
+                    let step = UPLOAD_PIECE_BYTES.next_multiple_of(shape.level(level).row_bytes());
+                    cut(
+                        shape.level_offset(level)..shape.level_offset(level + 1),
+                        step,
+                    )
+                })
+                .collect(),
+            None => cut(range.clone(), UPLOAD_PIECE_BYTES).collect(),
+        };
+        for piece in pieces {
+            let region = match piece == range {
                 true => to.region,
-                false => Region::range(to.region.offset + start - range.start, piece.len()),
+                false => Region::range(to.region.offset + piece.start - range.start, piece.len()),
             };
             let upload = Command::Upload {
                 to: Place { region, ..to },

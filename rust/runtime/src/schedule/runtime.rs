@@ -134,7 +134,9 @@ impl Runtime {
         self.lock().stop();
         self.is_stopped.store(true, Relaxed);
         // First, since a worker takes its device with it.
-        self.programs.compiler.stop();
+        self.programs.threads.stop();
+        let sequels = std::mem::take(&mut self.lock().sequels);
+        drop(sequels);
         self.lock().is_closed = true;
         self.has_work
             .iter()

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use slotmap::SlotMap;
 
 use super::residency::Storage;
+use super::sequel::Sequels;
 use super::tasks::{Tasks, Users};
 use super::{JobId, Lane, Limits, QueuedJob, Rank, Runtime, Started, TaskId, TaskKind, Traffic};
 use crate::resource::ResourceState;
@@ -63,7 +64,7 @@ pub(crate) struct Handover {
 }
 
 pub struct State {
-    pub(super) runtime: Weak<Runtime>,
+    pub(crate) runtime: Weak<Runtime>,
     /// Each lane's limits, or why it cannot run.
     pub(crate) devices: Arc<Devices>,
     pub(crate) resources: SlotMap<ResourceId, ResourceState>,
@@ -75,6 +76,7 @@ pub struct State {
     pub(super) compiling: HashMap<u64, (TaskId, Arc<Program>)>,
     /// Raw RIDs may alias, so all the work on them keeps its order.
     pub(crate) native_users: Users,
+    pub(super) sequels: Sequels,
     pub(crate) jobs_in_flight: usize,
     pub(crate) unfinished_commands: u64,
     pub(crate) commands_issued: u64,
@@ -117,6 +119,7 @@ impl State {
             in_flight: Default::default(),
             compiling: HashMap::new(),
             native_users: Users::default(),
+            sequels: Sequels::default(),
             jobs_in_flight: 0,
             unfinished_commands: 0,
             commands_issued: 0,
@@ -290,6 +293,7 @@ impl State {
     pub(crate) fn pass_gates(&mut self) {
         while let Some(gate) = self.tasks.open_gates.pop() {
             if let Some(job) = self.tasks.remove(gate).job {
+                self.start_sequel(gate);
                 self.finish_part(job);
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Flush, Job, Lane, Locked, Runtime, State};
+use super::{Finale, Flush, Job, Lane, Locked, Runtime, State};
 use crate::{Code, Fault};
 
 /// How long the main device may stand still before a thread that cannot drain it stops waiting.
@@ -29,6 +29,24 @@ impl Runtime {
     /// for work on it; any other could deadlock with the thread that can. Such a thread does
     /// wait for a job that only needs a result from that device, for as long as the device moves.
     pub fn wait(self: &Arc<Self>, job: &Job, may_drain: bool) -> Result<(), Fault> {
+        while let Some(finale) = self.wait_for_lanes(job, may_drain)? {
+            if may_drain || job.is_done() || (finale.1.is_free)() {
+                self.run_finale(finale);
+                continue;
+            }
+            let mut state = self.lock();
+            state.sequels.put_back(finale);
+            state.wait_for_main_thread(job)?;
+        }
+        Ok(())
+    }
+
+    /// Blocks until the job has ended or has a finale to run.
+    fn wait_for_lanes(
+        self: &Arc<Self>,
+        job: &Job,
+        may_drain: bool,
+    ) -> Result<Option<(Arc<Job>, Finale)>, Fault> {
         let mut state = self.lock();
         if self.has_device() && state.needs_frame(job) {
             match may_drain {
@@ -36,17 +54,17 @@ impl Runtime {
                 false => state.wait_while_frame_moves(job)?,
             }
         }
-        while !job.is_done() {
+        while !job.is_done() && !state.sequels.has_finale(job) {
             state.wait_for_progress(PATIENCE);
         }
-        Ok(())
+        Ok(state.sequels.take_finale(job))
     }
 }
 
 impl Locked<'_> {
     fn drain_until_done(&mut self, job: &Job) {
         let runtime = self.runtime;
-        while !job.is_done() {
+        while !job.is_done() && !self.sequels.has_finale(job) {
             if !self.is_frame_busy() {
                 self.wait_for_progress(POLL);
             }
@@ -54,6 +72,19 @@ impl Locked<'_> {
                 self.unlocked(|| runtime.platform.run_frame(Flush::Drain));
             }
         }
+    }
+
+    fn wait_for_main_thread(&mut self, job: &Job) -> Result<(), Fault> {
+        let started = Instant::now();
+        while self.sequels.has_finale(job) && !job.is_done() {
+            if started.elapsed() >= PATIENCE {
+                let message = "wait() cannot finish a job that changes a node in the tree while the main thread \
+                    does not get to it; connect to the job's \"completed\" signal instead";
+                return Err(Fault::new(Code::Unavailable, message));
+            }
+            self.wait_for_progress(POLL);
+        }
+        Ok(())
     }
 
     fn wait_while_frame_moves(&mut self, job: &Job) -> Result<(), Fault> {

@@ -86,6 +86,21 @@ impl Kept<GString> for String {
 #[derive(Clone, Copy, Default)]
 pub struct Link(pub Option<NodeId>);
 
+impl Link {
+    /// For a property that takes either kind of resource node.
+    pub fn check_resource(self, property: &str) -> Result<(), Fault> {
+        let other = self
+            .0
+            .filter(|node| registry::find_resource(*node).is_none());
+        other.and_then(registry::node).map_or(Ok(()), |node| {
+            let given = crate::convert::describe(&node.to_variant());
+            Err(Fault::invalid(format!(
+                "{property} must be a ComputeBuffer or a ComputeTexture, but got {given}"
+            )))
+        })
+    }
+}
+
 impl<T: GodotClass> Kept<Option<Gd<T>>> for Link {
     fn keep(node: Option<Gd<T>>, _: &Arc<Stage>) -> Result<Self, Fault> {
         Ok(Self(node.as_ref().map(id_of)))

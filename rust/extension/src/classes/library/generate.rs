@@ -9,7 +9,7 @@ use godot::classes::FastNoiseLite;
 use godot::prelude::*;
 
 use crate::classes::job::Decoder;
-use crate::convert::{describe, readout_to_variant, to_extent, to_lane};
+use crate::convert::{describe, enum_number, readout_to_variant, to_extent, to_lane};
 use crate::device::runtime;
 use crate::engine::Tree;
 
@@ -17,24 +17,24 @@ const LABEL: &str = "ComputeNoise.generate";
 
 pub fn settings_of(noise: &Gd<FastNoiseLite>) -> NoiseSettings {
     NoiseSettings {
-        noise_type: noise.get_noise_type().ord() as u32,
+        noise_type: enum_number(noise, "get_noise_type") as u32,
         seed: noise.get_seed(),
         frequency: noise.get_frequency(),
         offset: noise.get_offset().to_array(),
-        fractal_type: noise.get_fractal_type().ord() as u32,
+        fractal_type: enum_number(noise, "get_fractal_type") as u32,
         octaves: noise.get_fractal_octaves(),
         lacunarity: noise.get_fractal_lacunarity(),
         gain: noise.get_fractal_gain(),
         weighted_strength: noise.get_fractal_weighted_strength(),
         ping_pong_strength: noise.get_fractal_ping_pong_strength(),
-        distance_function: noise.get_cellular_distance_function().ord() as u32,
+        distance_function: enum_number(noise, "get_cellular_distance_function") as u32,
         jitter: noise.get_cellular_jitter(),
-        return_type: noise.get_cellular_return_type().ord() as u32,
+        return_type: enum_number(noise, "get_cellular_return_type") as u32,
         warp_enabled: noise.is_domain_warp_enabled(),
-        warp_type: noise.get_domain_warp_type().ord() as u32,
+        warp_type: enum_number(noise, "get_domain_warp_type") as u32,
         warp_amplitude: noise.get_domain_warp_amplitude(),
         warp_frequency: noise.get_domain_warp_frequency(),
-        warp_fractal_type: noise.get_domain_warp_fractal_type().ord() as u32,
+        warp_fractal_type: enum_number(noise, "get_domain_warp_fractal_type") as u32,
         warp_octaves: noise.get_domain_warp_fractal_octaves(),
         warp_lacunarity: noise.get_domain_warp_fractal_lacunarity(),
         warp_gain: noise.get_domain_warp_fractal_gain(),

@@ -5,6 +5,8 @@ mod compact;
 mod flow;
 mod generate;
 mod grid;
+mod isosurface;
+mod mesh;
 mod noise;
 mod query;
 mod reduce;

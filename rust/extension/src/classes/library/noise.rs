@@ -9,8 +9,7 @@ use godot::prelude::*;
 use super::class::{Kept, Link, Recipe, library_class};
 use super::generate::{generate, settings_of, size_of};
 use crate::classes::ComputeJob;
-use crate::convert::{BACKEND_BACKGROUND, describe};
-use crate::registry;
+use crate::convert::BACKEND_BACKGROUND;
 use crate::shared::SharedResource;
 use crate::signals::Connection;
 
@@ -148,16 +147,7 @@ impl Recipe for Settings {
     }
 
     fn check(&self) -> Result<(), Fault> {
-        let output = self
-            .output
-            .0
-            .filter(|node| registry::find_resource(*node).is_none());
-        if let Some(node) = output.and_then(registry::node) {
-            let given = describe(&node.to_variant());
-            return Err(Fault::invalid(format!(
-                "output must be a ComputeBuffer or a ComputeTexture, but got {given}"
-            )));
-        }
+        self.output.check_resource("output")?;
         self.lattice().check().and(self.finish().check())
     }
 }

@@ -1,4 +1,5 @@
-//! The threads that make programs: glslang, the rewrite, and the platform's own compiler.
+//! The threads for slow work on the host. They make programs, with glslang, the rewrite and the
+//! platform's own compiler, and they do the jobs' sequels.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -18,7 +19,7 @@ const MAX_THREADS: usize = 3;
 const HEAD_START: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
-pub(crate) struct Compiler {
+pub(crate) struct HelperThreads {
     queue: Mutex<Queue>,
     has_work: Condvar,
 }
@@ -27,6 +28,8 @@ pub(crate) struct Compiler {
 struct Queue {
     /// A program that everyone has let go of is not compiled.
     pending: VecDeque<Weak<Program>>,
+    /// These go first, as frames may be waiting for them.
+    chores: VecDeque<Chore>,
     threads: Vec<JoinHandle<()>>,
     idle_threads: usize,
     /// The id of the program that started last, and when, until it is finished.
@@ -34,29 +37,43 @@ struct Queue {
     is_stopped: bool,
 }
 
-impl Compiler {
+type Chore = Box<dyn FnOnce(&Arc<Runtime>) + Send>;
+
+impl HelperThreads {
     /// It may be called with the runtime's state locked.
     pub fn request(&self, runtime: &Arc<Runtime>, program: &Arc<Program>) {
         let mut queue = self.queue.lock();
         queue.pending.push_back(Arc::downgrade(program));
+        if let Err(fault) = self.wake(&mut queue, runtime) {
+            let _ = program.outcome.set(Err(fault));
+            queue.pending.clear();
+        }
+    }
+
+    /// It may be called with the runtime's state locked.
+    pub fn add_chore(&self, runtime: &Arc<Runtime>, chore: Chore) -> Result<(), Fault> {
+        let mut queue = self.queue.lock();
+        queue.chores.push_back(chore);
+        self.wake(&mut queue, runtime)
+            .inspect_err(|_| queue.chores.clear())
+    }
+
+    fn wake(&self, queue: &mut Queue, runtime: &Arc<Runtime>) -> Result<(), Fault> {
         let has_room = queue.threads.len() < MAX_THREADS && !queue.is_stopped;
-        if queue.pending.len() > queue.idle_threads && has_room {
+        if queue.pending.len() + queue.chores.len() > queue.idle_threads && has_room {
             let runtime = runtime.clone();
-            let thread = std::thread::Builder::new().name("Compute Nodes compiler".into());
-            match thread.spawn(move || runtime.programs.compiler.serve(&runtime)) {
+            let thread = std::thread::Builder::new().name("Compute Nodes helper".into());
+            match thread.spawn(move || runtime.programs.threads.serve(&runtime)) {
                 Ok(thread) => queue.threads.push(thread),
                 Err(error) if queue.threads.is_empty() => {
-                    let message =
-                        format!("the system could not start a thread to compile on: {error}");
-                    let _ = program
-                        .outcome
-                        .set(Err(Fault::new(Code::CantCreate, message)));
-                    queue.pending.clear();
+                    let message = format!("the system could not start a thread: {error}");
+                    return Err(Fault::new(Code::CantCreate, message));
                 }
                 Err(_) => {}
             }
         }
         self.has_work.notify_one();
+        Ok(())
     }
 
     /// Waits for the programs that are being compiled, and starts no others.
@@ -64,7 +81,9 @@ impl Compiler {
         let mut queue = self.queue.lock();
         queue.is_stopped = true;
         let threads = std::mem::take(&mut queue.threads);
+        let chores = std::mem::take(&mut queue.chores);
         drop(queue);
+        drop(chores);
         self.has_work.notify_all();
         for thread in threads {
             // A panic has been printed already, and nothing is left to fail.
@@ -75,6 +94,10 @@ impl Compiler {
     fn serve(&self, runtime: &Arc<Runtime>) {
         let mut queue = self.queue.lock();
         while !queue.is_stopped {
+            if let Some(chore) = queue.chores.pop_front() {
+                MutexGuard::unlocked(&mut queue, || chore(runtime));
+                continue;
+            }
             let turn = queue.newest.map(|(_, started)| started + HEAD_START);
             let turn = turn.filter(|turn| *turn > Instant::now());
             if queue.pending.is_empty() || turn.is_some() {

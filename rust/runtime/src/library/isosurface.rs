@@ -1,0 +1,296 @@
+//! The surface on which a field of samples crosses a level, as vertices, normals and indices.
+
+use std::sync::Arc;
+
+use compute_nodes_shader::Scalar;
+
+use super::column::{Column, Number, Role};
+use super::cubes::{CASES, MOST_TRIANGLES_IN_A_CELL};
+use super::recipe::{Pass, float, uint, uvec, words};
+use super::{Algorithm, Lattice, Offer, Recipe, THREADS};
+use crate::data::{Layout, Readout, Region};
+use crate::{
+    BuiltIn, Code, Fault, Fit, Handle, Input, ReadPlan, ResourceId, Sampling, Sequel, State,
+    TextureKind, volume,
+};
+
+/// It fills no port. A mesh stage finds it by this.
+pub const SURFACE_OFFER: Offer = Offer {
+    ports: &[],
+    include: "",
+    class: "ComputeIsosurface",
+};
+
+/// Eight things are counted for each sample at most, in 32 bits.
+const MAX_SAMPLES: u64 = 1 << 28;
+const MAX_TRIANGLES: u32 = 100_000_000;
+/// These are those of `isosurface.glsl`.
+pub const RUNS_IN_A_GROUP: u32 = 64;
+pub const SAMPLES_IN_A_RUN: u32 = 32;
+const STEPS: [u32; 5] = [0, 1, 2, 3, 4];
+
+const OUTPUTS: [(&str, Number); 3] = [
+    ("vertices", Number::VEC3),
+    ("normals", Number::VEC3),
+    ("indices", Number::INT),
+];
+
+#[derive(Clone, Copy, Debug)]
+pub struct SurfaceSettings {
+    /// With a size of zero, a texture's own counts.
+    pub lattice: Lattice,
+    pub level: f32,
+    pub margin: u32,
+    pub max_triangles: u32,
+}
+
+#[derive(Debug)]
+pub struct Isosurface {
+    pub settings: SurfaceSettings,
+    pub field: ResourceId,
+    /// The vertices, the normals and the indices.
+    pub outputs: [ResourceId; 3],
+}
+
+impl SurfaceSettings {
+    /// Refuses a setting that is wrong whatever the others are.
+    pub fn check(&self) -> Result<(), Fault> {
+        let Lattice { size, step, .. } = self.lattice;
+        let message = match () {
+            _ if volume(size) > MAX_SAMPLES => {
+                format!("a size of {size:?} is past the limit of {MAX_SAMPLES} samples")
+            }
+            _ if step <= 0.0 => format!("step must be above 0, but got {step}"),
+            _ if !self.level.is_finite() => format!("level must be finite, but got {}", self.level),
+            _ if !(1..=MAX_TRIANGLES).contains(&self.max_triangles) => {
+                format!(
+                    "max_triangles must be from 1 to {MAX_TRIANGLES}, but got {}",
+                    self.max_triangles
+                )
+            }
+            _ => return self.lattice.check(),
+        };
+        Err(Fault::invalid(message))
+    }
+
+    /// The samples within the margin.
+    fn inner(&self) -> Result<[u32; 3], Fault> {
+        let (size, margin) = (self.lattice.size, self.margin);
+        let inner = size.map(|side| side.saturating_sub(margin.saturating_mul(2)));
+        match inner.iter().all(|side| *side >= 2) {
+            true => Ok(inner),
+            false if volume(size) == 0 => Err(Fault::new(Code::Unconfigured, "size is not set")),
+            false => Err(Fault::invalid(format!(
+                "size must leave 2 samples on each axis inside a margin of {margin}, but it is {size:?}"
+            ))),
+        }
+    }
+}
+
+impl Isosurface {
+    /// Empty outputs for a stage that is given none, each with its counter.
+    pub fn new_outputs(state: &mut State) -> [[Handle; 2]; 3] {
+        OUTPUTS.map(|(name, number)| {
+            let counter = state.new_typed_buffer(name, Arc::new(words()), 1);
+            let buffer = state.new_typed_buffer(name, Arc::new(Layout::array(number.ty())), 0);
+            let counted = state.set_counter(buffer.id(), Some(counter.id()));
+            counted.expect("a new buffer takes any counter");
+            [buffer, counter]
+        })
+    }
+
+    /// The field as floats in a buffer, and the settings with its size.
+    fn samples(&self, recipe: &mut Recipe) -> Result<(Column, SurfaceSettings), Fault> {
+        let (role, mut settings) = (Role("field", self.field), self.settings);
+        let (shape, size) = (recipe.shape_of(role)?, settings.lattice.size);
+        let mismatch = |holds: String| {
+            Fault::invalid(format!(
+                "size is {size:?}, which is {} samples, but field ({}) {holds}",
+                volume(size),
+                shape.label
+            ))
+        };
+        let Some(texture) = shape.texture() else {
+            settings.inner()?;
+            if shape.count() as u64 != volume(size) {
+                return Err(mismatch(format!("has {} elements", shape.count())));
+            }
+            let (column, _) =
+                recipe.numbers(role, None, "floats", |number| number == Number::FLOAT)?;
+            return Ok((column, settings));
+        };
+        if texture.kind != TextureKind::Volume || texture.format.scalar() != Scalar::Float {
+            return Err(Fault::invalid(format!(
+                "field must be a 3D texture with a format that is no integer one, but it is {texture}"
+            )));
+        }
+        if volume(size) > 0 && size != texture.size {
+            return Err(mismatch(format!("is {texture}")));
+        }
+        settings.lattice.size = texture.size;
+        settings.check()?;
+        let count = volume(texture.size) as u32;
+        let samples = recipe.scratch("samples", count, 1)?;
+        let pass = Pass {
+            kernel: &BuiltIn::VOLUME,
+            constants: &[],
+            ports: &[samples.buffer],
+            parameters: &[uvec(texture.size)],
+            groups: [count.div_ceil(THREADS), 1, 1],
+        };
+        recipe.add_variant(
+            pass,
+            String::new(),
+            Some(Input::Texture(self.field, 0, Sampling::default())),
+        )?;
+        Ok((samples, settings))
+    }
+
+    /// Gives the outputs these capacities, and gives each with its counter.
+    fn fit_outputs(
+        &self,
+        recipe: &mut Recipe,
+        counts: [u32; 3],
+    ) -> Result<Vec<(Column, ResourceId)>, Fault> {
+        let (mut roles, mut fitted) = (vec![Role("field", self.field)], Vec::new());
+        for (((name, number), buffer), count) in OUTPUTS.into_iter().zip(self.outputs).zip(counts) {
+            let role = Role(name, buffer);
+            recipe.shape_of(role)?;
+            let counter = Role("an output's counter", recipe.require_counter(buffer)?);
+            if recipe.shape_of(counter)?.byte_size == 0 {
+                recipe.fit_numbers(counter, Number::UINT, 1)?;
+            }
+            for other in &roles {
+                recipe.check_apart(role, *other)?;
+                recipe.check_not_counter(*other, role)?;
+                // The vertices and the normals are as many, and so may share one.
+                if name == "indices" {
+                    recipe.check_not_counter(counter, *other)?;
+                }
+            }
+            recipe.overwrite(counter.1);
+            fitted.push((recipe.fit_numbers(role, number, count)?, counter.1));
+            roles.push(role);
+        }
+        Ok(fitted)
+    }
+}
+
+impl Algorithm for Isosurface {
+    fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
+        let (field, settings) = self.samples(recipe)?;
+        let (
+            inner,
+            SurfaceSettings {
+                lattice,
+                max_triangles,
+                ..
+            },
+        ) = (settings.inner()?, settings);
+        let cells = volume(inner.map(|side| side - 1)) as u32;
+        let most = [volume(inner) as u32 * 3, cells * MOST_TRIANGLES_IN_A_CELL];
+        let capacity = most.map(|most| most.min(max_triangles));
+        let outputs = self.fit_outputs(recipe, [capacity[0], capacity[0], capacity[1] * 3])?;
+        let [vertices, normals, indices] = [0, 1, 2].map(|output| outputs[output].0);
+
+        let runs = inner[0].div_ceil(SAMPLES_IN_A_RUN) * inner[1] * inner[2];
+        let work = recipe.scratch("work", runs * 8 + 2, 1)?;
+        let cases = recipe.table("cases", &CASES)?;
+        let coordinates = recipe.table("coordinates", &lattice.coordinates())?;
+        let add = |recipe: &mut Recipe, step, table, to: &[Column]| {
+            let [first, second, third] =
+                [0, 1, 2].map(|port| to.get(port).copied().unwrap_or(work));
+            let is_last = step == STEPS[STEPS.len() - 1];
+            recipe.add(Pass {
+                kernel: &BuiltIn::ISOSURFACE,
+                constants: &[step],
+                ports: &[
+                    field.buffer,
+                    work.buffer,
+                    table,
+                    first.buffer,
+                    second.buffer,
+                    third.buffer,
+                ],
+                parameters: &[
+                    uvec(lattice.size),
+                    uint(settings.margin),
+                    field.value(),
+                    first.value(),
+                    second.value(),
+                    uvec(capacity),
+                    float(settings.level),
+                ],
+                groups: [
+                    if is_last {
+                        1
+                    } else {
+                        runs.div_ceil(RUNS_IN_A_GROUP)
+                    },
+                    1,
+                    1,
+                ],
+            })
+        };
+        let [signs, counts, place_vertices, place_triangles, totals] = STEPS;
+        add(recipe, signs, cases, &[])?;
+        add(recipe, counts, cases, &[])?;
+        recipe.sum_up(
+            Column {
+                first: runs * 4,
+                ..work
+            },
+            runs * 4 + 1,
+        )?;
+        // A cancel must not leave new vertices with old indices.
+        recipe.work_in_place();
+        add(recipe, place_vertices, coordinates, &[vertices, normals])?;
+        add(recipe, place_triangles, cases, &[indices])?;
+        add(
+            recipe,
+            totals,
+            cases,
+            &[0, 1, 2].map(|output| Column {
+                buffer: outputs[output].1,
+                ..work
+            }),
+        )?;
+        if capacity != most {
+            check_room(recipe, (work.buffer, runs as usize * 8 + 1), max_triangles);
+        }
+        Ok(())
+    }
+}
+
+/// Fails the run if the word at `needed` says that the surface did not fit.
+fn check_room(recipe: &mut Recipe, (work, needed): (ResourceId, usize), max_triangles: u32) {
+    let label = recipe.place.0.clone();
+    recipe.add_sequel(Arc::new(move |_| {
+        let label = label.clone();
+        let check = move |read: Vec<Readout>| match read[0].word(0, 0) {
+            needed if needed > max_triangles => {
+                let message = format!(
+                    "this surface needs a max_triangles of {needed}, but it is {max_triangles}"
+                );
+                Err(Fault::new(Code::OutOfMemory, message).at(label))
+            }
+            _ => Ok(None),
+        };
+        Some(Sequel {
+            reads: vec![ReadPlan::bytes(
+                (work, 0),
+                Region::range(needed * 4, 4),
+                None,
+            )],
+            work: Box::new(check),
+        })
+    }));
+}
+
+impl State {
+    /// Gives back the room past as many elements as `counted` has alive, if the host knows that.
+    pub fn trim_to_live(&mut self, id: ResourceId, counted: ResourceId) -> Option<()> {
+        let live = self.known_live_count(counted)?.min(self.buffer(id).count);
+        self.fit(id, &Fit::Count(live)).ok()
+    }
+}

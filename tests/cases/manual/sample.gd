@@ -27,6 +27,7 @@ func _ready():
 		Kernel = ComputeKernel.new(),
 		Field = ComputeTexture.new(),
 		Sprite2D = Sprite2D.new(),
+		MeshInstance3D = MeshInstance3D.new(),
 		ProgressBar = ProgressBar.new(),
 		MultiMeshInstance2D = MultiMeshInstance2D.new(),
 	}

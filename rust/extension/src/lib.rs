@@ -53,6 +53,7 @@ unsafe impl ExtensionLibrary for ComputeNodes {
 
     fn on_stage_deinit(stage: InitStage) {
         if stage == InitStage::Scene {
+            engine::warn_of_unsaved();
             classes::pump::stop();
             engine::forget_multimeshes();
             device::shut_down();

@@ -50,12 +50,10 @@ func crushed_share(at: PackedVector2Array) -> float:
 		var near := []
 		for side in 9:
 			near.append_array(cells.get(cell + Vector2i(side % 3 - 1, floori(side / 3.0) - 1), []))
-		crushed += int(
-			near.any(
-				func(other):
-					return other != index and at[other].distance_to(at[index]) < game.radius
-			)
-		)
+		for other in near:
+			if other != index and at[other].distance_to(at[index]) < game.radius:
+				crushed += 1
+				break
 	return float(crushed) / at.size()
 
 

@@ -125,6 +125,18 @@ func test_it_saves_layers_and_slices_as_resources():
 		await frames(2)
 
 
+func test_the_last_save_to_a_path_stays():
+	var texture = make_texture()
+	var jobs := []
+	for side in [700, 4]:
+		texture.write(FastNoiseLite.new().get_image(side, side))
+		jobs.append(texture.save("user://twice.png"))
+	for job in jobs:
+		equal(await job.wait_async(), true)
+	equal(Image.load_from_file("user://twice.png").get_width(), 4)
+	DirAccess.remove_absolute("user://twice.png")
+
+
 func test_a_bad_path_is_refused():
 	expect_error("picture.jpg", ".png")
 	refused(make_texture().save("user://picture.jpg"), ERR_INVALID_PARAMETER)

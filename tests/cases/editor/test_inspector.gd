@@ -171,6 +171,10 @@ func test_a_texture_is_created_and_shown():
 		func():
 			return picture.texture and picture.texture.get_image().get_pixel(19, 7) == Color.MAGENTA
 	)
+	var path = SCRATCH + "/baked.png"
+	(await control("BakeDialog")).file_selected.emit(path)
+	await until(func(): return ResourceLoader.exists(path))
+	equal(load(path).get_image().get_pixel(19, 7), Color.MAGENTA)
 
 
 func test_the_templates_work():

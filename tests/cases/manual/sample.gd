@@ -15,7 +15,7 @@ func shader(shader_name):
 
 
 func _ready():
-	for buffer_name in ["Numbers", "Alive", "Particles"]:
+	for buffer_name in ["Numbers", "Alive", "Particles", "Vertices", "Indices"]:
 		make_buffer(null, self, buffer_name)
 	make_kernel("double_it.glsl").name = "Double"
 	make_kernel("move.comp", 0, {particles = $Particles}).name = "Move"

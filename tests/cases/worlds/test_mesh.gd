@@ -175,6 +175,31 @@ func test_the_surfaces_material_outlasts_an_empty_mesh():
 	equal(target.get_active_material(0), material)
 
 
+func test_a_surfaces_material_can_be_removed_and_stays_with_its_target():
+	var targets = [make_target(), make_target()]
+	var mesh = make_square(0, targets[0])
+	await mesh.run().wait_async()
+	for material in [StandardMaterial3D.new(), null, StandardMaterial3D.new()]:
+		targets[0].set_surface_override_material(0, material)
+		await mesh.run().wait_async()
+		check(targets[0].get_active_material(0) == material)
+	mesh.target = targets[1]
+	await mesh.run().wait_async()
+	check(targets[1].get_active_material(0) == null)
+
+
+func test_a_shape_keeps_its_settings():
+	var mesh = make_square(0)
+	var settings := {margin = 0.5, backface_collision = true, custom_solver_bias = 0.25}
+	mesh.collision = child(add(StaticBody3D.new()), CollisionShape3D.new(), "Shape")
+	await mesh.run().wait_async()
+	for key in settings:
+		mesh.collision.shape.set(key, settings[key])
+	await mesh.run().wait_async()
+	for key in settings:
+		equal(mesh.collision.shape.get(key), settings[key], key)
+
+
 func test_the_newest_run_stays_and_a_cancelled_one_changes_nothing(backend):
 	var mesh = make_square(backend, make_target())
 	var jobs := []

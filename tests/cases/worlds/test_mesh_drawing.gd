@@ -108,6 +108,43 @@ func test_it_follows_a_count_a_material_and_its_target(backend):
 	await shows(viewport, {Vector2i(48, 48): Color.BLACK})
 
 
+func test_it_outlasts_the_same_material_and_lets_go_of_a_former_target():
+	var viewport = make_viewport(true)
+	var mesh = square_in(viewport, 0, unlit(Color.RED))
+	var target = mesh.target
+	mesh.run()
+	await shows(viewport, {Vector2i(16, 16): Color.RED})
+	target.set_material_override(target.material_override)
+	await frames(3)
+	await shows(viewport, {Vector2i(16, 16): Color.RED})
+	mesh.target = null
+	await mesh.run().wait_async()
+	await frames(2)
+	target.mesh = BoxMesh.new()
+	target.mesh.size = Vector3(16, 16, 0.1)
+	await shows(viewport, {Vector2i(4, 60): Color.RED, Vector2i(16, 16): Color.BLACK})
+
+
+func test_a_next_pass_and_an_overlay_are_drawn():
+	var viewport = make_viewport(true)
+	var mesh = square_in(viewport, 0, unlit(Color.RED))
+	var added := {}
+	for tint in ["0.0, 1.0, 0.0", "0.0, 0.0, 1.0"]:
+		var code = TINTED.replace("unshaded", "unshaded, blend_add")
+		added[tint] = ShaderMaterial.new()
+		added[tint].shader = Shader.new()
+		added[tint].shader.code = code.replace(
+			"tint * COLOR.rgb * step(0.5, UV.x)", "vec3(%s)" % tint
+		)
+	mesh.run()
+	mesh.target.material_override.next_pass = added.values()[0]
+	await shows(viewport, {Vector2i(16, 16): Color.YELLOW})
+	mesh.target.material_overlay = added.values()[1]
+	await shows(viewport, {Vector2i(16, 16): Color.WHITE})
+	mesh.target.material_override.next_pass = null
+	await shows(viewport, {Vector2i(16, 16): Color.MAGENTA})
+
+
 func test_it_says_what_it_leaves_out_of_a_material():
 	if not ComputeServer.has_device():
 		skip("it is read back, and takes any material")
@@ -118,6 +155,9 @@ func test_it_says_what_it_leaves_out_of_a_material():
 	expect_warning("Square", "uv1_scale")
 	mesh.run()
 	await shows(viewport, {Vector2i(16, 16): Color.RED})
+	expect_warning("Square", "emission_enabled")
+	mesh.target.material_override.emission_enabled = true
+	await frames(3)
 	expect_warning("Square", "does not include mesh.gdshaderinc")
 	mesh.target.material_override = ShaderMaterial.new()
 	await frames(3)

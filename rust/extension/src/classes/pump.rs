@@ -121,7 +121,7 @@ fn tick() {
         Flush::Paced
     });
     if undrawn > 0 {
-        present_all();
+        present_all(false);
     }
     device::log_compile_warnings();
     if let Some(runtime) = started_runtime() {
@@ -153,7 +153,7 @@ fn before_draw() {
     LAST_DRAWN.store(ticks(), Relaxed);
     watch::watch_resources();
     feed_main_device(Flush::Paced);
-    present_all();
+    present_all(true);
 }
 
 fn feed_main_device(flush: Flush) {

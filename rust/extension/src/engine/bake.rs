@@ -1,15 +1,22 @@
 //! Saves a texture's contents as a picture or as a resource.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
 use compute_nodes_runtime::data::{Numeric, Readout, TexelFormat};
 use compute_nodes_runtime::{Code, Fault, Finale, SequelWork, TextureKind, TextureShape};
 use godot::classes::{
-    DirAccess, FileAccess, Image, ImageTexture, ImageTexture3D, ResourceSaver, Texture2DArray,
+    DirAccess, FileAccess, Image, ImageTexture, ImageTexture3D, ProjectSettings, ResourceSaver,
+    Texture2DArray,
 };
 use godot::global::Error;
 use godot::prelude::*;
+use parking_lot::Mutex;
 
 use crate::convert::{enum_number, image_format, images_in, to_images};
 use crate::device::runtime;
+use crate::log;
 use crate::shared::SharedValue;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,8 +26,45 @@ enum Kind {
     Resource,
 }
 
+/// The files with a save under way, by their absolute paths.
+static PENDING: Mutex<BTreeMap<String, Weak<Turns>>> = Mutex::new(BTreeMap::new());
+
+/// Helper threads finish in any order, so the saves to one file are numbered.
+#[derive(Default)]
+struct Turns {
+    given: AtomicU64,
+    /// The newest that is in the file. It is locked while the file is written.
+    written: Mutex<u64>,
+}
+
+fn take_turn(path: &GString) -> (Arc<Turns>, u64) {
+    let path = ProjectSettings::singleton().globalize_path(path);
+    let mut pending = PENDING.lock();
+    pending.retain(|_, turns| turns.strong_count() > 0);
+    let entry = pending.entry(path.simplify_path().to_string()).or_default();
+    let turns = entry.upgrade().unwrap_or_default();
+    *entry = Arc::downgrade(&turns);
+    let turn = turns.given.fetch_add(1, Relaxed) + 1;
+    (turns, turn)
+}
+
+/// Call at exit. Waits for a file that is being written, so that none is left cut.
+pub fn warn_of_unsaved() {
+    let pending = std::mem::take(&mut *PENDING.lock());
+    for (path, turns) in pending {
+        if turns.upgrade().is_some_and(|turns| {
+            std::mem::replace(&mut *turns.written.lock(), u64::MAX) < turns.given.load(Relaxed)
+        }) {
+            log::warn(&format!(
+                "\"{path}\" was not saved, as the game quit first; await the job of save()"
+            ));
+        }
+    }
+}
+
 pub struct Bake {
     path: String,
+    turn: (Arc<Turns>, u64),
     kind: Kind,
     shape: TextureShape,
 }
@@ -51,6 +95,7 @@ impl Bake {
         }
         Ok(Self {
             path: path.to_string(),
+            turn: take_turn(path),
             kind,
             shape,
         })
@@ -85,10 +130,19 @@ impl Bake {
         })
     }
 
-    fn checked(&self, error: Error) -> Result<(), Fault> {
-        match error {
-            Error::OK => Ok(()),
-            _ => Err(Fault::new(
+    /// Does nothing if a later save has already written the file.
+    fn in_turn(&self, write: impl FnOnce() -> Error) -> Result<(), Fault> {
+        let (turns, turn) = &self.turn;
+        let mut written = turns.written.lock();
+        if *written > *turn {
+            return Ok(());
+        }
+        match write() {
+            Error::OK => {
+                *written = *turn;
+                Ok(())
+            }
+            error => Err(Fault::new(
                 Code::CantCreate,
                 format!(
                     "cannot save \"{}\": {}",
@@ -108,14 +162,13 @@ impl Bake {
             (_, 8) => exr_of(images_in(TexelFormat::RGBA16F, &shape, texels)?.at(0))?,
             _ => exr_of(to_images(&shape, texels)?.at(0))?,
         };
-        let file = FileAccess::open(&self.path, godot::classes::file_access::ModeFlags::WRITE);
-        let Some(mut file) = file else {
-            return self.checked(FileAccess::get_open_error());
-        };
-        self.checked(if file.store_buffer(&bytes) {
-            Error::OK
-        } else {
-            Error::ERR_FILE_CANT_WRITE
+        self.in_turn(|| {
+            let file = FileAccess::open(&self.path, godot::classes::file_access::ModeFlags::WRITE);
+            match file.map(|mut file| file.store_buffer(&bytes)) {
+                Some(true) => Error::OK,
+                Some(false) => Error::ERR_FILE_CANT_WRITE,
+                None => FileAccess::get_open_error(),
+            }
         })
     }
 
@@ -146,12 +199,12 @@ impl Bake {
                 texture.upcast()
             }
         };
-        self.checked(
+        self.in_turn(|| {
             ResourceSaver::singleton()
                 .save_ex(&texture)
                 .path(&self.path)
-                .done(),
-        )
+                .done()
+        })
     }
 }
 

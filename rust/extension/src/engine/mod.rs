@@ -19,7 +19,7 @@ mod walls;
 use std::sync::Weak;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub use bake::Bake;
+pub use bake::{Bake, warn_of_unsaved};
 pub use display::*;
 pub use duplicates::Duplicate;
 use godot::builtin::{Aabb, Vector3};
@@ -34,6 +34,9 @@ pub use walls::Walls;
 /// Something that the main thread brings up to date before a frame is drawn.
 pub trait Presenter: Send + Sync {
     fn present(&self);
+
+    /// For calls that are due in every frame. At any other moment they would keep an idle editor drawing.
+    fn before_draw(&self) {}
 }
 
 /// The bounds of what only the GPU knows the place of.
@@ -47,13 +50,18 @@ pub fn add_presenter(presenter: Weak<dyn Presenter>) {
 }
 
 /// Call when the frame's work has gone to the main device.
-pub fn present_all() {
+pub fn present_all(is_drawing: bool) {
     instances::forget_freed();
     let mut presenters = PRESENTERS.lock();
     presenters.retain(|presenter| presenter.strong_count() > 0);
     let alive: Vec<_> = presenters.iter().filter_map(Weak::upgrade).collect();
     drop(presenters);
-    alive.iter().for_each(|presenter| presenter.present());
+    for presenter in alive {
+        presenter.present();
+        if is_drawing {
+            presenter.before_draw();
+        }
+    }
 }
 
 /// The number of the current frame, drawn or not.

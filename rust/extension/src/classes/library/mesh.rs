@@ -193,7 +193,6 @@ impl Recipe for Settings {
                 .or(surface.as_ref().and_then(|surface| surface.bounds)),
             custom_bounds: self.aabb,
             has_colors: buffers.colors.is_some(),
-            stands_in: is_on_device,
         };
         Ok(Box::new(Mesh {
             buffers,

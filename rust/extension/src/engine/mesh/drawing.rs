@@ -18,8 +18,8 @@ use crate::registry::{self, id_of};
 pub struct DeviceDrawing {
     pub target: NodeId,
     surface: IndirectSurface,
-    /// With the RID of the target's own override when the engine was last given it.
-    material: Option<(MeshMaterial, Option<Rid>)>,
+    /// What stands for the target's material, and for its overlay.
+    materials: [Option<MeshMaterial>; 2],
     screen: Arc<Screen>,
     /// The texture's number of writes when it was last shown whole.
     shown: Option<u64>,
@@ -30,20 +30,20 @@ impl DeviceDrawing {
         Self {
             target: id_of(target),
             surface: IndirectSurface::new(),
-            material: None,
+            materials: [None, None],
             screen: Screen::new(TextureKind::Flat, None),
             shown: None,
         }
     }
 
-    /// Brings the picture up to date, and gives a warning about a new material if there is one.
+    /// Brings the picture up to date, and gives the warnings about new materials.
     pub fn present(
         &mut self,
         mut target: Gd<MeshInstance3D>,
         mesh: &DeviceMesh,
         targets: &MeshTargets,
         source: Option<Gd<Material>>,
-    ) -> Option<String> {
+    ) -> Vec<String> {
         if target.get_base() != self.surface.multimesh {
             target.set_mesh(Gd::<Mesh>::null_arg());
             target.set_base(self.surface.multimesh);
@@ -61,28 +61,41 @@ impl DeviceDrawing {
             self.surface
                 .draw(status.storage, targets.bounds.unwrap_or(EVERYWHERE));
         }
-        let (mut warning, overriding) = (None, override_of(&target));
-        self.material
-            .take_if(|(material, _)| !material.is_for(source.as_ref()));
-        let (material, replaced) = self.material.get_or_insert_with(|| {
-            let made;
-            (made, warning) =
-                MeshMaterial::new(source.as_ref(), targets.has_colors, self.screen.rid);
-            (made, None)
-        });
-        source.inspect(|source| material.follow(source));
-        if replaced.replace(overriding) != Some(overriding) {
-            RenderingServer::singleton()
-                .instance_geometry_set_material_override(target.get_instance(), material.rid());
+        let mut warnings = Vec::new();
+        let sources = [Some(source), target.get_material_overlay().map(Some)];
+        for (material, source) in self.materials.iter_mut().zip(sources) {
+            let Some(source) = source else {
+                *material = None;
+                continue;
+            };
+            material.take_if(|material| !material.is_for(source.as_ref()));
+            let material = material.get_or_insert_with(|| {
+                MeshMaterial::new(
+                    source.as_ref(),
+                    targets.has_colors,
+                    self.screen.rid,
+                    &mut warnings,
+                )
+            });
+            source.inspect(|source| material.follow(source));
         }
-        warning
+        warnings
+    }
+
+    /// Assigning a material to the target takes ours away, and nothing tells us of that.
+    pub fn install_materials(&self) {
+        if let Some(target) = registry::object::<MeshInstance3D>(self.target) {
+            let own = self.materials.each_ref();
+            install(&target, own.map(|own| own.as_ref().map(MeshMaterial::rid)));
+        }
     }
 }
 
-fn override_of(target: &MeshInstance3D) -> Rid {
-    target
-        .get_material_override()
-        .map_or(Rid::Invalid, |material| material.get_rid())
+fn install(target: &MeshInstance3D, materials: [Option<Rid>; 2]) {
+    let [material, overlay] = materials.map(|rid| rid.unwrap_or(Rid::Invalid));
+    let mut server = RenderingServer::singleton();
+    server.instance_geometry_set_material_override(target.get_instance(), material);
+    server.instance_geometry_set_material_overlay(target.get_instance(), overlay);
 }
 
 impl Drop for DeviceDrawing {
@@ -92,12 +105,13 @@ impl Drop for DeviceDrawing {
             .then(|| registry::object::<MeshInstance3D>(self.target))
             .flatten()
         {
-            server.instance_geometry_set_material_override(
-                target.get_instance(),
-                override_of(&target),
-            );
+            let its_own = [
+                target.get_material_override(),
+                target.get_material_overlay(),
+            ];
+            install(&target, its_own.map(|own| own.map(|own| own.get_rid())));
         }
-        self.material = None;
+        self.materials = [None, None];
         self.screen.close();
         server.free_rid(self.screen.rid);
     }

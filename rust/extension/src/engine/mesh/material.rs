@@ -6,7 +6,11 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{NodeId, Revision, Sources};
 use compute_nodes_runtime::quoted;
-use godot::classes::{Material, RenderingServer, Shader, ShaderMaterial, StandardMaterial3D};
+use godot::classes::base_material_3d::Feature;
+use godot::classes::object::ConnectFlags;
+use godot::classes::{
+    BaseMaterial3D, Material, RenderingServer, Shader, ShaderMaterial, StandardMaterial3D,
+};
 use godot::prelude::*;
 use godot::register::info::PropertyUsageFlags;
 use parking_lot::Mutex;
@@ -34,15 +38,17 @@ static SHADERS: Mutex<BTreeMap<String, NodeId>> = Mutex::new(BTreeMap::new());
 
 pub struct MeshMaterial {
     own: SharedResource,
-    /// The material that it follows, its shader and its render modes.
+    /// The material that it follows, its shader, its render modes and its features.
     source: Source,
     changes: Sources,
     _watch: Option<Connection>,
+    /// That of the source's `next_pass`.
+    next: Option<Box<MeshMaterial>>,
     /// The source's properties, each with that of `own` which it is copied to.
     copied: Vec<(StringName, StringName)>,
 }
 
-type Source = Option<(NodeId, Option<NodeId>, String)>;
+type Source = Option<(NodeId, Option<NodeId>, String, Vec<bool>)>;
 
 fn shader_of(material: &Gd<Material>) -> Option<Gd<Shader>> {
     material
@@ -50,6 +56,10 @@ fn shader_of(material: &Gd<Material>) -> Option<Gd<Shader>> {
         .try_cast::<ShaderMaterial>()
         .ok()?
         .get_shader()
+}
+
+fn next_pass(material: Option<&Gd<Material>>) -> Option<Gd<Material>> {
+    material?.get_next_pass()
 }
 
 fn render_modes(material: Option<&Gd<Material>>) -> String {
@@ -66,12 +76,24 @@ fn render_modes(material: Option<&Gd<Material>>) -> String {
     )
 }
 
+/// Nothing announces that one of these was switched.
+fn features(material: &Gd<Material>) -> Vec<bool> {
+    let Ok(standard) = material.clone().try_cast::<BaseMaterial3D>() else {
+        return Vec::new();
+    };
+    let features = Feature::values().iter();
+    features
+        .map(|feature| standard.get_feature(*feature))
+        .collect()
+}
+
 fn source_of(material: Option<&Gd<Material>>) -> Source {
     material.map(|own| {
         (
             id_of(own),
             shader_of(own).as_ref().map(id_of),
             render_modes(material),
+            features(own),
         )
     })
 }
@@ -88,7 +110,7 @@ fn stored_properties(material: &Gd<Material>) -> Vec<String> {
         .collect()
 }
 
-/// What a mesh gets that has no material. With no colours it looks like the engine's default.
+/// What a mesh gets that has no material. With no colours it looks like the default of a RenderingDevice's renderers.
 pub fn ready_material(source: Option<&Gd<Material>>, has_colors: bool) -> Gd<ShaderMaterial> {
     let modes = render_modes(source);
     let known = SHADERS.lock().get(&modes).copied();
@@ -109,19 +131,20 @@ pub fn ready_material(source: Option<&Gd<Material>>, has_colors: bool) -> Gd<Sha
 }
 
 impl MeshMaterial {
-    /// Also gives what it cannot follow of `source`, as a warning.
+    /// Adds what it cannot follow of `source` to `warnings`.
     pub fn new(
         source: Option<&Gd<Material>>,
         has_colors: bool,
         data: Rid,
-    ) -> (Self, Option<String>) {
+        warnings: &mut Vec<String>,
+    ) -> Self {
         let properties = source.map(stored_properties).unwrap_or_default();
         let data_parameter = format!("{PARAMETER}{DATA}");
         let parameters = properties
             .iter()
             .filter(|name| name.starts_with(PARAMETER) && **name != data_parameter);
         let fetches = source.filter(|_| properties.contains(&data_parameter));
-        let (own, copied, warning): (Gd<Material>, Vec<_>, _) = match (fetches, source) {
+        let (mut own, copied, warning): (Gd<Material>, Vec<_>, _) = match (fetches, source) {
             (Some(source), _) => (
                 source.duplicate_resource(),
                 parameters
@@ -134,6 +157,7 @@ impl MeshMaterial {
                 let is_taken = |name: &str| {
                     FOLLOWED.contains(&name)
                         || MODES.contains(&name)
+                        || name == "next_pass"
                         || name.starts_with("resource_")
                         || name.starts_with("metadata/")
                 };
@@ -161,25 +185,40 @@ impl MeshMaterial {
             }
         };
         RenderingServer::singleton().material_set_param(own.get_rid(), DATA, &data.to_variant());
+        warnings.extend(warning);
+        let next = next_pass(source)
+            .map(|next| Box::new(Self::new(Some(&next), has_colors, data, warnings)));
+        own.set_next_pass(next.as_ref().map(|next| next.own.to::<Material>()).as_ref());
         let (revision, mut changes) = (Arc::<Revision>::default(), Sources::default());
         changes.add(&revision);
-        let material = Self {
+        // A standard material announces other settings, such as transparency, through its list of properties.
+        let watched = match source.and_then(shader_of) {
+            Some(shader) => Some((shader.upcast(), "changed")),
+            None => source.map(|source| (source.clone().upcast(), "property_list_changed")),
+        };
+        Self {
             own: SharedResource::new(own),
             source: source_of(source),
             changes,
-            _watch: source
-                .and_then(shader_of)
-                .map(|shader| Connection::on_change(shader.upcast(), move || revision.touch())),
+            _watch: watched.map(|(object, signal)| {
+                Connection::new(object, signal, ConnectFlags::default(), move || {
+                    revision.touch()
+                })
+            }),
+            next,
             copied: copied
                 .iter()
                 .map(|(from, to): &(String, String)| (from.into(), to.into()))
                 .collect(),
-        };
-        (material, warning)
+        }
     }
 
     pub fn is_for(&self, source: Option<&Gd<Material>>) -> bool {
-        self.source == source_of(source) && self.changes.are_unchanged()
+        let is_next_the_same = match (&self.next, next_pass(source)) {
+            (Some(own), Some(next)) => own.is_for(Some(&next)),
+            (own, next) => own.is_none() && next.is_none(),
+        };
+        self.source == source_of(source) && self.changes.are_unchanged() && is_next_the_same
     }
 
     pub fn rid(&self) -> Rid {
@@ -194,6 +233,9 @@ impl MeshMaterial {
             if own.get(to) != value {
                 own.set(to, &value);
             }
+        }
+        if let Some((own, next)) = self.next.as_ref().zip(source.get_next_pass()) {
+            own.follow(&next);
         }
     }
 }

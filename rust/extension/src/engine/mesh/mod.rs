@@ -35,8 +35,6 @@ pub struct MeshTargets {
     /// The `custom_aabb` of one that is read back.
     pub custom_bounds: Aabb,
     pub has_colors: bool,
-    /// Whether a mesh that is read back gets the ready material, to look as it would on the device.
-    pub stands_in: bool,
 }
 
 /// No lock of this is held while a node is changed, since a script may hear of that and run the stage.
@@ -45,11 +43,11 @@ pub struct MeshOutput {
     runs: AtomicU64,
     /// The newest runs whose mesh and whose shape are in place. Helper threads finish in any order.
     placed: [AtomicU64; 2],
-    /// Those of the newest run, if it is drawn from the device.
-    drawn: Mutex<Option<MeshTargets>>,
+    /// Those of the newest run, and whether that is drawn from the device.
+    newest: Mutex<Option<(MeshTargets, bool)>>,
     drawing: Mutex<Option<DeviceDrawing>>,
-    /// The material of the target's first surface, which it forgets while its mesh has none.
-    surface_material: Mutex<Option<SharedResource>>,
+    /// A target's `surface_materials`, which it forgets while its mesh has no surface.
+    kept_materials: Mutex<Option<(NodeId, [Option<SharedResource>; 2])>>,
 }
 
 struct Receiver {
@@ -67,7 +65,7 @@ impl MeshReceiver for Receiver {
     fn begin(&self, is_drawn: bool) -> Option<TrianglesTaker> {
         let (output, targets) = (self.output.upgrade()?, self.targets);
         let run = output.runs.fetch_add(1, Relaxed) + 1;
-        *output.drawn.lock() = is_drawn.then_some(targets);
+        *output.newest.lock() = Some((targets, is_drawn));
         if is_drawn {
             output.placed[0].fetch_max(run, Relaxed);
             targets.collision?;
@@ -104,9 +102,9 @@ impl MeshOutput {
             on_device: Arc::new(DeviceMesh::new(&mut runtime().lock())),
             runs: AtomicU64::new(0),
             placed: Default::default(),
-            drawn: Mutex::default(),
+            newest: Mutex::default(),
             drawing: Mutex::default(),
-            surface_material: Mutex::default(),
+            kept_materials: Mutex::default(),
         });
         add_presenter(Arc::downgrade(&output) as _);
         output
@@ -141,21 +139,25 @@ impl MeshOutput {
         }
     }
 
-    fn surface_material(&self, target: &MeshInstance3D) -> Option<Gd<Material>> {
-        if target.get_surface_override_material_count() > 0 && target.get_mesh().is_some() {
-            let own = || {
-                target
-                    .get_mesh()?
-                    .surface_get_material(0)
-                    .filter(|material| !material.has_meta(UNSAVED))
-            };
-            let material = target.get_surface_override_material(0).or_else(own);
-            *self.surface_material.lock() = material.map(SharedResource::new);
+    /// The override for the target's first surface, and that surface's own material.
+    fn surface_materials(&self, target: &Gd<MeshInstance3D>) -> [Option<Gd<Material>>; 2] {
+        let id = registry::id_of(target);
+        let has_surface = target.get_surface_override_material_count() > 0;
+        if let Some(mesh) = target.get_mesh().filter(|_| has_surface) {
+            let own = mesh.surface_get_material(0);
+            let materials = [
+                target.get_surface_override_material(0),
+                own.filter(|own| !own.has_meta(UNSAVED)),
+            ];
+            *self.kept_materials.lock() =
+                Some((id, materials.map(|one| one.map(SharedResource::new))));
         }
-        self.surface_material
-            .lock()
-            .as_ref()
-            .map(SharedResource::to)
+        match &*self.kept_materials.lock() {
+            Some((owner, kept)) if *owner == id => kept
+                .each_ref()
+                .map(|one| one.as_ref().map(SharedResource::to)),
+            _ => [None, None],
+        }
     }
 
     fn place_mesh(
@@ -166,21 +168,23 @@ impl MeshOutput {
     ) {
         let drawing = self.drawing.lock().take();
         drop(drawing);
-        let (mut mesh, material) = (surface.to_mesh(), self.surface_material(&target));
+        let (mut mesh, [overriding, own]) = (surface.to_mesh(), self.surface_materials(&target));
         mesh.set_meta(UNSAVED, &true.to_variant());
         mesh.set_custom_aabb(targets.custom_bounds);
         let ready = || {
-            let mut ready = material::ready_material(None, targets.has_colors);
+            let mut ready = material::ready_material(None, true);
             ready.set_meta(UNSAVED, &true.to_variant());
             ready.upcast()
         };
-        if mesh.get_surface_count() > 0 {
-            mesh.surface_set_material(
-                0,
-                material.or_else(|| targets.stands_in.then(ready)).as_ref(),
-            );
+        let has_surface = mesh.get_surface_count() > 0;
+        if has_surface {
+            // The engine's default material would hide the colours.
+            mesh.surface_set_material(0, own.or_else(|| targets.has_colors.then(ready)).as_ref());
         }
         target.set_mesh(&mesh);
+        if has_surface {
+            target.set_surface_override_material(0, overriding.as_ref());
+        }
     }
 }
 
@@ -190,15 +194,18 @@ fn place_shape(mut collision: Gd<CollisionShape3D>, faces: &PackedVector3Array) 
         .and_then(|shape| shape.try_cast::<ConcavePolygonShape3D>().ok());
     let mut shape = ConcavePolygonShape3D::new_gd();
     shape.set_meta(UNSAVED, &true.to_variant());
-    shape
-        .set_backface_collision_enabled(old.is_some_and(|old| old.is_backface_collision_enabled()));
+    if let Some(old) = old {
+        shape.set_backface_collision_enabled(old.is_backface_collision_enabled());
+        shape.set_margin(old.get_margin());
+        shape.set_custom_solver_bias(old.get_custom_solver_bias());
+    }
     shape.set_faces(faces);
     collision.set_shape(&shape);
 }
 
 impl Presenter for MeshOutput {
     fn present(&self) {
-        let Some(targets) = *self.drawn.lock() else {
+        let Some((targets, is_drawn)) = *self.newest.lock() else {
             return;
         };
         let old = self
@@ -206,15 +213,27 @@ impl Presenter for MeshOutput {
             .lock()
             .take()
             .filter(|old| Some(old.target) == targets.target);
+        if !is_drawn {
+            // It stays until the mesh that replaces it has been read back.
+            *self.drawing.lock() = old;
+            return;
+        }
         let Some(target) = targets.target.and_then(registry::object::<MeshInstance3D>) else {
             return;
         };
         let mut drawing = old.unwrap_or_else(|| DeviceDrawing::new(&target));
-        let material = target
-            .get_material_override()
-            .or(self.surface_material(&target));
-        let warning = drawing.present(target, &self.on_device, &targets, material);
+        let [overriding, own] = self.surface_materials(&target);
+        let material = target.get_material_override().or(overriding).or(own);
+        let warnings = drawing.present(target, &self.on_device, &targets, material);
         *self.drawing.lock() = Some(drawing);
-        warning.inspect(|warning| log::warn(&format!("{}: {warning}", Tree.label(targets.stage))));
+        for warning in warnings {
+            log::warn(&format!("{}: {warning}", Tree.label(targets.stage)));
+        }
+    }
+
+    fn before_draw(&self) {
+        if let Some(drawing) = &*self.drawing.lock() {
+            drawing.install_materials();
+        }
     }
 }

@@ -155,8 +155,8 @@ func test_it_says_what_it_leaves_out_of_a_material():
 	expect_warning("Square", "uv1_scale")
 	mesh.run()
 	await shows(viewport, {Vector2i(16, 16): Color.RED})
-	expect_warning("Square", "emission_enabled")
-	mesh.target.material_override.emission_enabled = true
+	expect_warning("Square", "detail_enabled")
+	mesh.target.material_override.detail_enabled = true
 	await frames(3)
 	expect_warning("Square", "does not include mesh.gdshaderinc")
 	mesh.target.material_override = ShaderMaterial.new()

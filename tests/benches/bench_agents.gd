@@ -106,7 +106,7 @@ func bench_horde_frame() -> void:
 	for turn in 41:
 		for index in 2:
 			times[index].append(await horde_frame(matches[index]))
-	equal(matches[1].game.spawned, 100_000)
+	equal(matches[1].game.spawned, 99_999, "all but the place that is kept for a boss")
 	report("a frame of 10,000 enemies", median(times[0]), "ms")
 	report_ratio("100,000 / that", median(times[1]) / median(times[0]), "<=", 1.2)
 

@@ -49,7 +49,7 @@ pub struct Kernels(InstructionSet);
 
 impl Kernels {
     pub fn new(set: InstructionSet) -> Result<Self> {
-        if set != InstructionSet::Portable && set != InstructionSet::detect() {
+        if !set.is_present() {
             return Err(feature(format!("{set:?} on this processor")));
         }
         Ok(Self(set))
@@ -58,7 +58,7 @@ impl Kernels {
     fn get<R: Routine>(self) -> Kernel {
         Kernel(match self.0 {
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => avx2::<R>,
+            InstructionSet::Avx2 | InstructionSet::Avx512 => avx2::<R>,
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => baseline::<R, true>,
             _ => baseline::<R, false>,

@@ -329,7 +329,7 @@ impl Search<'_> {
 }
 
 /// The one workgroup of `flow_solve.glsl`.
-pub(super) fn solve(pass: &Pass, _: Range<u32>, _: u32) {
+pub(super) fn solve(pass: &Pass, _: Range<u32>, _: [u32; 2]) {
     let [frame, walls, ways, nearest, ..] = pass.ports;
     let float = |word| f32::from_bits(frame.get(word));
     let size = [4, 5].map(|word| frame.get(word) as i32);

@@ -23,7 +23,7 @@ struct Lattice<'a> {
     runs: usize,
 }
 
-pub fn step(pass: &Pass, groups: Range<u32>, _: u32) {
+pub fn step(pass: &Pass, groups: Range<u32>, _: [u32; 2]) {
     let lattice = Lattice::of(pass);
     let first_of = |group: u32| (group as usize * RUNS_IN_A_GROUP as usize).min(lattice.runs);
     let runs = lattice.with_starts(first_of(groups.start)..first_of(groups.end));

@@ -1,11 +1,12 @@
 //! The library's kernels that are much quicker as plain loops: those that move words about and
 //! hardly compute. Each gives the very words that its shader in `shaders/library` gives, for the
 //! same ports, push constants and workgroups, so the runtime need not know which of the two ran.
-//! The flow field's solver is the exception: it exists only here.
+//! There are two exceptions. Noise agrees within rounding, and the flow field's solver exists only here.
 
 mod flow;
 mod isosurface;
 mod moving;
+mod noise;
 mod number;
 mod sorting;
 mod summing;
@@ -15,11 +16,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use compute_nodes_runtime::library::TILE;
 
-use crate::{Binding, Dispatch, Pool, RunError};
+use crate::{Binding, Dispatch, InstructionSet, Pool, RunError};
 
 /// The most that any of the kernels has.
 const PORTS: usize = 6;
-const PARAMETER_WORDS: usize = 13;
+const PARAMETER_WORDS: usize = 18;
 
 #[derive(Clone, Copy)]
 pub struct Native {
@@ -27,19 +28,25 @@ pub struct Native {
     /// How many workgroups along x are worth claiming at once.
     batch: u32,
     constants: [u32; 3],
+    set: InstructionSet,
 }
 
-/// Does the work of some workgroups along x, at one y.
-type Routine = fn(&Pass, Range<u32>, u32);
+/// Does the work of some workgroups along x, at one y and z.
+type Routine = fn(&Pass, Range<u32>, [u32; 2]);
 
 impl Native {
     /// The stand-in for a built-in kernel with these specialization constants, if it has one.
     pub fn of(path: &str, given: &[u32]) -> Option<Self> {
-        let constants = [0, 1, 2].map(|id| given.get(id).copied().unwrap_or(0));
+        let mut constants = [0, 1, 2].map(|id| given.get(id).copied().unwrap_or(0));
         let (routine, batch): (Routine, _) = match path.trim_start_matches("library/") {
             "flow_solve.glsl" => (flow::solve, 1),
             "isosurface.glsl" => (isosurface::step, 16),
             "move.glsl" => (moving::move_elements, 64),
+            "noise.glsl" => {
+                let sample;
+                (sample, constants) = noise::sample_for(given)?;
+                (sample, noise::BATCH)
+            }
             "reduce.glsl" => (summing::reduce_for(constants), 4),
             "scan.glsl" => (summing::scan_for(constants), 4),
             "sort_count.glsl" => (sorting::count, 4),
@@ -50,7 +57,13 @@ impl Native {
             routine,
             batch,
             constants,
+            set: InstructionSet::detect(),
         })
+    }
+
+    /// The same on another instruction set, if this processor has that.
+    pub fn on(self, set: InstructionSet) -> Option<Self> {
+        set.is_present().then_some(Self { set, ..self })
     }
 
     /// As [`crate::Program::run`]. Every buffer must be writable.
@@ -63,6 +76,7 @@ impl Native {
         let mut pass = Pass {
             ports: [Words(&[]); PORTS],
             constants: self.constants,
+            set: self.set,
             parameters: [0; PARAMETER_WORDS],
         };
         for (port, binding) in pass.ports.iter_mut().zip(dispatch.bindings) {
@@ -77,22 +91,32 @@ impl Native {
         {
             *word = bytemuck::pod_read_unaligned(bytes);
         }
-        let ([left, top, _], [width, height, _]) = (dispatch.first_group, dispatch.groups);
+        let ([left, top, front], [width, height, depth]) = (dispatch.first_group, dispatch.groups);
         let across = u64::from(width.div_ceil(self.batch));
         // Components share cache lines, so threads keep apart by taking one component at a time.
-        pool.for_each(across * u64::from(height), stop, &|batch| {
-            let first = (batch % across) as u32 * self.batch;
-            let groups = left + first..left + width.min(first + self.batch);
-            (self.routine)(&pass, groups, top + (batch / across) as u32);
-        })
+        pool.for_each(
+            across * u64::from(height) * u64::from(depth),
+            stop,
+            &|batch| {
+                let first = (batch % across) as u32 * self.batch;
+                let groups = left + first..left + width.min(first + self.batch);
+                let (row, height) = (batch / across, u64::from(height));
+                (self.routine)(
+                    &pass,
+                    groups,
+                    [top + (row % height) as u32, front + (row / height) as u32],
+                );
+            },
+        )
     }
 }
 
-/// But for the flow field's and the isosurface's, every kernel's first port is the counter, and its push constants start with `from`, `to` and
-/// `capacity`.
+/// But for the flow field, the isosurface and noise, every kernel's first port is the counter, and its
+/// push constants start with `from`, `to` and `capacity`.
 struct Pass<'a> {
     ports: [Words<'a>; PORTS],
     constants: [u32; 3],
+    set: InstructionSet,
     parameters: [u32; PARAMETER_WORDS],
 }
 

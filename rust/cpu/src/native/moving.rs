@@ -12,7 +12,7 @@ const PACK: u32 = 2;
 const BLOCK: usize = 256;
 
 /// The shader has an invocation for each word; here an element goes whole with its first word.
-pub fn move_elements(pass: &Pass, groups: Range<u32>, _: u32) {
+pub fn move_elements(pass: &Pass, groups: Range<u32>, _: [u32; 2]) {
     let ([mode, words, _], count) = (pass.constants, pass.live_count());
     let (source, target, indices) = (pass.source(1, 0), pass.target(2, 0), pass.ports[3]);
     let first_of = |group: u32| (group * THREADS).div_ceil(words.max(1)).min(count) as usize;

@@ -32,7 +32,7 @@ impl Tile {
     }
 }
 
-pub fn count(pass: &Pass, tiles: Range<u32>, _: u32) {
+pub fn count(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
     let mut staged = Tile::EMPTY;
     for tile in tiles {
         let (_, digits) = staged.read(pass, elements_of(tile, pass.live_count()));
@@ -53,7 +53,7 @@ pub fn count(pass: &Pass, tiles: Range<u32>, _: u32) {
     }
 }
 
-pub fn scatter(pass: &Pass, tiles: Range<u32>, _: u32) {
+pub fn scatter(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
     let ([_, _, indexed], [tile_count, shift, _]) = (pass.constants, pass.own_parameters());
     let (sorted_keys, [.., indices, sorted_indices]) = (pass.target(3, 0), pass.ports);
     let mut staged = Tile::EMPTY;

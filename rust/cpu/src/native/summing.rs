@@ -36,7 +36,11 @@ pub fn scan_for([kind, operation, _]: [u32; 3]) -> Routine {
     }
 }
 
-fn reduce<const KIND: u32, const OPERATION: u32>(pass: &Pass, tiles: Range<u32>, component: u32) {
+fn reduce<const KIND: u32, const OPERATION: u32>(
+    pass: &Pass,
+    tiles: Range<u32>,
+    [component, _]: [u32; 2],
+) {
     let [span, ..] = pass.own_parameters();
     let count = pass.live_count().div_ceil(span);
     let (source, target) = (pass.source(1, component), pass.target(2, component));
@@ -62,7 +66,11 @@ fn reduce<const KIND: u32, const OPERATION: u32>(pass: &Pass, tiles: Range<u32>,
     }
 }
 
-fn scan<const KIND: u32, const OPERATION: u32>(pass: &Pass, tiles: Range<u32>, component: u32) {
+fn scan<const KIND: u32, const OPERATION: u32>(
+    pass: &Pass,
+    tiles: Range<u32>,
+    [component, _]: [u32; 2],
+) {
     let [span, components, inclusive] = pass.own_parameters();
     let count = pass.live_count().div_ceil(span);
     let (source, target) = (pass.source(1, component), pass.target(2, component));

@@ -58,6 +58,25 @@ impl Avx2 {
     }
 
     #[inline(always)]
+    fn look_up_half<const ROWS: usize>(self, table: &[[u32; 8]; ROWS], indices: __m256i) -> __m256 {
+        // SAFETY: `self` proves that the processor has AVX2.
+        unsafe {
+            let mut rows = [_mm256_setzero_ps(); 4];
+            for (row, words) in rows.iter_mut().zip(table) {
+                *row = _mm256_permutevar8x32_ps(cast(*words), indices);
+            }
+            let is_odd = cast(_mm256_slli_epi32::<28>(indices));
+            let low = _mm256_blendv_ps(rows[0], rows[1], is_odd);
+            let high = _mm256_blendv_ps(rows[2], rows[3], is_odd);
+            match ROWS {
+                1 => rows[0],
+                2 => low,
+                _ => _mm256_blendv_ps(low, high, cast(_mm256_slli_epi32::<27>(indices))),
+            }
+        }
+    }
+
+    #[inline(always)]
     fn join(self, low: [u32; 4], high: [u32; 4]) -> __m256 {
         // SAFETY: `self` proves that the processor has AVX2.
         unsafe { _mm256_set_m128(cast(high), cast(low)) }
@@ -87,6 +106,24 @@ impl Simd for Avx2 {
         let [low, high] = halves(&chunk);
         // SAFETY: `self` proves that the processor has AVX.
         Chunk(cast(unsafe { [pin_vector(low), pin_vector(high)] }))
+    }
+
+    #[inline(always)]
+    fn truncate(self, floats: &Chunk) -> Chunk {
+        let [low, high] = halves(floats);
+        // SAFETY: `self` proves that the processor has AVX2.
+        Chunk(cast(unsafe {
+            [_mm256_cvttps_epi32(low), _mm256_cvttps_epi32(high)]
+        }))
+    }
+
+    #[inline(always)]
+    fn look_up<const ROWS: usize>(self, table: &[[u32; 8]; ROWS], indices: &Chunk) -> Chunk {
+        let [low, high] = cast(indices.0);
+        Chunk(cast([
+            self.look_up_half(table, low),
+            self.look_up_half(table, high),
+        ]))
     }
 
     #[inline(always)]

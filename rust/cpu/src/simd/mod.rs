@@ -160,6 +160,8 @@ pub enum InstructionSet {
     Portable,
     /// AVX2 with FMA, on x86-64.
     Avx2,
+    /// The same results from wider registers. Only noise has routines of its own for it.
+    Avx512,
     /// On 64-bit ARM.
     Neon,
 }
@@ -167,15 +169,26 @@ pub enum InstructionSet {
 impl InstructionSet {
     /// The fastest that this processor has.
     pub fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if Avx2::detect().is_some() {
-            return Self::Avx2;
+        Self::present().last().unwrap_or(Self::Portable)
+    }
+
+    /// Those that this processor has, the slowest first.
+    pub fn present() -> impl Iterator<Item = Self> {
+        let all = [Self::Portable, Self::Avx2, Self::Avx512, Self::Neon];
+        all.into_iter().filter(|set| set.is_present())
+    }
+
+    pub fn is_present(self) -> bool {
+        match self {
+            Self::Portable => true,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => Avx2::detect().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => Avx512::detect().is_some(),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => std::arch::is_aarch64_feature_detected!("neon"),
+            _ => false,
         }
-        #[cfg(target_arch = "aarch64")]
-        if std::arch::is_aarch64_feature_detected!("neon") {
-            return Self::Neon;
-        }
-        Self::Portable
     }
 }
 
@@ -215,6 +228,18 @@ pub trait Simd: Copy {
         return pin!(chunk, vreg, std::arch::aarch64::uint32x4_t, a b c d);
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         return chunk;
+    }
+
+    /// Floats as ints, towards zero. What one that is out of range gives depends on the instruction set.
+    #[inline(always)]
+    fn truncate(self, floats: &Chunk) -> Chunk {
+        lanes!(self, lane => floats.float(lane) as i32)
+    }
+
+    /// The entries of a table of 8, 16 or 32 words. Higher bits of an index do not count.
+    #[inline(always)]
+    fn look_up<const ROWS: usize>(self, table: &[[u32; 8]; ROWS], indices: &Chunk) -> Chunk {
+        lanes!(self, lane => table.as_flattened()[indices[lane] as usize % (ROWS * 8)])
     }
 
     /// Reads the low sixteen bits of each lane as a half.
@@ -288,7 +313,11 @@ impl<const FUSES: bool> Simd for Baseline<FUSES> {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub use avx2::Avx2;
+pub use self::{avx2::Avx2, avx512::Avx512};
+pub use numbers::{Floats, Ints};
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod numbers;

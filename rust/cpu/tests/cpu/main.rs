@@ -7,6 +7,7 @@ mod dispatching;
 mod images;
 mod memory;
 mod native;
+mod noise;
 mod random_programs;
 mod refusals;
 mod safety;

@@ -11,26 +11,35 @@ const CAPACITY: u32 = 10 * TILE;
 const TILES: u32 = CAPACITY / TILE;
 const FLOAT: u32 = 2;
 
+/// One of the shaders in `shaders/library`.
+pub fn library_program(name: &str, constants: &[u32]) -> Program {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shaders/library");
+    let read = |name: &str| std::fs::read_to_string(format!("{folder}/{name}")).unwrap();
+    let include = |name: &str, _: &str| {
+        Ok(Include {
+            name: name.into(),
+            source: read(name),
+        })
+    };
+    let options = GlslOptions {
+        include: Some(&include),
+        ..GlslOptions::default()
+    };
+    let module = Module::parse(&compile_glsl(&read(name), &options).unwrap()).unwrap();
+    let values: Vec<_> = (0..)
+        .zip(constants.iter().copied().map(u64::from))
+        .collect();
+    Program::compile(&module.specialize(&values).unwrap()).unwrap()
+}
+
 struct Twins(Program, Native);
 
 impl Twins {
-    fn new(name: &'static str, constants: [u32; 3]) -> Self {
-        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shaders/library");
-        let read = |name: &str| std::fs::read_to_string(format!("{folder}/{name}")).unwrap();
-        let include = |name: &str, _: &str| {
-            Ok(Include {
-                name: name.into(),
-                source: read(name),
-            })
-        };
-        let options = GlslOptions {
-            include: Some(&include),
-            ..GlslOptions::default()
-        };
-        let module = Module::parse(&compile_glsl(&read(name), &options).unwrap()).unwrap();
-        let values: Vec<_> = (0..).zip(constants.map(u64::from)).collect();
-        let program = Program::compile(&module.specialize(&values).unwrap()).unwrap();
-        Self(program, Native::of(name, &constants).unwrap())
+    fn new(name: &str, constants: [u32; 3]) -> Self {
+        Self(
+            library_program(name, &constants),
+            Native::of(name, &constants).unwrap(),
+        )
     }
 
     /// Gives the buffers, on which the two must agree. The loops run in two pieces, on three threads.

@@ -12,7 +12,12 @@ use super::formats::texels_of;
 use super::{describe, enum_name, enum_number, image_format, new_packed};
 
 /// A copy of the image in a format that has plain texels, with nothing lost, and that format.
-fn readable(image: &Gd<Image>, needs_mipmaps: bool) -> Result<(Gd<Image>, TexelFormat), Fault> {
+/// With `keeps_grey`, an L8 image stays as it is and has no format.
+fn readable(
+    image: &Gd<Image>,
+    needs_mipmaps: bool,
+    keeps_grey: bool,
+) -> Result<(Gd<Image>, Option<TexelFormat>), Fault> {
     let refuse = |why: &str| {
         let name = enum_name("Image", "Format", enum_number(image, "get_format"));
         Fault::new(
@@ -28,7 +33,9 @@ fn readable(image: &Gd<Image>, needs_mipmaps: bool) -> Result<(Gd<Image>, TexelF
     if copy.is_compressed() && copy.decompress() != Error::OK {
         return Err(refuse("this build of the engine cannot decompress"));
     }
+    let mut is_grey = false;
     match Format::try_from_ord(enum_number(&copy, "get_format")) {
+        Some(Format::L8) if keeps_grey => is_grey = true,
         Some(Format::L8 | Format::LA8 | Format::RGBA4444 | Format::RGB565) => {
             copy.convert(Format::RGBA8)
         }
@@ -36,11 +43,20 @@ fn readable(image: &Gd<Image>, needs_mipmaps: bool) -> Result<(Gd<Image>, TexelF
         _ => {}
     }
     let format = texels_of(enum_number(&copy, "get_format"));
-    let format = format.ok_or_else(|| refuse("this add-on does not know; convert it first"))?;
+    if format.is_none() && !is_grey {
+        return Err(refuse("this add-on does not know; convert it first"));
+    }
     if needs_mipmaps && !copy.has_mipmaps() {
         copy.generate_mipmaps();
     }
-    Ok((copy, format))
+    Ok((copy, format.filter(|_| !is_grey)))
+}
+
+/// The engine's noise images are L8, and this saves them a copy in between.
+fn spread_grey(greys: &[u8], rgba: &mut [u8]) {
+    for (texel, grey) in rgba.as_chunks_mut().0.iter_mut().zip(greys) {
+        *texel = ((u32::from(*grey) * 0x01_0101) | 0xff00_0000).to_le_bytes();
+    }
 }
 
 /// The shape and texels of a texture made of these layers or slices, in `format` or else in
@@ -54,7 +70,7 @@ pub fn from_images(
     let keeps_levels = has_mipmaps && kind != TextureKind::Volume;
     let layers = images
         .iter()
-        .map(|image| readable(image, keeps_levels))
+        .map(|image| readable(image, keeps_levels, format == Some(TexelFormat::RGBA8)))
         .collect::<Result<Vec<_>, _>>()?;
     let Some((first, own)) = layers.first() else {
         return Err(Fault::new(Code::InvalidData, "there are no images"));
@@ -70,6 +86,7 @@ pub fn from_images(
         );
         return Err(Fault::new(Code::InvalidData, message));
     }
+    let own = own.unwrap_or(TexelFormat::RGBA8);
     let storable = TexelFormat::plain(
         own.channels().next_power_of_two(),
         own.widths[0],
@@ -96,11 +113,13 @@ pub fn from_images(
                 image.get_mipmap_offset(level as i32) as usize,
             );
             let (layer, later) = rest.split_at_mut(width * height * shape.format.size());
-            own.convert_into(
-                &data.as_slice()[start..][..width * height * own.size()],
-                shape.format,
-                layer,
-            );
+            let given = &data.as_slice()[start..];
+            match own {
+                Some(own) => {
+                    own.convert_into(&given[..width * height * own.size()], shape.format, layer)
+                }
+                None => spread_grey(given, layer),
+            }
             rest = later;
         }
     }

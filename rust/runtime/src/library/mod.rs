@@ -27,7 +27,7 @@ pub use isosurface::{
     Isosurface, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN, SURFACE_OFFER, SurfaceSettings,
 };
 pub use mesh::{DeviceMesh, Mesh, MeshBuffers, MeshReceiver, Triangles, TrianglesTaker};
-pub use noise::{Lattice, Noise, NoiseSettings};
+pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};
 pub use recipe::{Algorithm, Composed, Missing, Recipe};

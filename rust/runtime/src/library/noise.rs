@@ -12,7 +12,7 @@ use crate::{BuiltIn, Fault, ResourceId, volume};
 const MAX_OCTAVES: i32 = 64;
 const MAX_SAMPLES: u64 = MAX_BUFFER_BYTES as u64 / 4;
 /// The samples that a workgroup of `noise.glsl` takes.
-const PATCH: [u32; 3] = [32, 8, 1];
+pub const NOISE_PATCH: [u32; 3] = [32, 8, 1];
 const CELLULAR: u32 = 2;
 
 /// The properties of a FastNoiseLite, with its enums as their numbers.
@@ -241,7 +241,7 @@ impl Recipe<'_, '_> {
             constants: &settings.constants(lattice.is_3d),
             ports: &ports,
             parameters: &parameters,
-            groups: std::array::from_fn(|axis| lattice.size[axis].div_ceil(PATCH[axis])),
+            groups: std::array::from_fn(|axis| lattice.size[axis].div_ceil(NOISE_PATCH[axis])),
         })
     }
 }

@@ -141,6 +141,18 @@ fn look_up<const N: usize>(values: &[u8], table: &[u8], out: &mut [u8]) {
 
 /// Drops channels of `size` bytes from each texel, or adds those of `blank`.
 fn regroup(texels: &[u8], [from, to]: [usize; 2], blank: &[u8; 16], out: &mut [u8], size: usize) {
+    if (from * size, to * size) == (4, 1) {
+        // As whole words, which the compiler packs many at a time.
+        let firsts = texels
+            .as_chunks()
+            .0
+            .iter()
+            .map(|texel| u32::from_le_bytes(*texel) as u8);
+        return out
+            .iter_mut()
+            .zip(firsts)
+            .for_each(|(out, first)| *out = first);
+    }
     // Constant sizes turn each texel into a move or two.
     macro_rules! of_sizes {
         ($(($from:literal, $to:literal))*) => {
@@ -151,9 +163,9 @@ fn regroup(texels: &[u8], [from, to]: [usize; 2], blank: &[u8; 16], out: &mut [u
         };
     }
     of_sizes!(
-        (1, 2)(1, 4)(2, 1)(2, 4)(3, 1)(3, 2)(3, 4)(4, 1)(4, 2)(2, 8)(4, 8)(6, 2)(6, 4)(6, 8)(8, 2)(
-            8, 4
-        )(4, 16)(8, 16)(12, 4)(12, 8)(12, 16)(16, 4)(16, 8)
+        (1, 2)(1, 4)(2, 1)(2, 4)(3, 1)(3, 2)(3, 4)(4, 2)(2, 8)(4, 8)(6, 2)(6, 4)(6, 8)(8, 2)(8, 4)(
+            4, 16
+        )(8, 16)(12, 4)(12, 8)(12, 16)(16, 4)(16, 8)
     );
 }
 

@@ -169,6 +169,19 @@ impl Isosurface {
                 }
             }
             recipe.overwrite(counter.1);
+            // Keeping the old mesh would take a copy and a clear, which go ahead of more urgent jobs.
+            let shape = recipe.shape_of(role)?;
+            let grows =
+                |own: &&Arc<Layout>| own.fixed_count.is_none() && shape.count() < count as usize;
+            if let Some(own) = shape
+                .layout()
+                .filter(grows)
+                .filter(|own| own.element == number.ty())
+            {
+                recipe
+                    .fit(buffer, Fit::Retype(own.clone(), count as usize))
+                    .map_err(|fault| fault.at(name))?;
+            }
             fitted.push((recipe.fit_numbers(role, number, count)?, counter.1));
             roles.push(role);
         }

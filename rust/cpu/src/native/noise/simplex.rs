@@ -199,17 +199,34 @@ impl<S: Simd> Corner<S> {
     }
 }
 
+/// The nearest whole number, the way from it, and whether the position is below it. The engine finds
+/// these in two ways, which differ where a float has no fraction left.
+#[inline(always)]
+fn nearest_cell<S: Simd, const IS_SMOOTH: bool>(at: Floats<S>) -> (Ints<S>, Floats<S>, Ints<S>) {
+    if IS_SMOOTH {
+        let cell = floor(at);
+        let within = at - cell.to_floats();
+        let is_upper = !within.is_below(Floats::all(at.0, 0.5));
+        (cell - is_upper, within + is_upper.to_floats(), is_upper)
+    } else {
+        let cell = round(at);
+        let delta = at - cell.to_floats();
+        (cell, delta, Floats::all(at.0, -1.0).is_below(-1.0 - delta))
+    }
+}
+
 /// The nearest corners of two cubic lattices that are half a cell apart, each with the position's
 /// distance from it on each axis.
 #[inline(always)]
-fn corners<S: Simd>(seeds: [i32; 2], reach: f32, at: Point<S>) -> [(Corner<S>, Point<S>); 2] {
+fn corners<S: Simd, const IS_SMOOTH: bool>(
+    seeds: [i32; 2],
+    reach: f32,
+    at: Point<S>,
+) -> [(Corner<S>, Point<S>); 2] {
     let zero = Ints::all(at[0].0, 0);
     let (mut primed, mut is_below, mut apart) = ([[zero; 3]; 2], [[zero; 3]; 2], [at; 2]);
     for axis in 0..3 {
-        let cell = round(at[axis]);
-        let delta = at[axis] - cell.to_floats();
-        // In the engine's way, which decides for a position that is a rounding below the corner.
-        let below = Floats::all(zero.0, -1.0).is_below(-1.0 - delta);
+        let (cell, delta, below) = nearest_cell::<S, IS_SMOOTH>(at[axis]);
         (is_below[0][axis], is_below[1][axis]) = (below, !below);
         apart[0][axis] = delta.flipped(below);
         apart[1][axis] = 0.5 - apart[0][axis];
@@ -230,7 +247,7 @@ fn corners<S: Simd>(seeds: [i32; 2], reach: f32, at: Point<S>) -> [(Corner<S>, P
 
 #[inline(always)]
 pub fn spatial<S: Simd>(seed: i32, at: Point<S>) -> Floats<S> {
-    let [(first, from_first), (second, from_second)] = corners([seed, !seed], 0.6, at);
+    let [(first, from_first), (second, from_second)] = corners::<S, false>([seed, !seed], 0.6, at);
     let sum = first.add_nearest_two(Floats::all(at[0].0, 0.0), from_first);
     second.add_nearest_two(sum, from_second) * 32.694_283
 }
@@ -249,7 +266,8 @@ fn add_steps<S: Simd>(
 
 #[inline(always)]
 pub fn smooth_spatial<S: Simd>(seed: i32, at: Point<S>) -> Floats<S> {
-    let [(first, _), (second, _)] = corners([seed, seed.wrapping_add(SECOND_SEED)], 0.75, at);
+    let [(first, _), (second, _)] =
+        corners::<S, true>([seed, seed.wrapping_add(SECOND_SEED)], 0.75, at);
     let sum = add_spatial(
         Floats::all(at[0].0, 0.0),
         first.room,

@@ -61,7 +61,10 @@ func _ready() -> void:
 
 
 func _process(_delta: float) -> void:
-	($Floor.material as ShaderMaterial).set_shader_parameter("player", player.position)
+	var glow := $Floor.material as ShaderMaterial
+	# A dedicated server's export has no materials.
+	if glow:
+		glow.set_shader_parameter("player", player.position)
 
 
 func is_door_shut() -> bool:

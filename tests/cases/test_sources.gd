@@ -55,3 +55,17 @@ func test_a_kernel_follows_its_file_but_not_into_an_error(backend):
 	await frames(1)
 	kernel.dispatch()
 	near(await data.read().wait_async(), [25])
+
+
+func test_wgsl_has_atomics_in_arrays_and_packs_bytes(backend):
+	var source := """
+@group(0) @binding(0) var<storage> values: array<u32>;
+@group(0) @binding(1) var<storage, read_write> bins: array<atomic<u32>>;
+@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+	let bytes = unpack4xU8(values[id.x]);
+	atomicAdd(&bins[bytes.y], dot4U8Packed(pack4xU8(bytes.zyxw), 0x01000002u));
+}"""
+	var shader := ComputeServer.compile(source, ComputeServer.LANGUAGE_WGSL)
+	var inputs := {values = [0x01030000, 0x00010200, 0x05000200], bins = 3}
+	var result = await ComputeServer.run(shader, inputs, 3, backend).wait_async()
+	equal(Array(result.bins), [7, 0, 7])

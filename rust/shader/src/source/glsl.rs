@@ -1,7 +1,7 @@
 //! A whole GLSL file, with or without Godot's `#[versions]` and `#[compute]` sections.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::includes::{included_path, resolve};
 use super::{Files, Version, tidy_log};
@@ -83,15 +83,30 @@ pub fn compile(text: &str, path: &str, files: &dyn Files) -> Result<Vec<Version>
     versions.collect()
 }
 
+/// glslang accepts `#pragma once` and does nothing about it.
+fn is_for_once(source: &str) -> bool {
+    source.lines().any(|line| {
+        let directive = line.trim_start().strip_prefix('#').unwrap_or_default();
+        let code = directive.split('/').next().unwrap_or_default();
+        code.split_whitespace().eq(["pragma", "once"])
+    })
+}
+
 fn compile_code(code: &str, text: &str, main: &str, files: &dyn Files) -> Result<Vec<u8>, String> {
     let includers = RefCell::new(HashMap::<String, String>::new());
     let failure = RefCell::new(None);
+    let read_once = RefCell::new(HashSet::new());
     let read = |path: &str, includer: &str| {
         if let Some(source) = files.built_in(path) {
             let name = path.into();
             return Ok(Include { name, source });
         }
         let name = resolve(path, includer);
+        if read_once.borrow().contains(&name) {
+            // Under its own name it could pass for a cycle.
+            let (name, source) = (format!("{name} again"), "\n".into());
+            return Ok(Include { name, source });
+        }
         let mut open = vec![includer.to_owned()];
         while let Some(outer) = includers.borrow().get(&open[0]) {
             open.insert(0, outer.clone());
@@ -107,6 +122,9 @@ fn compile_code(code: &str, text: &str, main: &str, files: &dyn Files) -> Result
             ),
             false => format!("cannot include \"{path}\": {reason}"),
         })?;
+        if is_for_once(&source) {
+            read_once.borrow_mut().insert(name.clone());
+        }
         includers.borrow_mut().insert(name.clone(), includer.into());
         Ok(Include { name, source })
     };

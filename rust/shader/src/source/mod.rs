@@ -63,11 +63,24 @@ pub fn decode(bytes: &[u8]) -> String {
 /// Drops what editors and web pages add unseen: byte order marks, other line endings, no-break
 /// spaces, and the end-of-file mark of DOS.
 fn normalize(text: &str) -> String {
-    text.trim_end_matches('\u{1a}')
+    let text = text
+        .trim_end_matches('\u{1a}')
         .replace('\u{feff}', "")
         .replace("\r\n", "\n")
         .replace('\r', "\n")
-        .replace('\u{a0}', " ")
+        .replace('\u{a0}', " ");
+    text.split_inclusive('\n')
+        .flat_map(without_false_backslash)
+        .collect()
+}
+
+/// In Shift-JIS, GBK and Big5 a character's second byte can be that of a backslash. At the end of a
+/// comment it would take the next line into the comment.
+fn without_false_backslash(line: &str) -> [&str; 2] {
+    match line.strip_suffix("\\\n") {
+        Some(rest) if rest.ends_with(|last: char| !last.is_ascii()) => [rest, "\n"],
+        _ => [line, ""],
+    }
 }
 
 /// Turns glslang's log into `file:line: message` lines. `locate` takes glslang's name for the

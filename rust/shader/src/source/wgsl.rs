@@ -56,7 +56,7 @@ fn write(module: &Module, info: &ModuleInfo, entry: &str) -> Result<Vec<u8>, Str
     for point in &mut module.entry_points {
         point.name = if point.name == entry.1 { "main" } else { "" }.into();
     }
-    let options = spv::Options {
+    let mut options = spv::Options {
         lang_version: (1, 3),
         // It keeps the names, by which ports and parameters are found.
         flags: spv::WriterFlags::DEBUG,
@@ -69,15 +69,29 @@ fn write(module: &Module, info: &ModuleInfo, entry: &str) -> Result<Vec<u8>, Str
         },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::Polyfill,
         force_loop_bounding: false,
+        capabilities: Some(capabilities().collect()),
         ..Default::default()
     };
     let pipeline = spv::PipelineOptions {
         shader_stage: ShaderStage::Compute,
         entry_point: "main".into(),
     };
-    let words = spv::write_vec(&module, &info, &options, Some(&pipeline));
+    let mut words = spv::write_vec(&module, &info, &options, Some(&pipeline));
+    if let Err(spv::Error::FeatureNotImplemented(_)) = words {
+        // naga cannot skip an atomic that is out of range. WGSL also allows clamping the index.
+        options.bounds_check_policies.buffer = BoundsCheckPolicy::Restrict;
+        words = spv::write_vec(&module, &info, &options, Some(&pipeline));
+    }
     let words = words.map_err(|error| with_causes(&error))?;
     Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+}
+
+/// All but those that naga only uses for a short cut in WGSL's packing built-ins. The CPU backend
+/// and many devices lack them.
+fn capabilities() -> impl Iterator<Item = spv::Capability> {
+    use spv::Capability::{DotProduct, DotProductInput4x8BitPacked, Int8};
+    let all = (0..=u16::MAX.into()).filter_map(spv::Capability::from_u32);
+    all.filter(|one| ![Int8, DotProduct, DotProductInput4x8BitPacked].contains(one))
 }
 
 fn with_causes(error: &(dyn Error + 'static)) -> String {

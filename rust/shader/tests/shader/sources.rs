@@ -50,6 +50,11 @@ fn untidy_files_compile_to_the_same_code() {
         format!("#[compute]\n{NESTED}\u{1a}").into_bytes(),
         utf16("\u{feff}"),
         utf16(""),
+        // Shift-JIS, in which this comment's last byte is that of a backslash.
+        [b"// \x8b\x40\x94\x5c\r\n", NESTED.as_bytes()].concat(),
+        NESTED
+            .replace("void main", "#define V\u{a0}\\\nvoid\nV main")
+            .into_bytes(),
     ];
     for bytes in untidy {
         let text = source::decode(&bytes);
@@ -80,6 +85,23 @@ fn a_cycle_through_the_main_file_is_listed() {
     let all = [(MAIN, NESTED), files[0], files[1]];
     let watched = source::included_files(MAIN, &Project(&all));
     assert_eq!(watched, [MAIN, ONE, TWO]);
+}
+
+#[test]
+fn a_file_with_pragma_once_is_read_once_even_in_a_cycle() {
+    let twice = NESTED.replace("void", "#include \"../two.glslinc\"\nvoid");
+    assert!(
+        glsl(&twice, &LIBRARY)
+            .unwrap_err()
+            .contains("already has a body")
+    );
+    let two = " # pragma once // two\n#include \"two.glslinc\"\nvoid two() {}";
+    assert_eq!(
+        glsl(&twice, &[LIBRARY[0], (TWO, two)]),
+        glsl(NESTED, &LIBRARY)
+    );
+    let error = glsl(&twice.replace("one();", "oops;"), &[LIBRARY[0], (TWO, two)]).unwrap_err();
+    assert_eq!(error, format!("{MAIN}:4: 'oops' : undeclared identifier"));
 }
 
 #[test]

@@ -58,15 +58,7 @@ func test_a_duplicate_uses_its_own_nodes(backend):
 
 func test_a_scene_loads_and_instantiates_on_threads(backend):
 	save(build(backend))
-	ResourceLoader.load_threaded_request(PATH, "", true, ResourceLoader.CACHE_MODE_IGNORE)
-	await until(
-		func():
-			return (
-				ResourceLoader.load_threaded_get_status(PATH)
-				!= ResourceLoader.THREAD_LOAD_IN_PROGRESS
-			)
-	)
-	var scene = ResourceLoader.load_threaded_get(PATH)
+	var scene = await load_on_threads(PATH)
 	check_copy(add(await on_thread(scene.instantiate)))
 
 

@@ -75,13 +75,7 @@ func test_a_scene_with_every_class_loads_and_instantiates_on_workers():
 	var path = "user://every_class.tscn"
 	var scene = EveryClass.packed()
 	equal(ResourceSaver.save(scene, path), OK)
-	ResourceLoader.load_threaded_request(path, "", true, ResourceLoader.CACHE_MODE_IGNORE)
-	var is_loading = func():
-		return (
-			ResourceLoader.load_threaded_get_status(path) == ResourceLoader.THREAD_LOAD_IN_PROGRESS
-		)
-	await until(func(): return not is_loading.call())
-	var loaded = ResourceLoader.load_threaded_get(path)
+	var loaded = await load_on_threads(path)
 	var top = add(await on_thread(loaded.instantiate))
 	check(EveryClass.is_whole(top))
 	top.get_node("ComputeKernel").dispatch()

@@ -78,3 +78,12 @@ func can_limit_memory():
 func leave_room(bytes):
 	var limit = memory("VmSize") + bytes if bytes else "unlimited"
 	equal(OS.execute("prlimit", ["--pid", str(OS.get_process_id()), "--as=%s:" % limit]), 0)
+
+
+func load_on_threads(path):
+	ResourceLoader.load_threaded_request(path, "", true, ResourceLoader.CACHE_MODE_IGNORE)
+	var loading := ResourceLoader.THREAD_LOAD_IN_PROGRESS
+	await until(func(): return ResourceLoader.load_threaded_get_status(path) != loading)
+	# The engine leaks a scene that is collected before its loading task has let go of it.
+	await get_tree().create_timer(0.25).timeout
+	return ResourceLoader.load_threaded_get(path)

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Avx2, Chunk, LaneBits, Simd};
+use super::{Avx2, Chunk, Simd};
 
 #[derive(Clone, Copy)]
 pub struct Avx512(());
@@ -42,12 +42,6 @@ impl Simd for Avx512 {
     fn pin(self, chunk: Chunk) -> Chunk {
         // SAFETY: `self` proves that the processor has AVX-512.
         Chunk(cast(unsafe { pin_vector(cast(chunk.0)) }))
-    }
-
-    #[inline(always)]
-    fn true_lanes(self, chunk: &Chunk) -> LaneBits {
-        // SAFETY: `self` proves that the processor has AVX-512.
-        unsafe { _mm512_movepi32_mask(cast(chunk.0)) }
     }
 
     #[inline(always)]

@@ -133,34 +133,16 @@ impl Settings {
         ];
         let [vertices, normals, colors, uvs, indices] =
             inputs.map(|(name, link)| link.0.map(|_| links.buffer(name, link.0)).transpose());
-        let (vertices, normals, colors, uvs, indices) =
+        let (vertices, mut normals, colors, uvs, mut indices) =
             (vertices?, normals?, colors?, uvs?, indices?);
-        let (buffers, surface) = match (vertices, surface_before(links)) {
-            (Some(vertices), surface) => (
-                MeshBuffers {
-                    vertices,
-                    normals,
-                    colors,
-                    uvs,
-                    indices,
-                },
-                surface.and_then(Result::ok),
-            ),
+        let (vertices, surface) = match (vertices, surface_before(links)) {
+            (Some(vertices), surface) => (vertices, surface.and_then(Result::ok)),
             (None, Some(surface)) => {
                 let surface = surface?;
                 let [vertices, its_normals, its_indices] = surface.buffers;
-                let (normals, indices) =
-                    (normals.or(Some(its_normals)), indices.or(Some(its_indices)));
-                (
-                    MeshBuffers {
-                        vertices,
-                        normals,
-                        colors,
-                        uvs,
-                        indices,
-                    },
-                    Some(surface),
-                )
+                normals.get_or_insert(its_normals);
+                indices.get_or_insert(its_indices);
+                (vertices, Some(surface))
             }
             (None, None) => {
                 return Err(Fault::new(
@@ -168,6 +150,13 @@ impl Settings {
                     "vertices is not set, and no ComputeIsosurface comes before it",
                 ));
             }
+        };
+        let buffers = MeshBuffers {
+            vertices,
+            normals,
+            colors,
+            uvs,
+            indices,
         };
         let is_its = |surface: &Surface| {
             (buffers.vertices, buffers.indices) == (surface.buffers[0], Some(surface.buffers[2]))

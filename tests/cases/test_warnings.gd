@@ -72,19 +72,66 @@ func test_library_stages():
 
 
 func test_advice():
-	warns(make(8), ["A workgroup of 8 leaves 75% of a GPU's lanes idle"])
-	warns(make(64, "", "data[0] = float(double(data[1]) / 3.0lf);"), ["Metal"])
-	warns(make(256), ["256 invocations in a workgroup, but Vulkan guarantees only 128"])
-	warns(make(64, "shared float big[5000];", "big[0] = 1.0;"), ["20000 bytes of shared memory"])
+	var setting := "rendering/renderer/rendering_method"
+	var method = ProjectSettings.get_setting(setting)
+	for is_for_phones in [false, true]:
+		ProjectSettings.set_setting(setting, "mobile" if is_for_phones else "forward_plus")
+		var advised := {
+			"Metal": make(64, "", "data[0] = float(double(data[1]) / 3.0lf);"),
+			"256 invocations in a workgroup, but Vulkan guarantees only 128": make(256),
+			"20000 bytes of shared memory": make(64, "shared float big[5000];", "big[0] = 1.0;"),
+		}
+		for advice in advised:
+			var will_go_wrong = is_for_phones or (advice == "Metal" and OS.get_name() == "macOS")
+			warns(advised[advice], [advice] if will_go_wrong else [])
+			equal(advice in "".join(advised[advice].get_notes()), not will_go_wrong, advice)
+	ProjectSettings.set_setting(setting, method)
+	var narrow = make(8)
+	warns(narrow, [])
+	check("A workgroup of 8 leaves 75% of a GPU's lanes idle" in narrow.get_notes()[0])
 	var kernel = make(64, "", "barrier();")
 	warns(kernel, ["The shader uses barriers"])
+	kernel.get_node("../Data").count = 1024
+	warns(kernel, [])
+	kernel.get_node("../Data").count = 1000
 	kernel.bounds_guard = false
+	warns(kernel, [])
+
+
+func test_an_input_that_is_shorter_than_the_dispatch():
+	var port := "layout(binding = 1) readonly buffer B { float extra[]; };"
+	var bodies := {
+		"data[0] = extra[gl_GlobalInvocationID.x];": true,
+		"int i = int(gl_GlobalInvocationID.x); data[i] = extra[i];": true,
+		"uint i = gl_GlobalInvocationID.x; if (i < data.length()) data[i] = extra[i];": true,
+		"uint i = gl_GlobalInvocationID.x; if (i < extra.length()) data[i] = extra[i];": false,
+		"uint i = gl_GlobalInvocationID.x; if (i >= 10u) return; data[i] = extra[i];": false,
+		"uint i = gl_GlobalInvocationID.x; i %= 10u; data[i] = extra[i];": false,
+	}
+	for body in bodies:
+		var kernel = make(64, port, body)
+		var extra := make_buffer(10, kernel.get_parent(), "Extra")
+		warns(kernel, ["but Extra has only 10"] if bodies[body] else [])
+		extra.count = 1000
+		warns(kernel, [])
+
+
+func test_a_multimesh_with_no_mesh():
+	var multimesh := MultiMesh.new()
+	multimesh.instance_count = 1000
+	var kernel = make(64, "layout(binding = 1) buffer Rows { vec4 rows[]; };", "rows[0].x = 1.0;")
+	kernel.bind("rows", multimesh)
+	warns(kernel, ["has no mesh"])
+	multimesh.mesh = QuadMesh.new()
+	kernel.bind("rows", multimesh)
 	warns(kernel, [])
 
 
 func test_a_project_can_turn_advice_off():
 	ProjectSettings.set_setting("compute_nodes/warnings/portability", false)
-	warns(make(256), [])
+	var kernel = make(256)
+	warns(kernel, [])
+	equal(kernel.get_notes(), PackedStringArray())
 	ProjectSettings.set_setting("compute_nodes/warnings/portability", null)
 
 

@@ -37,6 +37,18 @@ func make_pipeline(backend = 0, parent = self) -> ComputePipeline:
 	return pipeline
 
 
+## An array that gets each line that a kernel prints from now on. Those lines are then no noise.
+func record_prints() -> Array:
+	var lines := []
+	ComputeServer.printed.connect(_note_print.bind(lines))
+	return lines
+
+
+func _note_print(line, lines):
+	lines.append(line)
+	preload("res://runner/protocol.gd").send("expected", line)
+
+
 func stat(key):
 	return ComputeServer.get_stats()[key]
 

@@ -87,6 +87,7 @@ func open(root: Node, file = "scene.tscn"):
 func inspect(node):
 	editor.edit_node(node)
 	await frames(3)
+	editor.get_inspector().scroll_vertical = 0
 	for section in editor.get_inspector().find_children("*", "EditorInspectorSection", true, false):
 		section.unfold()
 
@@ -96,6 +97,70 @@ func control(control_name):
 	var find := func(): return editor.get_inspector().find_child(control_name, true, false)
 	await until(func(): return find.call() != null)
 	return find.call()
+
+
+## One of the add-on's bottom panels, or a control in it.
+func panel(panel_name, control_name = ""):
+	var root = editor.get_base_control().find_child(panel_name, true, false)
+	return root.find_child(control_name, true, false) if control_name else root
+
+
+## The text editor that the shader panel shows, once that is for this file.
+func code_of(file):
+	var tabs: TabBar = panel("ComputeShaders", "Tabs")
+	var is_shown := func():
+		var has_tab := tabs.is_visible_in_tree() and tabs.tab_count > 0
+		return has_tab and tabs.get_tab_title(tabs.current_tab).begins_with(file)
+	await until(is_shown)
+	await frames(2)
+	return panel("ComputeShaders", "Pages").get_child(tabs.current_tab)
+
+
+func close_shaders():
+	var tabs: TabBar = panel("ComputeShaders", "Tabs")
+	while tabs.tab_count > 0:
+		tabs.tab_close_pressed.emit(0)
+		await frames(2)
+		if panel("ComputeShaders", "Question").visible:
+			panel("ComputeShaders", "Question").custom_action.emit("second")
+			await frames(2)
+
+
+## Moves the mouse to a place in a control, or else to its middle, and clicks.
+func click(target: Control, place = null, with_control_key = false):
+	var motion := InputEventMouseMotion.new()
+	motion.position = target.get_global_transform() * (place if place else target.size / 2)
+	motion.global_position = motion.position
+	motion.ctrl_pressed = with_control_key
+	get_viewport().warp_mouse(motion.position)
+	await frames(3)
+	get_viewport().push_input(motion)
+	await frames(2)
+	for is_pressed in [true, false]:
+		var event := InputEventMouseButton.new()
+		event.position = motion.position
+		event.global_position = motion.position
+		event.ctrl_pressed = with_control_key
+		event.button_index = MOUSE_BUTTON_LEFT
+		event.pressed = is_pressed
+		get_viewport().push_input(event)
+	await frames(2)
+
+
+func press(keycode, unicode = 0):
+	for is_pressed in [true, false]:
+		var event := InputEventKey.new()
+		event.keycode = keycode & KEY_CODE_MASK
+		event.ctrl_pressed = keycode & KEY_MASK_CTRL != 0
+		event.unicode = unicode
+		event.pressed = is_pressed
+		get_viewport().push_input(event)
+	await frames(2)
+
+
+func type(text):
+	for letter in text:
+		await press(KEY_NONE, letter.unicode_at(0))
 
 
 func history():

@@ -14,6 +14,31 @@ pub enum Binding<'a> {
     Sampler(Sampler),
 }
 
+/// The counter of the buffer at a port.
+#[derive(Clone, Copy, Debug)]
+pub struct Counter<'a> {
+    pub(crate) port: usize,
+    bytes: Bytes<'a>,
+    at_start: u32,
+}
+
+impl<'a> Counter<'a> {
+    pub fn new(port: usize, bytes: Bytes<'a>) -> Self {
+        let mut counter = Self {
+            port,
+            bytes,
+            at_start: 0,
+        };
+        counter.at_start = counter.live_count();
+        counter
+    }
+
+    /// A dispatch may load what was alive as it started, and what it has appended since.
+    pub(crate) fn live_count(&self) -> u32 {
+        self.bytes.elements::<u32>(0, 4, 1).get(0)[0].max(self.at_start)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Image<'a> {
     /// Tightly packed, x fastest. Each mip level, with all its layers, follows the one before.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use compute_nodes_shader::SourceLine;
 use thiserror::Error;
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -45,12 +46,8 @@ pub enum RunError {
     TooLarge,
 }
 
-/// The first access that `check_bounds` caught.
+/// The first thing that a check has caught.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
-#[error(
-    "invocation ({}, {}, {}) used {kind} {index} of {owner}, whose {} is {length}",
-    invocation[0], invocation[1], invocation[2], kind.extent()
-)]
 pub struct OutOfBounds {
     pub owner: Owner,
     pub kind: IndexKind,
@@ -58,6 +55,7 @@ pub struct OutOfBounds {
     pub length: u32,
     /// `gl_GlobalInvocationID`.
     pub invocation: [u32; 3],
+    pub line: Option<SourceLine>,
 }
 
 /// What was indexed.
@@ -77,29 +75,41 @@ pub enum IndexKind {
     /// A slice, a layer or a face.
     Z,
     Level,
+    /// An element that is loaded, against the live count.
+    Live,
+    /// The bits of a float that is stored, against those of infinity.
+    Magnitude,
 }
 
-impl IndexKind {
-    fn extent(self) -> &'static str {
-        match self {
-            Self::Element => "length",
-            Self::X => "width",
-            Self::Y => "height",
-            Self::Z => "depth",
-            Self::Level => "level count",
-        }
-    }
-}
-
-impl fmt::Display for IndexKind {
+impl fmt::Display for OutOfBounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Element => "index",
-            Self::X => "x coordinate",
-            Self::Y => "y coordinate",
-            Self::Z => "z coordinate",
-            Self::Level => "mip level",
-        })
+        let Self {
+            owner,
+            index,
+            length,
+            invocation: [x, y, z],
+            ..
+        } = self;
+        let used =
+            |what, extent| format!("used {what} {index} of {owner}, whose {extent} is {length}");
+        let deed = match self.kind {
+            IndexKind::Element => used("index", "length"),
+            IndexKind::X => used("x coordinate", "width"),
+            IndexKind::Y => used("y coordinate", "height"),
+            IndexKind::Z => used("z coordinate", "depth"),
+            IndexKind::Level => used("mip level", "level count"),
+            IndexKind::Live => {
+                format!("loaded index {index} of {owner}, whose live count is {length}")
+            }
+            IndexKind::Magnitude if *index == i64::from(*length) => {
+                format!("stored an infinity to {owner}")
+            }
+            IndexKind::Magnitude => format!("stored NaN to {owner}"),
+        };
+        write!(f, "invocation ({x}, {y}, {z}) {deed}")?;
+        self.line
+            .iter()
+            .try_for_each(|line| write!(f, ", at {line}"))
     }
 }
 

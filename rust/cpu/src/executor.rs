@@ -16,8 +16,8 @@ use smallvec::SmallVec;
 use crate::lower::MAX_SHARED_BYTES;
 use crate::simd::Chunk;
 use crate::{
-    Binding, Bytes, Dispatch, Filter, Format, Image, MAX_WORKGROUP_INVOCATIONS, Native, Pool,
-    Program, Repeat, RunError, Sampler, Unsupported,
+    Binding, Bytes, Counter, Dispatch, Filter, Format, Image, InstructionSet,
+    MAX_WORKGROUP_INVOCATIONS, Native, Pool, Program, Repeat, RunError, Sampler, Unsupported,
 };
 
 /// Where the backend has no limit of its own, these are those of a common GPU.
@@ -56,7 +56,11 @@ pub fn compile(program: &runtime::Program, code: &Bytecode) -> Result<Executable
     };
     Ok(Arc::new(match native {
         Some(native) => Compiled::Native(native),
-        None => Compiled::Program(Box::new(Program::compile(&code.module)?)),
+        None => Compiled::Program(Box::new(Program::compile_for(
+            &code.module,
+            InstructionSet::detect(),
+            code.specialization.checks,
+        )?)),
     }))
 }
 
@@ -192,7 +196,7 @@ impl Executor for CpuExecutor {
             self.pool = Pool::new(threads);
         }
         let mut taken = Taken::new(&mut self.storages, dispatch);
-        let bindings = bindings(dispatch, code, &mut taken.storages)?;
+        let (bindings, counters) = bindings(dispatch, code, &mut taken.storages)?;
         let run = Dispatch {
             bindings: &bindings,
             push_constants: &dispatch.push_constants,
@@ -200,7 +204,7 @@ impl Executor for CpuExecutor {
             groups: piece.groups,
             group_count: piece.total,
             size: Some(piece.guard).filter(|guard| *guard != [u32::MAX; 3]),
-            check_bounds: dispatch.launch.check_bounds,
+            counters: &counters,
         };
         let outcome = match executable
             .downcast_ref()
@@ -225,7 +229,8 @@ impl BlockingExecutor for CpuExecutor {
 
     /// Slices follow the clock, and would change which access out of range comes first.
     fn can_slice(&self, dispatch: &runtime::Dispatch) -> bool {
-        !dispatch.launch.check_bounds
+        let compiled = dispatch.launch.compiled();
+        !compiled.is_ok_and(|compiled| compiled.code.specialization.checks.any())
     }
 }
 
@@ -259,7 +264,7 @@ fn bindings<'a>(
     dispatch: &'a runtime::Dispatch,
     code: &Bytecode,
     storages: &'a mut [(StorageId, Storage)],
-) -> Result<SmallVec<[Binding<'a>; 8]>, Fault> {
+) -> Result<(SmallVec<[Binding<'a>; 8]>, Vec<Counter<'a>>), Fault> {
     let borrowed: SmallVec<[_; 8]> = (storages.iter_mut())
         .map(|(id, storage)| (*id, storage.texture, Bytes::writable(storage.bytes())))
         .collect();
@@ -305,7 +310,18 @@ fn bindings<'a>(
             "a port holds something that only a GPU can reach",
         )
     };
-    bindings.collect::<Option<_>>().ok_or_else(out_of_reach)
+    let counted = dispatch
+        .launch
+        .counted_ports
+        .iter()
+        .rev()
+        .zip(dispatch.bindings.iter().rev());
+    let counters = counted
+        .filter_map(|(port, binding)| Some(Counter::new(*port, find(binding.storage()?)?.2)));
+    Ok((
+        bindings.collect::<Option<_>>().ok_or_else(out_of_reach)?,
+        counters.collect(),
+    ))
 }
 
 fn texture<'a>(

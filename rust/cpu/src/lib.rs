@@ -26,7 +26,7 @@ mod pool;
 mod program;
 mod simd;
 
-pub use bindings::{Binding, Filter, Image, Repeat, Sampler};
+pub use bindings::{Binding, Counter, Filter, Image, Repeat, Sampler};
 pub use bytes::Bytes;
 pub use error::{IndexKind, OutOfBounds, Owner, RunError, Unsupported};
 pub use executor::{CpuExecutor, LIMITS, check_code, compile};

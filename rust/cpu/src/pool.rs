@@ -59,7 +59,7 @@ impl Pool {
         stop: &(dyn Fn() -> bool + Sync),
     ) -> Result<(), RunError> {
         // On one thread, the first access out of range is always the same one.
-        let threads = if context.dispatch.check_bounds {
+        let threads = if context.program.checks.any() {
             1
         } else {
             self.threads

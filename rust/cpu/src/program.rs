@@ -1,5 +1,6 @@
 //! A compiled shader, and running it.
 
+use compute_nodes_runtime::Checks;
 use compute_nodes_shader::{Module, Port};
 
 use crate::code::{Code, assemble};
@@ -8,7 +9,7 @@ use crate::lower::{Lowered, Storage, lower};
 use crate::machine::{Context, MAX_CHUNKS};
 use crate::optimize::optimize;
 use crate::simd::LANES;
-use crate::{Binding, InstructionSet, Pool, RunError, Unsupported, bindings};
+use crate::{Binding, Counter, InstructionSet, Pool, RunError, Unsupported, bindings};
 
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = (MAX_CHUNKS * LANES) as u32;
 /// What `gl_SubgroupSize` reads.
@@ -19,6 +20,7 @@ pub struct Program {
     pub(crate) code: Code,
     pub(crate) layout: Layout,
     pub(crate) storage: Storage,
+    pub(crate) checks: Checks,
     ports: Vec<Port>,
 }
 
@@ -34,47 +36,53 @@ pub struct Dispatch<'a> {
     pub group_count: [u32; 3],
     /// Invocations past this do not run, unless the shader uses barriers or subgroups.
     pub size: Option<[u32; 3]>,
-    /// Fails at the first access out of range. Otherwise such a load gives zero, and such a store
-    /// is dropped.
-    pub check_bounds: bool,
+    /// For a program that checks values.
+    pub counters: &'a [Counter<'a>],
 }
 
 /// Says whether the shader uses anything that the CPU backend lacks. It does not optimise.
 pub fn check(module: &Module) -> Result<(), Unsupported> {
-    specialized_and_lowered(module).map(drop)
+    specialized_and_lowered(module, Checks::default()).map(drop)
 }
 
-fn specialized_and_lowered(module: &Module) -> Result<Lowered, Unsupported> {
+fn specialized_and_lowered(module: &Module, checks: Checks) -> Result<Lowered, Unsupported> {
     let is_open = |i: &rspirv::dr::Instruction| i.class.opname.starts_with("SpecConstant");
     if !module.instructions().iter().any(is_open) {
-        return lower(module);
+        return lower(module, checks);
     }
     lower(
         &module
             .specialize(&[])
             .map_err(|error| Unsupported::Malformed(error.to_string()))?,
+        checks,
     )
 }
 
 impl Program {
     /// Specialization constants that the module still has take their defaults.
     pub fn compile(module: &Module) -> Result<Self, Unsupported> {
-        Self::compile_for(module, InstructionSet::detect())
+        Self::compile_for(module, InstructionSet::detect(), Checks::default())
     }
 
-    pub fn compile_for(module: &Module, set: InstructionSet) -> Result<Self, Unsupported> {
+    /// Without checks, a load out of range gives zero, and such a store is dropped.
+    pub fn compile_for(
+        module: &Module,
+        set: InstructionSet,
+        checks: Checks,
+    ) -> Result<Self, Unsupported> {
         let Lowered {
             function,
             layout,
             storage,
             has_volatile_memory,
-        } = specialized_and_lowered(module)?;
+        } = specialized_and_lowered(module, checks)?;
         let optimized = optimize(function, &layout, has_volatile_memory)?;
         let code = assemble(&optimized, &layout, storage.private_words, set)?;
         Ok(Self {
             code,
             layout,
             storage,
+            checks,
             ports: module.interface().ports.clone(),
         })
     }

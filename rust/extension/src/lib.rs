@@ -4,6 +4,8 @@
 //! checks that.
 
 // The blank lines keep rustfmt from sorting them.
+mod entry;
+
 mod log;
 
 mod shared;
@@ -22,10 +24,13 @@ mod engine;
 
 mod classes;
 
+mod viewing;
+
 mod editor;
 
 use godot::init::InitStage;
 use godot::prelude::*;
+use godot::sys;
 
 // Zig's linker ignores rustc's list of exports, and exports everything unless an object names one.
 #[cfg(all(windows, target_env = "gnu"))]
@@ -37,14 +42,29 @@ std::arch::global_asm!(
 
 struct ComputeNodes;
 
-// SAFETY: Godot calls the entry point as the GDExtension interface prescribes.
-#[gdextension]
+/// # Safety
+/// Only the engine calls it.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn gdext_rust_init(
+    look_up: sys::GDExtensionInterfaceGetProcAddress,
+    library: sys::GDExtensionClassLibraryPtr,
+    initialization: *mut sys::GDExtensionInitialization,
+) -> sys::GDExtensionBool {
+    // SAFETY: the caller's promise.
+    unsafe { entry::load::<ComputeNodes>(look_up, library, initialization) }
+}
+
+#[cfg(target_os = "linux")]
+sys::register_hot_reload_workaround!();
+
+// SAFETY: the library does nothing before the engine has started it.
 unsafe impl ExtensionLibrary for ComputeNodes {
     fn on_stage_init(stage: InitStage) {
         match stage {
             InitStage::Scene => {
                 classes::hot_calls::register();
                 classes::pump::start();
+                viewing::remote::start();
             }
             InitStage::Editor => editor::help::correct(),
             _ => {}
@@ -54,6 +74,8 @@ unsafe impl ExtensionLibrary for ComputeNodes {
     fn on_stage_deinit(stage: InitStage) {
         if stage == InitStage::Scene {
             engine::warn_of_unsaved();
+            classes::printing::print_arrived();
+            viewing::remote::stop();
             classes::pump::stop();
             engine::forget_multimeshes();
             device::shut_down();

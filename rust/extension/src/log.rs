@@ -1,6 +1,9 @@
 //! How faults reach the user. No lock may be held while logging: a script's logger can call back in.
 
+use std::ffi::CString;
+
 use compute_nodes_runtime::{Code, Fault, Job};
+use compute_nodes_shader::source::split_error;
 use godot::global::Error;
 use godot::prelude::*;
 
@@ -21,6 +24,29 @@ pub fn error_of(fault: &Fault) -> Error {
 pub fn report(fault: &Fault) -> Error {
     godot_error!("{fault}.");
     error_of(fault)
+}
+
+/// Logs an error whose link leads to the first line of a shader that `mistakes` names.
+pub fn report_in_shader(message: &str, mistakes: &str) {
+    let place = mistakes
+        .lines()
+        .find_map(split_error)
+        .filter(|(file, ..)| file.starts_with("res://"));
+    let Some((Ok(file), Ok(message), line)) =
+        place.map(|(file, line, _)| (CString::new(file), CString::new(message), line))
+    else {
+        return godot_error!("{message}");
+    };
+    // SAFETY: the engine gets C strings that outlive the call.
+    unsafe {
+        godot::sys::interface_fn!(print_error)(
+            message.as_ptr(),
+            c"".as_ptr(),
+            file.as_ptr(),
+            line as i32,
+            0,
+        );
+    }
 }
 
 pub fn warn(message: &str) {

@@ -72,6 +72,19 @@ pub fn node_of(buffer: ResourceId) -> Option<NodeId> {
     REGISTRY.read().buffer_nodes.get(&buffer).copied()
 }
 
+/// Every object that stands for a buffer or a texture.
+pub fn resources() -> Vec<(NodeId, Resource)> {
+    let registry = REGISTRY.read();
+    let resources = registry
+        .entries
+        .iter()
+        .filter_map(|(node, entry)| match entry {
+            Entry::Resource(resource, _) => Some((*node, resource.clone())),
+            _ => None,
+        });
+    resources.collect()
+}
+
 #[inline]
 pub fn id_of<T: GodotClass>(object: &Gd<T>) -> NodeId {
     NodeId(object.instance_id_unchecked().to_i64())

@@ -32,12 +32,21 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(
-        mut object: Gd<Object>,
+        object: Gd<Object>,
         signal: &'static str,
         flags: ConnectFlags,
         handler: impl Fn() + Send + Sync + 'static,
     ) -> Self {
-        let handler = Callable::from_sync_fn(signal, move |_| handler());
+        Self::with_arguments(object, signal, flags, move |_| handler())
+    }
+
+    pub fn with_arguments(
+        mut object: Gd<Object>,
+        signal: &'static str,
+        flags: ConnectFlags,
+        handler: impl Fn(&[&Variant]) + Send + Sync + 'static,
+    ) -> Self {
+        let handler = Callable::from_sync_fn(signal, handler);
         connect_quietly(&mut object, signal, &handler, flags);
         Self {
             object: object.instance_id(),

@@ -10,8 +10,8 @@ use compute_nodes_runtime::{Claim, Fault, Location, MAX_HISTORY, Preview, Sampli
 use parking_lot::Mutex;
 
 use crate::port::check_binding;
-use crate::scope::Resolver;
-use crate::{Declarations, Node, Revision, Scene, Sources, Stage, Target};
+use crate::scope::{Resolver, Scope};
+use crate::{Declarations, Node, NodeId, Revision, Scene, Sources, Stage, Target};
 
 #[derive(Clone)]
 pub struct NamedBinding {
@@ -146,6 +146,28 @@ impl Stage {
         })
     }
 
+    /// The age at which a port that is not bound finds this node by itself, or else 0.
+    pub fn implied_age(
+        self: &Arc<Self>,
+        scene: &dyn Scene,
+        declared: &Declarations,
+        port: &str,
+        node: NodeId,
+    ) -> usize {
+        let Some(Node::Resource(resource, _)) = scene.find(node) else {
+            return 0;
+        };
+        let reached = declared.reach_port(scene, port).unwrap_or_default();
+        let found = reached.into_iter().find_map(|(kernel, index)| {
+            let port = &kernel.shader.signature.ports[index];
+            let bound = Scope::around(scene, &kernel.stage)
+                .binding(&kernel.stage, port, None)
+                .ok()??;
+            (bound.resource == resource).then_some(bound.age)
+        });
+        found.unwrap_or(0)
+    }
+
     /// Checks a binding against every port that it reaches, and stores it. In a
     /// call, unlike a property, the resource must have that much history already.
     pub fn bind(
@@ -171,8 +193,16 @@ impl Stage {
                     resource.map_err(|fault| fault.at(format_args!("port \"{}\"", port.name)))?;
                 let age = if is_call { new.age } else { 0 };
                 let mut preview = Preview::new(runtime, runtime.devices());
-                let checked =
-                    check_binding(&mut preview, port, &resource, age, &stage.claims[index]);
+                let checked = check_binding(
+                    &mut preview,
+                    port,
+                    &resource,
+                    age,
+                    (
+                        &stage.claims[index],
+                        stage.shader.interface().has_open_lengths,
+                    ),
+                );
                 checked.map_err(|fault| declared.at(scene, stage, fault))?;
             }
         }

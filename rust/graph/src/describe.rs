@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicBool;
 use compute_nodes_runtime::data::Value;
 use compute_nodes_runtime::library::{Algorithm, Offer};
 use compute_nodes_runtime::{
-    Bytecode, Code, Fault, Lane, Placement, ResourceId, Shader, Specialization, TextureShape,
+    Bytecode, Checks, Code, Fault, Lane, Placement, ResourceId, Shader, Specialization,
+    TextureShape,
 };
 
 use crate::arguments::Cell;
@@ -50,6 +51,8 @@ pub(crate) struct Described {
     pub only_when_changed: bool,
     pub pipeline: Option<NodeId>,
     pub body: Result<Body, Fault>,
+    /// The resources that a library stage has looked up, each with its property.
+    pub links: Vec<(String, Resource)>,
 }
 
 pub(crate) enum Body {
@@ -80,16 +83,25 @@ pub(crate) struct KernelDescription {
 }
 
 /// Finds the resources that a library stage's properties name.
-pub struct Links<'a, 'b>(&'a mut Scope<'b>, &'a Arc<Stage>);
+pub struct Links<'a, 'b>(
+    &'a mut Scope<'b>,
+    &'a Arc<Stage>,
+    &'a mut Vec<(String, Resource)>,
+);
 
 impl Links<'_, '_> {
     pub fn resource(&mut self, property: &str, node: Option<NodeId>) -> Result<Resource, Fault> {
         let node =
             node.ok_or_else(|| Fault::new(Code::Unconfigured, format!("{property} is not set")))?;
-        self.0
+        let resource = self
+            .0
             .resolver
             .resource(node)
-            .map_err(|fault| fault.at(property))
+            .map_err(|fault| fault.at(property))?;
+        if !self.2.iter().any(|(known, _)| known == property) {
+            self.2.push((property.into(), resource.clone()));
+        }
+        Ok(resource)
     }
 
     pub fn buffer(&mut self, property: &str, node: Option<NodeId>) -> Result<ResourceId, Fault> {
@@ -108,7 +120,13 @@ impl Links<'_, '_> {
 
     /// The settings of the last stage before this one that makes the offer.
     pub fn provider(&mut self, offer: &'static Offer) -> Option<Arc<dyn Library>> {
-        self.0.provider(self.1, offer)
+        let provider = self.0.provider(self.1, offer)?;
+        let first = provider
+            .offer()
+            .and_then(|(_, buffers)| buffers.first().copied());
+        self.2
+            .extend(first.map(|buffer| (offer.include.into(), Resource::Buffer(buffer))));
+        Some(provider)
     }
 
     /// The node at a path from the stage.
@@ -200,6 +218,7 @@ impl Describer<'_> {
         // Such a pipeline is there only to lead to the stages in it that run every frame.
         let is_passed_through = self.phase == Phase::Frame;
         scope.count_stage();
+        let mut links = Vec::new();
         let body = match &stage.kind {
             Kind::Kernel(settings) => {
                 let settings = settings.lock().clone();
@@ -209,7 +228,7 @@ impl Describer<'_> {
             Kind::Library(library) => {
                 scope.pass(vec![stage.clone()]);
                 library
-                    .algorithm(&mut Links(scope, stage))
+                    .algorithm(&mut Links(scope, stage, &mut links))
                     .map(Body::Library)
             }
             Kind::Pipeline(pipeline) => {
@@ -243,6 +262,7 @@ impl Describer<'_> {
             only_when_changed: options.only_when_changed && !is_passed_through,
             pipeline: scope.nearest_pipeline().map(|pipeline| pipeline.node),
             body,
+            links,
         }
     }
 
@@ -307,7 +327,8 @@ fn describe_kernel(
         filled.any(|(port, found)| matches!(found, Ok(None)) && port.parameter_block.is_none());
     let constants = constants(&shader, &cells, &mut scope.resolver.sources);
     Ok(KernelDescription {
-        code: constants.and_then(|constants| specialize(&shader, constants, &ports, lane)),
+        code: constants
+            .and_then(|constants| specialize(&shader, constants, &ports, (lane, settings.checks))),
         unbound_hint: if has_unbound {
             scope.unbound_hint()
         } else {
@@ -327,7 +348,7 @@ fn specialize(
     shader: &Arc<Shader>,
     mut constants: Vec<(u32, u64)>,
     ports: &[Result<Option<Bound>, Fault>],
-    lane: Lane,
+    (lane, checks): (Lane, Checks),
 ) -> Result<Arc<Bytecode>, Fault> {
     let first_item = |port: usize| {
         ports[port]
@@ -355,6 +376,7 @@ fn specialize(
     let code = shader.specialize(&Specialization {
         constants,
         native_ports,
+        checks,
     })?;
     if lane == Lane::Cpu {
         compute_nodes_cpu::check_code(&code)?;

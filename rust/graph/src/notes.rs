@@ -1,12 +1,15 @@
 //! What a kernel's ports and parameters get when they are not set, and the nodes that its unfilled
 //! ports would find.
 
+use compute_nodes_runtime::library::GRID_OFFER;
 use compute_nodes_runtime::{PortInfo, Shapes, TextureKind};
+use compute_nodes_shader::{Scalar, Type};
 
 use crate::clock::clock_reading;
 use crate::describe::{Described, KernelDescription};
 use crate::port::Origin;
-use crate::{Bound, LAYOUT_CONSTANT, NodeId, Report, Resource};
+use crate::scope::offered;
+use crate::{Bound, InstanceLayout, LAYOUT_CONSTANT, NodeId, Report, Resource};
 
 const DEFAULT_COUNT: usize = 1024;
 
@@ -23,10 +26,20 @@ pub struct MissingNode {
     pub kind: MissingKind,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum MissingKind {
-    Buffer { count: usize },
+    Buffer {
+        count: usize,
+    },
     Texture(TextureKind),
+    /// A MultiMesh, and a node to draw it.
+    Instances(InstanceLayout),
+    /// A grid over the buffer that the port `agents` finds, with the positions in this field.
+    Grid {
+        agents: String,
+        field: String,
+        is_3d: bool,
+    },
 }
 
 pub(crate) fn explain(
@@ -57,6 +70,14 @@ pub(crate) fn explain(
         .filter(|count| *count > 1)
         .unwrap_or(DEFAULT_COUNT);
     let draws_instances = signature.parameter(LAYOUT_CONSTANT).is_ok();
+    let missing = |port: &PortInfo, name, age, kind| MissingNode {
+        kernel: stage.node,
+        port: port.name.clone(),
+        pipeline,
+        name,
+        age,
+        kind,
+    };
 
     for (port, found) in signature.ports.iter().zip(&kernel.ports) {
         let own = stage.binding(|name| port.is_named(name));
@@ -65,23 +86,33 @@ pub(crate) fn explain(
             Ok(Some(bound)) => describe(shapes, bound),
             Ok(None) if port.parameter_block.is_some() => "Filled from the parameters".into(),
             Ok(None) if draws_instances && port.name == "instances" => {
+                report.missing.push(missing(
+                    port,
+                    "Instances".into(),
+                    0,
+                    MissingKind::Instances(instances_for(kernel, count)),
+                ));
                 "Needs a MultiMeshInstance2D or 3D".into()
+            }
+            Err(_)
+                if offered(port)
+                    .is_some_and(|(offer, index)| *offer == GRID_OFFER && index == 0) =>
+            {
+                let grid = grid_for(kernel).filter(|_| pipeline.is_some());
+                report
+                    .missing
+                    .extend(grid.map(|grid| missing(port, "Grid".into(), 0, grid)));
+                continue;
             }
             Ok(None) => {
                 let (name, age) = wanted_node(&port.name);
                 let note = pipeline.map_or("Nothing is bound".into(), |_| {
                     format!("Found no node named {name}")
                 });
+                let age = own.map_or(age, |own| own.age.max(age));
                 report
                     .missing
-                    .extend(kind_for(port, count).map(|kind| MissingNode {
-                        kernel: stage.node,
-                        port: port.name.clone(),
-                        pipeline,
-                        name,
-                        age: own.map_or(age, |own| own.age.max(age)),
-                        kind,
-                    }));
+                    .extend(kind_for(port, count).map(|kind| missing(port, name, age, kind)));
                 note
             }
             Err(_) => "Cannot be filled; see the node's warning".into(),
@@ -148,6 +179,37 @@ fn wanted_node(port: &str) -> (String, usize) {
         Some(name) => (name.into(), 1),
         None => (name, 0),
     }
+}
+
+/// The MultiMesh that suits what the shader calls in `multimesh.glslinc`.
+fn instances_for(kernel: &KernelDescription, count: usize) -> InstanceLayout {
+    let calls = |function| kernel.shader.module().calls(function);
+    InstanceLayout {
+        count,
+        is_3d: !calls("set_instance_2d"),
+        has_colors: calls("set_instance_color"),
+        has_custom_data: calls("set_instance_custom_data"),
+    }
+}
+
+/// A grid over the first array whose structs have a field named `position`.
+fn grid_for(kernel: &KernelDescription) -> Option<MissingKind> {
+    kernel.shader.signature.ports.iter().find_map(|port| {
+        let Type::Struct(fields) = &port.layout.as_ref()?.element else {
+            return None;
+        };
+        let position = fields
+            .member("position")
+            .filter(|_| offered(port).is_none())?;
+        let Type::Vector(Scalar::Float, length) = position.ty else {
+            return None;
+        };
+        Some(MissingKind::Grid {
+            agents: wanted_node(&port.name).0,
+            field: position.name.clone(),
+            is_3d: length > 2,
+        })
+    })
 }
 
 fn kind_for(port: &PortInfo, count: usize) -> Option<MissingKind> {

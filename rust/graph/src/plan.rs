@@ -14,6 +14,7 @@ use compute_nodes_runtime::{
 
 use crate::bound::BoundKernel;
 use crate::clock::clock_reading;
+use crate::debugging;
 use crate::describe::{Body, Described, KernelDescription};
 use crate::port::{at_port, check_count, preview_adoption};
 use crate::size::{Sizer, check_indirect, counted_buffer};
@@ -63,6 +64,8 @@ pub(crate) struct Finding {
     /// What is wrong between this stage and others, which its pipeline shows too.
     pub pitfalls: Vec<String>,
     pub coverage: Option<Coverage>,
+    /// What a library stage stores to; see [`crate::uses::written_by`].
+    pub written: Vec<(ResourceId, bool)>,
 }
 
 pub struct Plan {
@@ -321,6 +324,7 @@ impl Planner<'_> {
         let composed =
             Recipe::compose(algorithm, &mut self.preview, &stage.stage.workspace, place)?;
         self.indexes.note(algorithm, &stage.label);
+        self.finding(stage).written = crate::uses::written_by(&composed.operations);
         let create = |missing| {
             (
                 stage.label.clone(),
@@ -362,7 +366,6 @@ impl Planner<'_> {
         finding.warnings.extend(stale.clone());
         finding.pitfalls = stale.into_iter().chain(counters).collect();
         let mut call = bound.call(&self.preview, &stage.label, stage.placement)?;
-        call.check_bounds = kernel.settings.check_bounds;
         let max_groups = self
             .preview
             .devices
@@ -378,15 +381,28 @@ impl Planner<'_> {
         if let Size::Indirect(buffer, offset) = size {
             check_indirect(&self.preview, buffer, offset)?;
         }
-        self.finding(stage).coverage = Some(sizer.apply(size, &mut call)?);
+        let coverage = sizer.apply(size, &mut call)?;
+        let short = crate::pitfalls::check_lengths(&bound, &self.preview, &coverage);
+        let finding = self.finding(stage);
+        finding.coverage = Some(coverage);
+        finding.pitfalls.extend(short);
 
+        let (mut operations, read_log) = self.bind_log(stage, bound.code, &mut call)?;
+        if kernel.settings.checks.values {
+            debugging::bind_counters(&self.preview, &mut call, &bound);
+        }
         let mut calls = Vec::new();
         for (copy, shape, how) in &kernel.refreshes {
             if let Refresh::OnDevice(source) = how {
                 calls.push(self.copy_texture(stage, *source, *copy, shape)?);
             }
         }
-        let mut step = KernelStep::new(calls.len(), sizer, size, kernel.size.clone());
+        let mut step = KernelStep::new(
+            operations.len() + calls.len(),
+            sizer,
+            size,
+            kernel.size.clone(),
+        );
         for (index, (parameter, cell)) in kernel
             .shader
             .signature
@@ -424,10 +440,11 @@ impl Planner<'_> {
                 )?);
             }
         }
-        let mut operations: Vec<_> = calls
-            .into_iter()
-            .map(|call| Operation::Call(Box::new(call)))
-            .collect();
+        operations.extend(
+            calls
+                .into_iter()
+                .map(|call| Operation::Call(Box::new(call))),
+        );
         let counter = counted_buffer(&bound, &self.preview, size)
             .and_then(|buffer| self.preview.counter_of(buffer));
         for item in bound
@@ -440,9 +457,10 @@ impl Planner<'_> {
                 operations.push(self.hide_dead(stage, counter, *buffer, layout)?);
             }
         }
+        operations.extend(read_log);
 
         let mut hasher = DefaultHasher::new();
-        (kernel.shader.id, &bound.code.specialization).hash(&mut hasher);
+        (kernel.shader.digest, &bound.code.specialization).hash(&mut hasher);
         bound
             .ports
             .iter()
@@ -453,6 +471,35 @@ impl Planner<'_> {
             identity: hasher.finish(),
             kernel: Some(step),
         })
+    }
+
+    /// What comes before and after a call that prints or asserts.
+    fn bind_log(
+        &mut self,
+        stage: &Described,
+        code: &Bytecode,
+        call: &mut KernelCall,
+    ) -> Result<(Vec<Operation>, Option<Operation>), Fault> {
+        let Some(log) = &code.log else {
+            return Ok((Vec::new(), None));
+        };
+        let buffer = stage
+            .stage
+            .workspace
+            .scratch(debugging::LOG)
+            .unwrap_or_else(|| {
+                let create =
+                    Preparation::Create(stage.stage.clone(), Missing::Scratch(debugging::LOG));
+                self.preparations.push((stage.label.clone(), create));
+                self.preview.imagine_buffer(debugging::LOG)
+            });
+        let (fit, before, after) = debugging::bind_log(&mut self.preview, call, log, buffer)?;
+        let is_real = stage.stage.workspace.scratch(debugging::LOG).is_some();
+        self.preparations.extend(
+            fit.filter(|_| is_real)
+                .map(|fit| (stage.label.clone(), Preparation::Fit(buffer, fit))),
+        );
+        Ok((before, Some(after)))
     }
 
     /// Has the main device copy a texture of the engine's.

@@ -212,19 +212,23 @@ pub(crate) fn check_count(port: &PortInfo, resource: &Resource) -> Result<(), Fa
     }
 }
 
-/// Checks that a port can take a resource at this age.
+/// Checks that a port can take a resource at this age. If a constant may yet change how many
+/// textures it takes, that is left to the run.
 pub(crate) fn check_binding(
     preview: &mut Preview,
     port: &PortInfo,
     resource: &Resource,
     age: usize,
-    claim: &Claim,
+    (claim, has_open_length): (&Claim, bool),
 ) -> Result<(), Fault> {
     let mut items = resource.items().iter();
     (items
         .clone()
         .try_for_each(|item| check_age(preview, item, age)))
-    .and_then(|()| check_count(port, resource))
+    .and_then(|()| match has_open_length && port.layout.is_none() {
+        true => Ok(()),
+        false => check_count(port, resource),
+    })
     .and_then(|()| {
         items.try_for_each(|item| preview_adoption(preview, port, item, claim).map(drop))
     })

@@ -15,8 +15,8 @@ use crate::port::{adopt, at_port};
 use crate::step::{Resized, Step};
 use crate::{Clock, Description, Host, Plan, Size, Stage};
 
-/// The second plan finds everything prepared. Only another thread's changes call for a third.
-const MAX_ATTEMPTS: usize = 4;
+/// The third plan finds everything prepared. Only another thread's changes call for a fourth.
+const MAX_ATTEMPTS: usize = 5;
 
 /// How a stage is asked to run.
 #[derive(Clone, Copy)]
@@ -262,11 +262,8 @@ impl Runner {
         let (job, ()) = self.with_plan(host, size, |plan, description, state| {
             let options = self.options(plan.commands);
             // A checked dispatch can fail by itself, and must not take its neighbours with it.
-            let can_share = plan.commands == 1
-                && plan
-                    .root
-                    .kernel_call()
-                    .is_some_and(|call| !call.check_bounds);
+            let can_share =
+                plan.commands == 1 && plan.root.kernel_call().is_some_and(|call| !call.can_fail());
             let open = plan
                 .open
                 .take()

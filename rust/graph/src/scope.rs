@@ -38,6 +38,11 @@ pub(crate) fn offered(port: &PortInfo) -> Option<(&'static Offer, usize)> {
         .find_map(|offer| Some((offer, index(offer)?)))
 }
 
+/// Whether an include has declared the port, and it fills itself.
+pub fn is_internal(port: &PortInfo) -> bool {
+    offered(port).is_some() || port.is_for_append() && !port.is_append_buffer()
+}
+
 /// Turns targets into resources, and notes what that depends on.
 pub(crate) struct Resolver<'a> {
     pub scene: &'a dyn Scene,
@@ -226,7 +231,7 @@ impl<'a> Scope<'a> {
             .runtime()
             .place(stage.options().lane.or_else(inherited));
         match &stage.kind {
-            Kind::Kernel(settings) if settings.lock().check_bounds => Placement {
+            Kind::Kernel(settings) if settings.lock().checks.any() => Placement {
                 lane: compute_nodes_runtime::Lane::Cpu,
                 ..placement
             },

@@ -68,6 +68,16 @@ pub struct Coverage {
     pub counted: Option<Counted>,
 }
 
+impl Coverage {
+    /// Whether a workgroup can hold invocations past the size.
+    pub(crate) fn has_surplus(&self) -> bool {
+        let is_ragged =
+            |size: [u32; 3]| (0..3).any(|axis| !size[axis].is_multiple_of(self.local_size[axis]));
+        self.invocations
+            .is_some_and(|size| self.counted.is_some() || is_ragged(size))
+    }
+}
+
 /// All that it takes to size a kernel's dispatches, so that a new size needs no new plan.
 pub(crate) struct Sizer {
     code: Arc<Bytecode>,
@@ -182,12 +192,10 @@ impl Sizer {
             ..
         } = coverage;
         let guard = invocations.filter(|_| self.has_guard);
-        let is_ragged =
-            |size: [u32; 3]| (0..3).any(|axis| !size[axis].is_multiple_of(local_size[axis]));
         let geometry = Geometry {
             groups,
             guard: guard.unwrap_or([u32::MAX; 3]),
-            has_surplus: guard.is_some_and(|size| counted.is_some() || is_ragged(size)),
+            has_surplus: self.has_guard && coverage.has_surplus(),
             capacity: invocations.map_or(0, |size| size[0]),
         };
         call.set_size(geometry, counted);

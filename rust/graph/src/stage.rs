@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
 
 use compute_nodes_runtime::library::{Algorithm, Offer};
-use compute_nodes_runtime::{Claim, Code, Fault, Job, Lane, ResourceId, Shader, Workspace};
+use compute_nodes_runtime::{Checks, Claim, Code, Fault, Job, Lane, ResourceId, Shader, Workspace};
 use parking_lot::Mutex;
 
 use crate::arguments::Arguments;
@@ -86,7 +86,7 @@ pub struct KernelSettings {
     pub reload_fault: Option<Fault>,
     pub file_name: String,
     pub bounds_guard: bool,
-    pub check_bounds: bool,
+    pub checks: Checks,
     pub size_mode: SizeMode,
     pub size: [u32; 3],
     pub size_port: String,
@@ -107,7 +107,7 @@ impl Default for KernelSettings {
             reload_fault: None,
             file_name: String::new(),
             bounds_guard: true,
-            check_bounds: false,
+            checks: Checks::default(),
             size_mode: SizeMode::Auto,
             size: [1; 3],
             size_port: String::new(),

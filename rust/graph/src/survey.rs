@@ -5,16 +5,25 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::Lane;
 
-use crate::advice::{CPU_FALLBACK, about_shader};
+use crate::advice::CPU_FALLBACK;
 use crate::describe::{Body, Described};
 use crate::notes::explain;
-use crate::{Coverage, Description, MissingNode, NodeId, Plan, Preferences, Scene, Stage};
+use crate::{
+    Coverage, Description, MissingNode, NodeId, Plan, Preferences, Scene, Stage, Use, uses,
+};
 
 /// What is known about one node.
 #[derive(Default)]
 pub struct Report {
     pub warnings: Vec<String>,
+    /// What is worth knowing, but will not go wrong on the project's targets.
+    pub advice: Vec<String>,
+    /// Whether a run would be refused for this stage, or for one under it.
+    pub is_refused: bool,
     pub coverage: Option<Coverage>,
+    pub uses: Vec<Use>,
+    /// A pipeline's stages, in the order in which they run.
+    pub stages: Vec<NodeId>,
     /// By property: where a port or a parameter that is not set gets its value.
     pub notes: BTreeMap<String, String>,
     /// For a pipeline, those of all its stages.
@@ -61,6 +70,16 @@ impl Survey {
         let finding = plan.findings.get(&stage.index).cloned().unwrap_or_default();
         let mut found = Report {
             coverage: finding.coverage,
+            is_refused: finding.problem.is_some(),
+            stages: stage
+                .stages()
+                .iter()
+                .map(|inner| inner.stage.node)
+                .collect(),
+            uses: stage.kernel().map_or_else(
+                || uses::of_library(stage, &finding.written),
+                uses::of_kernel,
+            ),
             ..Report::default()
         };
         found.warnings.extend(finding.problem.map(|problem| {
@@ -104,12 +123,7 @@ impl Survey {
                         )
                     }));
                 let interface = code.map_or(kernel.shader.interface(), |code| code.interface());
-                found.warnings.extend(about_shader(
-                    wanted,
-                    interface,
-                    &kernel.settings,
-                    finding.coverage,
-                ));
+                found.advise_on_shader(wanted, interface, &kernel.settings);
                 explain(scene.runtime(), stage, kernel, &mut found);
             }
             Ok(Body::Pipeline { stages, .. }) => {

@@ -135,8 +135,8 @@ pub struct Launch {
     /// The stage and its shader, for GPU captures and messages.
     pub label: Arc<str>,
     pub geometry: Geometry,
-    /// Whether an access out of range fails the job. Only the CPU can tell.
-    pub check_bounds: bool,
+    /// For `check_values`, the ports whose counters follow the dispatch's other bindings.
+    pub counted_ports: Vec<usize>,
     /// For each port, the bytes that its buffer has in use.
     pub port_bytes: Arc<[u32]>,
     pub max_groups: [u32; 3],

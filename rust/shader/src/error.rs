@@ -45,6 +45,8 @@ pub enum ShaderError {
          last in its block)"
     )]
     Overlap(String),
+    #[error("it does not compile with the values of its overrides: {0}")]
+    Overrides(String),
 }
 
 impl ShaderError {

@@ -16,6 +16,8 @@ pub trait Operands {
     fn id_at(&self, position: usize) -> Result<Word>;
     fn literal_at(&self, position: usize) -> Result<u32>;
     fn ids(&self) -> impl Iterator<Item = Word>;
+    /// The text of an `OpString` or the like.
+    fn text(&self) -> Option<&str>;
 }
 
 impl Operands for Instruction {
@@ -41,6 +43,13 @@ impl Operands for Instruction {
 
     fn ids(&self) -> impl Iterator<Item = Word> {
         self.operands.iter().filter_map(Operand::id_ref_any)
+    }
+
+    fn text(&self) -> Option<&str> {
+        match self.operands.as_slice() {
+            [Operand::LiteralString(text)] => Some(text),
+            _ => None,
+        }
     }
 }
 

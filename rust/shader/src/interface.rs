@@ -1,6 +1,6 @@
 //! What a compute shader asks of its caller.
 
-use crate::{Scalar, Struct, Type};
+use crate::{Hinted, Hints, Matrix, Member, Scalar, Struct, Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Interface {
@@ -17,6 +17,9 @@ pub struct Interface {
     pub uses_subgroups: bool,
     pub uses_doubles: bool,
     pub reads_group_count: bool,
+    /// Whether a specialization constant that has no value yet may change an array's length.
+    pub has_open_lengths: bool,
+    pub hints: Vec<Hinted>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +42,8 @@ pub struct Access {
     pub loads: bool,
     /// The code stores to it or uses an atomic that modifies it.
     pub stores: bool,
+    /// The code loads the element at `gl_GlobalInvocationID.x`, whatever the array's length.
+    pub loads_at_invocation: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,6 +102,93 @@ pub struct SpecializationConstant {
     pub scalar: Scalar,
     /// The default value's bits.
     pub default: u64,
+}
+
+/// How naga starts the name of a uniform struct in which it has split matrices into their columns.
+const SPLIT: &str = "std140_";
+
+impl Struct {
+    /// The matrices of two rows that naga has split, each whole, with the indices of its columns
+    /// among the members. A `variable` that is one such matrix gives it its name.
+    pub fn split_matrices(&self, variable: &str) -> Vec<(Member, std::ops::Range<usize>)> {
+        let members = self.members.iter().enumerate();
+        let whole =
+            members
+                .filter(|_| self.name.starts_with(SPLIT))
+                .filter_map(|(first, member)| {
+                    let (stem, Type::Vector(scalar, 2)) =
+                        (member.name.strip_suffix("col0")?, &member.ty)
+                    else {
+                        return None;
+                    };
+                    let following = (0..).zip(&self.members[first..]);
+                    let columns = following
+                        .take_while(|(n, next)| next.name == format!("{stem}col{n}"))
+                        .count();
+                    let whole = Member {
+                        name: stem.strip_suffix('_').unwrap_or(variable).into(),
+                        offset: member.offset,
+                        ty: Type::Matrix(Matrix {
+                            scalar: *scalar,
+                            columns: columns as u32,
+                            rows: 2,
+                            stride: 2 * scalar.size(),
+                            row_major: false,
+                        }),
+                    };
+                    (2..=4)
+                        .contains(&columns)
+                        .then_some((whole, first..first + columns))
+                });
+        whole.collect()
+    }
+
+    /// The name that its author gave it; empty if it only wraps a WGSL variable.
+    pub fn source_name(&self) -> &str {
+        match self.name.strip_prefix(SPLIT) {
+            Some(name) if name.contains('<') => "",
+            name => name.unwrap_or(&self.name),
+        }
+    }
+}
+
+impl Interface {
+    pub fn hints_of(&self, block: &str, member: &str) -> Option<&Hints> {
+        let mut all = self.hints.iter();
+        let found = all.find(|hinted| hinted.block == block && hinted.member == member);
+        found.map(|hinted| &hinted.hints)
+    }
+
+    /// The type of a block's member, or in the block `""` of a constant or a WGSL variable.
+    pub fn type_of(&self, block: &str, member: &str) -> Option<Type> {
+        let pushed = self
+            .push_constants
+            .iter()
+            .map(|push| (&push.name, &push.block));
+        let bound = self
+            .ports
+            .iter()
+            .filter_map(|port| Some((&port.name, &port.block()?.fixed)));
+        let mut blocks = pushed
+            .chain(bound)
+            .filter(|(_, fields)| fields.source_name() == block);
+        let in_block = blocks.find_map(|(variable, fields)| {
+            let matrices = fields
+                .split_matrices(variable)
+                .into_iter()
+                .map(|(whole, _)| whole);
+            matrices
+                .chain(fields.member(member).cloned())
+                .find(|found| found.name == member)
+        });
+        let constant = self
+            .constants
+            .iter()
+            .find(|c| block.is_empty() && c.name == member);
+        in_block
+            .map(|found| found.ty)
+            .or(constant.map(|c| Type::Scalar(c.scalar)))
+    }
 }
 
 impl Port {

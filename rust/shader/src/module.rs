@@ -36,6 +36,7 @@ impl Module {
         let defaults = constants.iter().map(|c| (c.id, c.default)).collect();
         let mut contents = Contents::baked(header, &index, &defaults)?;
         contents.interface.constants = constants;
+        contents.interface.has_open_lengths = specialize::has_open_lengths(&index);
         Ok(Self(Arc::new(Contents {
             header,
             instructions,
@@ -62,6 +63,17 @@ impl Module {
         self.0.header.bound
     }
 
+    /// Whether the code calls a function of this name, as far as its names have been kept.
+    pub fn calls(&self, function: &str) -> bool {
+        let index = Index::new(self.instructions());
+        let mut functions = index.code.iter().filter_map(|i| {
+            i.result_id
+                .filter(|_| i.class.opcode == spirv::Op::Function)
+        });
+        // glslang adds the types of the parameters.
+        functions.any(|id| index.name(id).split('(').next() == Some(function))
+    }
+
     pub(crate) fn header(&self) -> Header {
         self.0.header
     }
@@ -74,9 +86,13 @@ impl Module {
     /// `LocalSize` execution mode alone. `values` pairs constant ids with bits; other constants
     /// keep their defaults, and unknown ids are ignored, as in Vulkan.
     pub fn specialize(&self, values: &[(u32, u64)]) -> Result<Self, ShaderError> {
+        let index = Index::new(self.instructions());
+        #[cfg(feature = "sources")]
+        if let Some(compiled) = crate::source::with_overrides(&index, self.interface(), values) {
+            return Self::parse(&compiled.map_err(ShaderError::Overrides)?)?.specialize(&[]);
+        }
         let defaults = self.interface().constants.iter().map(|c| (c.id, c.default));
         let values = defaults.chain(values.iter().copied()).collect();
-        let index = Index::new(self.instructions());
         let contents = Contents::baked(self.0.header, &index, &values)?;
         Ok(Self(Arc::new(contents)))
     }

@@ -125,6 +125,30 @@ impl Type {
             Self::Struct(fields) => fields.size(),
         }
     }
+
+    /// The offset and type of each number in it, in the order of the source: a matrix goes column
+    /// by column.
+    pub fn scalars(&self) -> Vec<(u32, Scalar)> {
+        let at = |start: u32, ty: &Self| {
+            let inside = ty.scalars().into_iter();
+            inside.map(move |(offset, scalar)| (start + offset, scalar))
+        };
+        match self {
+            Self::Scalar(scalar) => vec![(0, *scalar)],
+            Self::Vector(scalar, n) => (0..*n).map(|i| (i * scalar.size(), *scalar)).collect(),
+            Self::Matrix(m) => (0..m.columns * m.rows)
+                .map(|i| (m.offset(i / m.rows, i % m.rows), m.scalar))
+                .collect(),
+            Self::Array {
+                element,
+                length,
+                stride,
+            } => (0..*length).flat_map(|i| at(i * stride, element)).collect(),
+            Self::Struct(fields) => (fields.members.iter())
+                .flat_map(|member| at(member.offset, &member.ty))
+                .collect(),
+        }
+    }
 }
 
 impl fmt::Display for Scalar {

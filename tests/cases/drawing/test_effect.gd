@@ -136,3 +136,32 @@ func test_a_server_ignores_it():
 	var effect = make_effect()
 	await frames(3)
 	equal(effect.get_shader_parameter("tint"), Color.RED)
+
+
+func test_it_prints_and_asserts():
+	if not draws() or not OS.is_debug_build():
+		return
+	if RenderingServer.get_current_rendering_method() != "forward_plus":
+		return
+	var effect := ComputeEffect.new()
+	effect.shader = (
+		ComputeServer
+		. compile(
+			"""#version 450
+		#include "res://addons/compute_nodes/include/debug.glslinc"
+		layout(binding = 0, rgba16f) uniform image2D color_image;
+		layout(push_constant) uniform P { bool fails; };
+		void main() {
+			if (gl_GlobalInvocationID.xy == uvec2(3)) { debugPrintfEXT("here"); ASSERT(!fails); }
+		}"""
+		)
+	)
+	var lines := record_prints()
+	viewport_with(effect)
+	await until(func(): return lines.size() > 2)
+	check(lines[0].ends_with("invocation (3, 3, 0): here"), lines[0])
+	expect_error("invocation (3, 3, 0) failed the ASSERT at line 6")
+	effect.set_shader_parameter("fails", true)
+	await frames(12)
+	effect.enabled = false
+	await frames(6)

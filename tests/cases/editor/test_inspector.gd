@@ -111,7 +111,6 @@ func test_values_outlast_saving_renaming_and_a_broken_shader():
 	editor.close_scene()
 	expect_error("step.comp:10:", "oops")
 	await import("step.comp", STEP.replace("total = 7", "oops"))
-	expect_error("(step.comp)", "did not compile")
 	editor.open_scene_from_path(SCRATCH + "/scene.tscn")
 	await frames(2)
 	editor.save_scene()
@@ -145,10 +144,10 @@ func test_the_table_pages_through_named_fields():
 	kernel.get_node("../Cells").count = 10
 	kernel.set_shader_parameter("speed", 0.25)
 	await inspect(kernel.get_node("../Cells"))
-	await shows("BufferSummary", "10 elements of Cell, 168 B")
+	await shows("Summary", "10 elements of Cell, 168 B")
 	kernel.run()
-	await shows("BufferHeader", "total = 7")
-	var table: Tree = await control("BufferTable")
+	await shows("Header", "total = 7")
+	var table: Tree = await control("Table")
 	equal(range(3).map(table.get_column_title), ["#", "place", "age"])
 	(await control("Page")).value = 2
 	await until(func(): return table.get_root().get_child_count() == 2)
@@ -166,7 +165,7 @@ func test_a_texture_is_created_and_shown():
 	)
 	await inspect(texture)
 	kernel.run()
-	var picture = await control("TexturePicture")
+	var picture = await control("Picture")
 	await until(
 		func():
 			return picture.texture and picture.texture.get_image().get_pixel(19, 7) == Color.MAGENTA
@@ -196,3 +195,5 @@ func test_the_templates_work():
 		root.get_node("Values").clear()
 		kernel.dispatch()
 		near(root.get_node("Values").get_data(), [10, 11, 12], 1e-5, extension)
+		await code_of("new." + extension)
+	await close_shaders()

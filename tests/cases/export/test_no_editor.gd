@@ -2,6 +2,7 @@ extends TestCase
 ## A game has none of the editor's side of the add-on.
 
 const EDITOR_CLASSES := [
+	"ComputeDebugger",
 	"ComputeExporter",
 	"ComputeInspector",
 	"ComputeNodesPlugin",

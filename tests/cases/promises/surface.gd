@@ -52,4 +52,6 @@ static func _typed(value) -> String:
 static func _type(value) -> String:
 	if value.type == TYPE_NIL:
 		return "Variant" if value.usage & PROPERTY_USAGE_NIL_IS_VARIANT else "void"
-	return value.class_name if value.class_name else type_string(value.type)
+	# An enum whose name ends in a dot only guides completion; to a script it is an int.
+	var is_named = value.class_name and not value.class_name.ends_with(".")
+	return value.class_name if is_named else type_string(value.type)

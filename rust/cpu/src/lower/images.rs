@@ -9,7 +9,7 @@ use super::glsl::length;
 use super::operands::Operands;
 use super::pointers::Place;
 use super::types::Kind;
-use super::{Lowering, Object, Site};
+use super::{Lowering, Object};
 use crate::error::{IndexKind, Owner, Result, feature};
 use crate::ir::{Op, Shape, Value, ValueList};
 use crate::ops::Alu::*;
@@ -68,7 +68,9 @@ impl Lowering<'_> {
                     return Err(feature("storing to a mip level of an image"));
                 }
                 let mut args = self.texel(i, &image, &options)?.to_vec();
-                args.extend_from_slice(&self.parts(i, 2)?);
+                let texel = self.data(i, 2)?;
+                self.check_finite(&image.owner, &texel.ty, &texel.parts);
+                args.extend_from_slice(&texel.parts);
                 args.resize(8, b.word(0));
                 b.emit(Op::ImageStore, &args, 0);
                 return Ok(true);
@@ -172,17 +174,12 @@ impl Lowering<'_> {
         );
         let [x, y, z] = [0, 1, 2].map(|axis| b.op(IAdd, [at[axis], offset[axis]]));
         let size = self.image_size(i, image, options.level.unwrap_or(b.word(0)))?;
-        let site = |kind| Site {
-            owner: (*image.owner).clone(),
-            kind,
-            signed: true,
-        };
         if let Some(level) = options.level {
-            self.check_index(site(IndexKind::Level), level, size[3]);
+            self.check_index(&image.owner, (IndexKind::Level, true), level, size[3]);
         }
         let axes = [(IndexKind::X, x), (IndexKind::Y, y), (IndexKind::Z, z)];
         for ((kind, coordinate), side) in axes.into_iter().zip(size).take(given.len()) {
-            self.check_index(site(kind), coordinate, side);
+            self.check_index(&image.owner, (kind, true), coordinate, side);
         }
         Ok([image.slot, x, y, z])
     }

@@ -4,6 +4,7 @@
 mod arithmetic;
 mod atomics;
 mod builtins;
+mod checks;
 mod composites;
 mod control;
 mod declarations;
@@ -19,17 +20,19 @@ mod variables;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use compute_nodes_shader::Module;
+use compute_nodes_runtime::Checks;
+use compute_nodes_shader::{Module, SourceLine};
 use rspirv::dr::Instruction;
 use spirv::{Op as Spv, Word as Id};
 
+use self::checks::Site;
 use self::declarations::Declarations;
 use self::images::Handle;
 use self::operands::Operands;
 use self::pointers::Pointer;
 use self::types::Type;
 pub use self::variables::MAX_SHARED_BYTES;
-use crate::error::{IndexKind, Owner, Result, feature, malformed, within};
+use crate::error::{Result, feature, malformed, within};
 use crate::grid::Layout;
 use crate::ir::{Builder, Function, Op, Value};
 
@@ -52,14 +55,6 @@ pub struct Storage {
     pub private_words: u32,
     pub sites: Vec<Site>,
     pub uses_atomics: bool,
-}
-
-/// What an index that `check_bounds` checks belongs to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Site {
-    pub owner: Owner,
-    pub kind: IndexKind,
-    pub signed: bool,
 }
 
 /// What a SPIR-V id stands for.
@@ -87,6 +82,9 @@ struct Lowering<'a> {
     variables: Vec<Rc<Vec<Value>>>,
     /// Where each variable in memory starts. With no recursion, one place serves every call.
     offsets: HashMap<Id, u32>,
+    checks: Checks,
+    /// Where the code that is being lowered stands, if a check may have to say so.
+    line: Option<SourceLine>,
     sites: HashMap<Site, u32>,
     storage: Storage,
     call_depth: u64,
@@ -98,7 +96,7 @@ pub fn check_declarations(module: &Module) -> Result<()> {
     Declarations::of_header(module.instructions()).map(drop)
 }
 
-pub fn lower(module: &Module) -> Result<Lowered> {
+pub fn lower(module: &Module, checks: Checks) -> Result<Lowered> {
     let declared = Declarations::read(module.instructions())?;
     let b = Builder::new();
     let mut lowering = Lowering {
@@ -109,6 +107,8 @@ pub fn lower(module: &Module) -> Result<Lowered> {
         objects: HashMap::new(),
         variables: Vec::new(),
         offsets: HashMap::new(),
+        checks,
+        line: None,
         sites: HashMap::new(),
         storage: Storage::default(),
         call_depth: 0,
@@ -142,6 +142,10 @@ impl Lowering<'_> {
             .is_some_and(|id| self.declared.precise.contains(&id));
         self.b.precise.set(precise);
         match i.class.opcode {
+            Spv::Line if self.checks.any() => {
+                self.line = SourceLine::of(i, self.module.instructions());
+                Ok(())
+            }
             Spv::Nop
             | Spv::Line
             | Spv::NoLine
@@ -293,18 +297,5 @@ impl Lowering<'_> {
         }
         let at = |part: usize| std::array::from_fn(|n| operands[n][part % operands[n].len()]);
         Ok((0..count).map(|part| f(at(part))).collect())
-    }
-
-    fn check_index(&mut self, site: Site, index: Value, length: Value) {
-        if let (Some(index), Some(length)) = (self.b.bits(index), self.b.bits(length))
-            && index < length
-        {
-            return;
-        }
-        let number = *self.sites.entry(site).or_insert_with_key(|site| {
-            self.storage.sites.push(site.clone());
-            self.storage.sites.len() as u32 - 1
-        });
-        self.b.emit(Op::Check(number), &[index, length], 0);
     }
 }

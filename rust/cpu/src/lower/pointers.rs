@@ -7,7 +7,7 @@ use rspirv::dr::Instruction;
 use super::images::Handle;
 use super::operands::Operands;
 use super::types::{Kind, Packing, Type, advance};
-use super::{Data, Lowering, Object, Site};
+use super::{Data, Lowering, Object};
 use crate::error::{IndexKind, Owner, Result, malformed};
 use crate::ir::{Access, Memory, Op, Value};
 use crate::ops::Alu::*;
@@ -157,12 +157,12 @@ impl Lowering<'_> {
 
     fn check_indices(&mut self, owner: &Owner, indices: &[Index]) {
         for index in indices {
-            let site = Site {
-                owner: owner.clone(),
-                kind: IndexKind::Element,
-                signed: index.signed,
-            };
-            self.check_index(site, index.value, index.length);
+            self.check_index(
+                owner,
+                (IndexKind::Element, index.signed),
+                index.value,
+                index.length,
+            );
         }
     }
 
@@ -251,6 +251,10 @@ impl Lowering<'_> {
             Place::Memory(memory) => {
                 let offsets = pointer.word_offsets()?;
                 let (stride, args) = self.address(pointer);
+                // Only a port's runtime array has a length that is no constant.
+                if let Some(index) = pointer.indices.iter().find(|i| b.bits(i.length).is_none()) {
+                    self.check_alive(&pointer.owner, index.value);
+                }
                 for run in runs(&offsets) {
                     let access = Access {
                         memory,
@@ -293,6 +297,9 @@ impl Lowering<'_> {
             Place::Memory(memory) => {
                 let offsets = pointer.word_offsets()?;
                 let (stride, [index, length]) = self.address(pointer);
+                if matches!(memory, Memory::Buffer(_)) {
+                    self.check_finite(&pointer.owner, &pointer.ty, parts);
+                }
                 let mut words = words.into_iter();
                 for run in runs(&offsets) {
                     let args: Vec<_> = [index, length]

@@ -3,10 +3,10 @@
 use super::kernels::Routine;
 use super::mask::Mask;
 use super::{Context, Machine};
-use crate::OutOfBounds;
 use crate::code::Step;
 use crate::ir::{Input, Op};
 use crate::simd::{Baseline, Chunk, LANES, Simd, each_lane, first_lane, lanes};
+use crate::{IndexKind, OutOfBounds, Owner};
 
 impl Machine<'_> {
     /// Activates the lanes of a batch of this many cells.
@@ -152,21 +152,30 @@ pub struct CheckIndex;
 impl Routine for CheckIndex {
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
-        let (true, Some(Op::Check(site))) = (machine.context.dispatch.check_bounds, step.op) else {
+        let Some(Op::Check(site)) = step.op else {
             return;
         };
+        let site = &machine.context.program.storage.sites[site as usize];
+        let live = (site.kind == IndexKind::Live).then(|| {
+            let mut counters = machine.context.dispatch.counters.iter();
+            let own = counters.find(
+                |counter| matches!(site.owner, Owner::Port { index, .. } if index == counter.port),
+            );
+            own.map(|counter| Chunk::splat(counter.live_count()))
+        });
+        if matches!(live, Some(None)) {
+            return;
+        }
+        let live = live.flatten();
         for chunk in machine.active_chunks() {
             let (indices, lengths) = (
                 machine.read(step.args[0], chunk),
-                machine.read(step.args[1], chunk),
+                live.as_ref().unwrap_or(machine.read(step.args[1], chunk)),
             );
             let outside = simd.true_lanes(&lanes!(simd, lane => indices[lane] >= lengths[lane]))
                 & machine.active.lanes(chunk);
             if outside != 0 && machine.fault.is_none() {
-                let (site, lane) = (
-                    &machine.context.program.storage.sites[site as usize],
-                    first_lane(outside),
-                );
+                let lane = first_lane(outside);
                 machine.fault = Some(OutOfBounds {
                     owner: site.owner.clone(),
                     kind: site.kind,
@@ -177,6 +186,7 @@ impl Routine for CheckIndex {
                     },
                     length: lengths[lane],
                     invocation: machine.global_id(chunk, lane),
+                    line: site.line.clone(),
                 });
             }
         }

@@ -1,5 +1,5 @@
 use compute_nodes_cpu::Numeric::{self, *};
-use compute_nodes_cpu::{Binding, Dispatch, Format, Image, IndexKind, RunError};
+use compute_nodes_cpu::{Binding, Format, Image, IndexKind, RunError};
 use half::f16;
 
 use crate::support::{bits, groups, program, programs, run_bound, writable};
@@ -179,13 +179,9 @@ fn texels_outside_read_zero_and_take_no_store() {
 #[test]
 fn check_bounds_names_the_coordinate() {
     let (mut from, mut to) = ([0; 512], [0; 512]);
-    let dispatch = Dispatch {
-        check_bounds: true,
-        ..groups([1; 3])
-    };
     let outcome = run_bound(
-        &program(SHIFT_VOLUME),
-        dispatch,
+        &crate::support::checked_program(SHIFT_VOLUME),
+        groups([1; 3]),
         &[uints(&mut from, [8; 3]), uints(&mut to, [8; 3])],
     );
     let Err(RunError::OutOfBounds(fault)) = outcome else {

@@ -151,7 +151,7 @@ fn an_enormous_dispatch_stops_when_asked() {
 }
 
 fn first_fault(body: &str) -> Result<(), RunError> {
-    let program = program(&format!(
+    let program = crate::support::checked_program(&format!(
         "layout(local_size_x = 8, local_size_y = 2) in;
         struct Item {{ uint parts[3]; }};
         layout(binding = 0) buffer Unused {{ uint unused[]; }};
@@ -159,10 +159,7 @@ fn first_fault(body: &str) -> Result<(), RunError> {
         shared uint tile[10];
         void main() {{ ivec2 at = ivec2(gl_GlobalInvocationID); {body} }}"
     ));
-    let dispatch = Dispatch {
-        check_bounds: true,
-        ..groups([2000, 1, 1])
-    };
+    let dispatch = groups([2000, 1, 1]);
     run_on(
         &Pool::new(4),
         &program,
@@ -179,6 +176,7 @@ fn check_bounds_names_the_first_access_out_of_range() {
     };
     let fault = |owner: &Owner, index, length, invocation| {
         Err(OutOfBounds {
+            line: None,
             owner: owner.clone(),
             kind: IndexKind::Element,
             index,

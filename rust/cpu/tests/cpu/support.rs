@@ -15,11 +15,19 @@ pub fn program(source: &str) -> Program {
     Program::compile(&module(source)).unwrap_or_else(|error| panic!("{error}\n{source}"))
 }
 
+pub fn checked_program(source: &str) -> Program {
+    let checks = compute_nodes_runtime::Checks {
+        bounds: true,
+        values: false,
+    };
+    Program::compile_for(&module(source), InstructionSet::detect(), checks).unwrap()
+}
+
 /// The shader, compiled for the portable instruction set and for this processor's best.
 pub fn programs(source: &str) -> [Program; 2] {
     let module = module(source);
     [InstructionSet::Portable, InstructionSet::detect()]
-        .map(|set| Program::compile_for(&module, set).unwrap())
+        .map(|set| Program::compile_for(&module, set, Default::default()).unwrap())
 }
 
 pub fn groups(groups: [u32; 3]) -> Dispatch<'static> {

@@ -1,13 +1,12 @@
 //! The calls that give a kernel, a pipeline or an effect its bindings and parameters.
 
 use compute_nodes_graph::{Declarations, Given, NamedBinding, checked_age};
-use compute_nodes_runtime::{Fault, Parameter};
+use compute_nodes_runtime::Fault;
 use godot::prelude::*;
 
+use super::parameter_editor::default_of;
 use super::stage_node::StageNode;
-use crate::convert::{
-    describe, given_to_variant, is_linear, to_given, to_port_name, to_repeat, to_variant,
-};
+use crate::convert::{describe, given_to_variant, is_linear, to_given, to_port_name, to_repeat};
 use crate::engine::{Tree, is_reachable, to_target};
 
 impl StageNode {
@@ -134,9 +133,8 @@ impl StageNode {
         declared: &Declarations,
         name: &str,
     ) -> Result<Variant, Fault> {
-        let default = |parameter: &Parameter| to_variant(&parameter.ty, &parameter.default_value());
         Ok(self
-            .parameter(&Tree, declared, name, given_to_variant, default)?
+            .parameter(&Tree, declared, name, given_to_variant, default_of)?
             .unwrap_or_default())
     }
 

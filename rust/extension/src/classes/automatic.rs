@@ -8,7 +8,6 @@ use godot::classes::Engine;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::pump;
 use super::stage_node::{StageNode, current_delta};
 use crate::device::{frame_delay, runtime};
 use crate::engine::{Tree, scene_tree, ticks};
@@ -100,11 +99,7 @@ fn follow(failure: &Arc<LastFault>, submitted: Result<Arc<Job>, Fault>) -> Optio
             }
         })
         .ok()?;
-    let failure = failure.clone();
-    pump::after(job.clone(), move |job| match job.fault() {
-        None => failure.clear(),
-        Some(_) => log::take_failure(job).map_or((), |fault| failure.report(fault)),
-    });
+    failure.follow(job.clone());
     Some(job)
 }
 

@@ -1,18 +1,20 @@
 use std::sync::{Arc, OnceLock};
 
 use compute_nodes_graph::{Errands, NodeId, Resource};
-use compute_nodes_runtime::{Fault, Job, Native, Part, ResourceId, Shapes, unsigned};
+use compute_nodes_runtime::{Fault, Job, Native, Part, Shapes, unsigned};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::{PropertyInfo, PropertyUsageFlags};
 
 use super::elements::Elements;
+use super::initial::{InitialData, set_elements};
 use super::job::Decoder;
-use super::resource_node::ResourceNode;
+use super::resource_node::{ResourceNode, buffer_id};
+use super::suggestions::suggest_fields;
 use super::watch::AutoRead;
 use super::{ComputeJob, warnings};
-use crate::convert::{describe, readout_to_variant, to_element_type, with_data};
+use crate::convert::{readout_to_variant, to_element_type, with_data};
 use crate::device::{runtime, wait};
 use crate::log::{outcome, report, report_failure};
 use crate::registry;
@@ -27,7 +29,7 @@ use crate::registry;
 /// $Double.dispatch()
 /// print(await $Numbers.read().wait_async())
 /// ```
-/// [b]Note:[/b] The contents are not saved with the scene.
+/// [b]Note:[/b] Of the contents, only [member initial_data] is saved with the scene.
 #[derive(GodotClass)]
 #[class(tool, base = Node)]
 pub struct ComputeBuffer {
@@ -67,6 +69,11 @@ pub struct ComputeBuffer {
     /// How many elements have not fitted, as far as is known yet: the news takes a few frames.
     #[var(get, no_set)]
     dropped_count: PhantomVar<i64>,
+    /// What the buffer starts with, and gets again from [method ComputePipeline.reset_state]: data as
+    /// for [method write]. The other elements are zero. In a [member counted] buffer, these are the
+    /// live ones.
+    #[var(get, set, usage_flags = [DEFAULT, NIL_IS_VARIANT])]
+    initial_data: PhantomVar<Variant>,
     /// Emits [signal data_ready] for each frame that wrote the buffer.
     #[export_group(name = "Auto Read", prefix = "auto_read_")]
     #[export]
@@ -86,6 +93,7 @@ pub struct ComputeBuffer {
     auto_read_field: GString,
     /// The counter that `counted` has made.
     own_counter: Option<NodeId>,
+    pub(super) initial: InitialData,
     errands: OnceLock<Errands>,
     resource: ResourceNode,
     base: Base<Node>,
@@ -104,6 +112,8 @@ impl INode for ComputeBuffer {
             clear_on_run: PhantomVar::default(),
             auto_drain: false,
             dropped_count: PhantomVar::default(),
+            initial_data: PhantomVar::default(),
+            initial: InitialData::default(),
             own_counter: None,
             errands: OnceLock::new(),
             auto_read: false,
@@ -121,6 +131,9 @@ impl INode for ComputeBuffer {
 
     fn on_notification(&mut self, what: NodeNotification) {
         self.resource.notify(what);
+        if what == NodeNotification::READY && self.initial.fault.is_some() {
+            self.apply_initial_data();
+        }
     }
 
     fn on_validate_property(&self, property: &mut PropertyInfo) {
@@ -135,6 +148,10 @@ impl INode for ComputeBuffer {
         };
         if property.property_name == "counter" && self.get_counter().is_some_and(is_made) {
             property.usage = PropertyUsageFlags::EDITOR | PropertyUsageFlags::READ_ONLY;
+        } else if property.property_name == "auto_read_field" {
+            suggest_fields(property, Some(self.resource.node()));
+        } else if property.property_name == "initial_data" {
+            property.variant_type = self.initial.edited_type(self.resource.id());
         }
     }
 }
@@ -242,17 +259,8 @@ impl ComputeBuffer {
     fn set_data(&self, data: Variant) -> Error {
         let is_counted = self.is_counted();
         with_data(&data, |data| {
-            self.resource.change(|state, id| {
-                let capacity = state.buffer(id).count;
-                state.set_data(id, &data)?;
-                let count = state.buffer(id).count;
-                if is_counted {
-                    state.set_count(id, count.max(capacity) as i64)?;
-                    state.set_live_count(id, count)
-                } else {
-                    Ok(())
-                }
-            })
+            self.resource
+                .change(|state, id| set_elements((state, id), &data, is_counted, is_counted))
         })
     }
 
@@ -499,6 +507,17 @@ impl ComputeBuffer {
     }
 
     #[func]
+    fn get_initial_data(&self) -> Variant {
+        self.initial.value.clone()
+    }
+
+    #[func]
+    fn set_initial_data(&mut self, data: Variant) {
+        let is_counted = self.is_counted();
+        self.initial.set(data, &self.resource, is_counted);
+    }
+
+    #[func]
     fn get_dropped_count(&self) -> i64 {
         self.resource.watcher.dropped() as i64
     }
@@ -542,6 +561,11 @@ impl ComputeBuffer {
         counter
     }
 
+    pub(super) fn apply_initial_data(&mut self) {
+        let is_counted = self.is_counted();
+        self.initial.apply(&self.resource, is_counted);
+    }
+
     fn elements(&self) -> Elements<'_> {
         Elements {
             resource: &self.resource,
@@ -561,19 +585,5 @@ impl ComputeBuffer {
                 count: self.auto_read_count,
                 field: self.auto_read_field.to_string(),
             }));
-    }
-}
-
-/// The resource behind a ComputeBuffer that a script passed.
-pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
-    match buffer
-        .object_id_unchecked()
-        .and_then(|id| registry::find_resource(NodeId(id.to_i64())))
-    {
-        Some(Resource::Buffer(id)) => Ok(id),
-        _ => Err(Fault::invalid(format!(
-            "expected a ComputeBuffer, but got {}",
-            describe(buffer)
-        ))),
     }
 }

@@ -12,7 +12,7 @@ use super::effect_ports::{Filling, SCENE_DATA, view_parameters};
 use super::stage_node::OwnedStage;
 use crate::convert::Optional;
 use crate::registry::{base_in_init, id_of};
-use crate::sources::{reload, shader_file};
+use crate::sources::{link, reload, shader_file};
 
 const MAX_SCALE: f64 = 4.0;
 
@@ -59,7 +59,7 @@ pub struct ComputeEffect {
     shader_version: StringName,
     /// The compute shader; see [member ComputeKernel.shader].
     #[export]
-    #[var(set)]
+    #[var(get, set)]
     shader: Option<Gd<RdShaderFile>>,
     /// The share of the view's pixels, along each side, that the shader runs for. It gives
     /// `raster_size`, and the size of the `temp_*` textures that this effect writes.
@@ -179,6 +179,11 @@ impl ComputeEffect {
             self.stage.reload(file, &self.shader_version);
             self.base_mut().notify_property_list_changed();
         }
+    }
+
+    #[func]
+    fn get_shader(&self) -> Option<Gd<RdShaderFile>> {
+        self.shader.clone().inspect(link::restore)
     }
 
     #[func]

@@ -22,7 +22,7 @@ pub struct EffectPass {
     views: Views,
     /// The shader that has passed the checks which only an effect has.
     checked: Mutex<Option<u64>>,
-    failure: LastFault,
+    failure: Arc<LastFault>,
     /// The reasons why it has no effect that have been logged.
     hindrances: Mutex<Vec<String>>,
 }
@@ -34,7 +34,7 @@ impl EffectPass {
             stage,
             views: Views::default(),
             checked: Mutex::default(),
-            failure: LastFault::default(),
+            failure: Arc::default(),
             hindrances: Mutex::default(),
         });
         add_presenter(Arc::downgrade(&pass) as _);
@@ -149,7 +149,11 @@ impl EffectPass {
             time: Time::singleton().get_ticks_usec() as f64 / 1e6,
             ..Clock::default()
         };
-        let adjust = |call: &mut KernelCall| give_view(call, view, pixels, rids);
+        let mut can_fail = false;
+        let adjust = |call: &mut KernelCall| {
+            can_fail = call.can_fail();
+            give_view(call, view, pixels, rids)
+        };
         let Some(job) = self
             .stage
             .runner
@@ -166,6 +170,7 @@ impl EffectPass {
         drop(state);
         match log::take_failure(&job) {
             Some(fault) => return Err(fault.clone()),
+            None if can_fail => self.failure.follow(job),
             None => self.failure.clear(),
         }
         Ok(())

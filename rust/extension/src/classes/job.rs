@@ -82,6 +82,7 @@ impl ComputeJob {
         if let Err(fault) = wait(&self.job) {
             report(&fault.at("ComputeJob"));
         }
+        super::printing::print_arrived();
         self.get_result()
     }
 

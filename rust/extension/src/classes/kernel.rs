@@ -1,20 +1,20 @@
-use compute_nodes_graph::{KernelSettings, Kind, Scene, Size, SizeMode};
-use compute_nodes_runtime::{Code, Fault, Shader, unsigned};
-use compute_nodes_shader::PortKind;
+use compute_nodes_graph::{KernelSettings, Kind, Scene, Size, SizeMode, is_internal};
+use compute_nodes_runtime::{Code, Fault, unsigned};
 use godot::classes::notify::NodeNotification;
 use godot::classes::{Engine, RdShaderFile};
 use godot::global::Error;
 use godot::prelude::*;
-use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
+use godot::register::info::{PropertyInfo, PropertyUsageFlags};
 
-use super::buffer::buffer_id;
+use super::resource_node::buffer_id;
 use super::stage_class::{new_stage, stage_class};
-use super::{ComputeBuffer, ComputeJob};
-use crate::convert::{Optional, checked_extent, choice, to_extent, to_variant};
-use crate::engine::Tree;
-use crate::log::report;
+use super::suggestions::suggest;
+use super::warnings::survey_around;
+use super::{ComputeBuffer, ComputeJob, interface};
+use crate::convert::{Optional, checked_extent, choice, to_extent};
+use crate::engine::{Tree, put_instances_back, set_instances_aside};
 use crate::registry::{self, id_of};
-use crate::sources::{reload, shader_file};
+use crate::sources::{link, reload, shader_file};
 
 stage_class!(
     /// Runs one compute shader.
@@ -37,7 +37,7 @@ stage_class!(
         /// the kernel, in the editor and in a game run from it; code that does not compile leaves
         /// the last good code running.
         #[export]
-        #[var(set)]
+        #[var(get, set)]
         shader: Option<Gd<RdShaderFile>>,
         /// Keeps invocations past the size from running. It cannot apply to a shader with
         /// barriers or subgroup operations, nor to a size in workgroups.
@@ -45,11 +45,16 @@ stage_class!(
         #[var(get, set)]
         bounds_guard: PhantomVar<bool>,
         /// For debugging: runs the kernel on one thread of the CPU, whatever its backend, and fails
-        /// the job at the first access out of range, naming the port, the index, the length and
-        /// the invocation.
+        /// the job at the first access out of range, naming the port, the index, the length, the
+        /// invocation and the line.
         #[export]
         #[var(get, set)]
         check_bounds: PhantomVar<bool>,
+        /// As [member check_bounds], for the first NaN or infinity that is stored to a port, and the
+        /// first load past a buffer's live count.
+        #[export]
+        #[var(get, set)]
+        check_values: PhantomVar<bool>,
         /// The invocations for [constant SIZE_INVOCATIONS], or the workgroups for
         /// [constant SIZE_GROUPS]. Setting it leaves [constant SIZE_AUTO].
         #[export_group(name = "Size")]
@@ -147,7 +152,8 @@ stage_class!(
         }
 
         /// What the shader declares: `local_size`, and `ports` and
-        /// `parameters`, each a Dictionary by name. Empty without a working shader.
+        /// `parameters`, each a Dictionary by name. A buffer's port has its `members`, an image's its
+        /// `format` and `dimension`, and a parameter its `hints`. Empty without a working shader.
         #[func]
         fn get_interface(&self) -> VarDictionary {
             let Ok(shader) = self.settings().shader() else {
@@ -155,11 +161,12 @@ stage_class!(
             };
             let code = self.stage.specialized(&Tree, &shader);
             let local_size = code.map_or(shader.interface().local_size, |code| code.interface().local_size);
-            vdict! {
-                "local_size" => Vector3i::from_array(local_size.map(|side| side as i32)),
-                "ports" => &describe_ports(&shader),
-                "parameters" => &describe_parameters(&shader),
-            }
+            interface::describe(&shader.signature, local_size)
+        }
+
+        #[func]
+        fn get_shader(&self) -> Option<Gd<RdShaderFile>> {
+            self.shader.clone().inspect(link::restore)
         }
 
         #[func]
@@ -194,12 +201,22 @@ stage_class!(
 
         #[func]
         fn get_check_bounds(&self) -> bool {
-            self.settings().check_bounds
+            self.settings().checks.bounds
         }
 
         #[func]
         fn set_check_bounds(&self, enabled: bool) {
-            self.stage.change_kernel(|settings| settings.check_bounds = enabled);
+            self.stage.change_kernel(|settings| settings.checks.bounds = enabled);
+        }
+
+        #[func]
+        fn get_check_values(&self) -> bool {
+            self.settings().checks.values
+        }
+
+        #[func]
+        fn set_check_values(&self, enabled: bool) {
+            self.stage.change_kernel(|settings| settings.checks.values = enabled);
         }
 
         #[func]
@@ -273,6 +290,7 @@ impl INode for ComputeKernel {
             shader: None,
             bounds_guard: PhantomVar::default(),
             check_bounds: PhantomVar::default(),
+            check_values: PhantomVar::default(),
             size: PhantomVar::default(),
             size_port: PhantomVar::default(),
             indirect_buffer: PhantomVar::default(),
@@ -282,8 +300,13 @@ impl INode for ComputeKernel {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        if what == NodeNotification::ENTER_TREE {
-            reload::follow(&self.to_gd().upcast(), None, self.shader.as_ref());
+        match what {
+            NodeNotification::ENTER_TREE => {
+                reload::follow(&self.to_gd().upcast(), None, self.shader.as_ref())
+            }
+            NodeNotification::EDITOR_PRE_SAVE => self.set_instances_aside(),
+            NodeNotification::EDITOR_POST_SAVE => put_instances_back(),
+            _ => {}
         }
         self.stage.notify(what);
     }
@@ -331,10 +354,13 @@ impl INode for ComputeKernel {
             if names.is_empty() && self.shader_version.is_empty() {
                 property.usage = PropertyUsageFlags::STORAGE;
             }
-            property.hint_info = PropertyHintInfo {
-                hint: PropertyHint::ENUM_SUGGESTION,
-                hint_string: names.join(",").as_str().into(),
-            };
+            suggest(property, names);
+        }
+        if property.property_name == "size_port" {
+            let shader = self.settings().shader();
+            let ports = shader.iter().flat_map(|shader| &shader.signature.ports);
+            let sized = ports.filter(|port| !is_internal(port) && port.parameter_block.is_none());
+            suggest(property, sized.map(|port| port.name.clone()));
         }
     }
 }
@@ -342,6 +368,21 @@ impl INode for ComputeKernel {
 impl ComputeKernel {
     fn settings(&self) -> KernelSettings {
         self.stage.kernel().expect("it is a kernel")
+    }
+
+    fn set_instances_aside(&mut self) {
+        let node = self.stage.node;
+        let _reentrant = self.base_mut();
+        let survey = survey_around(node);
+        let uses = survey
+            .reports
+            .get(&node)
+            .into_iter()
+            .flat_map(|report| &report.uses);
+        let written = uses
+            .filter(|used| used.writes)
+            .filter_map(|used| used.resource.as_ref()?.id());
+        written.for_each(set_instances_aside);
     }
 
     fn change<T>(&self, checked: Result<T, Fault>, change: impl FnOnce(&mut KernelSettings, T)) {
@@ -367,14 +408,16 @@ impl ComputeKernel {
                     .err()
             })
             .filter(|fault| !(is_new_file && fault.code == Code::Unconfigured));
-        let error = fault.map_or(Error::OK, |fault| {
-            report(&fault.at(format_args!(
-                "{} ({file_name})",
-                Tree.label(self.stage.node)
-            )))
-        });
+        if let Some((fault, file)) = fault.clone().zip(file.as_ref()) {
+            let label = Tree.label(self.stage.node);
+            shader_file::report(
+                file,
+                &version,
+                &fault.at(format_args!("{label} ({file_name})")),
+            );
+        }
         // A broken shader replaces no working one, but a scene must not lose its reference.
-        if error == Error::OK
+        if fault.is_none()
             || self.settings().shader().is_err()
             || Engine::singleton().is_editor_hint()
         {
@@ -391,44 +434,4 @@ fn leave_auto(settings: &mut KernelSettings, mode: SizeMode) {
     if settings.size_mode == SizeMode::Auto {
         settings.size_mode = mode;
     }
-}
-
-fn describe_ports(shader: &Shader) -> VarDictionary {
-    let ports = shader
-        .interface()
-        .ports
-        .iter()
-        .zip(&shader.signature.ports)
-        .map(|(port, info)| {
-            let mut entry = vdict! {
-                "set" => port.set,
-                "binding" => port.binding,
-                "kind" => match port.kind {
-                    PortKind::StorageBuffer(_) => "storage_buffer",
-                    PortKind::UniformBuffer(_) => "uniform_buffer",
-                    PortKind::StorageImage(_) => "image",
-                    PortKind::SampledTexture(_) => "sampled_texture",
-                    PortKind::Texture(_) => "texture",
-                    PortKind::Sampler => "sampler",
-                },
-                "writable" => info.is_writable(),
-            };
-            if let Some(layout) = &info.layout {
-                entry.set("type", layout.element.to_string());
-                entry.set("stride", layout.stride as i64);
-            }
-            (info.name.to_variant(), entry.to_variant())
-        });
-    ports.collect()
-}
-
-fn describe_parameters(shader: &Shader) -> VarDictionary {
-    let parameters = shader.signature.parameters.iter().map(|parameter| {
-        let entry = vdict! {
-            "type" => parameter.ty.to_string(),
-            "default" => &to_variant(&parameter.ty, &parameter.default_value()),
-        };
-        (parameter.name.to_variant(), entry.to_variant())
-    });
-    parameters.collect()
 }

@@ -149,8 +149,8 @@ stage_class!(
             StageNode::of(&this).load(&state).map_or_else(|fault| report(&fault), |()| Error::OK)
         }
 
-        /// Zeroes all buffers and textures under the pipeline, and the clock. Stages that run only
-        /// when changed, and [constant RUN_ONCE], run again.
+        /// Gives all buffers and textures under the pipeline their initial contents, or zeros, and
+        /// zeroes the clock. Stages that run only when changed, and [constant RUN_ONCE], run again.
         #[func(gd_self)]
         fn reset_state(this: Gd<Self>) {
             StageNode::of(&this).reset().unwrap_or_else(|fault| _ = report(&fault));

@@ -1,14 +1,17 @@
 //! Bindings and parameters as a script and a saved scene see them.
 
-use compute_nodes_graph::{Declarations, LAYOUT_CONSTANT, NamedBinding, Target, checked_age};
-use compute_nodes_runtime::{Fault, Parameter, PortInfo, Sampling};
-use compute_nodes_shader::{PortKind, Scalar, Type};
+use compute_nodes_graph::{
+    Declarations, LAYOUT_CONSTANT, NamedBinding, Target, checked_age, is_internal,
+};
+use compute_nodes_runtime::{Fault, PortInfo, Sampling};
+use compute_nodes_shader::PortKind;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
 
 use super::inherited::inherited_value;
+use super::parameter_editor::{as_color, editor_of};
 use super::stage_node::StageNode;
-use crate::convert::{to_given, to_variant};
+use crate::convert::to_given;
 use crate::engine::{Tree, is_texture, target_to_variant, to_target};
 use crate::registry;
 
@@ -24,11 +27,11 @@ impl StageNode {
     /// Says whether the property is one of these.
     pub fn set_property(&self, property: &StringName, value: &Variant) -> bool {
         let property = property.to_string();
+        let is_loading = || registry::node(self.node).is_some_and(|node| !node.is_inside_tree());
         let declare = || {
             let mut declared = self.declarations();
             // While a scene loads, a pipeline's stages come after its properties.
-            let is_loading = registry::node(self.node).is_some_and(|node| !node.is_inside_tree());
-            declared.is_partial |= is_loading && declared.has_stages;
+            declared.is_partial |= is_loading() && declared.has_stages;
             declared
         };
         let result = if let Some(name) = property.strip_prefix(PARAMETER) {
@@ -50,7 +53,14 @@ impl StageNode {
             let declared = declare();
             let old = self.stored_binding(&declared, port);
             to_target(value).and_then(|target| {
-                self.change_binding(&declared, NamedBinding { target, ..old }, false)
+                // A saved scene states every age but 0, so that one must stay while it loads.
+                let age = match (&old.target, &target) {
+                    (None, Some(Target::Node(node))) if old.age == 0 && !is_loading() => {
+                        self.implied_age(&Tree, &declared, port, *node)
+                    }
+                    _ => old.age,
+                };
+                self.change_binding(&declared, NamedBinding { target, age, ..old }, false)
             })
         } else if let Some(port) = property.strip_prefix(AGE) {
             let declared = declare();
@@ -71,18 +81,23 @@ impl StageNode {
         self.parameter_names().iter().any(|set| set == parameter)
     }
 
-    /// A parameter as its property shows it: an unset one with a colour's name is a Color.
+    /// A parameter as its property shows it: one with `@color`, or an unset one with a colour's name, is a Color.
     fn parameter_value(&self, declared: &Declarations, name: &str) -> Option<Variant> {
         let value = self.parameter_or_default(declared, name).ok()?;
         let is_unset = || !self.is_set(name);
         let lowercase = name.to_lowercase();
         let mut words = ["color", "colour", "tint"].into_iter();
-        Some(match value.get_type() {
-            _ if !(words.any(|word| lowercase.contains(word)) && is_unset()) => value,
-            VariantType::VECTOR3 => Color::BLACK.to_variant(),
-            VariantType::VECTOR4 => Color::TRANSPARENT_BLACK.to_variant(),
-            _ => value,
-        })
+        let mut parameters = declared
+            .signatures()
+            .flat_map(|signature| &signature.parameters);
+        let hints = parameters
+            .find(|parameter| parameter.name == name)
+            .map(|parameter| &parameter.hints);
+        let is_color = match hints {
+            Some(hints) if hints.is_color || hints.range.is_some() => hints.is_color,
+            _ => words.any(|word| lowercase.contains(word)) && is_unset(),
+        };
+        Some(if is_color { as_color(value) } else { value })
     }
 
     pub fn get_property(&self, property: &StringName) -> Option<Variant> {
@@ -154,7 +169,10 @@ impl StageNode {
                 .signatures()
                 .flat_map(|signature| &signature.ports)
                 .find(|info| info.name == *port);
-            list.extend(binding_properties(port, info, binding, is_node));
+            let is_bound = binding.target.is_some() || binding.age > 0;
+            if is_bound || !info.is_some_and(is_internal) {
+                list.extend(binding_properties(port, info, binding, is_node));
+            }
         }
         // The inspector makes a section of each run of properties with one prefix.
         let group = |info: &PropertyInfo| {
@@ -176,44 +194,22 @@ impl StageNode {
                 .signatures()
                 .flat_map(|signature| &signature.parameters);
             let parameter = parameters.find(|parameter| parameter.name == *name);
-            let (variant_type, hint, choices) = parameter_editor(parameter, &value);
+            let is_set = set.contains(name);
+            let (variant_type, hint, choices) = match parameter {
+                Some(parameter) if parameter.is_column && !is_set => continue,
+                Some(parameter) => editor_of(parameter, &value),
+                None => (value.get_type(), PropertyHint::NONE, String::new()),
+            };
             let hint_info = PropertyHintInfo {
                 hint,
-                hint_string: choices.into(),
+                hint_string: choices.as_str().into(),
             };
-            let is_set = set.contains(name);
             list.push(
                 property(&format!("{PARAMETER}{name}"), variant_type, is_set)
                     .with_hint_info(hint_info),
             );
         }
         list
-    }
-}
-
-/// The type and hint that give a parameter its editor. The shader's type goes before the value's,
-/// which may be an int for a float, or left over from other code.
-fn parameter_editor(
-    parameter: Option<&Parameter>,
-    value: &Variant,
-) -> (VariantType, PropertyHint, &'static str) {
-    use VariantType as T;
-    let Some(parameter) = parameter else {
-        return (value.get_type(), PropertyHint::NONE, "");
-    };
-    match (&parameter.ty, value.get_type()) {
-        (Type::Vector(_, 3), T::COLOR) => (T::COLOR, PropertyHint::COLOR_NO_ALPHA, ""),
-        (Type::Vector(_, 4), T::COLOR) => (T::COLOR, PropertyHint::NONE, ""),
-        // A bool in a block is a uint.
-        (Type::Scalar(Scalar::Uint), T::BOOL) => (T::BOOL, PropertyHint::NONE, ""),
-        (Type::Scalar(Scalar::Uint), _) => {
-            (T::INT, PropertyHint::RANGE, "0,4294967295,1,hide_slider")
-        }
-        (Type::Scalar(_) | Type::Vector(..), _) => {
-            let default = to_variant(&parameter.ty, &parameter.default_value());
-            (default.get_type(), PropertyHint::NONE, "")
-        }
-        (_, given) => (given, PropertyHint::NONE, ""),
     }
 }
 

@@ -13,9 +13,10 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::job::JobObject;
-use super::{server, watch};
+use super::{printing, server, watch};
 use crate::device::{self, started_runtime};
 use crate::engine::{count_tick, present_all, scene_tree, ticks};
+use crate::log::{LastFault, take_failure};
 use crate::signals::{Connection, callable};
 
 /// The engine submits nothing while it does not draw, so after this many ticks we drain.
@@ -94,6 +95,17 @@ pub fn after(job: Arc<Job>, action: impl FnOnce(&Job) + Send + 'static) {
     listen(job, Listener::Call(Box::new(action)));
 }
 
+impl LastFault {
+    /// Logs the job's fault once it has ended, unless the job before it had the same.
+    pub fn follow(self: &Arc<Self>, job: Arc<Job>) {
+        let this = self.clone();
+        after(job, move |job| match job.fault() {
+            None => this.clear(),
+            Some(_) => take_failure(job).map_or((), |fault| this.report(fault)),
+        });
+    }
+}
+
 #[inline]
 pub fn listen(job: Arc<Job>, listener: Listener) {
     if !CONNECTED.load(Relaxed) && is_main_thread() {
@@ -131,6 +143,7 @@ fn tick() {
     let mut listeners = LISTENERS.lock();
     let ended: Vec<_> = listeners.extract_if(.., |(job, _)| job.is_done()).collect();
     drop(listeners);
+    printing::announce();
     for (job, listener) in ended {
         match listener {
             Listener::Job(object) => object.announce(&job),

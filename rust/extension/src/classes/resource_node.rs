@@ -11,10 +11,11 @@ use godot::prelude::*;
 
 use super::job::Decoder;
 use super::watch::Watcher;
+use crate::convert::describe;
 use crate::device::{self, runtime};
 use crate::engine::{Tree, is_reachable};
 use crate::log::{outcome, report};
-use crate::registry::{Registration, id_of};
+use crate::registry::{Registration, find_resource, id_of};
 
 pub struct ResourceNode {
     pub watcher: Watcher,
@@ -177,5 +178,19 @@ impl ResourceNode {
             device::frame::rid(storage).ok_or_else(|| Fault::new(Code::Busy, message))
         });
         self.or_report(rid).unwrap_or(Rid::Invalid)
+    }
+}
+
+/// The resource behind a ComputeBuffer that a script passed.
+pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
+    match buffer
+        .object_id_unchecked()
+        .and_then(|id| find_resource(NodeId(id.to_i64())))
+    {
+        Some(Resource::Buffer(id)) => Ok(id),
+        _ => Err(Fault::invalid(format!(
+            "expected a ComputeBuffer, but got {}",
+            describe(buffer)
+        ))),
     }
 }

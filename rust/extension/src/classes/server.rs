@@ -54,6 +54,10 @@ impl ComputeServer {
     #[constant]
     const LANGUAGE_WGSL: i32 = 1;
 
+    /// Emitted for each line that a shader prints with `debugPrintfEXT`, as the Output panel shows it.
+    #[signal]
+    fn printed(text: GString);
+
     /// Dispatches [param shader] once, from any thread. The keys of [param inputs] name ports or
     /// parameters. A port takes data, an element count (for a zeroed output) or a resource;
     /// an image port takes an [Image] or a size too.

@@ -59,10 +59,17 @@ macro_rules! stage_class {
             }
 
             /// The stage's configuration warnings, as the editor shows them: what a run would be
-            /// refused for, and advice on speed and on other devices. Nothing runs.
+            /// refused for, and what will go wrong on the project's targets. Nothing runs.
             #[func]
             fn get_warnings(&self) -> PackedStringArray {
                 $crate::classes::warnings::of(self.stage.node)
+            }
+
+            /// The notes that the inspector shows: advice on speed, and on devices that the project
+            /// does not target.
+            #[func]
+            fn get_notes(&self) -> PackedStringArray {
+                $crate::classes::warnings::advice_for(self.stage.node)
             }
 
             /// Makes the next run count as changed, for [member only_when_changed].

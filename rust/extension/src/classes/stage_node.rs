@@ -121,8 +121,8 @@ impl StageNode {
     pub fn reload(&self, file: &Gd<RdShaderFile>, version: &StringName) {
         let loaded = shader_file::load(file, version, "shader_version");
         // The editor has logged it on import, and shows it as a configuration warning.
-        if !Engine::singleton().is_editor_hint() {
-            self.outcome(loaded.clone().map(drop));
+        if let (Err(fault), false) = (&loaded, Engine::singleton().is_editor_hint()) {
+            shader_file::report(file, version, &self.at(fault.clone()));
         }
         self.reload_shader(loaded);
         self.rewire();

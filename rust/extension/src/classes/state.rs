@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
-use compute_nodes_graph::Restored;
+use compute_nodes_graph::{NodeId, Restored};
 use compute_nodes_runtime::{Fault, Job};
 use godot::prelude::*;
 
 use super::job::Decoder;
 use super::pipeline::ComputePipeline;
 use super::stage_node::StageNode;
-use super::watch;
+use super::{initial, watch};
 use crate::convert::describe;
+use crate::device::runtime;
 use crate::engine::Tree;
 use crate::registry;
 
@@ -27,6 +28,20 @@ pub struct ComputeState {
     /// The whole state, with its format's version and a checksum. Loading checks all of it.
     #[var(usage_flags = [STORAGE])]
     data: PackedByteArray,
+}
+
+fn start_again(resource: NodeId) {
+    watch::forget_the_past(resource);
+    initial::restore(resource);
+}
+
+/// As `reset_state`, for one resource node.
+pub fn reset_resource(node: NodeId) -> Result<(), Fault> {
+    if let Some(id) = registry::find_resource(node).and_then(|resource| resource.id()) {
+        runtime().lock().reset(id)?;
+        start_again(node);
+    }
+    Ok(())
 }
 
 impl StageNode {
@@ -71,7 +86,7 @@ impl StageNode {
             resources,
             pipelines,
         } = self.reset_state(&Tree).map_err(|fault| self.at(fault))?;
-        resources.into_iter().for_each(watch::forget_the_past);
+        resources.into_iter().for_each(start_again);
         for mut pipeline in pipelines
             .into_iter()
             .filter_map(registry::object::<ComputePipeline>)

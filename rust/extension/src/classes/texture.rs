@@ -14,6 +14,7 @@ use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
 use parking_lot::Mutex;
 
+use super::initial::images_in;
 use super::resource_node::ResourceNode;
 use super::{ComputeJob, warnings};
 use crate::convert::{
@@ -35,7 +36,7 @@ const DEFAULT_SIZE: [u32; 2] = [256, 256];
 /// $Paint.dispatch()
 /// $Sprite2D.texture = $Field.get_texture()
 /// ```
-/// [b]Note:[/b] The contents are not saved with the scene.
+/// [b]Note:[/b] Of the contents, only [member initial_image] is saved with the scene.
 #[derive(GodotClass)]
 #[class(tool, base = Node)]
 pub struct ComputeTexture {
@@ -77,6 +78,11 @@ pub struct ComputeTexture {
     #[export]
     #[var(get, set)]
     view: PhantomVar<Option<Gd<Texture>>>,
+    /// An [Image] or a texture that this one starts with, and gets again from
+    /// [method ComputePipeline.reset_state]. It sets [member size], as [method write] does.
+    #[export]
+    #[var(set)]
+    initial_image: Option<Gd<godot::classes::Resource>>,
     /// The third side as it was set, which outlasts a time as a 2D texture.
     depth: Mutex<u32>,
     display: Mutex<Option<Arc<Display>>>,
@@ -98,6 +104,7 @@ impl INode for ComputeTexture {
             filter: PhantomVar::default(),
             repeat: PhantomVar::default(),
             view: PhantomVar::default(),
+            initial_image: None,
             depth: Mutex::new(1),
             display: Mutex::default(),
             duplicate: Mutex::default(),
@@ -137,6 +144,10 @@ impl INode for ComputeTexture {
                     classes[self.get_type() as usize].into(),
                 )
             }
+            "initial_image" => (
+                PropertyHint::RESOURCE_TYPE,
+                "Texture2D,Image,TextureLayered,Texture3D".into(),
+            ),
             _ => return,
         };
         property.hint_info = PropertyHintInfo {
@@ -413,6 +424,13 @@ impl ComputeTexture {
     }
 
     #[func]
+    fn set_initial_image(&mut self, image: Option<Gd<godot::classes::Resource>>) {
+        if image.as_ref().is_none_or(|image| self.start_with(image)) {
+            self.initial_image = image;
+        }
+    }
+
+    #[func]
     fn get_view(&self) -> Option<Gd<Texture>> {
         self.display
             .lock()
@@ -436,6 +454,27 @@ impl ComputeTexture {
 }
 
 impl ComputeTexture {
+    pub(super) fn apply_initial_image(&self) {
+        self.initial_image
+            .as_ref()
+            .map(|image| self.start_with(image));
+    }
+
+    /// Writes it to every age, and says whether it could.
+    fn start_with(&self, image: &Gd<godot::classes::Resource>) -> bool {
+        let Some(images) = images_in(image) else {
+            // A server's export holds no pixels, and a generated texture may not be ready.
+            crate::log::warn(&format!(
+                "{}: initial_image has no pixels to give; use an Image",
+                self.resource.label()
+            ));
+            return true;
+        };
+        (0..=self.get_history()).all(|age| {
+            (age == 0 || self.swap() == Error::OK) && self.write(images.clone()) == Error::OK
+        })
+    }
+
     fn shape(&self) -> TextureShape {
         runtime().lock().texture_shape(self.resource.id())
     }

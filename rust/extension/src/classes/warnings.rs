@@ -3,66 +3,42 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::{
-    Node as Entry, NodeId, Preferences, Resource, Survey, epoch, past_guarantees, sentence,
+    Node as Entry, NodeId, Preferences, Report, Resource, Survey, epoch, sentence,
 };
 use compute_nodes_runtime::{Part, ReadPlan, ResourceId, Shapes, TextureKind};
-use godot::classes::ProjectSettings;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
+use super::ComputeBuffer;
+use super::targets::preferences;
 use crate::device::runtime;
-use crate::engine::{Tree, check_displayable};
+use crate::engine::{Tree, check_displayable, multimesh_behind};
 use crate::registry::{self, id_of};
-
-const SETTINGS: [&str; 3] = [
-    "compute_nodes/warnings/idle_lanes",
-    "compute_nodes/warnings/portability",
-    "compute_nodes/warnings/cpu_fallback",
-];
+use crate::sources::shader_file::hints_warning;
 
 /// The root that was surveyed, and the counts of changes to nodes and to resources.
 type Key = (NodeId, u64, u64);
 
 static LATEST: Mutex<Option<(Key, Arc<Survey>)>> = Mutex::new(None);
 
-pub fn add_project_settings() {
-    let mut settings = ProjectSettings::singleton();
-    for name in SETTINGS {
-        if !settings.has_setting(name) {
-            settings.set_setting(name, &true.to_variant());
-        }
-        settings.set_initial_value(name, &true.to_variant());
-        settings.set_as_basic(name, true);
-    }
-}
-
-fn preferences() -> Preferences {
-    let setting = |name: &str| ProjectSettings::singleton().get_setting(name);
-    let [idle_lanes, portability, cpu_fallback] =
-        SETTINGS.map(|name| setting(name).try_to().unwrap_or(true));
-    let is_compatibility =
-        setting("rendering/renderer/rendering_method").to_string() == "gl_compatibility";
-    Preferences {
-        idle_lanes,
-        portability,
-        cpu_fallback: cpu_fallback && (is_compatibility || !runtime().has_device()),
-    }
-}
-
 /// For changes that nothing counts, such as one to a MultiMesh.
 pub fn forget_survey() {
     LATEST.lock().take();
 }
 
+fn lines_of(node: NodeId, lines: fn(&Report) -> &[String]) -> PackedStringArray {
+    let survey = survey_around(node);
+    let lines = survey.reports.get(&node).map(lines).unwrap_or_default();
+    lines.iter().map(GString::from).collect()
+}
+
 /// A node's configuration warnings.
 pub fn of(node: NodeId) -> PackedStringArray {
-    let survey = survey_around(node);
-    let warnings = survey
-        .reports
-        .get(&node)
-        .into_iter()
-        .flat_map(|report| &report.warnings);
-    warnings.map(GString::from).collect()
+    lines_of(node, |report| &report.warnings)
+}
+
+pub fn advice_for(node: NodeId) -> PackedStringArray {
+    lines_of(node, |report| &report.advice)
 }
 
 /// The survey of the scene that a node is in. It is the same object until something changes.
@@ -95,19 +71,40 @@ fn survey(root: &Gd<Node>) -> Survey {
     let wanted = preferences();
     let mut survey = Survey::of(&Tree, stages.collect(), wanted);
     for node in &nodes {
-        let warnings = match registry::find(id_of(node)) {
-            Some(Entry::Resource(Resource::Buffer(id), _)) => about_buffer(node, id, wanted),
-            Some(Entry::Resource(Resource::Texture(id), _)) => about_texture(node, id, wanted),
-            _ => continue,
+        let Some(entry) = registry::find(id_of(node)) else {
+            continue;
         };
-        survey.reports.entry(id_of(node)).or_default().warnings = warnings;
+        let report = survey.reports.entry(id_of(node)).or_default();
+        match entry {
+            Entry::Resource(Resource::Buffer(id), _) => about_buffer(report, node, id, wanted),
+            Entry::Resource(Resource::Texture(id), _) => about_texture(report, node, id, wanted),
+            Entry::Stage(stage) if stage.kernel().is_some() => about_kernel(report, node),
+            _ => {}
+        }
     }
     survey
 }
 
-fn about_buffer(node: &Gd<Node>, id: ResourceId, wanted: Preferences) -> Vec<String> {
+fn about_kernel(report: &mut Report, node: &Gd<Node>) {
+    let file = node.get("shader").try_to().ok();
+    report
+        .warnings
+        .extend(file.as_ref().and_then(hints_warning));
+    let mut multimeshes = report
+        .uses
+        .iter()
+        .filter_map(|used| multimesh_behind(used.resource.as_ref()?.id()?));
+    if multimeshes.any(|multimesh| multimesh.get_mesh().is_none()) {
+        report.warnings.push(
+            "Its MultiMesh has no mesh, so nothing is drawn. Give it one, such as a QuadMesh."
+                .into(),
+        );
+    }
+}
+
+fn about_buffer(report: &mut Report, node: &Gd<Node>, id: ResourceId, wanted: Preferences) {
     let Ok(shape) = runtime().shape(id) else {
-        return Vec::new();
+        return;
     };
     let field = node.get("auto_read_field").to_string();
     let [first, count] = ["auto_read_first", "auto_read_count"].map(|name| node.get(name).to());
@@ -121,30 +118,46 @@ fn about_buffer(node: &Gd<Node>, id: ResourceId, wanted: Preferences) -> Vec<Str
     let fault = ReadPlan::new(runtime(), id, part)
         .err()
         .filter(|_| is_ready);
-    let mut warnings = past_guarantees(
+    report.advise_on_limits(
         wanted,
-        [("bytes in one buffer", shape.byte_size as u64, 1 << 27)],
+        &[(
+            "bytes in one buffer",
+            shape.byte_size as u64,
+            1 << 27,
+            u64::MAX,
+        )],
     );
-    warnings.extend(fault.map(|fault| sentence(&fault.message)));
-    warnings
+    let unwritten = node
+        .clone()
+        .cast::<ComputeBuffer>()
+        .bind()
+        .initial
+        .fault
+        .clone();
+    report.warnings.extend(
+        fault
+            .iter()
+            .chain(&unwritten)
+            .map(|fault| sentence(&fault.message)),
+    );
 }
 
-fn about_texture(node: &Gd<Node>, id: ResourceId, wanted: Preferences) -> Vec<String> {
+fn about_texture(report: &mut Report, node: &Gd<Node>, id: ResourceId, wanted: Preferences) {
     let shape = runtime().lock().texture_shape(id);
     let [width, height, depth] = shape.size.map(u64::from);
-    let least = if shape.kind == TextureKind::Volume {
-        256
-    } else {
-        4096
+    let (least, desktop) = match shape.kind {
+        TextureKind::Volume => (256, 2048),
+        _ => (4096, 16_384),
     };
     let limits = [
-        ("texels along a side", width.max(height), least),
-        ("layers or slices", depth, 256),
+        ("texels along a side", width.max(height), least, desktop),
+        ("layers or slices", depth, 256, 2048),
     ];
     let fault = check_displayable(&shape)
         .err()
         .filter(|_| node.get("view").booleanize());
-    let mut warnings = past_guarantees(wanted, limits);
-    warnings.extend(fault.map(|fault| sentence(&fault.message)));
-    warnings
+    report.advise_on_limits(wanted, &limits);
+    report
+        .warnings
+        .extend(fault.map(|fault| sentence(&fault.message)));
 }

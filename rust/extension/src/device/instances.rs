@@ -171,7 +171,7 @@ impl InstanceBuffer {
         made.buffer
     }
 
-    fn allocate(&self, layout: InstanceLayout, indirect: Option<IndirectMesh>) {
+    pub fn allocate(&self, layout: InstanceLayout, indirect: Option<IndirectMesh>) {
         let format = match layout.is_3d {
             true => MultimeshTransformFormat::TRANSFORM_3D,
             false => MultimeshTransformFormat::TRANSFORM_2D,

@@ -8,7 +8,8 @@ use godot::classes::{Control, VBoxContainer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::widgets::{child, color, counted, on, scaled};
+use super::widgets::{child, color, on, scaled};
+use crate::viewing::counted;
 
 /// The most columns and rows of workgroups that are drawn.
 const SLOTS: [u32; 2] = [8, 4];

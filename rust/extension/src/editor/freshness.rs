@@ -5,21 +5,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use compute_nodes_shader::source::{Files, included_files};
 use godot::classes::resource_loader::CacheMode;
 use godot::classes::{
-    ConfigFile, EditorFileSystemDirectory, EditorInterface, ProjectSettings, RdShaderFile,
-    ResourceLoader,
+    ConfigFile, EditorFileSystemDirectory, EditorInterface, RdShaderFile, ResourceLoader,
 };
 use godot::global::Error;
 use godot::prelude::*;
 
+use super::files::{Stamp, is_shader, native, stamp};
 use crate::sources::{self, ProjectFiles};
-
-/// A file's time of change and its length, if it exists.
-type Stamp = Option<(SystemTime, u64)>;
 
 /// What a shader was imported from.
 struct Inputs {
@@ -30,23 +26,6 @@ struct Inputs {
 #[derive(Default)]
 pub struct Freshness {
     shaders: BTreeMap<String, Inputs>,
-}
-
-fn native(path: &str) -> PathBuf {
-    let path = ProjectSettings::singleton().globalize_path(path);
-    path.to_string().into()
-}
-
-fn stamp(file: &PathBuf) -> Stamp {
-    let metadata = fs::metadata(file).ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
-}
-
-fn is_shader(path: &str) -> bool {
-    let path = path.to_lowercase();
-    [".glsl", ".comp", ".wgsl"]
-        .iter()
-        .any(|e| path.ends_with(e))
 }
 
 /// Holds a `digest path` line for each shader, from one run of the editor to the next.
@@ -140,6 +119,20 @@ impl Freshness {
         }
     }
 
+    /// A shader that includes this file.
+    pub fn includer_of(&self, path: &str) -> Option<String> {
+        let included = native(path);
+        let includes =
+            |inputs: &Inputs| inputs.files[1..].iter().any(|(file, _)| *file == included);
+        Some(
+            self.shaders
+                .iter()
+                .find(|(_, inputs)| includes(inputs))?
+                .0
+                .clone(),
+        )
+    }
+
     /// Says whether a shader is out of date, and needs a scan.
     pub fn look_for_changes(&mut self) -> bool {
         let mut needs_scan = false;
@@ -162,7 +155,7 @@ pub fn report_errors(paths: &PackedStringArray) {
     for path in paths
         .as_slice()
         .iter()
-        .filter(|p| is_shader(&p.to_string()))
+        .filter(|p| is_shader(&p.to_string()) && godot::classes::FileAccess::file_exists(*p))
     {
         let mut loader = ResourceLoader::singleton();
         let file = loader.load_ex(path).cache_mode(CacheMode::IGNORE).done();
@@ -172,8 +165,9 @@ pub fn report_errors(paths: &PackedStringArray) {
         file.set_path_cache(path);
         let versions = file.get_version_list();
         let mut versions = versions.iter_shared().chain([StringName::default()]);
+        sources::forget_logged(&path.to_string());
         if let Some(error) = versions.find_map(|version| sources::compile_error(&file, &version)) {
-            godot_error!("{error}");
+            sources::log_once(&path.to_string(), &error);
         }
     }
 }

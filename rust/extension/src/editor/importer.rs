@@ -11,6 +11,8 @@ use godot::prelude::*;
 
 use crate::sources::{self, ProjectFiles};
 
+pub const INCLUDE_FOLDER: &str = "res://addons/compute_nodes/include";
+
 #[derive(GodotClass)]
 #[class(tool, internal, init, base = EditorImportPlugin)]
 pub struct ComputeShaderImporter;
@@ -71,12 +73,8 @@ impl IEditorImportPlugin for ComputeShaderImporter {
         _generated_files: Array<GString>,
     ) -> Error {
         let path = source_file.to_string();
-        let language = match path.to_lowercase().ends_with(".wgsl") {
-            true => Language::Wgsl,
-            false => Language::Glsl,
-        };
         let file = match ProjectFiles.read(&path) {
-            Ok(text) => sources::compile(&text, language, &path),
+            Ok(text) => sources::compile(&text, Language::of(&path), &path),
             Err(error) => sources::broken(&error),
         };
         ResourceSaver::singleton()
@@ -101,10 +99,9 @@ impl IEditorExportPlugin for ComputeExporter {
     }
 
     fn export_begin(&mut self, _: PackedStringArray, _: bool, _: GString, _: u32) {
-        const FOLDER: &str = "res://addons/compute_nodes/include";
-        let names = DirAccess::open(FOLDER).map(|folder| folder.get_files());
+        let names = DirAccess::open(INCLUDE_FOLDER).map(|folder| folder.get_files());
         for name in names.unwrap_or_default().as_slice() {
-            let path = format!("{FOLDER}/{name}");
+            let path = format!("{INCLUDE_FOLDER}/{name}");
             if path.ends_with(".glslinc") {
                 let bytes = FileAccess::get_file_as_bytes(&path);
                 self.base_mut().add_file(&path, &bytes, false);

@@ -7,18 +7,17 @@ use godot::classes::{Control, IEditorInspectorPlugin};
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyUsageFlags};
 
-use super::buffer_view::BufferView;
+use super::resource_view::ResourceView;
 use super::stage_view::{Note, StageView};
-use super::texture_view::TextureView;
 use crate::registry::{self, id_of};
 
-/// A control that follows a node.
+/// A control that follows a node, or an effect.
 pub trait View {
     fn control(&self) -> &Gd<Control>;
 
     /// Shows the node as it is now. With nothing new it must draw nothing, or the editor would
     /// never be idle.
-    fn refresh(&mut self, node: &Gd<Node>);
+    fn refresh(&mut self, node: &Gd<Object>);
 }
 
 type Views = Vec<(NodeId, Box<dyn View>)>;
@@ -31,7 +30,7 @@ pub fn refresh_views() {
     // Taken out, since a refresh can make the inspector build new views.
     let mut views = VIEWS.take();
     views.retain_mut(|(node, view)| {
-        let node = registry::node(*node).filter(|_| view.control().is_instance_valid());
+        let node = registry::object::<Object>(*node).filter(|_| view.control().is_instance_valid());
         node.inspect(|node| {
             if view.control().is_visible_in_tree() || !view.control().is_visible() {
                 view.refresh(node);
@@ -46,8 +45,8 @@ pub fn drop_views() {
     VIEWS.take();
 }
 
-fn keep(node: &Gd<Node>, mut view: impl View + 'static) -> Gd<Control> {
-    view.refresh(node);
+fn keep(node: &Gd<impl Inherits<Object>>, mut view: impl View + 'static) -> Gd<Control> {
+    view.refresh(&node.clone().upcast());
     let control = view.control().clone();
     VIEWS.with_borrow_mut(|views| views.push((id_of(node), Box::new(view))));
     control
@@ -67,18 +66,18 @@ pub struct ComputeInspector {
 #[godot_api]
 impl IEditorInspectorPlugin for ComputeInspector {
     fn can_handle(&self, object: Option<Gd<Object>>) -> bool {
-        entry_of(object).is_some()
+        object.is_some_and(|object| {
+            registry::find_stage(id_of(&object)).is_some() || entry_of(Some(object)).is_some()
+        })
     }
 
     fn parse_begin(&mut self, object: Option<Gd<Object>>) {
         let control = match entry_of(object) {
-            Some((node, Entry::Stage(_))) => keep(&node, StageView::new(&node)),
-            Some((node, Entry::Resource(Resource::Buffer(id), _))) => {
-                keep(&node, BufferView::new(id))
-            }
-            Some((node, Entry::Resource(Resource::Texture(id), _))) => {
-                keep(&node, TextureView::new(&node, id))
-            }
+            Some((node, Entry::Stage(_))) => keep(&node, StageView::new(&node.clone().upcast())),
+            Some((node, Entry::Resource(resource, _))) => keep(
+                &node,
+                ResourceView::new(id_of(&node), matches!(resource, Resource::Texture(_))),
+            ),
             _ => return,
         };
         self.base_mut().add_custom_control(&control);
@@ -94,10 +93,10 @@ impl IEditorInspectorPlugin for ComputeInspector {
         _usage: PropertyUsageFlags,
         _wide: bool,
     ) -> bool {
-        if let Some((node, Entry::Stage(_))) = entry_of(object)
+        if let Some(object) = object.filter(|object| registry::find_stage(id_of(object)).is_some())
             && (name.begins_with("binding/") || name.begins_with("shader_parameter/"))
         {
-            let note = keep(&node, Note::new(name.to_string()));
+            let note = keep(&object, Note::new(name.to_string()));
             let mut plugin = self.base_mut();
             plugin
                 .add_property_editor_ex(&name, &note)
@@ -127,6 +126,10 @@ pub fn complete_undo(arguments: &[&Variant]) {
             "add_undo_property",
             vslice![object, property, Variant::nil()],
         );
+    } else if let Some(port) = property.strip_prefix("binding/") {
+        // Assigning the node that a `_previous` port had found sets the age too.
+        let age = format!("binding_age/{port}");
+        history.call("add_undo_property", vslice![object, age, object.get(&age)]);
     } else if object.is_class("ComputeKernel") && (property == "size" || property == "size_port") {
         let mode = object.get("size_mode");
         history.call("add_undo_property", vslice![object, "size_mode", mode]);

@@ -1,29 +1,96 @@
 //! Makes the nodes that a stage's unfilled ports look for.
 
-use compute_nodes_graph::{MissingKind, MissingNode, NodeId};
+use compute_nodes_graph::{InstanceLayout, MissingKind, MissingNode, NodeId};
 use compute_nodes_runtime::TextureKind;
-use godot::classes::EditorInterface;
+use godot::classes::multi_mesh::TransformFormat;
+use godot::classes::{
+    BoxMesh, ClassDb, EditorInterface, MultiMesh, QuadMesh, StandardMaterial3D, base_material_3d,
+};
 use godot::prelude::*;
 
 use crate::classes::warnings::survey_around;
-use crate::classes::{ComputeBuffer, ComputeTexture};
-use crate::registry::{self, id_of};
+use crate::registry;
 
-fn new_node(kind: MissingKind, history: usize) -> Gd<Node> {
-    let mut node: Gd<Node> = match kind {
-        MissingKind::Buffer { .. } => ComputeBuffer::new_alloc().upcast(),
-        MissingKind::Texture(_) => ComputeTexture::new_alloc().upcast(),
-    };
-    match kind {
-        MissingKind::Buffer { count } => node.set("count", &(count as i64).to_variant()),
-        MissingKind::Texture(TextureKind::Flat) => {}
-        MissingKind::Texture(kind) => {
-            node.set("size", &Vector3i::splat(64).to_variant());
-            node.set("type", &(kind as i64).to_variant());
-        }
-    }
-    node.set("history", &(history as i64).to_variant());
+/// How far a new grid's agents see: in pixels, and in 3D in metres.
+const RADII: [f32; 2] = [40.0, 2.0];
+
+fn instantiate(class: &str, properties: &[(&str, Variant)]) -> Gd<Node> {
+    let mut node: Gd<Node> = ClassDb::singleton().instantiate(class).to();
+    properties
+        .iter()
+        .for_each(|(name, value)| node.set(*name, value));
     node
+}
+
+fn new_multimesh(layout: &InstanceLayout) -> Gd<MultiMesh> {
+    let mut multimesh = MultiMesh::new_gd();
+    if layout.is_3d {
+        let (mut mesh, mut material) = (BoxMesh::new_gd(), StandardMaterial3D::new_gd());
+        material.set_flag(
+            base_material_3d::Flags::ALBEDO_FROM_VERTEX_COLOR,
+            layout.has_colors,
+        );
+        mesh.set_size(Vector3::splat(0.2));
+        mesh.set_material(&material);
+        multimesh.set_transform_format(TransformFormat::TRANSFORM_3D);
+        multimesh.set_mesh(&mesh);
+    } else {
+        let mut mesh = QuadMesh::new_gd();
+        mesh.set_size(Vector2::new(10.0, 3.0));
+        multimesh.set_mesh(&mesh);
+    }
+    multimesh.set_use_colors(layout.has_colors);
+    multimesh.set_use_custom_data(layout.has_custom_data);
+    multimesh.set_instance_count(layout.count as i32);
+    multimesh
+}
+
+/// `find` gives the node that has or will have a name.
+fn new_node(
+    kind: &MissingKind,
+    history: usize,
+    find: impl Fn(&str) -> Option<Gd<Node>>,
+) -> Gd<Node> {
+    let history = ("history", (history as i64).to_variant());
+    match kind {
+        MissingKind::Buffer { count } => instantiate(
+            "ComputeBuffer",
+            &[("count", (*count as i64).to_variant()), history],
+        ),
+        MissingKind::Texture(TextureKind::Flat) => instantiate("ComputeTexture", &[history]),
+        MissingKind::Texture(kind) => {
+            let (size, kind) = (
+                Vector3i::splat(64).to_variant(),
+                (*kind as i64).to_variant(),
+            );
+            instantiate("ComputeTexture", &[("size", size), ("type", kind), history])
+        }
+        MissingKind::Instances(layout) => {
+            let class = if layout.is_3d {
+                "MultiMeshInstance3D"
+            } else {
+                "MultiMeshInstance2D"
+            };
+            instantiate(class, &[("multimesh", new_multimesh(layout).to_variant())])
+        }
+        MissingKind::Grid {
+            agents,
+            field,
+            is_3d,
+        } => instantiate(
+            "ComputeGrid",
+            &[
+                (
+                    "agents",
+                    find(agents)
+                        .filter(|node| node.is_class("ComputeBuffer"))
+                        .to_variant(),
+                ),
+                ("position_field", field.to_variant()),
+                ("radius", RADII[usize::from(*is_3d)].to_variant()),
+            ],
+        ),
+    }
 }
 
 /// Adds a node for each port of this stage that has none, as one step of the undo history.
@@ -34,39 +101,52 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
         editor.get_edited_scene_root()?,
     );
     let survey = survey_around(stage);
-    let missing = &survey.reports.get(&stage)?.missing;
+    let mut missing = Vec::from_iter(&survey.reports.get(&stage)?.missing);
+    // A grid needs its buffer.
+    missing.sort_by_key(|port| matches!(port.kind, MissingKind::Grid { .. }));
     let place = |port: &MissingNode| (port.pipeline.unwrap_or(port.kernel), port.name.clone());
-    let mut places = Vec::new();
+    let mut made = Vec::<((NodeId, String), Gd<Node>)>::new();
     history
         .create_action_ex("Create Missing Nodes")
         .custom_context(&root)
         .done();
-    for first in missing {
-        if places.contains(&place(first)) {
-            continue;
-        }
-        places.push(place(first));
-        let Some(parent) = registry::node(place(first).0) else {
+    for first in &missing {
+        let (parent_id, name) = place(first);
+        let is_made = made.iter().any(|(known, _)| *known == place(first));
+        let Some((parent, user)) = registry::node(parent_id)
+            .zip(registry::node(first.kernel))
+            .filter(|_| !is_made)
+        else {
             continue;
         };
         let ports = || missing.iter().filter(|port| place(port) == place(first));
-        let mut node = new_node(first.kind, ports().map(|port| port.age).max().unwrap_or(0));
-        let is_taken = parent.has_node(first.name.as_str());
-        node.set_name(&format!(
-            "{}{}",
-            first.name,
-            if is_taken { "Data" } else { "" }
-        ));
-        history.add_do_method(&parent, "add_child", vslice![node, true]);
-        let index = places
+        let find = |name: &str| {
+            let new = made
+                .iter()
+                .find(|(known, _)| known.0 == parent_id && known.1 == name);
+            new.map(|(_, node)| node.clone())
+                .or_else(|| parent.get_node_or_null(name))
+        };
+        let mut node = new_node(
+            &first.kind,
+            ports().map(|port| port.age).max().unwrap_or(0),
+            find,
+        );
+        let is_taken = parent.has_node(name.as_str());
+        node.set_name(&format!("{name}{}", if is_taken { "Data" } else { "" }));
+        let earlier = made
             .iter()
-            .filter(|(id, _)| *id == id_of(&parent))
-            .count()
-            - 1;
-        history.add_do_method(&parent, "move_child", vslice![node, index as i64]);
+            .filter(|(known, _)| known.0 == parent_id)
+            .count() as i32;
+        let is_grid = matches!(first.kind, MissingKind::Grid { .. });
+        let index = earlier + if is_grid { user.get_index() } else { 0 };
+        history.add_do_method(&parent, "add_child", vslice![node, true]);
+        history.add_do_method(&parent, "move_child", vslice![node, index]);
         history.add_do_property(&node, "owner", &root.to_variant());
         history.add_do_reference(&node);
-        for port in ports().filter(|port| is_taken || port.pipeline.is_none()) {
+        let is_found_by_name = !is_taken && !matches!(first.kind, MissingKind::Instances(_));
+        for port in ports().filter(|port| !(is_grid || is_found_by_name && port.pipeline.is_some()))
+        {
             let Some(kernel) = registry::node(port.kernel) else {
                 continue;
             };
@@ -78,6 +158,7 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
             }
         }
         history.add_undo_method(&parent, "remove_child", vslice![node]);
+        made.push((place(first), node));
     }
     history.commit_action();
     Some(())

@@ -1,15 +1,22 @@
 //! The editor's side. Its classes derive from editor classes, so an exported game has none of them.
 
-mod buffer_view;
+mod debugger;
 mod dispatch_preview;
+mod files;
 mod freshness;
+mod graph_model;
+mod graph_panel;
 pub mod help;
 mod importer;
+mod includes;
 mod inspector;
 mod missing_nodes;
 mod plugin;
+mod resource_view;
 mod scene_watch;
+mod shader_panel;
 mod stage_view;
-mod template;
-mod texture_view;
+mod starters;
+mod transport;
+mod viewer;
 mod widgets;

@@ -1,24 +1,48 @@
 //! The plugin. The engine starts an extension's plugins by itself, with nothing to enable.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use godot::classes::editor_context_menu_plugin::ContextMenuSlot;
 use godot::classes::{
-    EditorFileSystem, EditorInterface, EditorPlugin, IEditorPlugin, ProjectSettings,
+    ConfigFile, EditorFileSystem, EditorInterface, EditorPlugin, IEditorPlugin, ProjectSettings,
+    ResourceLoader,
 };
 use godot::prelude::*;
 
+use super::debugger::ComputeDebugger;
+use super::files::{self, is_include, is_shader};
 use super::freshness::{self, Freshness};
+use super::graph_panel::GraphPanel;
 use super::importer::{ComputeExporter, ComputeShaderImporter};
+use super::includes::GlslIncludeLoader;
 use super::inspector::{self, ComputeInspector};
 use super::scene_watch::SceneWatch;
-use super::template::{self, ComputeShaderMenu};
+use super::shader_panel::{Event, ShaderPanel, send};
+use super::starters::{self, ComputeShaderMenu};
+use super::transport;
 use crate::classes::warnings;
 use crate::signals;
+use crate::sources::link;
 
 const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const REFRESH_INTERVAL: Duration = Duration::from_millis(100);
 const NEW_SHADER: &str = "New Compute Shader...";
+const NEW_SIMULATION: &str = "New Simulation";
+/// Where the editor's layout keeps the open shaders.
+const LAYOUT: [&str; 2] = ["ComputeNodes", "open_shaders"];
+
+static IS_GRAPH_WANTED: AtomicBool = AtomicBool::new(false);
+
+pub fn show_graph() {
+    IS_GRAPH_WANTED.store(true, Relaxed);
+}
+
+/// The path of a resource that the shader panel can open.
+fn source_path(object: Gd<Object>) -> Option<String> {
+    let path = object.try_cast::<Resource>().ok()?.get_path().to_string();
+    (is_shader(&path) || is_include(&path)).then_some(path)
+}
 
 #[derive(GodotClass)]
 #[class(tool, internal, init, base = EditorPlugin)]
@@ -33,6 +57,16 @@ struct ComputeNodesPlugin {
     inspector: Gd<ComputeInspector>,
     #[init(val = Callable::from_sync_fn("complete_undo", inspector::complete_undo))]
     undo_hook: Callable,
+    #[init(val = ComputeDebugger::new_gd())]
+    debugger: Gd<ComputeDebugger>,
+    #[init(val = GlslIncludeLoader::new_gd())]
+    loader: Gd<GlslIncludeLoader>,
+    shaders: Option<ShaderPanel>,
+    /// When a first scene is opened, the engine lets go of the resource that its inspector still shows.
+    inspected: Option<Gd<Object>>,
+    graph: Option<GraphPanel>,
+    /// The editor goes on with its frames while it imports.
+    is_importing: bool,
     scene: SceneWatch,
     #[init(val = Instant::now())]
     refreshed: Instant,
@@ -54,23 +88,44 @@ impl IEditorPlugin for ComputeNodesPlugin {
 
     fn enter_tree(&mut self) {
         self.freshness = Freshness::resume();
-        warnings::add_project_settings();
+        crate::classes::targets::add_project_settings();
         let (importer, exporter) = (self.importer.clone(), self.exporter.clone());
         let (menu, inspector) = (self.menu.clone(), self.inspector.clone());
         let (undo_hook, this) = (self.undo_hook.clone(), self.to_gd());
+        let (shaders, graph, debugger) =
+            (ShaderPanel::new(), GraphPanel::new(), self.debugger.clone());
+        let panels = [
+            (shaders.root.clone(), "Compute Shader"),
+            (graph.root.clone(), "Compute Graph"),
+        ];
+        (self.shaders, self.graph) = (Some(shaders), Some(graph));
+        ResourceLoader::singleton().add_resource_format_loader(&self.loader);
         let mut plugin = self.base_mut();
+        for (panel, title) in panels {
+            plugin.add_control_to_bottom_panel(&panel, title);
+        }
+        plugin.add_debugger_plugin(&debugger);
         plugin.add_import_plugin(&importer);
         plugin.add_export_plugin(&exporter);
         plugin.add_inspector_plugin(&inspector);
         plugin.add_undo_redo_inspector_hook_callback(&undo_hook);
         plugin.add_context_menu_plugin(ContextMenuSlot::FILESYSTEM_CREATE, &menu);
-        let new_shader = signals::callable(NEW_SHADER, || template::ask_for_path(None));
+        let new_shader = signals::callable(NEW_SHADER, || starters::ask_for_path(None));
         plugin.add_tool_menu_item(NEW_SHADER, &new_shader);
+        plugin.add_tool_submenu_item(NEW_SIMULATION, &starters::simulation_menu());
 
         let files = file_system().map(Gd::upcast::<Object>);
         let history = plugin.get_undo_redo().map(Gd::upcast);
         let settings = Some(ProjectSettings::singleton().upcast());
+        let dock = EditorInterface::singleton()
+            .get_file_system_dock()
+            .map(Gd::upcast);
+        let editor_settings = EditorInterface::singleton()
+            .get_editor_settings()
+            .map(Gd::upcast);
         for (object, signal, method) in [
+            (&dock, "files_moved", "after_move"),
+            (&editor_settings, "settings_changed", "after_restyling"),
             (&files, "resources_reimporting", "before_import"),
             (&files, "resources_reimported", "after_import"),
             (&files, "filesystem_changed", "after_scan"),
@@ -89,8 +144,19 @@ impl IEditorPlugin for ComputeNodesPlugin {
         inspector::drop_views();
         let (importer, exporter) = (self.importer.clone(), self.exporter.clone());
         let (menu, inspector) = (self.menu.clone(), self.inspector.clone());
-        let undo_hook = self.undo_hook.clone();
+        let (undo_hook, debugger) = (self.undo_hook.clone(), self.debugger.clone());
+        let panels = [
+            self.shaders.take().map(|panel| panel.root),
+            self.graph.take().map(|panel| panel.root),
+        ];
+        ResourceLoader::singleton().remove_resource_format_loader(&self.loader);
         let mut plugin = self.base_mut();
+        for panel in panels.into_iter().flatten() {
+            plugin.remove_control_from_bottom_panel(&panel);
+            panel.free();
+        }
+        plugin.remove_debugger_plugin(&debugger);
+        plugin.remove_tool_menu_item(NEW_SIMULATION);
         plugin.remove_import_plugin(&importer);
         plugin.remove_export_plugin(&exporter);
         plugin.remove_inspector_plugin(&inspector);
@@ -99,22 +165,117 @@ impl IEditorPlugin for ComputeNodesPlugin {
         plugin.remove_tool_menu_item(NEW_SHADER);
     }
 
-    fn process(&mut self, _delta: f64) {
+    fn handles(&self, object: Gd<Object>) -> bool {
+        source_path(object).is_some()
+    }
+
+    fn edit(&mut self, object: Option<Gd<Object>>) {
+        if let Some(path) = object.clone().and_then(source_path) {
+            self.inspected = object;
+            send(Event::Open(path, None));
+        }
+    }
+
+    // With a scene's path, only that scene is being closed.
+    fn get_unsaved_status(&self, scene: GString) -> GString {
+        let names = self
+            .shaders
+            .as_ref()
+            .map(ShaderPanel::unsaved_names)
+            .unwrap_or_default();
+        match scene.is_empty() && !names.is_empty() {
+            true => format!(
+                "Save changes to these shaders before quitting?\n{}",
+                names.join("\n")
+            )
+            .as_str()
+            .into(),
+            false => GString::new(),
+        }
+    }
+
+    fn save_external_data(&mut self) {
+        if self.shaders.as_mut().is_some_and(ShaderPanel::save_all) {
+            self.import_changes();
+        }
+    }
+
+    fn get_window_layout(&mut self, layout: Option<Gd<ConfigFile>>) {
+        if let Some((mut layout, panel)) = layout.zip(self.shaders.as_ref()) {
+            layout.set_value(LAYOUT[0], LAYOUT[1], &panel.open_paths().to_variant());
+        }
+    }
+
+    fn set_window_layout(&mut self, layout: Option<Gd<ConfigFile>>) {
+        let layout = layout.filter(|layout| layout.has_section_key(LAYOUT[0], LAYOUT[1]));
+        let paths = layout.and_then(|layout| {
+            layout
+                .get_value(LAYOUT[0], LAYOUT[1])
+                .try_to::<PackedStringArray>()
+                .ok()
+        });
+        for path in paths.unwrap_or_default().as_slice() {
+            // A file that has gone since is no error.
+            let _ = self
+                .shaders
+                .as_mut()
+                .map(|panel| panel.open(&path.to_string()));
+        }
+    }
+
+    fn process(&mut self, delta: f64) {
+        self.serve_panels();
         self.scene.redraw_after_work();
         if self.refreshed.elapsed() >= REFRESH_INTERVAL {
             self.refreshed = Instant::now();
+            link::restore_all();
             self.scene.update_warnings();
-            let _reentrant = self.base_mut();
+            self.debugger.bind_mut().refresh();
+            let (mut graph, is_importing) = (self.graph.take(), self.is_importing);
+            let reentrant = self.base_mut();
+            graph.iter_mut().for_each(GraphPanel::refresh);
             inspector::refresh_views();
+            if !is_importing {
+                files::import_new();
+            }
+            drop(reentrant);
+            self.graph = graph;
         }
         if self.files_checked.elapsed() >= FILE_CHECK_INTERVAL {
-            self.files_checked = Instant::now();
-            if self.freshness.look_for_changes()
-                && let Some(mut files) = file_system()
-            {
-                let _reentrant = self.base_mut();
-                files.scan_sources();
-            }
+            self.shaders.iter_mut().for_each(ShaderPanel::look_outside);
+            self.import_changes();
+        }
+        let _reentrant = self.base_mut();
+        transport::play(delta);
+    }
+}
+
+impl ComputeNodesPlugin {
+    fn serve_panels(&mut self) {
+        let Some(panel) = &mut self.shaders else {
+            return;
+        };
+        let outcome = panel.process(&self.freshness);
+        let shaders = outcome.should_show.then(|| panel.root.clone());
+        let graph = self
+            .graph
+            .as_ref()
+            .filter(|_| IS_GRAPH_WANTED.swap(false, Relaxed));
+        if let Some(shown) = graph.map(|panel| panel.root.clone()).or(shaders) {
+            self.base_mut().make_bottom_panel_item_visible(&shown);
+        }
+        if outcome.has_saved {
+            self.import_changes();
+        }
+    }
+
+    fn import_changes(&mut self) {
+        self.files_checked = Instant::now();
+        if self.freshness.look_for_changes()
+            && let Some(mut files) = file_system()
+        {
+            let _reentrant = self.base_mut();
+            files.scan_sources();
         }
     }
 }
@@ -123,12 +284,25 @@ impl IEditorPlugin for ComputeNodesPlugin {
 impl ComputeNodesPlugin {
     #[func]
     fn before_import(&mut self, paths: PackedStringArray) {
+        self.is_importing = true;
         self.freshness.note_imports(&paths);
     }
 
     #[func]
-    fn after_import(&self, paths: PackedStringArray) {
+    fn after_import(&mut self, paths: PackedStringArray) {
+        self.is_importing = false;
+        let _reentrant = self.base_mut();
         freshness::report_errors(&paths);
+    }
+
+    #[func]
+    fn after_move(&self, from: GString, to: GString) {
+        send(Event::Moved(from.to_string(), to.to_string()));
+    }
+
+    #[func]
+    fn after_restyling(&self) {
+        send(Event::SettingsChanged);
     }
 
     #[func]

@@ -4,7 +4,7 @@
 use godot::classes::control::SizeFlags;
 use godot::classes::object::ConnectFlags;
 use godot::classes::text_server::AutowrapMode;
-use godot::classes::{Button, EditorInterface, Label, SpinBox, Texture2D};
+use godot::classes::{Button, EditorInterface, Label, Texture2D};
 use godot::obj::NewAlloc;
 use godot::prelude::*;
 
@@ -73,16 +73,4 @@ pub fn button(
     button.set_h_size_flags(SizeFlags::SHRINK_CENTER);
     on(&button, "pressed", move |_| action());
     button
-}
-
-/// A row that chooses a page or a layer.
-pub fn chooser(parent: &Gd<impl Inherits<Node>>, name: &str) -> Gd<SpinBox> {
-    let mut chooser: Gd<SpinBox> = child(parent, name);
-    chooser.set_prefix(name);
-    chooser
-}
-
-/// `1 group`, `2 groups`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -19,6 +19,7 @@ use crate::log::report;
 
 /// Each lives as long as its MultiMesh.
 static KNOWN: Mutex<BTreeMap<InstanceId, Arc<Instances>>> = Mutex::new(BTreeMap::new());
+static SET_ASIDE: Mutex<Vec<ResourceId>> = Mutex::new(Vec::new());
 
 struct Instances {
     multimesh: InstanceId,
@@ -85,6 +86,62 @@ pub fn buffer_of(multimesh: &Gd<MultiMesh>) -> Result<ResourceId, Fault> {
     add_presenter(Arc::downgrade(&instances) as _);
     known.insert(multimesh.instance_id(), instances);
     Ok(id)
+}
+
+fn behind(buffer: ResourceId) -> Option<(Arc<Instances>, Gd<MultiMesh>)> {
+    let instances = KNOWN
+        .lock()
+        .values()
+        .find(|known| known.buffer.id() == buffer)?
+        .clone();
+    let multimesh = Gd::try_from_instance_id(instances.multimesh).ok()?;
+    Some((instances, multimesh))
+}
+
+pub fn multimesh_behind(buffer: ResourceId) -> Option<Gd<MultiMesh>> {
+    behind(buffer).map(|(_, multimesh)| multimesh)
+}
+
+/// Keeps a MultiMesh's instances out of a scene that is being saved, unless someone has placed them
+/// by hand and no kernel has replaced them yet. The engine saves what its renderer holds.
+pub fn set_instances_aside(buffer: ResourceId) {
+    let Some((instances, multimesh)) = behind(buffer) else {
+        return;
+    };
+    let is_written = runtime().lock().write_count(buffer) > 0;
+    let is_blank = || {
+        // A buffer that was never set is undefined, until this makes the engine give it zeros.
+        match layout_of(&multimesh).is_3d {
+            true => _ = multimesh.get_instance_transform(0),
+            false => _ = multimesh.get_instance_transform_2d(0),
+        }
+        multimesh
+            .get_buffer()
+            .as_slice()
+            .iter()
+            .all(|number| *number == 0.0)
+    };
+    if is_written || is_blank() {
+        instances.target.allocate(
+            InstanceLayout {
+                count: 0,
+                ..layout_of(&multimesh)
+            },
+            None,
+        );
+        SET_ASIDE.lock().push(buffer);
+    }
+}
+
+pub fn put_instances_back() {
+    let set_aside = std::mem::take(&mut *SET_ASIDE.lock());
+    for (instances, multimesh) in set_aside.into_iter().filter_map(behind) {
+        instances.target.allocate(layout_of(&multimesh), None);
+        let visible = multimesh.get_visible_instance_count();
+        RenderingServer::singleton().multimesh_set_visible_instances(multimesh.get_rid(), visible);
+        instances.progress.lock().follower = Follower::new();
+        instances.present();
+    }
 }
 
 impl Instances {

@@ -23,7 +23,9 @@ pub use bake::{Bake, warn_of_unsaved};
 pub use display::*;
 pub use duplicates::Duplicate;
 use godot::builtin::{Aabb, Vector3};
-pub use instances::forget_multimeshes;
+pub use instances::{
+    forget_multimeshes, multimesh_behind, put_instances_back, set_instances_aside,
+};
 pub use mesh::{MeshOutput, MeshTargets, SurfaceData};
 use parking_lot::Mutex;
 pub use target::*;

@@ -1,12 +1,16 @@
 //! Turns source text into an RDShaderFile, and follows one that changes.
 
+pub mod link;
 pub mod reload;
 pub mod shader_file;
+
+use std::collections::BTreeMap;
 
 use compute_nodes_shader::source::{self, Files, Language};
 use godot::classes::rendering_device::ShaderStage;
 use godot::classes::{FileAccess, RdShaderFile, RdShaderSpirv, ShaderIncludeDb};
 use godot::prelude::*;
+use parking_lot::Mutex;
 
 /// The project's files, and the engine's built-in includes.
 pub struct ProjectFiles;
@@ -70,4 +74,19 @@ pub fn compile_error(file: &Gd<RdShaderFile>, version: &StringName) -> Option<St
             source::explain_compile_error(&error, &path, &version.to_string(), &ProjectFiles)
         }
     })
+}
+
+/// The error that the editor has last logged for each file.
+static LOGGED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+
+/// For the editor, which meets a broken file at its import and in each node that has it.
+pub fn log_once(path: &str, error: &str) {
+    let last = LOGGED.lock().insert(path.into(), error.into());
+    if last.as_deref() != Some(error) {
+        crate::log::report_in_shader(error, error);
+    }
+}
+
+pub fn forget_logged(path: &str) {
+    LOGGED.lock().remove(path);
 }

@@ -13,6 +13,7 @@ pub fn follow(owner: &Gd<Object>, old: Option<&Gd<RdShaderFile>>, new: Option<&G
     if old == new {
         return;
     }
+    new.into_iter().for_each(super::link::remember);
     let handler = Callable::from_object_method(owner, "_reload_shader");
     let ids = [old, new].map(|file| file.map(Gd::instance_id));
     if is_main_thread() {

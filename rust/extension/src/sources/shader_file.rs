@@ -3,8 +3,12 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::{Code, Fault, Shader, quoted};
-use godot::classes::RdShaderFile;
+use compute_nodes_shader::source::{Files, has_hints, included_files, locate_assertions};
+use godot::classes::{Engine, Os, RdShaderFile};
 use godot::prelude::*;
+
+use super::ProjectFiles;
+use crate::log::report_in_shader;
 
 /// The file's name, for messages.
 pub fn file_name(file: &Gd<RdShaderFile>) -> String {
@@ -49,5 +53,47 @@ pub fn load(
             "it is not a compute shader; its file needs a #[compute] section".into(),
         ));
     }
-    Shader::load(bytecode.as_slice())
+    let is_debug = Os::singleton().is_debug_build();
+    let (shader, path) = (
+        Shader::load_for_build(bytecode.as_slice(), is_debug)?,
+        file.get_path().to_string(),
+    );
+    if !(is_debug && path.ends_with(".glsl") && shader.module().has_debug_statements()) {
+        return Ok(shader);
+    }
+    Shader::load(&locate_assertions(
+        shader.module(),
+        &path,
+        &version.to_string(),
+        &ProjectFiles,
+    )?)
+}
+
+/// Logs why a node cannot use the file. If it did not compile, the link leads to the mistake.
+pub fn report(file: &Gd<RdShaderFile>, version: &StringName, fault: &Fault) {
+    let (mistakes, path) = (
+        super::compile_error(file, version),
+        file.get_path().to_string(),
+    );
+    match mistakes {
+        Some(mistakes) if Engine::singleton().is_editor_hint() && !file.is_built_in() => {
+            super::log_once(&path, &mistakes)
+        }
+        mistakes => report_in_shader(&format!("{fault}."), &mistakes.unwrap_or_default()),
+    }
+}
+
+/// Godot keeps no comments of a `.glsl` file, so its hints would be lost.
+pub fn hints_warning(file: &Gd<RdShaderFile>) -> Option<String> {
+    let path = file.get_path().to_string();
+    let files = path
+        .ends_with(".glsl")
+        .then(|| included_files(&path, &ProjectFiles))?;
+    let mut texts = files.iter().filter_map(|file| ProjectFiles.read(file).ok());
+    texts.any(|text| has_hints(&text)).then(|| {
+        format!(
+            "Hints such as @range do nothing in a .glsl file. Rename {} to end in .comp.",
+            file_name(file)
+        )
+    })
 }

@@ -17,7 +17,7 @@ use crate::{
 /// It fills no port. A mesh stage finds it by this.
 pub const SURFACE_OFFER: Offer = Offer {
     ports: &[],
-    include: "",
+    include: "surface",
     class: "ComputeIsosurface",
 };
 

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
-use compute_nodes_shader::{Interface, Module, PortKind, RewriteOptions, Rewritten, ShaderError};
+use compute_nodes_shader::{
+    DebugLog, Interface, Module, PortKind, RewriteOptions, Rewritten, ShaderError,
+};
 use parking_lot::Mutex;
 
 use super::Signature;
@@ -47,8 +49,12 @@ const MAX_DESCRIPTORS: u64 = 4096;
 pub struct Shader {
     /// No other shader has had it.
     pub id: u64,
+    /// It stays when only comments or blank lines are edited.
+    pub digest: u64,
     module: Module,
     pub signature: Signature,
+    /// Whether it has prints or assertions, and is to run them.
+    has_log: bool,
     codes: Mutex<Codes>,
 }
 
@@ -61,6 +67,22 @@ pub struct Specialization {
     pub constants: Vec<(u32, u64)>,
     /// The ports that hold a raw RID, whose length only the device knows.
     pub native_ports: Vec<usize>,
+    pub checks: Checks,
+}
+
+/// What fails a job when it is found. Only the CPU can look for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Checks {
+    /// An access out of range.
+    pub bounds: bool,
+    /// A NaN or an infinity that is stored, or a load past a live count.
+    pub values: bool,
+}
+
+impl Checks {
+    pub fn any(self) -> bool {
+        self.bounds || self.values
+    }
 }
 
 /// A shader with its specialization constants baked in.
@@ -69,6 +91,8 @@ pub struct Bytecode {
     pub signature: Signature,
     pub shader: Arc<Shader>,
     pub specialization: Specialization,
+    /// With this, the module has one more port than the shader, which comes last.
+    pub log: Option<Arc<DebugLog>>,
     rewritten: OnceLock<Result<Rewritten, String>>,
     warned: AtomicBool,
 }
@@ -78,6 +102,11 @@ static SHADERS: LazyLock<Mutex<HashMap<Vec<u8>, Weak<Shader>>>> = LazyLock::new(
 
 impl Shader {
     pub fn load(spirv: &[u8]) -> Result<Arc<Self>, Fault> {
+        Self::load_for_build(spirv, true)
+    }
+
+    /// A release build leaves out prints and assertions. A process is of one build throughout.
+    pub fn load_for_build(spirv: &[u8], is_debug: bool) -> Result<Arc<Self>, Fault> {
         if let Some(shader) = SHADERS.lock().get(spirv).and_then(Weak::upgrade) {
             return Ok(shader);
         }
@@ -87,6 +116,8 @@ impl Shader {
         let codes = Mutex::default();
         let shader = Arc::new(Self {
             id: super::table::next_number(),
+            digest: module.digest(),
+            has_log: is_debug && module.has_debug_statements(),
             module,
             signature,
             codes,
@@ -121,6 +152,13 @@ impl Shader {
             true => self.module.clone(),
             false => self.module.specialize(&specialization.constants)?,
         };
+        let (module, log) = match (self.has_log, specialization.checks.any()) {
+            (true, _) => module
+                .with_debug_log()
+                .map(|(module, log)| (module, Some(Arc::new(log))))?,
+            (false, true) => (module.with_lines()?, None),
+            (false, false) => (module, None),
+        };
         let signature = Signature::new(module.interface());
         check_engine_limits(module.interface(), &signature)?;
         let code = Arc::new(Bytecode {
@@ -128,6 +166,7 @@ impl Shader {
             signature,
             shader: self.clone(),
             specialization: specialization.clone(),
+            log,
             rewritten: OnceLock::new(),
             warned: AtomicBool::new(false),
         });

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use compute_nodes_shader::{Image, Interface, Port, PortKind, Struct, Type};
 use spirv::Dim;
 
-use crate::data::{Layout, TexelFormat, Value, pack, unpack};
-use crate::{Fault, TextureKind};
-use crate::{into_fault, quoted};
+use crate::data::{Layout, TexelFormat};
+use crate::{Location, Parameter, TextureKind, into_fault, quoted};
 
 #[derive(Debug, thiserror::Error)]
 pub enum NameError {
@@ -67,33 +66,6 @@ pub struct PortInfo {
     pub layout: Option<Arc<Layout>>,
     /// Its bytes in `Dispatch::blocks`, if parameters can fill it.
     pub parameter_block: Option<Range<usize>>,
-}
-
-/// Where a parameter's value goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Location {
-    PushConstants {
-        offset: usize,
-    },
-    /// The offset is into `Dispatch::blocks`.
-    Block {
-        port: usize,
-        offset: usize,
-    },
-    Constant {
-        id: u32,
-        default: u64,
-    },
-}
-
-pub struct Parameter {
-    /// The member's name, or `block.member` where that is ambiguous.
-    pub name: String,
-    pub member: String,
-    /// The instance and block names that can stand before the member's.
-    blocks: Vec<String>,
-    pub ty: Type,
-    pub location: Location,
 }
 
 pub struct Signature {
@@ -196,12 +168,12 @@ impl Signature {
             shared_names: Vec::new(),
         };
         if let Some(push) = &interface.push_constants {
-            signature.add_members(&push.name, &push.block, |offset| Location::PushConstants {
-                offset,
+            signature.add_members(interface, &push.name, &push.block, |offset| {
+                Location::PushConstants { offset }
             });
         }
         for (index, port) in interface.ports.iter().enumerate() {
-            signature.add_port(&interface.ports, index, port);
+            signature.add_port(interface, index, port);
         }
         for constant in &interface.constants {
             signature.parameters.push(Parameter {
@@ -213,6 +185,12 @@ impl Signature {
                     id: constant.id,
                     default: constant.default,
                 },
+                hints: interface
+                    .hints_of("", &constant.name)
+                    .cloned()
+                    .unwrap_or_default(),
+                is_column: false,
+                has_open_length: false,
             });
         }
         let members: Vec<String> = signature
@@ -229,8 +207,8 @@ impl Signature {
         signature
     }
 
-    fn add_port(&mut self, all: &[Port], index: usize, port: &Port) {
-        let mut names = Vec::new();
+    fn add_port(&mut self, interface: &Interface, index: usize, port: &Port) {
+        let (all, mut names) = (&interface.ports, Vec::new());
         for (rank, name) in names_of(port)
             .into_iter()
             .enumerate()
@@ -262,7 +240,7 @@ impl Signature {
                 port: index,
                 offset: start + offset,
             };
-            self.add_members(&port.name, &block.fixed, location);
+            self.add_members(interface, &port.name, &block.fixed, location);
             start..self.block_bytes
         });
         self.ports.push(PortInfo {
@@ -280,6 +258,7 @@ impl Signature {
 
     fn add_members(
         &mut self,
+        interface: &Interface,
         instance: &str,
         block: &Struct,
         location: impl Fn(usize) -> Location,
@@ -287,14 +266,34 @@ impl Signature {
         let blocks = [instance, &block.name]
             .into_iter()
             .filter(|name| !name.is_empty());
-        self.parameters
-            .extend(block.members.iter().map(|member| Parameter {
+        let matrices = block.split_matrices(instance);
+        let members = block
+            .members
+            .iter()
+            .enumerate()
+            .flat_map(|(index, member)| {
+                let matrix = matrices
+                    .iter()
+                    .find(|(_, columns)| columns.contains(&index));
+                let whole = matrix.filter(|(_, columns)| columns.start == index);
+                let whole = whole.map(|(whole, _)| (whole, false));
+                whole.into_iter().chain([(member, matrix.is_some())])
+            });
+        self.parameters.extend(members.map(|(member, is_column)| {
+            Parameter {
                 name: member.name.clone(),
                 member: member.name.clone(),
                 blocks: blocks.clone().map(String::from).collect(),
                 ty: member.ty.clone(),
                 location: location(member.offset as usize),
-            }));
+                hints: interface
+                    .hints_of(block.source_name(), &member.name)
+                    .cloned()
+                    .unwrap_or_default(),
+                is_column,
+                has_open_length: interface.has_open_lengths,
+            }
+        }));
     }
 
     pub fn port(&self, name: &str) -> Result<usize, NameError> {
@@ -335,47 +334,5 @@ impl Signature {
                 all,
             )
         })
-    }
-}
-
-impl Parameter {
-    /// Replaces the parameter's bytes, which start `out`.
-    #[inline]
-    pub fn pack(&self, value: &Value, out: &mut [u8]) -> Result<(), Fault> {
-        if matches!(self.ty, Type::Array { .. } | Type::Struct(_)) {
-            out[..self.ty.size() as usize].fill(0);
-        }
-        pack(&self.ty, value, out)
-            .map_err(|error| Fault::from(error).at(format_args!("parameter \"{}\"", self.name)))
-    }
-
-    pub fn check(&self, value: &Value) -> Result<(), Fault> {
-        match self.ty.size() as usize {
-            ..=64 => self.pack(value, &mut [0; 64]),
-            size => self.pack(value, &mut vec![0; size]),
-        }
-    }
-
-    pub fn is_constant(&self) -> bool {
-        matches!(self.location, Location::Constant { .. })
-    }
-
-    /// The id and bits to bake in, if this is a specialization constant.
-    pub fn as_constant(&self, value: &Value) -> Option<Result<(u32, u64), Fault>> {
-        let (Location::Constant { id, .. }, mut bits) = (self.location, [0; 8]) else {
-            return None;
-        };
-        Some(
-            self.pack(value, &mut bits)
-                .map(|()| (id, u64::from_le_bytes(bits))),
-        )
-    }
-
-    /// What the shader sees while the parameter is unset.
-    pub fn default_value(&self) -> Value {
-        match self.location {
-            Location::Constant { default, .. } => unpack(&self.ty, &default.to_le_bytes()),
-            _ => unpack(&self.ty, &vec![0; self.ty.size() as usize]),
-        }
     }
 }

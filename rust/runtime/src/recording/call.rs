@@ -58,7 +58,8 @@ pub struct KernelCall {
     pub blocks: Option<Bytes>,
     /// For each port, the bytes that its buffer has in use.
     pub port_bytes: Arc<[u32]>,
-    pub check_bounds: bool,
+    /// See [`Launch::counted_ports`].
+    pub counted_ports: Vec<usize>,
     pub(crate) geometry: Geometry,
     pub(crate) counted: Option<Counted>,
     /// Made by [`crate::Workspace::link`].
@@ -97,20 +98,29 @@ impl KernelCall {
                 rotating.push(id);
             }
         }
-        let block_bytes = match &source {
-            ProgramSource::User(code) => code.signature.block_bytes,
-            _ => 0,
-        };
+        let (mut push_constants, mut blocks) = ([0; MAX_PUSH_CONSTANT_BYTES], Vec::new());
+        if let ProgramSource::User(code) = &source {
+            blocks.resize(code.signature.block_bytes, 0);
+            for parameter in &code.signature.parameters {
+                match parameter.location {
+                    Location::PushConstants { offset } => {
+                        parameter.pack_default(&mut push_constants[offset..])
+                    }
+                    Location::Block { offset, .. } => parameter.pack_default(&mut blocks[offset..]),
+                    Location::Constant { .. } => {}
+                }
+            }
+        }
         Self {
             source,
             label,
             placement,
             slots,
             rotating,
-            push_constants: [0; MAX_PUSH_CONSTANT_BYTES],
-            blocks: (block_bytes > 0).then(|| Arc::new(vec![0; block_bytes])),
+            push_constants,
+            blocks: (!blocks.is_empty()).then(|| Arc::new(blocks)),
             port_bytes,
-            check_bounds: false,
+            counted_ports: Vec::new(),
             geometry: Geometry::of_groups([0; 3]),
             counted: None,
             launch: None,
@@ -148,6 +158,12 @@ impl KernelCall {
         );
         pack_std430(parameters, &mut call.push_constants);
         Ok(call)
+    }
+
+    /// Whether it can fail after it has been queued, by a check or an assertion.
+    #[inline]
+    pub fn can_fail(&self) -> bool {
+        matches!(&self.source, ProgramSource::User(code) if code.log.is_some() || code.specialization.checks.any())
     }
 
     pub fn geometry(&self) -> &Geometry {

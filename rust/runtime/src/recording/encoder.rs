@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 
 use super::{Counted, Input, KernelCall, Operation, Slot};
 use crate::resource::Sharing;
-use crate::schedule::{Access, Fetch, QueuedJob, Rank, TaskId, TaskKind};
+use crate::schedule::{Access, Expected, Fetch, QueuedJob, Rank, TaskId, TaskKind};
 use crate::{
-    Binding, Command, Count, Dispatch, Fault, Helper, Job, Lane, Launch, LiveRange, Place,
-    Placement, Program, ResourceId, Sampler, Sequel, Stamp, State, StorageId,
+    Binding, Command, Count, Dispatch, Fault, Helper, Job, Lane, Launch, LiveRange, Part, Place,
+    Placement, Program, ReadPlan, Reading, ResourceId, Sampler, Sequel, Stamp, State, StorageId,
 };
 
 /// The main device gets its dispatches early after this many, while they are still in cache.
@@ -139,6 +139,19 @@ impl Encoder<'_> {
                 Operation::Sequel(source) => {
                     source(self.state).map_or((), |sequel| self.add_sequel(sequel))
                 }
+                Operation::ReadLog(buffer, label, log) => {
+                    let plan = ReadPlan::new(&*self.state, *buffer, Part::BYTES)?;
+                    let (gate, mut readings) = self.read_before_gate(vec![plan]);
+                    let expected = Expected {
+                        job: self.job.clone(),
+                        reading: readings.remove(0),
+                        label: label.clone(),
+                        log: log.clone(),
+                        order: self.state.commands_issued,
+                    };
+                    self.state.logs.expected.insert(gate, expected);
+                    self.state.tasks.release(gate);
+                }
                 Operation::Atomic => self.begin_atomic(&operations[index + 1..]),
             }
         }
@@ -162,6 +175,14 @@ impl Encoder<'_> {
 
     /// Has the job end only after the sequel.
     pub(crate) fn add_sequel(&mut self, Sequel { reads, work }: Sequel) {
+        let (gate, readings) = self.read_before_gate(reads);
+        self.state
+            .await_gate(gate, self.job.clone(), readings, work);
+        self.state.tasks.release(gate);
+    }
+
+    /// Gives a gate that passes when the reads have arrived. It is held.
+    fn read_before_gate(&mut self, reads: Vec<ReadPlan>) -> (TaskId, Vec<Reading>) {
         let known = self.state.jobs[self.job.id].transfers.len();
         let readings = reads.into_iter().map(|plan| self.read(plan)).collect();
         let gate = self.add_gate(Lane::Cpu);
@@ -169,8 +190,7 @@ impl Encoder<'_> {
         for transfer in &state.jobs[self.job.id].transfers[known..] {
             state.tasks.follow(gate, transfer.gate());
         }
-        state.await_gate(gate, self.job.clone(), readings, work);
-        state.tasks.release(gate);
+        (gate, readings)
     }
 
     /// Empties a buffer at this place in the job: with a counter, only its live count.

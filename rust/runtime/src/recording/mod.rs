@@ -10,6 +10,10 @@ pub use encoder::*;
 pub use feed::Feed;
 pub use workspace::*;
 
+use std::sync::Arc;
+
+use compute_nodes_shader::DebugLog;
+
 use crate::{Bytes, Fit, ResourceId};
 
 /// One step of a recording. It has been checked against the shapes that it will meet.
@@ -26,12 +30,14 @@ pub enum Operation {
     /// Gives a buffer the feed's table. The rest of the recording is left out unless the feed's key
     /// or the watched resource has changed since it last ran.
     Feed {
-        feed: std::sync::Arc<Feed>,
+        feed: Arc<Feed>,
         buffer: ResourceId,
         watched: Option<ResourceId>,
     },
     Call(Box<KernelCall>),
     Sequel(crate::SequelSource),
+    /// Reads the log that the call before it has written to this buffer, with that call's label.
+    ReadLog(ResourceId, Arc<str>, Arc<DebugLog>),
 }
 
 impl Operation {

@@ -87,7 +87,7 @@ impl Workspace {
                 ),
                 label: call.label.clone(),
                 geometry: call.geometry,
-                check_bounds: call.check_bounds,
+                counted_ports: call.counted_ports.clone(),
                 port_bytes: call.port_bytes.clone(),
                 max_groups: runtime.limits(call.placement.lane)?.max_groups,
             }));

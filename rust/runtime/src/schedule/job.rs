@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 use super::lineage::Output;
-use super::{Lane, State, TaskId, Transfer};
+use super::{Lane, State, TaskId, TaskKind, Transfer};
 use crate::Fault;
 
 slotmap::new_key_type! {
@@ -191,6 +191,6 @@ impl State {
             .get(job.id)
             .into_iter()
             .flat_map(|queued| &queued.tasks);
-        tasks.any(|task| self.tasks.is_queued(*task))
+        tasks.any(|task| self.tasks.is_queued(*task) && self.tasks[*task].kind != TaskKind::Gate)
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use slotmap::SlotMap;
 
+use super::printing::Logs;
 use super::residency::Storage;
 use super::sequel::Sequels;
 use super::tasks::{Tasks, Users};
@@ -77,6 +78,7 @@ pub struct State {
     /// Raw RIDs may alias, so all the work on them keeps its order.
     pub(crate) native_users: Users,
     pub(super) sequels: Sequels,
+    pub(crate) logs: Logs,
     pub(crate) jobs_in_flight: usize,
     pub(crate) unfinished_commands: u64,
     pub(crate) commands_issued: u64,
@@ -120,6 +122,7 @@ impl State {
             compiling: HashMap::new(),
             native_users: Users::default(),
             sequels: Sequels::default(),
+            logs: Logs::default(),
             jobs_in_flight: 0,
             unfinished_commands: 0,
             commands_issued: 0,
@@ -294,6 +297,7 @@ impl State {
         while let Some(gate) = self.tasks.open_gates.pop() {
             if let Some(job) = self.tasks.remove(gate).job {
                 self.start_sequel(gate);
+                self.receive_log(gate);
                 self.finish_part(job);
             }
         }

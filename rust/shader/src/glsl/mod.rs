@@ -4,6 +4,9 @@ mod includes;
 mod native;
 
 use includes::Includes;
+pub(crate) use native::compile as compile_preprocessed;
+
+use crate::lines::MAIN_FILE;
 
 /// An included file. `name` identifies it: in messages, in cycles, and as the includer of the files
 /// that it includes.
@@ -23,6 +26,8 @@ pub struct GlslOptions<'a> {
     pub spirv_version: (u8, u8),
     /// Embeds the source and line numbers, as Godot's `--generate-spirv-debug-info` does.
     pub debug_info: bool,
+    /// Embeds line numbers alone.
+    pub line_numbers: bool,
     pub include: Option<IncludeResolver<'a>>,
 }
 
@@ -31,6 +36,7 @@ impl Default for GlslOptions<'_> {
         Self {
             spirv_version: (1, 3),
             debug_info: false,
+            line_numbers: false,
             include: None,
         }
     }
@@ -55,13 +61,16 @@ pub enum CompileError {
 
 /// Compiles a compute shader. It may hold Godot's `#[compute]` line, which counts as a line.
 pub fn compile_glsl(source: &str, options: &GlslOptions) -> Result<Vec<u8>, CompileError> {
-    let source = clean(source);
-    if !source.lines().any(|line| is_directive(line, "include")) {
-        return native::compile(&source, options, None);
+    match source.lines().any(|line| is_directive(line, "include")) {
+        true => compile_preprocessed(&preprocess(source, options)?, options),
+        false => compile_preprocessed(&clean(source), options),
     }
+}
+
+pub(crate) fn preprocess(source: &str, options: &GlslOptions) -> Result<String, CompileError> {
     let mut includes = Includes::new(options.include);
-    let compiled = native::compile(&enable_includes(&source), options, Some(&mut includes));
-    compiled.map_err(|error| includes.failure().unwrap_or(error))
+    let text = native::preprocess(&enable_extensions(&clean(source)), options, &mut includes);
+    text.map_err(|error| includes.failure().unwrap_or(error))
 }
 
 fn clean(source: &str) -> String {
@@ -78,14 +87,16 @@ fn is_directive(line: &str, name: &str) -> bool {
     directive.is_some_and(|rest| rest.trim_start().starts_with(name))
 }
 
-/// Godot needs no extension for `#include`, but glslang does.
-fn enable_includes(source: &str) -> String {
+/// Godot needs no extension for `#include`, but glslang does. Printing needs none here either.
+fn enable_extensions(source: &str) -> String {
     let mut enabled = String::new();
     for (number, line) in (1..).zip(source.lines()) {
         enabled.extend([line, "\n"]);
         if is_directive(line, "version") {
             enabled += "#extension GL_GOOGLE_include_directive : enable\n";
-            enabled += &format!("#line {}\n", number + 1);
+            enabled += "#extension GL_EXT_debug_printf : enable\n";
+            // With no name, the code after an include would get that file's.
+            enabled += &format!("#line {} \"{MAIN_FILE}\"\n", number + 1);
         }
     }
     enabled

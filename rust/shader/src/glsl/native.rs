@@ -33,11 +33,62 @@ impl Drop for Handles {
     }
 }
 
-pub fn compile(
+/// Expands macros and follows includes, which only this separate pass does.
+pub fn preprocess(
+    source: &str,
+    options: &GlslOptions,
+    includes: &mut Includes,
+) -> Result<String, CompileError> {
+    with_shader(
+        source,
+        options,
+        Some(includes),
+        |&Handles { shader, .. }, input| {
+            // SAFETY: `input` is the shader's own, and the text is copied out while the shader lives.
+            unsafe {
+                if sys::glslang_shader_preprocess(shader, input) == 0 {
+                    return Err(log_error(sys::glslang_shader_get_info_log(shader)));
+                }
+                let text = CStr::from_ptr(sys::glslang_shader_get_preprocessed_code(shader));
+                Ok(text.to_string_lossy().into_owned())
+            }
+        },
+    )
+}
+
+/// Compiles source that has no includes.
+pub fn compile(source: &str, options: &GlslOptions) -> Result<Vec<u8>, CompileError> {
+    let mut generation = generation_options(options);
+    with_shader(
+        source,
+        options,
+        None,
+        |&Handles { shader, program }, input| {
+            // SAFETY: `input` is the shader's own; logs and words are copied out while the handles live.
+            unsafe {
+                sys::glslang_shader_set_preprocessed_code(shader, input.code);
+                if sys::glslang_shader_parse(shader, input) == 0 {
+                    return Err(log_error(sys::glslang_shader_get_info_log(shader)));
+                }
+                sys::glslang_program_add_shader(program, shader);
+                if sys::glslang_program_link(program, input.messages.0) == 0 {
+                    return Err(log_error(sys::glslang_program_get_info_log(program)));
+                }
+                sys::glslang_program_SPIRV_generate_with_options(program, STAGE, &mut generation);
+                let mut words = vec![0_u32; sys::glslang_program_SPIRV_get_size(program)];
+                sys::glslang_program_SPIRV_get(program, words.as_mut_ptr());
+                Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+            }
+        },
+    )
+}
+
+fn with_shader<R>(
     source: &str,
     options: &GlslOptions,
     includes: Option<&mut Includes>,
-) -> Result<Vec<u8>, CompileError> {
+    work: impl FnOnce(&Handles, &sys::glslang_input_t) -> Result<R, CompileError>,
+) -> Result<R, CompileError> {
     glslang::Compiler::acquire().ok_or(CompileError::Unavailable)?;
     let code = CString::new(source).map_err(|_| CompileError::NullCharacter)?;
     let (client_version, target_language_version) = target(options.spirv_version)?;
@@ -45,7 +96,6 @@ pub fn compile(
     if options.debug_info {
         messages |= sys::glslang_messages_t::DEBUG_INFO;
     }
-    let has_includes = includes.is_some();
     let mut context = IncludeContext {
         includes,
         files: Vec::new(),
@@ -73,35 +123,14 @@ pub fn compile(
         },
         callbacks_ctx: ptr::from_mut(&mut context).cast(),
     };
-    let mut generation = generation_options(options.debug_info);
-
-    // SAFETY: the process is initialised; `input` and all that it points to outlive the handles;
-    // logs and words are copied out while the handles live.
-    unsafe {
-        let handles = Handles {
+    // SAFETY: the process is initialised, and `input` and all that it points to outlive the handles.
+    let handles = unsafe {
+        Handles {
             shader: sys::glslang_shader_create(&input),
             program: sys::glslang_program_create(),
-        };
-        let Handles { shader, program } = handles;
-        // Only the separate preprocessing pass follows includes.
-        let preprocessed = if has_includes {
-            sys::glslang_shader_preprocess(shader, &input) != 0
-        } else {
-            sys::glslang_shader_set_preprocessed_code(shader, code.as_ptr());
-            true
-        };
-        if !preprocessed || sys::glslang_shader_parse(shader, &input) == 0 {
-            return Err(log_error(sys::glslang_shader_get_info_log(shader)));
         }
-        sys::glslang_program_add_shader(program, shader);
-        if sys::glslang_program_link(program, messages.0) == 0 {
-            return Err(log_error(sys::glslang_program_get_info_log(program)));
-        }
-        sys::glslang_program_SPIRV_generate_with_options(program, STAGE, &mut generation);
-        let mut words = vec![0_u32; sys::glslang_program_SPIRV_get_size(program)];
-        sys::glslang_program_SPIRV_get(program, words.as_mut_ptr());
-        Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
-    }
+    };
+    work(&handles, &input)
 }
 
 fn target(
@@ -128,9 +157,10 @@ fn target(
     })
 }
 
-fn generation_options(debug_info: bool) -> sys::glslang_spv_options_t {
+fn generation_options(options: &GlslOptions) -> sys::glslang_spv_options_t {
+    let debug_info = options.debug_info;
     sys::glslang_spv_options_t {
-        generate_debug_info: debug_info,
+        generate_debug_info: debug_info || options.line_numbers,
         emit_nonsemantic_shader_debug_info: debug_info,
         emit_nonsemantic_shader_debug_source: debug_info,
         strip_debug_info: false,

@@ -1,5 +1,6 @@
 //! Reads the interface of a module that has no specialization constants left.
 
+mod indexing;
 mod layout;
 mod shared;
 mod usage;
@@ -9,7 +10,7 @@ use spirv::{BuiltIn, Capability, Decoration, Dim, Op, StorageClass, Word};
 
 use crate::error::{Result, ShaderError};
 use crate::index::{Index, Operands, bad_operands};
-use crate::{Access, Block, Image, Interface, Port, PortKind, PushConstants, Scalar, Type};
+use crate::{Access, Block, Hinted, Image, Interface, Port, PortKind, PushConstants, Scalar, Type};
 use layout::{LayoutReader, array_length};
 use usage::Usage;
 
@@ -65,6 +66,8 @@ pub fn reflect(index: &Index, local_size: [u32; 3]) -> Result<(Interface, Vec<Wo
         uses_subgroups: index.globals.iter().chain(index.code).any(needs_subgroup),
         uses_doubles: index.all(Op::TypeFloat).any(is_double),
         reads_group_count,
+        has_open_lengths: false,
+        hints: Hinted::read_all(index),
     };
     Ok((interface, variables))
 }
@@ -148,6 +151,7 @@ fn port(
             read_only,
             loads: usage.loaded.contains(&variable),
             stores: is_storage && usage.stored.contains(&variable),
+            loads_at_invocation: usage.read_at_invocation.contains(&variable),
         },
     })
 }

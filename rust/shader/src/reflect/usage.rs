@@ -12,6 +12,7 @@ use crate::index::{Index, Operands};
 pub struct Usage {
     pub loaded: HashSet<Word>,
     pub stored: HashSet<Word>,
+    pub read_at_invocation: HashSet<Word>,
     /// For each pointer or handle, the values that it may have been derived from.
     sources: HashMap<Word, Vec<Word>>,
 }
@@ -20,7 +21,10 @@ impl Usage {
     pub fn of(index: &Index) -> Result<Self> {
         let handle_types = handle_types(index);
         let parameters = parameters(index);
-        let mut usage = Self::default();
+        let mut usage = Self {
+            read_at_invocation: super::indexing::read_at_invocation(index),
+            ..Self::default()
+        };
         let mut function = 0;
         for instruction in index.code {
             let id = instruction.id();

@@ -81,6 +81,32 @@ impl<'a> Editor<'a> {
         Ok((self.header, sections.into_iter().flatten().collect()))
     }
 
+    pub fn into_bytes(self) -> crate::error::Result<Vec<u8>> {
+        let too_large = |error: RewriteError| crate::ShaderError::malformed(error.to_string());
+        let (header, instructions) = self.finish().map_err(too_large)?;
+        Ok(crate::binary::encode(header, &instructions))
+    }
+
+    /// Declares a block's type. Each member is a name, a type and an offset.
+    pub fn block(&mut self, name: &str, members: &[(&str, Word, u32)]) -> Word {
+        let ty = self.declare(Op::TypeStruct, None, ids(members.iter().map(|m| m.1)));
+        self.name(ty, name);
+        self.decorate(ty, Decoration::Block, None);
+        for (position, &(name, _, offset)) in (0..).zip(members) {
+            let describe = |op, rest: &[Operand]| {
+                let member = [Operand::IdRef(ty), Operand::LiteralBit32(position)];
+                Instruction::new(op, None, None, [&member, rest].concat())
+            };
+            let offset = [
+                Operand::Decoration(Decoration::Offset),
+                Operand::LiteralBit32(offset),
+            ];
+            self.names.push(describe(Op::MemberName, &[name.into()]));
+            self.annotations.push(describe(Op::MemberDecorate, &offset));
+        }
+        ty
+    }
+
     /// Adds a declaration, even if there is one like it.
     pub fn declare(&mut self, op: Op, ty: Option<Word>, operands: Vec<Operand>) -> Word {
         let id = self.header.fresh_id();

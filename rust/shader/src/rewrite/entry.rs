@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use rspirv::dr::{Instruction, Operand};
+use rspirv::dr::Operand;
 use spirv::{BuiltIn, Decoration, FunctionControl, Op, SelectionControl, StorageClass, Word};
 
 use super::Result;
@@ -213,24 +213,9 @@ fn declare_block(editor: &mut Editor, plan: &Plan, uvec4: Word) -> Word {
         editor.decorate(array, Decoration::ArrayStride, number(MEMBER_STRIDE));
         members.push(array);
     }
-    let names = &MEMBER_NAMES[..members.len()];
-    let ty = editor.declare(Op::TypeStruct, None, ids(members));
-    editor.name(ty, "ComputeNodesSizes");
-    editor.decorate(ty, Decoration::Block, None);
-    for (position, &name) in (0..).zip(names) {
-        let describe = |op, rest: &[Operand]| {
-            let member = [Operand::IdRef(ty), Operand::LiteralBit32(position)];
-            Instruction::new(op, None, None, [&member, rest].concat())
-        };
-        let offset = [
-            Operand::Decoration(Decoration::Offset),
-            Operand::LiteralBit32(position * MEMBER_STRIDE),
-        ];
-        editor.names.push(describe(Op::MemberName, &[name.into()]));
-        editor
-            .annotations
-            .push(describe(Op::MemberDecorate, &offset));
-    }
+    let members = (0..).zip(MEMBER_NAMES).zip(members);
+    let members = members.map(|((position, name), ty)| (name, ty, position * MEMBER_STRIDE));
+    let ty = editor.block("ComputeNodesSizes", &Vec::from_iter(members));
     let block = editor.variable(StorageClass::Uniform, ty);
     editor.name(block, "compute_nodes_sizes");
     editor.decorate(block, Decoration::DescriptorSet, number(plan.set));

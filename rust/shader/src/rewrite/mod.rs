@@ -14,7 +14,7 @@ use std::collections::HashSet;
 
 use crate::index::Index;
 use crate::{Interface, Module, ShaderError, binary};
-use editor::Editor;
+pub(crate) use editor::{Editor, ids, literals};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RewriteOptions {

@@ -35,23 +35,11 @@ pub fn simplify(editor: &mut Editor) -> Result<()> {
     Ok(())
 }
 
-/// Keeps names, and `debugPrintfEXT` calls with their strings.
+/// Keeps names. A `debugPrintfEXT` that is still here is one that a release build drops.
 fn strip_debug_info(editor: &mut Editor) {
     let index = editor.index;
-    let printf = Operand::LiteralString("NonSemantic.DebugPrintf".into());
-    let imports = index.all(Op::ExtInstImport);
-    let printf = imports
-        .filter(|i| i.operands.contains(&printf))
-        .map(|i| i.id())
-        .next();
-    let calls = index.code.iter().filter(|i| i.op() == Op::ExtInst);
-    let prints = calls.filter(|call| call.id_at(0).ok() == printf);
-    let needed: HashSet<Word> = prints.flat_map(Operands::ids).collect();
-
     let is_debug_info = |instruction: &Instruction| match instruction.op() {
-        Op::String => !needed.contains(&instruction.id()),
-        Op::ExtInstImport if needed.contains(&instruction.id()) => false,
-        Op::ExtInst if instruction.id_at(0).ok() == printf => false,
+        Op::Extension => instruction.text() == Some("SPV_KHR_non_semantic_info"),
         Op::Nop | Op::DecorateString | Op::MemberDecorateString => true,
         op => op.is_debug() || index.is_non_semantic(instruction),
     };

@@ -3,9 +3,12 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::includes::{included_path, resolve};
-use super::{Files, Version, tidy_log};
-use crate::{CompileError, GlslOptions, Include, compile_glsl};
+use super::comments::hints_note;
+use super::includes::{included_by, included_path, resolve};
+use super::{Files, Language, Version, limits, tidy_log, with_notes};
+use crate::glsl::{compile_preprocessed, preprocess};
+use crate::lines::MAIN_FILE;
+use crate::{CompileError, GlslOptions, Include};
 
 /// A file's code, with a blank for each line that is not GLSL, and its versions' defines.
 pub(super) struct Sections {
@@ -71,6 +74,14 @@ pub fn compile(text: &str, path: &str, files: &dyn Files) -> Result<Vec<Version>
             "{path}:1: there is no #version line; start the shader with \"#version 450\""
         ));
     }
+    let included = included_by(path, text.into(), files);
+    for (file, text) in &included[1..] {
+        limits::check(text, |_| file.clone())?;
+    }
+    limits::check_macros(
+        &Vec::from_iter(included.into_iter().map(|(_, text)| text)),
+        path,
+    )?;
     let versions = sections.versions.iter().map(|(name, defines)| {
         let spirv = compile_code(&sections.code_with(defines), text, path, files);
         let spirv = spirv.map_err(|error| match name.as_str() {
@@ -96,6 +107,7 @@ fn compile_code(code: &str, text: &str, main: &str, files: &dyn Files) -> Result
     let includers = RefCell::new(HashMap::<String, String>::new());
     let failure = RefCell::new(None);
     let read_once = RefCell::new(HashSet::new());
+    let sources = RefCell::new(HashMap::new());
     let read = |path: &str, includer: &str| {
         if let Some(source) = files.built_in(path) {
             let name = path.into();
@@ -126,6 +138,7 @@ fn compile_code(code: &str, text: &str, main: &str, files: &dyn Files) -> Result
             read_once.borrow_mut().insert(name.clone());
         }
         includers.borrow_mut().insert(name.clone(), includer.into());
+        sources.borrow_mut().insert(name.clone(), source.clone());
         Ok(Include { name, source })
     };
     let include = |path: &str, includer: &str| {
@@ -141,13 +154,30 @@ fn compile_code(code: &str, text: &str, main: &str, files: &dyn Files) -> Result
     };
     let options = GlslOptions {
         include: Some(&include),
+        line_numbers: true,
         ..Default::default()
     };
-    compile_glsl(code, &options).map_err(|error| match (failure.take(), error) {
+    let is_main = |file: &str| ["", MAIN_FILE].contains(&file);
+    let file_of = |file: &str| if is_main(file) { main } else { file }.to_owned();
+    let explain = |error| match (failure.take(), error) {
         (Some(failure), _) => failure,
-        (None, CompileError::Source(log)) => tidy_log(&log, main, |file, line| {
-            (if file == "0" { main } else { file }.into(), line)
-        }),
+        (None, CompileError::Source(log)) => {
+            tidy_log(&log, main, |file, line| (file_of(file), line))
+        }
         (None, other) => format!("{main}: {other}"),
+    };
+    let code = preprocess(code, &options).map_err(explain)?;
+    limits::check(&code, file_of)?;
+    let spirv = compile_preprocessed(&code, &options).map_err(explain)?;
+    let sources = sources.borrow();
+    with_notes(spirv, |interface| {
+        hints_note((&code, Language::Glsl), interface, |file| {
+            match is_main(file) {
+                true => Some((main, text)),
+                false => sources
+                    .get_key_value(file)
+                    .map(|(path, text)| (&**path, &**text)),
+            }
+        })
     })
 }

@@ -3,6 +3,7 @@
 use super::glsl::{Sections, section_name};
 use super::includes::{included_path, resolve};
 use super::{Files, tidy_log};
+use crate::{Module, ShaderError, SourceLine};
 
 const RENAME: &str = "give the file the extension .comp";
 
@@ -68,6 +69,26 @@ pub fn explain_compile_error(error: &str, path: &str, version: &str, files: &dyn
         ),
         None => explained,
     }
+}
+
+/// Gives each `ASSERT` its true line in place of the importer's, if the source is at hand.
+pub fn locate_assertions(
+    module: &Module,
+    path: &str,
+    version: &str,
+    files: &dyn Files,
+) -> Result<Vec<u8>, ShaderError> {
+    let origins = origins(path, version, files);
+    module.with_assertions_at(|line| match origins.get((line as usize).wrapping_sub(1)) {
+        Some((file, number)) => SourceLine {
+            include: (file != path).then(|| file.clone()),
+            number: *number as u32,
+        },
+        None => SourceLine {
+            include: Some("the shader with its includes pasted in".into()),
+            number: line,
+        },
+    })
 }
 
 /// The file and line behind each line that the importer compiles.

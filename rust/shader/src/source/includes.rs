@@ -6,14 +6,14 @@ use super::Files;
 const MAX_FILES: usize = 4096;
 
 /// The path in this line, if it is an `#include`.
-pub(super) fn included_path(line: &str) -> Option<&str> {
+pub fn included_path(line: &str) -> Option<&str> {
     let directive = line.trim_start().strip_prefix('#')?.trim_start();
     let quoted = directive.strip_prefix("include")?.trim_start();
     quoted.strip_prefix(['"', '<'])?.split(['"', '>']).next()
 }
 
 /// The file that `includer` means by `path`. Text that is no file includes from `res://`.
-pub(super) fn resolve(path: &str, includer: &str) -> String {
+pub fn resolve(path: &str, includer: &str) -> String {
     let path = path.trim().replace('\\', "/");
     let is_absolute = |path: &str| path.starts_with('/') || path.contains(":/");
     let whole = match includer.rsplit_once('/') {
@@ -39,15 +39,22 @@ pub(super) fn resolve(path: &str, includer: &str) -> String {
 /// Every file that a change to would matter to the GLSL file `path`, itself first. Missing files
 /// count, and so do includes that a comment or a condition hides.
 pub fn included_files(path: &str, files: &dyn Files) -> Vec<String> {
-    let mut found = vec![path.to_owned()];
+    let found = included_by(path, files.read(path).unwrap_or_default(), files);
+    found.into_iter().map(|(path, _)| path).collect()
+}
+
+/// As [`included_files`], for a file with this text, and with the text of each.
+pub(super) fn included_by(path: &str, text: String, files: &dyn Files) -> Vec<(String, String)> {
+    let mut found = vec![(path.to_owned(), text)];
     let mut next = 0;
-    while let Some(includer) = found.get(next).filter(|_| next < MAX_FILES).cloned() {
+    while let Some((includer, text)) = found.get(next).filter(|_| next < MAX_FILES).cloned() {
         next += 1;
-        let text = files.read(&includer).unwrap_or_default();
         for included in text.lines().filter_map(included_path) {
             let file = resolve(included, &includer);
-            if !found.contains(&file) && files.built_in(included).is_none() {
-                found.push(file);
+            if !found.iter().any(|(known, _)| *known == file) && files.built_in(included).is_none()
+            {
+                let text = files.read(&file).unwrap_or_default();
+                found.push((file, text));
             }
         }
     }

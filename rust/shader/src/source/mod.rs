@@ -1,13 +1,26 @@
 //! Shader files as people write them: any common encoding, includes, versions, and errors that
 //! name a file and a line.
 
+mod comments;
 mod glsl;
 mod imported;
 mod includes;
+mod limits;
+mod overrides;
+mod symbols;
+mod tokens;
 mod wgsl;
 
-pub use imported::{explain_base_error, explain_compile_error};
-pub use includes::included_files;
+pub use comments::has_hints;
+pub use imported::{explain_base_error, explain_compile_error, locate_assertions};
+pub use includes::{included_files, included_path, resolve};
+pub(crate) use overrides::with_overrides;
+pub use symbols::{Symbol, symbols};
+
+use crate::index::Index;
+use crate::notes::Note;
+use crate::rewrite::Editor;
+use crate::{Interface, Module, binary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -16,7 +29,7 @@ pub enum Language {
 }
 
 /// Where included files come from.
-pub trait Files {
+pub trait Files: Sync {
     /// A file's text, or why there is none.
     fn read(&self, path: &str) -> Result<String, String>;
 
@@ -41,10 +54,53 @@ pub fn compile(
     files: &dyn Files,
 ) -> Result<Vec<Version>, String> {
     let text = normalize(text);
-    match language {
+    limits::check(&text, |_| path.into())?;
+    let compiled = limits::with_deep_stack(|| match language {
         Language::Glsl => glsl::compile(&text, path, files),
         Language::Wgsl => wgsl::compile(&text, path),
+    });
+    compiled.map_err(|error| format!("{path}: the compiler could not start: {error}"))?
+}
+
+impl Language {
+    pub fn of(path: &str) -> Self {
+        match path.to_lowercase().ends_with(".wgsl") {
+            true => Self::Wgsl,
+            false => Self::Glsl,
+        }
     }
+}
+
+/// Changes a compiler's output. What cannot be read is left for the shader's users to refuse.
+fn edited(spirv: Vec<u8>, edit: impl FnOnce(&mut Editor)) -> Vec<u8> {
+    let Ok((header, instructions)) = binary::decode(&spirv) else {
+        return spirv;
+    };
+    let index = Index::new(&instructions);
+    let mut editor = Editor::new(header, &index);
+    edit(&mut editor);
+    editor.into_bytes().unwrap_or(spirv)
+}
+
+/// Gives a compiler's output its notes of lines and of hints.
+fn with_notes(
+    spirv: Vec<u8>,
+    hints: impl FnOnce(&Interface) -> Result<String, String>,
+) -> Result<Vec<u8>, String> {
+    let hints =
+        Module::parse(&spirv).map_or(Ok(String::new()), |module| hints(module.interface()))?;
+    Ok(edited(spirv, |editor| {
+        editor.fold_lines();
+        Note::Hints.write(editor, &hints);
+    }))
+}
+
+/// The file, line and text of one line of an error from [`compile`].
+pub fn split_error(error: &str) -> Option<(&str, usize, &str)> {
+    error.match_indices(": ").find_map(|(end, _)| {
+        let (file, line) = error[..end].rsplit_once(':')?;
+        Some((file, line.parse().ok()?, &error[end + 2..]))
+    })
 }
 
 /// A file's text. Bytes that are not UTF-8 can only be in comments, so they need no code page.
@@ -91,10 +147,7 @@ fn tidy_log(log: &str, path: &str, locate: impl Fn(&str, usize) -> (String, usiz
         if error.contains("compilation terminated") || error.contains("No code generated") {
             continue;
         }
-        let placed = error.match_indices(": ").find_map(|(end, _)| {
-            let (file, line) = error[..end].rsplit_once(':')?;
-            Some((locate(file, line.parse().ok()?), &error[end + 2..]))
-        });
+        let placed = split_error(error).map(|(file, line, message)| (locate(file, line), message));
         let line = match placed {
             Some(((file, line), message)) => {
                 format!(

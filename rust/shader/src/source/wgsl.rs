@@ -2,38 +2,75 @@
 
 use std::error::Error;
 
-use naga::back::{pipeline_constants, spv};
+use naga::back::{PipelineConstants, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Module, ShaderStage, SourceLocation};
 
-use super::Version;
+use super::comments::hints_note;
+use super::{Language, Version, overrides, with_notes};
+use crate::lines::MAIN_FILE;
+
+/// naga counts the lines from the start for each instruction, so longer sources get no line numbers.
+const MAX_NUMBERED_BYTES: usize = 64 << 10;
+
+/// A source that has been read and checked.
+pub struct Parsed<'a> {
+    pub text: &'a str,
+    path: &'a str,
+    pub module: Module,
+    pub info: ModuleInfo,
+}
+
+impl<'a> Parsed<'a> {
+    pub fn new(text: &'a str, path: &'a str) -> Result<Self, String> {
+        let at = |location: Option<SourceLocation>, message: String| match location {
+            Some(location) => format!("{path}:{}: {message}", location.line_number),
+            None => format!("{path}: {message}"),
+        };
+        let module = naga::front::wgsl::parse_str(text)
+            .map_err(|error| at(error.location(text), error.message().into()))?;
+        let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+            .validate(&module)
+            .map_err(|error| {
+                let innermost = error.spans().last().map(|(span, _)| span.location(text));
+                at(innermost, with_causes(error.as_inner()))
+            })?;
+        Ok(Self {
+            text,
+            path,
+            module,
+            info,
+        })
+    }
+
+    /// One entry point, with these values for some of its overrides.
+    pub fn spirv(&self, entry: &str, values: PipelineConstants) -> Result<Vec<u8>, String> {
+        let (text, path) = (self.text, self.path);
+        let at_file = |message| format!("{path}: {message}");
+        let (module, info) = overrides::apply(self, entry, values).map_err(at_file)?;
+        let spirv = write(module.clone(), &info, entry, text).map_err(at_file)?;
+        with_notes(
+            overrides::declare(spirv, self, entry, &module),
+            |interface| hints_note((text, Language::Wgsl), interface, |_| Some((path, text))),
+        )
+    }
+}
 
 /// A lone entry point is the default version. Several are versions under their own names, and
 /// `main` is then the default too.
 pub fn compile(text: &str, path: &str) -> Result<Vec<Version>, String> {
-    let at = |location: Option<SourceLocation>, message: String| match location {
-        Some(location) => format!("{path}:{}: {message}", location.line_number),
-        None => format!("{path}: {message}"),
-    };
-    let module = naga::front::wgsl::parse_str(text)
-        .map_err(|error| at(error.location(text), error.message().into()))?;
-    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
-        .validate(&module)
-        .map_err(|error| {
-            let innermost = error.spans().last().map(|(span, _)| span.location(text));
-            at(innermost, with_causes(error.as_inner()))
-        })?;
-    let entries = module.entry_points.iter();
+    let parsed = Parsed::new(text, path)?;
+    let entries = parsed.module.entry_points.iter();
     let entries: Vec<_> = entries
         .filter(|e| e.stage == ShaderStage::Compute)
         .collect();
     if entries.is_empty() {
-        return Err(at(None, "there is no @compute entry point".into()));
+        return Err(format!("{path}: there is no @compute entry point"));
     }
     let mut versions = Vec::new();
     for entry in &entries {
-        let spirv = write(&module, &info, &entry.name).map_err(|message| at(None, message))?;
+        let spirv = parsed.spirv(&entry.name, PipelineConstants::default())?;
         let names = [
             (entries.len() == 1 || entry.name == "main").then(String::new),
             (entries.len() > 1).then(|| entry.name.clone()),
@@ -46,15 +83,15 @@ pub fn compile(text: &str, path: &str) -> Result<Vec<Version>, String> {
     Ok(versions)
 }
 
-fn write(module: &Module, info: &ModuleInfo, entry: &str) -> Result<Vec<u8>, String> {
-    let entry = (ShaderStage::Compute, entry);
-    let (module, info) =
-        pipeline_constants::process_overrides(module, info, Some(entry), &Default::default())
-            .map_err(|error| format!("{}; each override needs a default", with_causes(&error)))?;
-    let mut module = module.into_owned();
+fn write(
+    mut module: Module,
+    info: &ModuleInfo,
+    entry: &str,
+    text: &str,
+) -> Result<Vec<u8>, String> {
     // The engine starts every shader at `main`.
     for point in &mut module.entry_points {
-        point.name = if point.name == entry.1 { "main" } else { "" }.into();
+        point.name = if point.name == entry { "main" } else { "" }.into();
     }
     let mut options = spv::Options {
         lang_version: (1, 3),
@@ -70,17 +107,22 @@ fn write(module: &Module, info: &ModuleInfo, entry: &str) -> Result<Vec<u8>, Str
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::Polyfill,
         force_loop_bounding: false,
         capabilities: Some(capabilities().collect()),
+        debug_info: (text.len() <= MAX_NUMBERED_BYTES).then_some(spv::DebugInfo {
+            source_code: text,
+            file_name: MAIN_FILE,
+            language: spv::SourceLanguage::WGSL,
+        }),
         ..Default::default()
     };
     let pipeline = spv::PipelineOptions {
         shader_stage: ShaderStage::Compute,
         entry_point: "main".into(),
     };
-    let mut words = spv::write_vec(&module, &info, &options, Some(&pipeline));
+    let mut words = spv::write_vec(&module, info, &options, Some(&pipeline));
     if let Err(spv::Error::FeatureNotImplemented(_)) = words {
         // naga cannot skip an atomic that is out of range. WGSL also allows clamping the index.
         options.bounds_check_policies.buffer = BoundsCheckPolicy::Restrict;
-        words = spv::write_vec(&module, &info, &options, Some(&pipeline));
+        words = spv::write_vec(&module, info, &options, Some(&pipeline));
     }
     let words = words.map_err(|error| with_causes(&error))?;
     Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
@@ -94,7 +136,7 @@ fn capabilities() -> impl Iterator<Item = spv::Capability> {
     all.filter(|one| ![Int8, DotProduct, DotProductInput4x8BitPacked].contains(one))
 }
 
-fn with_causes(error: &(dyn Error + 'static)) -> String {
+pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     let causes: Vec<_> = causes.map(ToString::to_string).collect();
     causes.join(": ")

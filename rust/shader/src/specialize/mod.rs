@@ -51,6 +51,13 @@ pub fn constants(index: &Index) -> Result<Vec<SpecializationConstant>> {
     Ok(by_id.into_values().map(|(_, constant)| constant).collect())
 }
 
+pub fn has_open_lengths(index: &Index) -> bool {
+    let mut lengths = index
+        .all(Op::TypeArray)
+        .filter_map(|array| index.get(array.id_at(1).ok()?).ok());
+    lengths.any(|length| length.op() != Op::Constant)
+}
+
 fn workgroup_size_composite<'a>(index: &Index<'a>) -> Option<&'a Instruction> {
     let mut globals = index.globals.iter();
     globals.find(|i| index.built_in(i.id()) == Some(BuiltIn::WorkgroupSize))

@@ -47,6 +47,8 @@ fn assert_rewrites(bytes: &[u8], label: &str) {
     expected.reads_group_count = false;
     for port in &mut expected.ports {
         port.access.read_only &= !port.access.stores;
+        // The id has become a plain variable.
+        port.access.loads_at_invocation = false;
     }
     assert_eq!(interface, expected, "{label}");
 
@@ -161,7 +163,7 @@ fn the_unguarded_form_takes_the_same_block() {
 }
 
 #[test]
-fn printing_survives_the_loss_of_debug_info() {
+fn a_print_with_no_log_is_dropped() {
     let source = "#extension GL_EXT_debug_printf : enable
         void main() { debugPrintfEXT(\"%u\", gl_WorkGroupID.x); }";
     let options = GlslOptions {
@@ -172,7 +174,7 @@ fn printing_survives_the_loss_of_debug_info() {
     assert_valid(&rewritten.bytes, "printf");
     assert_eq!(
         [Op::String, Op::ExtInst].map(|op| count(&rewritten, op)),
-        [1, 1]
+        [0, 0]
     );
 }
 

@@ -23,6 +23,11 @@ fn wgsl(text: &str) -> Result<Vec<Version>, String> {
     source::compile(text, Language::Wgsl, "a.wgsl", &Project(&[]))
 }
 
+/// All but the line numbers.
+fn code_of(compiled: Result<Vec<Version>, String>) -> u64 {
+    Module::parse(&compiled.unwrap()[0].spirv).unwrap().digest()
+}
+
 const NESTED: &str = "#version 450\n#include \"lib/one two.glslinc\"\nvoid main() { one(); }\n";
 const ONE: &str = "res://my shaders/lib/one two.glslinc";
 const TWO: &str = "res://two.glslinc";
@@ -33,7 +38,7 @@ const LIBRARY: [(&str, &str); 2] = [
 
 #[test]
 fn untidy_files_compile_to_the_same_code() {
-    let clean = glsl(NESTED, &LIBRARY).unwrap();
+    let clean = code_of(glsl(NESTED, &LIBRARY));
     let utf16 = |bom: &str| -> Vec<u8> {
         let text = format!("{bom}{NESTED}");
         text.encode_utf16().flat_map(u16::to_le_bytes).collect()
@@ -58,7 +63,7 @@ fn untidy_files_compile_to_the_same_code() {
     ];
     for bytes in untidy {
         let text = source::decode(&bytes);
-        assert_eq!(glsl(&text, &LIBRARY).as_ref(), Ok(&clean), "{text}");
+        assert_eq!(code_of(glsl(&text, &LIBRARY)), clean, "{text}");
     }
 }
 
@@ -97,8 +102,8 @@ fn a_file_with_pragma_once_is_read_once_even_in_a_cycle() {
     );
     let two = " # pragma once // two\n#include \"two.glslinc\"\nvoid two() {}";
     assert_eq!(
-        glsl(&twice, &[LIBRARY[0], (TWO, two)]),
-        glsl(NESTED, &LIBRARY)
+        code_of(glsl(&twice, &[LIBRARY[0], (TWO, two)])),
+        code_of(glsl(NESTED, &LIBRARY))
     );
     let error = glsl(&twice.replace("one();", "oops;"), &[LIBRARY[0], (TWO, two)]).unwrap_err();
     assert_eq!(error, format!("{MAIN}:4: 'oops' : undeclared identifier"));
@@ -150,7 +155,11 @@ fn wgsl_reflects_as_its_author_wrote_it() {
     assert!(ports[0].name == "data" && ports[0].access.stores);
     assert_eq!(members(1), [("factor", 0), ("shift", 8)]);
     assert_eq!(members(2), [("bias", 0)]);
-    let rewritten = module.rewrite(&RewriteOptions::default()).unwrap();
+    let rewritten = module
+        .specialize(&[])
+        .unwrap()
+        .rewrite(&RewriteOptions::default())
+        .unwrap();
     assert_valid(&rewritten.bytes, "rewritten WGSL");
 }
 
@@ -173,10 +182,105 @@ fn wgsl_entry_points_become_versions() {
 }
 
 #[test]
+fn wgsl_overrides_are_constants() {
+    let text = SCALE.replace(
+        "= 32;",
+        "= 2 * half; override half: u32 = 4; override unset: bool;",
+    );
+    let module = Module::parse(&wgsl(&text).unwrap()[0].spirv).unwrap();
+    let id_of = |name: &str| {
+        let mut constants = module.interface().constants.iter();
+        constants.find(|constant| constant.name == name).unwrap().id
+    };
+    let side = |values: &[(u32, u64)]| {
+        module
+            .specialize(values)
+            .map(|baked| baked.interface().local_size[0])
+    };
+    assert_eq!(side(&[]), Ok(8));
+    assert_eq!(side(&[(id_of("half"), 16)]), Ok(32));
+    assert_eq!(side(&[(id_of("side"), 5), (id_of("unset"), 1)]), Ok(5));
+    assert!(side(&[(id_of("side"), 0)]).is_err());
+}
+
+#[test]
+fn long_and_deep_source_compiles_or_is_refused() {
+    let in_glsl = |body: &str| {
+        let head = "#version 450\nlayout(binding = 0) buffer B { float x; };";
+        glsl(&format!("{head}\n{body}"), &[])
+    };
+    let in_wgsl = |body: &str| {
+        let head = "@group(0) @binding(0) var<storage, read_write> x: f32;";
+        wgsl(&format!(
+            "{head}\n\n@compute @workgroup_size(1) fn main() {{ {body} }}"
+        ))
+    };
+    let sum = |terms: usize| format!("x = x{};", "+x".repeat(terms));
+    let negated = |times: usize| format!("x = {}x;", "- ".repeat(times));
+    let nested = |depth: usize| format!("x = {}x{};", "(".repeat(depth), ")".repeat(depth));
+    let chain = |links: usize| format!("{}{{}}", "if (x > 1.0) { x = 0.0; } else ".repeat(links));
+    let main = |body: &str| format!("void main() {{ {body} }}");
+    // Within the limits a compiler may refuse it, but the process must live.
+    for body in [sum(32_000), negated(32_000), nested(4000), chain(1000)] {
+        let _ = (in_glsl(&main(&body)), in_wgsl(&body));
+    }
+    assert!(in_glsl(&main(&sum(32_000))).is_ok());
+    for (body, why) in [
+        (sum(40_000), "32768 operators"),
+        (nested(5000), "4096 deep"),
+        (chain(33_000), "32768"),
+    ] {
+        for error in [in_glsl(&main(&body)), in_wgsl(&body)].map(Result::unwrap_err) {
+            assert!(error.contains(":3: ") && error.contains(why), "{error}");
+        }
+    }
+    let table = format!("const float T[] = {{ 0.0{} }};", ", -1.5".repeat(50_000));
+    assert!(in_glsl(&(table + &main("x = T[int(x)];"))).is_ok());
+    let doubling: String = (0..60)
+        .map(|n| format!("#define M{} M{n} M{n}\n", n + 1))
+        .collect();
+    let twice = format!(
+        "#define D(a) a + a\n{}",
+        main(&format!("x = {}x{};", "D(".repeat(60), ")".repeat(60)))
+    );
+    for bomb in [
+        format!("#define M0 x +\n{doubling}{}", main("x = M60 x;")),
+        twice,
+    ] {
+        assert!(in_glsl(&bomb).unwrap_err().contains("its macros expand"));
+    }
+    assert!(
+        in_glsl(&" ".repeat(9 << 20))
+            .unwrap_err()
+            .contains("past the limit of 8388608")
+    );
+}
+
+#[test]
+fn a_log_makes_valid_code_for_every_type() {
+    let text = "#version 450
+        #extension GL_EXT_shader_explicit_arithmetic_types : enable
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            for (int n = 0; n < 2 && i > 1; n++) {
+                debugPrintfEXT(\"%f %d %u %v3f %d\", float(i), n, i, vec3(i), i > 2);
+            }
+            debugPrintfEXT(\"%f %f %d %lu\", double(i), float16_t(i), i16vec2(i), uint64_t(i));
+        }";
+    let module = Module::parse(&glsl(text, &[]).unwrap()[0].spirv).unwrap();
+    let (logging, _) = module.with_debug_log().unwrap();
+    assert_eq!(logging.interface().ports.len(), 1);
+    assert_valid(&logging.to_bytes(), "with a log");
+    assert_valid(
+        &logging.rewrite(&RewriteOptions::default()).unwrap().bytes,
+        "rewritten",
+    );
+}
+
+#[test]
 fn wgsl_errors_name_the_line() {
     let error = |from, to| wgsl(&SCALE.replace(from, to)).unwrap_err();
     assert!(error("+ bias", "+ oops").starts_with("a.wgsl:7: no definition in scope"));
     assert!(error("read_write", "read").starts_with("a.wgsl:7: "));
-    assert!(error(" = 32", "").contains("each override needs a default"));
     assert!(wgsl("").unwrap_err().contains("no @compute entry point"));
 }

@@ -14,6 +14,11 @@ use crate::registry::{self, id_of};
 pub trait Recipe: Clone + Send + Sync + 'static {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault>;
 
+    /// The property that names a field, and the buffer that has the field.
+    fn field(&self) -> Option<(&'static str, Link)> {
+        None
+    }
+
     /// Refuses a property's new value.
     fn check(&self) -> Result<(), Fault> {
         Ok(())
@@ -179,6 +184,13 @@ macro_rules! library_class {
 
             fn on_notification(&mut self, what: godot::classes::notify::NodeNotification) {
                 self.stage.notify(what);
+            }
+
+            fn on_validate_property(&self, property: &mut godot::register::info::PropertyInfo) {
+                let field = $crate::classes::library::class::Recipe::field(&*self.settings.0.lock());
+                if let Some((_, buffer)) = field.filter(|(name, _)| property.property_name == *name) {
+                    $crate::classes::suggestions::suggest_fields(property, buffer.0);
+                }
             }
 
             fn get_configuration_warnings(&self) -> PackedStringArray {

@@ -111,6 +111,10 @@ impl Settings {
 }
 
 impl Recipe for Settings {
+    fn field(&self) -> Option<(&'static str, Link)> {
+        Some(("position_field", self.agents))
+    }
+
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         Ok(Box::new(Grid {
             agents: links.buffer("agents", self.agents.0)?,

@@ -59,6 +59,10 @@ impl Settings {
 }
 
 impl Recipe for Settings {
+    fn field(&self) -> Option<(&'static str, Link)> {
+        Some(("field", self.input))
+    }
+
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         Ok(Box::new(Reduce {
             input: links.buffer("input", self.input.0)?,

@@ -1,0 +1,123 @@
+//! The contents that a buffer or a texture starts with, and that a reset brings back.
+
+use compute_nodes_graph::NodeId;
+use compute_nodes_runtime::{Fault, Locked, ResourceId, Shapes};
+use compute_nodes_shader::{Scalar, Type};
+use godot::classes::{Engine, Texture2D, Texture3D, TextureLayered};
+use godot::prelude::*;
+
+use super::resource_node::ResourceNode;
+use super::{ComputeBuffer, ComputeTexture, warnings};
+use crate::convert::with_data;
+use crate::device::runtime;
+use crate::log::report;
+use crate::registry;
+
+/// Replaces the elements of every age. With `keeps_capacity`, the count does not shrink.
+pub fn set_elements(
+    (state, id): (&mut Locked, ResourceId),
+    data: &compute_nodes_runtime::data::Data,
+    keeps_capacity: bool,
+    is_counted: bool,
+) -> Result<(), Fault> {
+    let capacity = state.buffer(id).count;
+    state.set_data(id, data)?;
+    let count = state.buffer(id).count;
+    if keeps_capacity && capacity > count {
+        state.set_count(id, capacity as i64)?;
+    }
+    if is_counted {
+        state.set_live_count(id, count)
+    } else {
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct InitialData {
+    pub value: Variant,
+    /// Why the buffer does not hold it.
+    pub fault: Option<Fault>,
+}
+
+impl InitialData {
+    fn write(value: &Variant, resource: &ResourceNode, is_counted: bool) -> Result<(), Fault> {
+        resource.wire();
+        let written = with_data(value, |data| {
+            set_elements(
+                (&mut runtime().lock(), resource.id()),
+                &data,
+                true,
+                is_counted,
+            )
+        });
+        written.map_err(|fault| fault.at("initial_data"))
+    }
+
+    pub fn set(&mut self, value: Variant, resource: &ResourceNode, is_counted: bool) {
+        let written = match value.is_nil() {
+            true => Ok(()),
+            false => Self::write(&value, resource, is_counted),
+        };
+        // A scene sets it before a port has given the type, and the inspector while it is half typed.
+        let is_final = runtime()
+            .shape(resource.id())
+            .is_ok_and(|shape| shape.is_settled())
+            && !Engine::singleton().is_editor_hint();
+        match written {
+            Err(fault) if is_final => _ = report(&fault.at(resource.label())),
+            written => (self.value, self.fault) = (value, written.err()),
+        }
+        warnings::forget_survey();
+    }
+
+    /// Writes it again. In the editor a fault is the node's warning.
+    pub fn apply(&mut self, resource: &ResourceNode, is_counted: bool) {
+        if !self.value.is_nil() {
+            self.fault = Self::write(&self.value, resource, is_counted).err();
+            let logged = self
+                .fault
+                .clone()
+                .filter(|_| !Engine::singleton().is_editor_hint());
+            logged.map(|fault| report(&fault.at(resource.label())));
+        }
+    }
+
+    /// The kind of array that the inspector edits it as.
+    pub fn edited_type(&self, id: ResourceId) -> VariantType {
+        let layout = runtime().lock().buffer(id).layout.clone();
+        match layout.as_ref().map(|layout| &layout.element) {
+            _ if !self.value.is_nil() => self.value.get_type(),
+            Some(Type::Scalar(scalar)) if scalar.is_float() => VariantType::PACKED_FLOAT32_ARRAY,
+            Some(Type::Scalar(Scalar::Int)) => VariantType::PACKED_INT32_ARRAY,
+            Some(Type::Scalar(_)) => VariantType::PACKED_INT64_ARRAY,
+            Some(Type::Vector(Scalar::Float, 2)) => VariantType::PACKED_VECTOR2_ARRAY,
+            Some(Type::Vector(Scalar::Float, 3)) => VariantType::PACKED_VECTOR3_ARRAY,
+            Some(Type::Vector(Scalar::Float, 4)) => VariantType::PACKED_VECTOR4_ARRAY,
+            _ => VariantType::ARRAY,
+        }
+    }
+}
+
+/// Gives a resource node that has been zeroed its initial contents.
+pub fn restore(node: NodeId) {
+    if let Some(mut buffer) = registry::object::<ComputeBuffer>(node) {
+        buffer.bind_mut().apply_initial_data();
+    } else if let Some(texture) = registry::object::<ComputeTexture>(node) {
+        texture.bind().apply_initial_image();
+    }
+}
+
+/// A texture's images, or else the resource itself, as `ComputeTexture.write` takes them.
+pub fn images_in(resource: &Gd<Resource>) -> Option<Variant> {
+    if let Ok(flat) = resource.clone().try_cast::<Texture2D>() {
+        flat.get_image().map(|image| image.to_variant())
+    } else if let Ok(volume) = resource.clone().try_cast::<Texture3D>() {
+        Some(volume.get_data().to_variant())
+    } else if let Ok(layered) = resource.clone().try_cast::<TextureLayered>() {
+        let layers = (0..layered.get_layers()).map(|layer| layered.get_layer_data(layer));
+        Some(layers.collect::<Option<Array<_>>>()?.to_variant())
+    } else {
+        Some(resource.to_variant())
+    }
+}

@@ -1,0 +1,35 @@
+//! Shows what kernels have printed.
+
+use godot::classes::Engine;
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use crate::device::started_runtime;
+
+/// A script that waits in a loop lets no signal out. Lines past this many are only printed.
+const MAX_UNANNOUNCED: usize = 1 << 16;
+
+static UNANNOUNCED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// On any thread, so that a job's lines are out when `wait()` returns.
+pub fn print_arrived() {
+    let printed = started_runtime().map(|runtime| runtime.lock().take_printed());
+    for line in printed.unwrap_or_default().into_lines() {
+        godot_print!("{line}");
+        let mut lines = UNANNOUNCED.lock();
+        if lines.len() < MAX_UNANNOUNCED {
+            lines.push(line);
+        }
+    }
+}
+
+/// Emits `ComputeServer.printed` for each line.
+pub fn announce() {
+    print_arrived();
+    let lines = std::mem::take(&mut *UNANNOUNCED.lock());
+    for line in lines {
+        if let Some(mut server) = Engine::singleton().get_singleton("ComputeServer") {
+            server.emit_signal("printed", vslice![line]);
+        }
+    }
+}

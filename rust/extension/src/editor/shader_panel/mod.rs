@@ -1,0 +1,426 @@
+//! The bottom panel in which shaders are edited. Its controls only send events, which it takes in
+//! the editor's next frame, so that no signal finds it borrowed.
+
+mod check;
+mod completion;
+mod document;
+mod links;
+mod search;
+mod syntax;
+
+use std::time::{Duration, Instant};
+
+use compute_nodes_shader::source::split_error;
+use godot::classes::control::{FocusMode, SizeFlags};
+use godot::classes::tab_bar::CloseButtonDisplayPolicy;
+use godot::classes::{
+    Button, ConfirmationDialog, Control, HBoxContainer, InputEventKey, ItemList, Label, Os,
+    Shortcut, TabBar, VBoxContainer,
+};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use self::check::{Check, OpenFiles};
+use self::document::{Document, Outside};
+use self::links::Links;
+use self::search::{Search, SearchBar};
+use super::freshness::Freshness;
+use super::widgets::{child, color, on, paragraph, say, scaled};
+
+/// How long typing must pause before the text is compiled.
+const CHECK_DELAY: Duration = Duration::from_millis(300);
+const MAX_LISTED_ERRORS: usize = 4;
+
+#[derive(Clone)]
+pub enum Event {
+    /// A path, and a line from 1.
+    Open(String, Option<usize>),
+    Switch(usize),
+    Close(usize),
+    New,
+    Save,
+    Typed,
+    Complete,
+    Hover(String),
+    LookUp(String, i32),
+    Search(Search),
+    GoToError(usize),
+    /// The dialog's first choice, or its second.
+    Answer(bool),
+    Moved(String, String),
+    SettingsChanged,
+}
+
+static EVENTS: Mutex<Vec<Event>> = Mutex::new(Vec::new());
+
+pub fn send(event: Event) {
+    EVENTS.lock().push(event);
+}
+
+/// What the dialog is asking about a file.
+enum Question {
+    Close(String),
+    Reload(String),
+}
+
+pub struct ShaderPanel {
+    pub root: Gd<Control>,
+    tabs: Gd<TabBar>,
+    hint: Gd<Label>,
+    pages: Gd<VBoxContainer>,
+    search: SearchBar,
+    errors: Gd<ItemList>,
+    dialog: Gd<ConfirmationDialog>,
+    second_choice: Gd<Button>,
+    question: Option<Question>,
+    documents: Vec<Document>,
+    current: usize,
+    check_due: Option<Instant>,
+    check: Option<(String, Check)>,
+    /// The length of the current text, by which typing is told from deleting.
+    length: usize,
+    _links: Option<Links>,
+}
+
+/// What the plugin must do for the panel.
+#[derive(Default)]
+pub struct Outcome {
+    pub should_show: bool,
+    pub has_saved: bool,
+}
+
+/// A button that sends an event. Its `keys`, such as `Ctrl+S`, work while the focus is in the panel.
+fn action(parent: &Gd<HBoxContainer>, text: &str, keys: &str, event: Event) -> Gd<Button> {
+    let mut button: Gd<Button> = child(parent, &text.replace([' ', '.'], ""));
+    button.set_text(text);
+    button.set_flat(true);
+    button.set_focus_mode(FocusMode::NONE);
+    on(&button, "pressed", move |_| send(event.clone()));
+    if let Some(name) = keys.rsplit('+').next().filter(|name| !name.is_empty()) {
+        let (mut key, mut shortcut) = (InputEventKey::new_gd(), Shortcut::new_gd());
+        key.set_keycode(Os::singleton().find_keycode_from_string(name));
+        key.set_shift_pressed(keys.contains("Shift"));
+        key.set_command_or_control_autoremap(keys.contains("Ctrl"));
+        shortcut.set_events(&varray![&key]);
+        button.set_shortcut(&shortcut);
+        button.set_shortcut_context(parent.get_parent().as_ref());
+    }
+    button
+}
+
+impl ShaderPanel {
+    pub fn new() -> Self {
+        let mut root = VBoxContainer::new_alloc();
+        root.set_name("ComputeShaders");
+        root.set_custom_minimum_size(Vector2::new(0.0, scaled(260.0)));
+        let bar: Gd<HBoxContainer> = child(&root, "Bar");
+        action(&bar, "New...", "", Event::New);
+        action(&bar, "Save", "Ctrl+S", Event::Save);
+        action(&bar, "Find", "Ctrl+F", Event::Search(Search::Show));
+        let mut tabs: Gd<TabBar> = child(&bar, "Tabs");
+        tabs.set_h_size_flags(SizeFlags::EXPAND_FILL);
+        tabs.set_tab_close_display_policy(CloseButtonDisplayPolicy::SHOW_ALWAYS);
+        let index = |arguments: &[&Variant]| arguments[0].to::<i64>() as usize;
+        on(&tabs, "tab_clicked", move |tab| {
+            send(Event::Switch(index(tab)))
+        });
+        on(&tabs, "tab_close_pressed", move |tab| {
+            send(Event::Close(index(tab)))
+        });
+        let hint = paragraph(&root, "Hint");
+        let mut pages: Gd<VBoxContainer> = child(&root, "Pages");
+        pages.set_v_size_flags(SizeFlags::EXPAND_FILL);
+        let search = SearchBar::new(&root);
+        let mut errors: Gd<ItemList> = child(&root, "Errors");
+        errors.set_auto_height(true);
+        errors.set_allow_reselect(true);
+        on(&errors, "item_selected", move |item| {
+            send(Event::GoToError(index(item)))
+        });
+        let mut dialog: Gd<ConfirmationDialog> = child(&root, "Question");
+        let second_choice = dialog
+            .add_button_ex("Discard")
+            .action("second")
+            .done()
+            .expect("it is new");
+        on(&dialog, "confirmed", |_| send(Event::Answer(true)));
+        on(&dialog, "custom_action", |_| send(Event::Answer(false)));
+        let mut panel = Self {
+            root: root.upcast(),
+            tabs,
+            hint,
+            pages,
+            search,
+            errors,
+            dialog,
+            second_choice,
+            question: None,
+            documents: Vec::new(),
+            current: 0,
+            check_due: None,
+            check: None,
+            length: 0,
+            _links: Links::take_over(),
+        };
+        panel.switch(0);
+        panel
+    }
+
+    pub fn open_paths(&self) -> PackedStringArray {
+        self.documents
+            .iter()
+            .map(|document| GString::from(&document.path))
+            .collect()
+    }
+
+    pub fn unsaved_names(&self) -> Vec<&str> {
+        self.documents
+            .iter()
+            .filter(|document| document.is_unsaved())
+            .map(Document::name)
+            .collect()
+    }
+
+    /// Says whether there was anything to save.
+    pub fn save_all(&mut self) -> bool {
+        let unsaved = self
+            .documents
+            .iter_mut()
+            .filter(|document| document.is_unsaved());
+        let saved = unsaved.filter_map(Document::save).count();
+        self.show_state();
+        saved > 0
+    }
+
+    pub fn open(&mut self, path: &str) -> Result<(), String> {
+        if !self.documents.iter().any(|document| document.path == path) {
+            self.documents.push(Document::open(path, &self.pages)?);
+        }
+        self.switch(
+            self.documents
+                .iter()
+                .position(|document| document.path == path)
+                .unwrap_or(0),
+        );
+        Ok(())
+    }
+
+    pub fn process(&mut self, shaders: &Freshness) -> Outcome {
+        let (events, mut outcome) = (std::mem::take(&mut *EVENTS.lock()), Outcome::default());
+        for event in events {
+            self.take(event, &mut outcome);
+        }
+        if let Some((path, check)) = self.check.take_if(|(_, check)| check.is_done()) {
+            // Findings for an older text would mark the wrong lines.
+            let document = self
+                .documents
+                .iter_mut()
+                .find(|document| document.path == path);
+            document
+                .filter(|_| self.check_due.is_none())
+                .into_iter()
+                .zip([check])
+                .for_each(|(document, check)| document.show(check.finish()));
+            self.show_state();
+        }
+        if self.check.is_none()
+            && self.root.is_visible_in_tree()
+            && self
+                .check_due
+                .take_if(|due| Instant::now() >= *due)
+                .is_some()
+            && let Some(path) = self
+                .documents
+                .get(self.current)
+                .map(|document| document.path.clone())
+        {
+            let files = OpenFiles(
+                self.documents
+                    .iter()
+                    .map(|open| (open.path.clone(), open.text()))
+                    .collect(),
+            );
+            self.check = Check::start(path.clone(), shaders.includer_of(&path), files)
+                .map(|check| (path, check));
+        }
+        outcome
+    }
+
+    /// Follows what other programs have done to the open files.
+    pub fn look_outside(&mut self) {
+        for index in 0..self.documents.len() {
+            if self.dialog.is_visible() {
+                return;
+            }
+            match self.documents[index].look_outside() {
+                Outside::Nothing => continue,
+                Outside::Followed => self.check_due = Some(Instant::now()),
+                Outside::Conflict => self.ask(Question::Reload(self.documents[index].path.clone())),
+            }
+            self.show_state();
+        }
+    }
+
+    fn take(&mut self, event: Event, outcome: &mut Outcome) {
+        match (event, self.documents.get_mut(self.current)) {
+            (Event::Open(path, line), _) => match self.open(&path) {
+                Ok(()) => {
+                    outcome.should_show = true;
+                    line.into_iter()
+                        .for_each(|line| self.documents[self.current].go_to(line));
+                }
+                Err(error) => godot_error!("Cannot open {path}: {error}."),
+            },
+            (Event::Switch(index), _) => self.switch(index),
+            (Event::Close(index), _) => match self.documents.get(index) {
+                Some(document) if document.is_unsaved() => {
+                    self.ask(Question::Close(document.path.clone()))
+                }
+                Some(_) => self.close(index),
+                None => {}
+            },
+            (Event::Answer(is_first), _) => outcome.has_saved |= self.answer(is_first).is_some(),
+            (Event::New, _) => super::starters::ask_for_path(None),
+            (Event::Save, _) => outcome.has_saved |= self.save_all(),
+            (Event::Moved(from, to), _) => {
+                self.documents
+                    .iter_mut()
+                    .filter(|open| open.path == from)
+                    .for_each(|open| open.path.clone_from(&to));
+                self.show_state();
+            }
+            (Event::SettingsChanged, _) => self
+                .documents
+                .iter_mut()
+                .for_each(Document::follow_settings),
+            (_, None) => {}
+            (Event::Typed, Some(document)) => {
+                let length = document.text().len();
+                // A completion that has just been accepted adds more, and must not open the next.
+                let has_typed = (1..=2)
+                    .contains(&length.wrapping_sub(std::mem::replace(&mut self.length, length)));
+                if document.edit.has_focus() {
+                    document.show_signatures();
+                    if has_typed && document.is_typing_a_name() {
+                        document.complete();
+                    }
+                }
+                self.check_due = Some(Instant::now() + CHECK_DELAY);
+                self.show_state();
+            }
+            (Event::Complete, Some(document)) => document.complete(),
+            (Event::Hover(word), Some(document)) => {
+                let mouse = document.edit.get_local_mouse_pos().to_vector2i();
+                let is_link = document
+                    .target_of(&word, document.edit.get_line_column_at_pos(mouse).y)
+                    .is_some();
+                document.edit.set_symbol_lookup_word_as_valid(is_link);
+            }
+            (Event::LookUp(word, line), Some(document)) => {
+                document
+                    .target_of(&word, line)
+                    .into_iter()
+                    .for_each(|(path, line)| send(Event::Open(path, line)));
+            }
+            (Event::Search(search), Some(document)) => self.search.act(&mut document.edit, search),
+            (Event::GoToError(index), Some(document)) => {
+                if let Some((path, line, _)) = document
+                    .errors
+                    .get(index)
+                    .and_then(|error| split_error(error))
+                {
+                    send(Event::Open(path.into(), Some(line)));
+                }
+            }
+        }
+    }
+
+    fn ask(&mut self, question: Question) {
+        let (text, first, second) = match &question {
+            Question::Close(path) => (format!("{path} has unsaved changes."), "Save", "Discard"),
+            Question::Reload(path) => (
+                format!("Another program has changed {path}, which has unsaved changes here."),
+                "Keep Mine",
+                "Reload",
+            ),
+        };
+        self.dialog.set_text(&text);
+        self.dialog.set_ok_button_text(first);
+        self.second_choice.set_text(second);
+        self.dialog.popup_centered();
+        self.question = Some(question);
+    }
+
+    /// Gives `Some` if that has saved a file.
+    fn answer(&mut self, is_first: bool) -> Option<()> {
+        self.dialog.hide();
+        let question = self.question.take()?;
+        let (Question::Close(path) | Question::Reload(path)) = &question;
+        let index = self
+            .documents
+            .iter()
+            .position(|document| document.path == *path)?;
+        match (question, is_first) {
+            (Question::Close(_), true) => {
+                return self.documents[index].save().map(|()| self.close(index));
+            }
+            (Question::Close(_), false) => self.close(index),
+            (Question::Reload(_), true) => {}
+            (Question::Reload(_), false) => {
+                self.documents[index].reload();
+                self.switch(index);
+            }
+        }
+        None
+    }
+
+    fn close(&mut self, index: usize) {
+        self.documents.remove(index).edit.free();
+        self.switch(self.current - usize::from(index < self.current));
+    }
+
+    fn switch(&mut self, index: usize) {
+        self.current = index.min(self.documents.len().saturating_sub(1));
+        for (index, document) in self.documents.iter_mut().enumerate() {
+            document.edit.set_visible(index == self.current);
+        }
+        self.length = self
+            .documents
+            .get(self.current)
+            .map_or(0, |document| document.text().len());
+        self.check_due = Some(Instant::now());
+        self.show_state();
+    }
+
+    /// Brings the tabs, the hint and the list of errors up to date.
+    fn show_state(&mut self) {
+        self.tabs.set_tab_count(self.documents.len() as i32);
+        for (index, document) in (0..).zip(&self.documents) {
+            let star = if document.is_unsaved() { " (*)" } else { "" };
+            self.tabs
+                .set_tab_title(index, &format!("{}{star}", document.name()));
+            self.tabs.set_tab_tooltip(index, &document.path);
+        }
+        let current = self.documents.get(self.current);
+        if current.is_some() {
+            self.tabs.set_current_tab(self.current as i32);
+        }
+        let no_file = "Double-click a .comp, .glsl, .wgsl or .glslinc file in the FileSystem dock.";
+        say(
+            &mut self.hint,
+            current.map_or(no_file, |document| document.hindrance().unwrap_or_default()),
+        );
+        self.errors.clear();
+        for error in current
+            .iter()
+            .flat_map(|document| &document.errors)
+            .take(MAX_LISTED_ERRORS)
+        {
+            let item = self.errors.add_item(error);
+            self.errors
+                .set_item_custom_fg_color(item, color("error_color"));
+        }
+        let has_errors = self.errors.get_item_count() > 0;
+        self.errors.set_visible(has_errors);
+    }
+}

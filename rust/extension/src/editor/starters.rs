@@ -1,0 +1,199 @@
+//! The actions New Shader and New Simulation, and the starters that they write.
+
+use compute_nodes_graph::NodeId;
+use godot::classes::editor_file_dialog::FileMode;
+use godot::classes::{
+    ClassDb, DirAccess, EditorContextMenuPlugin, EditorInterface, IEditorContextMenuPlugin,
+    PopupMenu, ResourceLoader,
+};
+use godot::prelude::*;
+
+use super::files::{after_import, write};
+use super::shader_panel::{Event, send};
+use super::widgets::{icon, on};
+use crate::registry::{self, id_of};
+use crate::signals;
+
+struct Starter {
+    title: &'static str,
+    file: &'static str,
+    shader: &'static str,
+    scene: &'static str,
+    /// The main screen that shows the scene, and the node with its settings.
+    screen: &'static str,
+    selected: &'static str,
+}
+
+macro_rules! template {
+    ($($name:tt)*) => {
+        include_str!(concat!("../../../../shaders/templates/", $($name)*))
+    };
+}
+
+macro_rules! starter {
+    ($title:literal, $file:literal, $screen:literal, $selected:literal) => {
+        Starter {
+            title: $title,
+            file: $file,
+            shader: template!($file, ".comp"),
+            scene: template!($file, ".tscn"),
+            screen: $screen,
+            selected: $selected,
+        }
+    };
+}
+
+const STARTERS: [Starter; 4] = [
+    starter!("Flock", "flock", "2D", "Simulation/Fly"),
+    starter!("Noise Texture", "noise_texture", "2D", "Simulation/Clouds"),
+    starter!("Terrain", "terrain", "3D", "Simulation/Shape"),
+    starter!("Effect", "effect", "3D", "World"),
+];
+const OPTION: &str = "Starter";
+
+/// Adds the actions to the FileSystem dock's Create New menu.
+#[derive(GodotClass)]
+#[class(tool, internal, init, base = EditorContextMenuPlugin)]
+pub struct ComputeShaderMenu {
+    base: Base<EditorContextMenuPlugin>,
+}
+
+#[godot_api]
+impl IEditorContextMenuPlugin for ComputeShaderMenu {
+    fn popup_menu(&mut self, _paths: PackedStringArray) {
+        let action = signals::callable("New Compute Shader", || ask_for_path(None));
+        let mut menu = self.base_mut();
+        menu.add_context_menu_item_ex("Compute Shader...", &action)
+            .icon(icon("RDShaderFile").as_ref())
+            .done();
+        menu.add_context_submenu_item("Simulation", &simulation_menu());
+    }
+}
+
+pub fn simulation_menu() -> Gd<PopupMenu> {
+    let mut menu = PopupMenu::new_alloc();
+    menu.set_name("NewSimulation");
+    STARTERS
+        .iter()
+        .for_each(|starter| menu.add_item(starter.title));
+    on(&menu, "index_pressed", |arguments| {
+        new_simulation(&STARTERS[arguments[0].to::<u32>() as usize]);
+    });
+    menu
+}
+
+/// Writes a scene and its shader into a new folder, and opens both.
+fn new_simulation(starter: &'static Starter) -> Option<()> {
+    let file = starter.file;
+    let mut folders = (1..).map(|number| match number {
+        1 => format!("res://{file}"),
+        _ => format!("res://{file}_{number}"),
+    });
+    let folder = folders.find(|folder| !DirAccess::dir_exists_absolute(folder))?;
+    DirAccess::make_dir_absolute(&folder);
+    let [shader, scene] = ["comp", "tscn"].map(|extension| format!("{folder}/{file}.{extension}"));
+    write(&shader, starter.shader)?;
+    write(&scene, starter.scene)?;
+    after_import(&shader.clone(), move || _ = open(starter, &scene, shader));
+    Some(())
+}
+
+fn open(starter: &Starter, scene: &str, shader: String) -> Option<()> {
+    let mut editor = EditorInterface::singleton();
+    editor.open_scene_from_path(scene);
+    editor.set_main_screen_editor(starter.screen);
+    super::graph_panel::select(id_of(
+        &editor
+            .get_edited_scene_root()?
+            .get_node_or_null(starter.selected)?,
+    ));
+    send(Event::Open(shader, None));
+    Some(())
+}
+
+/// Asks where to write a shader, and gives it to `kernel`, if there is one.
+pub fn ask_for_path(kernel: Option<NodeId>) {
+    let editor = EditorInterface::singleton();
+    // Made by name, since its base class differs between the engine's versions.
+    let dialog = ClassDb::singleton().instantiate("EditorFileDialog");
+    let (Ok(mut dialog), Some(mut base)) = (dialog.try_to::<Gd<Node>>(), editor.get_base_control())
+    else {
+        return;
+    };
+    let name = kernel.and_then(registry::node).map(|node| node.get_name());
+    let name = name.map_or("compute".into(), |name| name.to_snake_case());
+    let filters = [
+        "*.comp ; GLSL",
+        "*.glsl ; GLSL with Godot's sections",
+        "*.wgsl ; WGSL",
+    ];
+    let filters = PackedStringArray::from(filters.map(GString::from));
+    let titles = ["Plain"]
+        .into_iter()
+        .chain(STARTERS.iter().map(|starter| starter.title));
+    dialog.set("file_mode", &FileMode::SAVE_FILE.to_variant());
+    dialog.set("title", &"New Compute Shader".to_variant());
+    dialog.set("filters", &filters.to_variant());
+    dialog.call(
+        "add_option",
+        vslice![
+            OPTION,
+            titles.map(GString::from).collect::<PackedStringArray>(),
+            0
+        ],
+    );
+    base.add_child(&dialog);
+    dialog.set("current_dir", &editor.get_current_directory().to_variant());
+    dialog.set("current_file", &format!("{name}.comp").to_variant());
+    let id = id_of(&dialog);
+    on(&dialog, "file_selected", move |arguments| {
+        let options = registry::node(id).map(|mut dialog| dialog.call("get_selected_options", &[]));
+        let chosen = options.and_then(|options| {
+            options
+                .to::<VarDictionary>()
+                .get(OPTION)?
+                .try_to::<u32>()
+                .ok()
+        });
+        let starter = chosen.and_then(|index| STARTERS.get((index as usize).checked_sub(1)?));
+        new_shader(&arguments[0].to_string(), starter, kernel);
+    });
+    let free = Callable::from_object_method(&dialog, "queue_free");
+    dialog.connect("file_selected", &free.unbind(1));
+    dialog.connect("canceled", &free);
+    dialog.call("popup_file_dialog", &[]);
+}
+
+fn new_shader(path: &str, starter: Option<&Starter>, kernel: Option<NodeId>) -> Option<()> {
+    let text = match (starter, path.rsplit('.').next()) {
+        (Some(starter), Some("comp")) => starter.shader.into(),
+        (Some(starter), _) => {
+            godot_error!(
+                "{path} was not written: the starter {} needs a .comp file.",
+                starter.title
+            );
+            return None;
+        }
+        (None, Some("wgsl")) => template!("template.wgsl").into(),
+        (None, Some("glsl")) => format!("#[compute]\n{}", template!("template.comp")),
+        (None, _) => template!("template.comp").to_owned(),
+    };
+    write(path, &text)?;
+    let owned = path.to_owned();
+    after_import(path, move || _ = assign(&owned, kernel));
+    Some(())
+}
+
+fn assign(path: &str, kernel: Option<NodeId>) -> Option<()> {
+    send(Event::Open(path.into(), None));
+    let (kernel, shader) = (
+        registry::node(kernel?)?,
+        ResourceLoader::singleton().load(path)?,
+    );
+    let mut history = EditorInterface::singleton().get_editor_undo_redo()?;
+    history.create_action("New Compute Shader");
+    history.add_do_property(&kernel, "shader", &shader.to_variant());
+    history.add_undo_property(&kernel, "shader", &kernel.get("shader"));
+    history.commit_action();
+    Some(())
+}

@@ -61,7 +61,7 @@ impl GraphPanel {
     pub fn new() -> Self {
         let mut root = VBoxContainer::new_alloc();
         root.set_name("ComputeGraph");
-        root.set_custom_minimum_size(Vector2::new(0.0, scaled(280.0)));
+        root.set_custom_minimum_size(Vector2::new(0.0, scaled(350.0)));
         let (hint, mut graph) = (paragraph(&root, "Hint"), child::<GraphEdit>(&root, "Graph"));
         graph.set_v_size_flags(SizeFlags::EXPAND_FILL);
         graph.set_show_grid_buttons(false);

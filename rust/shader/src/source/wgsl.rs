@@ -12,7 +12,7 @@ use super::{Language, Version, overrides, with_notes};
 use crate::lines::MAIN_FILE;
 
 /// naga counts the lines from the start for each instruction, so longer sources get no line numbers.
-const MAX_NUMBERED_BYTES: usize = 64 << 10;
+const MAX_NUMBERED_BYTES: usize = 32 << 10;
 
 /// A source that has been read and checked.
 pub struct Parsed<'a> {

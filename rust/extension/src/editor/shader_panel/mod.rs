@@ -29,7 +29,6 @@ use super::widgets::{child, color, on, paragraph, say, scaled};
 
 /// How long typing must pause before the text is compiled.
 const CHECK_DELAY: Duration = Duration::from_millis(300);
-const MAX_LISTED_ERRORS: usize = 4;
 
 #[derive(Clone)]
 pub enum Event {
@@ -112,7 +111,7 @@ impl ShaderPanel {
     pub fn new() -> Self {
         let mut root = VBoxContainer::new_alloc();
         root.set_name("ComputeShaders");
-        root.set_custom_minimum_size(Vector2::new(0.0, scaled(260.0)));
+        root.set_custom_minimum_size(Vector2::new(0.0, scaled(300.0)));
         let bar: Gd<HBoxContainer> = child(&root, "Bar");
         action(&bar, "New...", "", Event::New);
         action(&bar, "Save", "Ctrl+S", Event::Save);
@@ -132,7 +131,8 @@ impl ShaderPanel {
         pages.set_v_size_flags(SizeFlags::EXPAND_FILL);
         let search = SearchBar::new(&root);
         let mut errors: Gd<ItemList> = child(&root, "Errors");
-        errors.set_auto_height(true);
+        // One row that is always there, as a list that came and went would hide the line being typed.
+        errors.set_custom_minimum_size(Vector2::new(0.0, scaled(32.0)));
         errors.set_allow_reselect(true);
         on(&errors, "item_selected", move |item| {
             send(Event::GoToError(index(item)))
@@ -411,16 +411,11 @@ impl ShaderPanel {
             current.map_or(no_file, |document| document.hindrance().unwrap_or_default()),
         );
         self.errors.clear();
-        for error in current
-            .iter()
-            .flat_map(|document| &document.errors)
-            .take(MAX_LISTED_ERRORS)
-        {
+        for error in current.iter().flat_map(|document| &document.errors) {
             let item = self.errors.add_item(error);
             self.errors
                 .set_item_custom_fg_color(item, color("error_color"));
         }
-        let has_errors = self.errors.get_item_count() > 0;
-        self.errors.set_visible(has_errors);
+        self.errors.set_visible(current.is_some());
     }
 }

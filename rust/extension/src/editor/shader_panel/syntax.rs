@@ -29,7 +29,8 @@ impl Words {
         match language {
             Language::Glsl => Self {
                 control: "if else for while do switch case default break continue return",
-                keywords: "layout uniform buffer shared const struct in out inout readonly writeonly restrict \
+                keywords: "version include define undef ifdef ifndef elif endif pragma extension \
+                    layout uniform buffer shared const struct in out inout readonly writeonly restrict \
                     coherent volatile precise highp mediump lowp true false binding set push_constant std430 \
                     std140 constant_id local_size_x local_size_y local_size_z rgba8 rgba16f rgba32f rg16f \
                     rg32f r8 r16f r32f r32i r32ui",
@@ -117,13 +118,10 @@ pub fn highlighter(language: Language) -> Gd<CodeHighlighter> {
         ("//", "", "comment"),
         ("/*", "*/", "comment"),
         ("\"", "\"", "string"),
-        ("#", " ", "keyword"),
     ] {
-        let is_one_line = start != "/*";
-        // A region's marks must be symbols, so a directive has its colour to the end of its line.
         highlighter
-            .add_color_region_ex(start, end.trim(), theme_color(color))
-            .line_only(is_one_line && end != "\"")
+            .add_color_region_ex(start, end, theme_color(color))
+            .line_only(end.is_empty())
             .done();
     }
     highlighter

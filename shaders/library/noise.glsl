@@ -65,35 +65,86 @@ void store(uint row, float value) {
 	}
 }
 
+const bool IS_CONTEST = RETURN_TYPE == NOISE_RETURN_CELL_VALUE;
+
 // What the samples of a column have in common while they stay in one cell. As an argument it would
 // be copied for each call.
 struct Cell {
 	// For Perlin noise, the value and the slope along y at the upper and at the lower edge.
 	vec2 edges[2];
-	// For cellular noise, each point's way along x, its shift along y, and its hash.
-	vec2 points[9];
+	// For cellular noise, what x and z add to each point's distance, and its shift along y. In a
+	// contest for the cell's value, the first is the way along x itself.
+	vec2 points[27];
 	int hashes[9];
 } cell;
 
-void enter_cell(int octave_seed, float x, int y) {
-	if (NOISE_TYPE == NOISE_PERLIN) {
-		int left = noise_floor(vec2(x)).x;
-		float within = x - float(left);
-		float t = noise_quintic(vec3(within)).x;
-		for (int i = 0; i < 2; i++) {
-			vec2 near = noise_gradient(octave_seed, ivec2(left, y + i) * NOISE_PRIMES.xy);
-			vec2 far = noise_gradient(octave_seed, ivec2(left + 1, y + i) * NOISE_PRIMES.xy);
-			cell.edges[i] = mix(near * vec2(within, 1), far * vec2(within - 1.0, 1), t) * NOISE_PERLIN_SCALE;
+vec2 perlin_edge(int octave_seed, ivec3 at, vec3 within) {
+	if (!IS_3D) {
+		return noise_gradient(octave_seed, at.xy * NOISE_PRIMES.xy) * vec2(within.x, 1);
+	}
+	int hash = noise_hash(octave_seed, at * NOISE_PRIMES);
+	hash ^= hash >> 15;
+	return vec2(noise_slope(hash, within), noise_slope(hash, vec3(0, 1, 0)));
+}
+
+void enter_perlin_cell(int octave_seed, vec2 across, int y) {
+	ivec2 corner = noise_floor(across);
+	vec3 within = vec3(across - vec2(corner), 0).xzy;
+	vec3 t = noise_quintic(within);
+	for (int i = 0; i < 2; i++) {
+		ivec3 at = ivec3(corner.x, y + i, corner.y);
+		vec2 edge = mix(perlin_edge(octave_seed, at, within),
+				perlin_edge(octave_seed, at + ivec3(1, 0, 0), within - vec3(1, 0, 0)), t.x);
+		if (IS_3D) {
+			edge = mix(edge, mix(perlin_edge(octave_seed, at + ivec3(0, 0, 1), within - vec3(0, 0, 1)),
+					perlin_edge(octave_seed, at + ivec3(1, 0, 1), within - vec3(1, 0, 1)), t.x), t.z);
 		}
+		cell.edges[i] = edge * (IS_3D ? NOISE_PERLIN_SCALE_3D : NOISE_PERLIN_SCALE);
+	}
+}
+
+// Nine points at a time, as drivers unroll no longer loop, and would then keep the points in memory.
+void enter_layer(int octave_seed, vec2 across, int y, int layer) {
+	ivec2 middle = noise_round(across.xyx).xy;
+	for (int i = 0; i < 9; i++) {
+		ivec3 at = ivec3(middle.x + i / 3, y + i % 3, middle.y + layer) - 1;
+		int hash = IS_3D ? noise_hash(octave_seed, at * NOISE_PRIMES) : noise_hash(octave_seed, at.xy * NOISE_PRIMES.xy);
+		if (IS_CONTEST) {
+			precise vec2 point = NOISE_VECTOR_2D(hash >> 1 & 255) * (NOISE_JITTER_2D * jitter);
+			point.x += float(at.x) - across.x;
+			cell.points[i] = point;
+			cell.hashes[i] = hash;
+		} else {
+			vec3 shift = IS_3D ? NOISE_VECTOR_3D(hash >> 2 & 255) * (NOISE_JITTER_3D * jitter) :
+					vec3(NOISE_VECTOR_2D(hash >> 1 & 255), 0) * (NOISE_JITTER_2D * jitter);
+			vec2 way = (vec2(at.xz) - across) + shift.xz;
+			float apart = noise_leg(way.x, DISTANCE_FUNCTION) + (IS_3D ? noise_leg(way.y, DISTANCE_FUNCTION) : 0.0);
+			cell.points[layer * 9 + i] = vec2(apart, shift.y);
+		}
+	}
+}
+
+void enter_cell(int octave_seed, vec2 across, int y) {
+	if (NOISE_TYPE == NOISE_PERLIN) {
+		enter_perlin_cell(octave_seed, across, y);
 		return;
 	}
-	int middle = noise_round(vec3(x)).x;
+	enter_layer(octave_seed, across, y, 0);
+	if (IS_3D) {
+		enter_layer(octave_seed, across, y, 1);
+		enter_layer(octave_seed, across, y, 2);
+	}
+}
+
+void meet_layer(vec3 downs, int layer, inout vec2 nearest, inout int hash) {
 	for (int i = 0; i < 9; i++) {
-		ivec2 at = ivec2(middle + i / 3, y + i % 3) - 1;
-		cell.hashes[i] = noise_hash(octave_seed, at * NOISE_PRIMES.xy);
-		precise vec2 point = NOISE_VECTOR_2D(cell.hashes[i] >> 1 & 255) * (NOISE_JITTER_2D * jitter);
-		point.x += float(at.x) - x;
-		cell.points[i] = point;
+		vec2 point = cell.points[layer * 9 + i];
+		if (IS_CONTEST) {
+			precise float down = downs[i % 3] + point.y;
+			noise_meet_point(vec3(point.x, down, 0), cell.hashes[i], DISTANCE_FUNCTION, nearest, hash);
+		} else {
+			noise_meet(point.x + noise_leg(downs[i % 3] + point.y, DISTANCE_FUNCTION), nearest);
+		}
 	}
 }
 
@@ -104,21 +155,23 @@ float value_in(int cell_y, float y) {
 		float lower = cell.edges[1].x + cell.edges[1].y * (within - 1.0);
 		return upper + (lower - upper) * noise_quintic(vec3(within)).x;
 	}
+	vec3 downs = vec3(cell_y + ivec3(-1, 0, 1)) - y;
 	vec2 nearest = vec2(1e10);
 	int hash = 0;
-	for (int i = 0; i < 9; i++) {
-		precise float down = (float(cell_y + i % 3 - 1) - y) + cell.points[i].y;
-		noise_meet_point(vec3(cell.points[i].x, down, 0), cell.hashes[i], DISTANCE_FUNCTION, nearest, hash);
+	meet_layer(downs, 0, nearest, hash);
+	if (IS_3D) {
+		meet_layer(downs, 1, nearest, hash);
+		meet_layer(downs, 2, nearest, hash);
 	}
 	return noise_cell_result(nearest, hash, DISTANCE_FUNCTION, RETURN_TYPE);
 }
 
 // As noise_sample() for each row. Where cells are upright, a whole workgroup enters the next one at
 // the same row, and until then hashes nothing.
-void sample_upright(Noise noise, float column) {
+void sample_upright(Noise noise, vec2 column) {
 	bool is_fractal = FRACTAL_TYPE != NOISE_FRACTAL_NONE;
-	precise float x = (column + offset.x) * frequency;
-	precise float ys[ROWS];
+	vec2 across = (column + offset.xz) * frequency;
+	float ys[ROWS];
 	float sums[ROWS];
 	float amplitudes[ROWS];
 	for (uint row = 0u; row < ROWS; row++) {
@@ -131,15 +184,15 @@ void sample_upright(Noise noise, float column) {
 		for (uint row = 0u; row < ROWS; row++) {
 			int y = NOISE_TYPE == NOISE_PERLIN ? noise_floor(vec2(ys[row])).x : noise_round(vec3(ys[row])).x;
 			if (row == 0u || y != entered) {
-				enter_cell(seed + octave, x, y);
+				enter_cell(seed + octave, across, y);
 				entered = y;
 			}
-			vec2 folded = noise_fold(noise, value_in(y, ys[row]), 1.0);
+			vec2 folded = noise_fold(noise, value_in(y, ys[row]), IS_3D ? 3e38 : 1.0);
 			sums[row] += folded.x * amplitudes[row];
 			amplitudes[row] *= mix(1.0, folded.y, noise.fractal_weighted_strength) * gain;
 			ys[row] *= lacunarity;
 		}
-		x *= lacunarity;
+		across *= lacunarity;
 	}
 	for (uint row = 0u; row < ROWS; row++) {
 		store(row, sums[row]);
@@ -156,11 +209,12 @@ void main() {
 			WARP_ENABLED, WARP_TYPE, warp_amplitude, warp_frequency,
 			WARP_FRACTAL_TYPE, warp_octaves, warp_lacunarity, warp_gain);
 	float x = coordinates[gl_GlobalInvocationID.x];
-	if (!IS_3D && !WARP_ENABLED && (NOISE_TYPE == NOISE_PERLIN || NOISE_TYPE == NOISE_CELLULAR)) {
-		sample_upright(noise, x);
+	float z = coordinates[size.x + size.y + gl_WorkGroupID.z];
+	// A contest among 27 points needs more registers than a GPU has.
+	if (!WARP_ENABLED && (NOISE_TYPE == NOISE_PERLIN || NOISE_TYPE == NOISE_CELLULAR && !(IS_3D && IS_CONTEST))) {
+		sample_upright(noise, vec2(x, z));
 		return;
 	}
-	float z = coordinates[size.x + size.y + gl_WorkGroupID.z];
 	uint rows = min(size.y - gl_WorkGroupID.y * ROWS, ROWS);
 	for (uint row = 0u; row < rows; row++) {
 		vec3 position = vec3(x, y_of(row), z);

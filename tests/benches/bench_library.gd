@@ -1,46 +1,5 @@
-extends Benchmark
+extends "core/race.gd"
 ## The library stages beside what a user would do without them. Each is timed until its job ends.
-
-const FLOCK := preload("res://shaders/library/flock.glsl")
-const BACKEND := ComputeServer.BACKEND_BACKGROUND
-const CPU := ComputeServer.BACKEND_CPU
-const WORLD := Vector2(1280, 720)
-const BOIDS := 30_000
-const RADIUS := 64.0
-
-var _random := RandomNumberGenerator.new()
-
-
-## Milliseconds for one call of `work`, as the mean of `calls`. `reset` is not timed.
-func _time(work, calls = 1, reset = func(): pass):
-	var total = 0
-	for _call in calls:
-		reset.call()
-		var start = Time.get_ticks_usec()
-		work.call()
-		total += Time.get_ticks_usec() - start
-	return total / 1000.0 / calls
-
-
-## Times each of `rivals`, a list of arguments for `_time`, once a round, after a call to warm up.
-## They take turns because the machine's speed drifts.
-func _race(rounds, rivals):
-	var times = rivals.map(func(_rival): return [])
-	for rival in rivals:
-		_time.callv([rival[0], 1] + rival.slice(2))
-	for _round in rounds:
-		for index in rivals.size():
-			times[index].append(_time.callv(rivals[index]))
-	return times
-
-
-## The median of the rounds' own ratios.
-func _ratio(numerators, denominators):
-	return median(range(numerators.size()).map(func(n): return numerators[n] / denominators[n]))
-
-
-func _runner(stage):
-	return func(): stage.run().wait()
 
 
 func _buffer(data = null):
@@ -56,36 +15,6 @@ func _keys(count):
 	for index in count:
 		numbers[index] = _random.randi()
 	return numbers
-
-
-func _child(parent, type, properties):
-	var node = type.new()
-	for property in properties:
-		node.set(property, properties[property])
-	parent.add_child(node)
-	return node
-
-
-func _flock(count):
-	var world = WORLD * sqrt(count / float(BOIDS))
-	var pipeline = _child(self, ComputePipeline, {backend = BACKEND})
-	var boids = _child(pipeline, ComputeBuffer, {name = "Boids"})
-	_child(pipeline, ComputeBuffer, {name = "Moved", count = count})
-	var bounds = AABB(Vector3.ZERO, Vector3(world.x, world.y, 0))
-	var grid = {name = "Grid", agents = boids, position_field = "position", radius = RADIUS}
-	_child(pipeline, ComputeGrid, grid.merged({bounds = bounds, wrap = true}))
-	_child(pipeline, ComputeKernel, {name = "Steer", shader = FLOCK})
-	pipeline.set_shader_parameter("world", world)
-	pipeline.set_shader_parameter("radius", RADIUS)
-	var positions = PackedVector2Array()
-	var velocities = PackedVector2Array()
-	_random.seed = 1
-	for _boid in count:
-		positions.append(Vector2(_random.randf(), _random.randf()) * world)
-		velocities.append(Vector2.from_angle(_random.randf() * TAU) * 100.0)
-	boids.write_field("position", positions)
-	boids.write_field("velocity", velocities)
-	return pipeline
 
 
 func bench_boids():
@@ -120,28 +49,6 @@ func bench_scaling():
 		if n > 0:
 			report_ratio("  time / that of a tenth", _ratio(times[n], times[n - 1]), "<=", 12)
 			report_ratio("  memory / that of a tenth", bytes[n] / bytes[n - 1], "<=", 10)
-
-
-func bench_noise():
-	var types = {
-		"Perlin": FastNoiseLite.TYPE_PERLIN,
-		"simplex": FastNoiseLite.TYPE_SIMPLEX,
-		"smooth simplex": FastNoiseLite.TYPE_SIMPLEX_SMOOTH,
-		"cellular": FastNoiseLite.TYPE_CELLULAR,
-	}
-	for type in types:
-		var noise = FastNoiseLite.new()
-		noise.noise_type = types[type]
-		var generate = func(backend):
-			return (
-				ComputeNoise.generate(noise, Vector2i(2048, 2048), Vector3.ZERO, 1, backend).wait()
-			)
-		near(generate.call(BACKEND)[-1], noise.get_noise_2d(2047, 2047), 1e-3)
-		var engine = func(): noise.get_image(2048, 2048)
-		var times = _race(5, [[generate.bind(BACKEND), 3], [engine], [generate.bind(CPU)]])
-		report("%s, 2048 x 2048, five octaves, read back" % type, median(times[0]), "ms")
-		report_ratio("  get_image / generate", _ratio(times[1], times[0]), ">=", 4)
-		report("  get_image / generate on the CPU backend", _ratio(times[1], times[2]), "x")
 
 
 func bench_sort():

@@ -85,6 +85,7 @@ func test_a_malformed_hint_is_an_error_at_its_line():
 		"@range(0, 400,": ["@range(400, 0,", ":6: @range must rise"],
 		"@default(90)": ["@default(90", ":6: @default( has no closing"],
 		"@range(0, 4": ["@rnage(0, 4", ":6: there is no hint @rnage"],
+		"(1, 0.5, 0, 1)": ["(vec4(1))", ":8: @default takes bare values"],
 		"0.5, 0, 1)": ["0.5)", ":8: @default has 2 values, but a vec4 takes 4"],
 		"@color @": ["@colr @", ":8: there is no hint @colr"],
 		"@default(Sad)": ["@default(1.5)", ":10: 1.5 does not fit the type int"],
@@ -95,6 +96,48 @@ func test_a_malformed_hint_is_an_error_at_its_line():
 	for old in cases:
 		expect_error("source" + cases[old][1])
 		ComputeServer.compile(HINTED.replace(old, cases[old][0]))
+
+
+func test_other_tags_are_text_and_a_hint_reaches_past_empty_lines():
+	var source := """#version 450
+	layout(binding = 0) buffer Data {
+		/// Written at @location(0). @range(oops)
+		float data[];
+	};
+	layout(push_constant) uniform Parameters {
+		/// @brief Speed in @unit(m/s) @default(7)
+		// An aside.
+
+		#if 1
+		float speed;
+		#endif
+	};
+	void main() { data[0] = speed; }"""
+	var kernel: ComputeKernel = add(ComputeKernel.new())
+	kernel.shader = ComputeServer.compile(source)
+	equal(kernel.get("shader_parameter/speed"), 7.0)
+	kernel.shader = ComputeServer.compile(
+		"""override n: u32; override bias: f32;
+		/// Bound at @group(0) @binding(0).
+		@group(0) @binding(0) var<storage, read_write> data: array<f32>;
+		@compute @workgroup_size(n) fn main() { data[0] = bias; }"""
+	)
+	equal([kernel.get("shader_parameter/n"), kernel.get("shader_parameter/bias")], [1, 0.0])
+
+
+func test_initial_contents_wait_for_noise_and_for_a_counter():
+	var texture: ComputeTexture = add(ComputeTexture.new())
+	var picture := NoiseTexture2D.new()
+	picture.width = 24
+	picture.noise = FastNoiseLite.new()
+	texture.initial_image = picture
+	await picture.changed
+	await frames(2)
+	equal(texture.size.x, 24)
+	var buffer: ComputeBuffer = add(ComputeBuffer.new())
+	buffer.initial_data = [5, 6]
+	buffer.counted = true
+	equal(buffer.get_data().size(), 2)
 
 
 func test_wgsl_has_hints_overrides_and_whole_matrices(backend):

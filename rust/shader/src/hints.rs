@@ -43,17 +43,18 @@ struct Tag<'a> {
     arguments: Option<Vec<&'a str>>,
 }
 
-/// Splits a line into its tags and the rest. Tags of other tools, such as `@brief`, count as text.
+const NAMES: [&str; 5] = ["range", "default", "enum", "color", "colour"];
+
+/// Splits a line into its tags and the rest. Tags of other tools, such as `@brief` or `@group(0)`,
+/// count as text, unless they look like a slip of the finger.
 fn split_tags(line: usize, mut rest: &str) -> Result<(Vec<Tag<'_>>, String), HintError> {
-    let (mut tags, mut text, mut stray) = (Vec::new(), String::new(), None);
+    let (mut tags, mut text) = (Vec::new(), String::new());
     while let Some((before, after)) = rest.split_once('@') {
         text += before;
         let length = after.find(|c: char| !c.is_alphanumeric() && c != '_');
         let (name, tail) = after.split_at(length.unwrap_or(after.len()));
-        let is_ours = ["range", "default", "enum", "color", "colour"].contains(&name);
-        let is_inside_word = before.ends_with(char::is_alphanumeric);
-        if is_inside_word || name.is_empty() || !(is_ours || tail.starts_with('(')) {
-            stray = stray.or(Some(name).filter(|name| !is_inside_word && !name.is_empty()));
+        let is_near = |ours: &&str| strsim::osa_distance(ours, name) <= 1;
+        if before.ends_with(char::is_alphanumeric) || !NAMES.iter().any(is_near) {
             text += &format!("@{name}");
             rest = tail;
             continue;
@@ -62,6 +63,9 @@ fn split_tags(line: usize, mut rest: &str) -> Result<(Vec<Tag<'_>>, String), Hin
         let (arguments, tail) = match tail.trim_start().strip_prefix('(') {
             Some(inside) => {
                 let (inside, tail) = inside.split_once(')').ok_or_else(unclosed)?;
+                if inside.contains('(') {
+                    return Err((line, format!("@{name} takes bare values, as in @{name}(1, 2)")));
+                }
                 (Some(inside.split(',').map(str::trim).collect()), tail)
             }
             None => (None, tail),
@@ -73,10 +77,7 @@ fn split_tags(line: usize, mut rest: &str) -> Result<(Vec<Tag<'_>>, String), Hin
         });
         rest = tail;
     }
-    match stray.filter(|_| !tags.is_empty()) {
-        Some(name) => Err((line, format!("there is no hint @{name}; {KNOWN}"))),
-        None => Ok((tags, text + rest)),
-    }
+    Ok((tags, text + rest))
 }
 
 fn number(text: &str) -> Option<f64> {
@@ -182,6 +183,10 @@ impl Hints {
         let scalars = ty.scalars();
         let is_bool = self.is_bool || *ty == Type::Scalar(Scalar::Bool);
         let (suits, wanted) = match (name, ty) {
+            ("default", Type::Matrix(_)) if self.default.len() != scalars.len() => {
+                let wanted = scalars.len();
+                return Err(format!("@default takes all {wanted} values of a {ty}, by column"));
+            }
             ("default", _) if ![1, scalars.len()].contains(&self.default.len()) => {
                 let (wanted, given) = (scalars.len(), self.default.len());
                 return Err(format!(

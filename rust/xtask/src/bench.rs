@@ -7,10 +7,12 @@ use crate::options::Selection;
 use crate::stage::{self, Profile};
 use crate::suite::{Kind, Suite, Tally};
 use crate::workspace::Workspace;
-use crate::{command, configuration};
+use crate::{command, configuration, python};
 
 /// The one benchmark that is in Rust, as its rival is.
 const MESHING: &str = "bench_meshing";
+/// Its rival is a large download, so it runs only when a filter names it.
+const TAICHI: &str = "taichi";
 
 pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
     if MESHING.contains(&selection.filter) {
@@ -27,13 +29,18 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
     }
     let godot = Godot::locate()?;
     stage::prepare(workspace, &godot, Profile::Release, &workspace.tests())?;
+    let mut arguments = Vec::new();
+    if selection.filter.contains(TAICHI) {
+        let python = python::tools(TAICHI, &["taichi==1.7.4"])?.join("python");
+        arguments.push(format!("--taichi={}", python.display()));
+    }
     let mut tally = Tally::default();
     let mut suite = Suite {
         workspace,
         godot: &godot,
         configuration: selection.configuration.unwrap_or(&configuration::ALL[0]),
         filter: &selection.filter,
-        arguments: &[],
+        arguments: &arguments,
         tally: &mut tally,
     };
     suite.run_methods(Kind::Bench)?;

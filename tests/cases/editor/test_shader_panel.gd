@@ -153,6 +153,26 @@ func test_unsaved_text_is_not_lost_and_outside_edits_are_followed():
 	await close_shaders()
 
 
+func test_lines_are_commented_and_a_deleted_file_stays_deleted():
+	var code: CodeEdit = (await open_fill())[1]
+	var before := code.text
+	code.set_caret_line(0)
+	for start in ["// #", "#"]:
+		panel("ComputeShaders", "Comment").pressed.emit()
+		await until(func(): return code.text.begins_with(start))
+	equal(code.text, before)
+	var source := FileAccess.get_file_as_string(SCRATCH + "/fill.comp")
+	DirAccess.remove_absolute(SCRATCH + "/fill.comp")
+	await until(func(): return panel("ComputeShaders", "Tabs").get_tab_title(0).ends_with("(*)"))
+	panel("ComputeShaders", "Save").pressed.emit()
+	await frames(3)
+	check(not FileAccess.file_exists(SCRATCH + "/fill.comp"))
+	write("fill.comp", source)
+	await until(func(): return panel("ComputeShaders", "Tabs").get_tab_title(0) == "fill.comp")
+	await scan()
+	await close_shaders()
+
+
 func test_an_error_is_logged_once_and_its_link_leads_to_the_line():
 	var kernel = (await open_fill())[0]
 	await close_shaders()

@@ -55,6 +55,8 @@ unsafe fn apply<O: LaneOp, S: Simd>(simd: S, [a, b, c]: [*mut Chunk; 3]) -> Chun
 pub struct Arithmetic<O>(PhantomData<O>);
 
 impl<O: LaneOp> Routine for Arithmetic<O> {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let (chunks, registers) = (machine.chunks_for(step), machine.registers.as_mut_ptr());
@@ -70,6 +72,8 @@ impl<O: LaneOp> Routine for Arithmetic<O> {
 pub struct Split<O>(PhantomData<O>);
 
 impl<O: LaneOp> Routine for Split<O> {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let (chunks, registers) = (machine.active_chunks(), machine.registers.as_mut_ptr());
@@ -96,6 +100,8 @@ impl SplitByIndex {
 }
 
 impl Routine for SplitByIndex {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         use Alu::*;
@@ -152,6 +158,8 @@ impl Routine for Doubles {
 pub struct Assign<const MOVES: usize>;
 
 impl<const MOVES: usize> Routine for Assign<MOVES> {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let from: [_; MOVES] = std::array::from_fn(|n| step.args[n]);
@@ -164,14 +172,14 @@ impl<const MOVES: usize> Routine for Assign<MOVES> {
         }
         let (chunks, registers) = (machine.active_chunks(), machine.registers.as_mut_ptr());
         for chunk in chunks {
-            let keep = Chunk::truth_of(simd, machine.active.lanes(chunk));
+            let active = machine.active.lanes(chunk);
             for n in 0..MOVES {
                 // SAFETY: by the invariants of `Register` and `Machine::active`, both are among the
                 // machine's registers.
                 unsafe {
                     let source = registers.add(from[n].offset() + (chunk & from[n].spread()));
                     let target = registers.add(to[n] + chunk);
-                    *target = keep.select(simd, *source, *target);
+                    *target = simd.choose(active, &*source, &*target);
                 }
             }
         }

@@ -256,6 +256,8 @@ impl Routine for ImageSize {
 pub struct ImageLoad;
 
 impl Routine for ImageLoad {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::ImageLoad(shape)) = step.op else {
@@ -298,6 +300,8 @@ impl Routine for ImageLoad {
 pub struct ImageStore;
 
 impl Routine for ImageStore {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let mut left = machine.active;

@@ -107,6 +107,8 @@ impl Machine<'_> {
 pub struct Inputs;
 
 impl Routine for Inputs {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Input(input)) = step.op else {

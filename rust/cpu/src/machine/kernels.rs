@@ -19,6 +19,9 @@ use crate::simd::{Baseline, Simd};
 
 /// Runs one step for a batch. Implementations are always inlined, into each instruction set's copy.
 pub trait Routine {
+    /// Whether a copy for AVX-512 is worth its size.
+    const GAINS_FROM_WIDTH: bool = false;
+
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step);
 }
 
@@ -44,6 +47,12 @@ fn avx2<R: Routine>(machine: &mut Machine, step: &Step) {
     R::run(crate::simd::Avx2::enabled(), machine, step);
 }
 
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi1,bmi2")]
+fn avx512<R: Routine>(machine: &mut Machine, step: &Step) {
+    R::run(crate::simd::Avx512::enabled(), machine, step);
+}
+
 #[derive(Clone, Copy)]
 pub struct Kernels(InstructionSet);
 
@@ -57,6 +66,8 @@ impl Kernels {
 
     fn get<R: Routine>(self) -> Kernel {
         Kernel(match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 if R::GAINS_FROM_WIDTH => avx512::<R>,
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 | InstructionSet::Avx512 => avx2::<R>,
             #[cfg(target_arch = "aarch64")]

@@ -127,6 +127,8 @@ impl<T: Element> Routine for LoadUniform<T> {
 pub struct Load<T>(PhantomData<T>);
 
 impl<T: Element> Routine for Load<T> {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Load(access)) = step.op else {
@@ -162,6 +164,8 @@ impl<T: Element> Routine for Load<T> {
 pub struct Store<T>(PhantomData<T>);
 
 impl<T: Element> Routine for Store<T> {
+    const GAINS_FROM_WIDTH: bool = true;
+
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Store(access)) = step.op else {

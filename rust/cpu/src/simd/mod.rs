@@ -65,7 +65,7 @@ impl Chunk {
     /// `self` in the chosen lanes and `other` in the rest.
     #[inline(always)]
     pub fn or_else<S: Simd>(&self, simd: S, chosen: LaneBits, other: &Self) -> Self {
-        Self::truth_of(simd, chosen).select(simd, *self, *other)
+        simd.choose(chosen, self, other)
     }
 
     /// `true` in the chosen lanes.
@@ -160,7 +160,7 @@ pub enum InstructionSet {
     Portable,
     /// AVX2 with FMA, on x86-64.
     Avx2,
-    /// The same results from wider registers. Only noise has routines of its own for it.
+    /// The same results from wider registers.
     Avx512,
     /// On 64-bit ARM.
     Neon,
@@ -240,6 +240,12 @@ pub trait Simd: Copy {
     #[inline(always)]
     fn look_up<const ROWS: usize>(self, table: &[[u32; 8]; ROWS], indices: &Chunk) -> Chunk {
         lanes!(self, lane => table.as_flattened()[indices[lane] as usize % (ROWS * 8)])
+    }
+
+    /// `a` in the chosen lanes and `b` in the rest.
+    #[inline(always)]
+    fn choose(self, chosen: LaneBits, a: &Chunk, b: &Chunk) -> Chunk {
+        Chunk::truth_of(self, chosen).select(self, *a, *b)
     }
 
     /// Reads the low sixteen bits of each lane as a half.

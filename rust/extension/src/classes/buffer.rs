@@ -70,8 +70,8 @@ pub struct ComputeBuffer {
     #[var(get, no_set)]
     dropped_count: PhantomVar<i64>,
     /// What the buffer starts with, and gets again from [method ComputePipeline.reset_state]: data as
-    /// for [method write]. The other elements are zero. In a [member counted] buffer, these are the
-    /// live ones.
+    /// for [method write]. [member count] grows to hold it, and other elements are zero. In a
+    /// [member counted] buffer these are the live ones; a [member counter] of your own is left alone.
     #[var(get, set, usage_flags = [DEFAULT, NIL_IS_VARIANT])]
     initial_data: PhantomVar<Variant>,
     /// Emits [signal data_ready] for each frame that wrote the buffer.
@@ -480,6 +480,9 @@ impl ComputeBuffer {
         self.own_counter = new.as_ref().map(registry::id_of);
         self.set_counter(new.clone());
         runtime().lock().set_counted(self.resource.id(), enabled);
+        if enabled {
+            self.apply_initial_data();
+        }
         let mut base = self.base_mut();
         if let Some(counter) = new {
             base.add_child_ex(&counter)

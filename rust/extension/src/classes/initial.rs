@@ -1,14 +1,16 @@
 //! The contents that a buffer or a texture starts with, and that a reset brings back.
 
 use compute_nodes_graph::NodeId;
+use compute_nodes_runtime::data::unpack;
 use compute_nodes_runtime::{Fault, Locked, ResourceId, Shapes};
 use compute_nodes_shader::{Scalar, Type};
+use godot::builtin::AnyArray;
 use godot::classes::{Engine, Texture2D, Texture3D, TextureLayered};
 use godot::prelude::*;
 
 use super::resource_node::ResourceNode;
 use super::{ComputeBuffer, ComputeTexture, warnings};
-use crate::convert::with_data;
+use crate::convert::{to_variant, with_data};
 use crate::device::runtime;
 use crate::log::report;
 use crate::registry;
@@ -33,6 +35,24 @@ pub fn set_elements(
     }
 }
 
+/// The inspector makes an empty array as soon as the property is opened.
+fn is_nothing(value: &Variant) -> bool {
+    value.is_nil() || with_data(value, |data| data.length() == Some(0))
+}
+
+/// The inspector's Add Element gives null, which becomes an element of zeros.
+fn fill_in_new_items(value: &Variant, buffer: ResourceId) -> Option<()> {
+    let mut items = value.try_to::<VarArray>().ok()?;
+    let layout = runtime().lock().buffer(buffer).layout.clone()?;
+    let zeros = unpack(&layout.element, &vec![0; layout.element.size() as usize]);
+    for index in 0..items.len() {
+        if items.at(index).is_nil() {
+            items.set(index, &to_variant(&layout.element, &zeros));
+        }
+    }
+    Some(())
+}
+
 #[derive(Default)]
 pub struct InitialData {
     pub value: Variant,
@@ -55,7 +75,10 @@ impl InitialData {
     }
 
     pub fn set(&mut self, value: Variant, resource: &ResourceNode, is_counted: bool) {
-        let written = match value.is_nil() {
+        if Engine::singleton().is_editor_hint() {
+            fill_in_new_items(&value, resource.id());
+        }
+        let written = match is_nothing(&value) {
             true => Ok(()),
             false => Self::write(&value, resource, is_counted),
         };
@@ -73,7 +96,7 @@ impl InitialData {
 
     /// Writes it again. In the editor a fault is the node's warning.
     pub fn apply(&mut self, resource: &ResourceNode, is_counted: bool) {
-        if !self.value.is_nil() {
+        if !is_nothing(&self.value) {
             self.fault = Self::write(&self.value, resource, is_counted).err();
             let logged = self
                 .fault
@@ -106,6 +129,13 @@ pub fn restore(node: NodeId) {
     } else if let Some(texture) = registry::object::<ComputeTexture>(node) {
         texture.bind().apply_initial_image();
     }
+}
+
+/// The engine makes a noise texture's pixels on a thread, some frames after it is loaded.
+pub fn is_generating(resource: &Gd<Resource>) -> bool {
+    let is_empty = |images: Variant| images.try_to::<AnyArray>().is_ok_and(|all| all.is_empty());
+    (resource.is_class("NoiseTexture2D") || resource.is_class("NoiseTexture3D"))
+        && images_in(resource).is_none_or(is_empty)
 }
 
 /// A texture's images, or else the resource itself, as `ComputeTexture.write` takes them.

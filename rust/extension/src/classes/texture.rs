@@ -14,7 +14,9 @@ use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
 use parking_lot::Mutex;
 
-use super::initial::images_in;
+use super::initial::{images_in, is_generating, restore};
+use crate::signals::Connection;
+use godot::classes::object::ConnectFlags;
 use super::resource_node::ResourceNode;
 use super::{ComputeJob, warnings};
 use crate::convert::{
@@ -79,10 +81,12 @@ pub struct ComputeTexture {
     #[var(get, set)]
     view: PhantomVar<Option<Gd<Texture>>>,
     /// An [Image] or a texture that this one starts with, and gets again from
-    /// [method ComputePipeline.reset_state]. It sets [member size], as [method write] does.
+    /// [method ComputePipeline.reset_state]. It sets [member size], as [method write] does. A noise
+    /// texture is written when its pixels are ready, and again when they change.
     #[export]
     #[var(set)]
     initial_image: Option<Gd<godot::classes::Resource>>,
+    awaited_image: Option<Connection>,
     /// The third side as it was set, which outlasts a time as a 2D texture.
     depth: Mutex<u32>,
     display: Mutex<Option<Arc<Display>>>,
@@ -105,6 +109,7 @@ impl INode for ComputeTexture {
             repeat: PhantomVar::default(),
             view: PhantomVar::default(),
             initial_image: None,
+            awaited_image: None,
             depth: Mutex::new(1),
             display: Mutex::default(),
             duplicate: Mutex::default(),
@@ -426,6 +431,11 @@ impl ComputeTexture {
     #[func]
     fn set_initial_image(&mut self, image: Option<Gd<godot::classes::Resource>>) {
         if image.as_ref().is_none_or(|image| self.start_with(image)) {
+            let node = self.resource.node();
+            let unready = image.clone().filter(is_generating);
+            self.awaited_image = unready.map(|image| {
+                Connection::new(image.upcast(), "changed", ConnectFlags::DEFERRED, move || restore(node))
+            });
             self.initial_image = image;
         }
     }
@@ -462,8 +472,11 @@ impl ComputeTexture {
 
     /// Writes it to every age, and says whether it could.
     fn start_with(&self, image: &Gd<godot::classes::Resource>) -> bool {
+        if is_generating(image) {
+            return true;
+        }
         let Some(images) = images_in(image) else {
-            // A server's export holds no pixels, and a generated texture may not be ready.
+            // A server's export holds no pixels.
             crate::log::warn(&format!(
                 "{}: initial_image has no pixels to give; use an Image",
                 self.resource.label()

@@ -1,6 +1,8 @@
 //! From a script's arguments.
 
-use compute_nodes_runtime::data::{Data, Value};
+use std::sync::Arc;
+
+use compute_nodes_runtime::data::{Data, Items, Value};
 use compute_nodes_runtime::{Fault, location_name, unsigned};
 use godot::builtin::{AnyArray, AnyDictionary};
 use godot::meta::GodotImmutable;
@@ -93,8 +95,71 @@ fn with_data_at<R>(variant: &Variant, depth: u32, then: impl FnOnce(Data) -> R) 
         T::PACKED_VECTOR3_ARRAY => then(components(variant.to::<PackedVector3Array>().as_slice())),
         T::PACKED_VECTOR4_ARRAY => then(components(variant.to::<PackedVector4Array>().as_slice())),
         T::PACKED_COLOR_ARRAY => then(components(variant.to::<PackedColorArray>().as_slice())),
+        T::ARRAY if depth == 0 => match Records::of(variant.to()) {
+            Some(records) => then(Data::Items(&records)),
+            None => then(Data::Value(unpacked_value(variant, depth))),
+        },
         _ => then(Data::Value(unpacked_value(variant, depth))),
     }
+}
+
+/// An array of Dictionaries, which mostly have the keys of the first. Looking those up is several
+/// times quicker than walking each Dictionary and reading its keys as text.
+#[derive(Debug)]
+struct Records {
+    array: AnyArray,
+    keys: Vec<(Variant, Arc<str>)>,
+}
+
+impl Records {
+    fn of(array: AnyArray) -> Option<Self> {
+        let first = array.front()?.try_to::<AnyDictionary>().ok()?;
+        let keys = first.keys_array();
+        let keys = keys.iter_shared().map(|key| {
+            let name = key.to_string().into();
+            (key, name)
+        });
+        let keys = keys.collect();
+        Some(Self { array, keys })
+    }
+
+    fn like_the_first(&self, item: &Variant) -> Option<Value> {
+        let dictionary = item.try_to::<AnyDictionary>().ok()?;
+        if dictionary.len() != self.keys.len() {
+            return None;
+        }
+        let mut entries = Vec::with_capacity(self.keys.len());
+        for (key, name) in &self.keys {
+            entries.push((name.clone(), nested(&keyed(item, key)?, 1)?));
+        }
+        Some(Value::Record(entries))
+    }
+}
+
+impl Items for Records {
+    fn count(&self) -> usize {
+        self.array.len()
+    }
+
+    fn item(&self, index: usize) -> Value {
+        let item = self.array.at(index);
+        (self.like_the_first(&item)).unwrap_or_else(|| value_at(&item, 1))
+    }
+}
+
+/// `dictionary[key]`, in one call of the engine.
+fn keyed(dictionary: &Variant, key: &Variant) -> Option<Variant> {
+    let (mut value, mut is_found) = (Variant::nil(), 0);
+    // SAFETY: the engine reads two live Variants, and builds a third over a nil, which owns nothing.
+    unsafe {
+        godot::sys::interface_fn!(variant_get_keyed)(
+            dictionary.var_sys(),
+            key.var_sys(),
+            value.var_sys_mut().cast(),
+            &raw mut is_found,
+        );
+    }
+    (is_found != 0).then_some(value)
 }
 
 #[inline]
@@ -178,7 +243,7 @@ fn unpacked_value(variant: &Variant, depth: u32) -> Value {
             let dictionary = variant.to::<AnyDictionary>();
             let entries = dictionary
                 .iter_shared()
-                .map(|(key, item)| Some((key.to_string(), nested(&item, depth)?)));
+                .map(|(key, item)| Some((key.to_string().into(), nested(&item, depth)?)));
             entries
                 .collect::<Option<_>>()
                 .map_or_else(too_deep, Value::Record)

@@ -1,8 +1,8 @@
 //! To a script's results.
 
-use compute_nodes_runtime::data::{Meaning, Readout, Value};
+use compute_nodes_runtime::data::{Meaning, Readout, Value, unpack};
 use compute_nodes_runtime::{Fault, check_room, out_of_memory};
-use compute_nodes_shader::{Scalar, Type};
+use compute_nodes_shader::{Scalar, Struct, Type};
 use godot::builtin::PackedArray;
 use godot::meta::PackedElement;
 use godot::prelude::*;
@@ -32,9 +32,27 @@ pub fn readout_to_variant(readout: &Readout) -> Result<Variant, Fault> {
                 Type::Scalar(_) => count * size_of::<i64>(),
                 _ => readout.region.size() * ENGINE_BYTES_PER_BYTE,
             })?;
-            Ok(array_to_variant(ty, count, readout.values(ty)))
+            Ok(match ty {
+                Type::Struct(fields) => dictionaries(fields, readout).to_variant(),
+                _ => array_to_variant(ty, count, readout.values(ty)),
+            })
         }
     }
+}
+
+/// They share their keys, which cost more to make than all the rest.
+fn dictionaries(fields: &Struct, readout: &Readout) -> VarArray {
+    let members = fields.members.iter();
+    let members: Vec<_> = members.map(|m| (m.name.to_variant(), m)).collect();
+    let dictionary = |row: &[u8]| {
+        let mut dictionary = VarDictionary::new();
+        for (key, member) in &members {
+            let value = unpack(&member.ty, &row[member.offset as usize..]);
+            dictionary.set(key, &to_variant(&member.ty, &value));
+        }
+        dictionary.to_variant()
+    };
+    readout.rows().map(dictionary).collect()
 }
 
 /// The engine only logs that it had no memory for an array, and leaves it empty.
@@ -156,8 +174,8 @@ pub fn to_variant(ty: &Type, value: &Value) -> Variant {
             .to_variant(),
         (Value::Record(entries), Type::Struct(fields)) => {
             let mut dictionary = VarDictionary::new();
-            for ((name, value), member) in entries.iter().zip(&fields.members) {
-                dictionary.set(&name.to_variant(), &to_variant(&member.ty, value));
+            for ((_, value), member) in entries.iter().zip(&fields.members) {
+                dictionary.set(&member.name.to_variant(), &to_variant(&member.ty, value));
             }
             dictionary.to_variant()
         }

@@ -70,6 +70,8 @@ pub fn import_new() {
     let awaited = std::mem::take(&mut *AWAITED.lock());
     for (path, scans, then) in awaited {
         if scans < MAX_SCANS && ResourceLoader::singleton().exists(&path) {
+            // A scan that met the file during its import has marked it as broken.
+            files.update_file(&path);
             then();
         } else if scans > 0 {
             AWAITED.lock().push((path, scans - 1, then));

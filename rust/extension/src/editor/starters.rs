@@ -101,7 +101,8 @@ fn new_simulation(starter: &'static Starter) -> Option<()> {
 fn open(starter: &Starter, scene: &str, shader: String) -> Option<()> {
     let mut editor = EditorInterface::singleton();
     editor.open_scene_from_path(scene);
-    editor.set_main_screen_editor(starter.screen);
+    // The editor ignores this until the change of scene is over.
+    editor.call_deferred("set_main_screen_editor", vslice![starter.screen]);
     super::graph_panel::select(id_of(
         &editor
             .get_edited_scene_root()?

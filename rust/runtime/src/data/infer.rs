@@ -12,6 +12,7 @@ pub fn infer_layout(data: &Data) -> Result<Option<Layout>, PackError> {
         Data::Floats(_, length) => Type::Vector(Scalar::Float, *length),
         Data::Ints(_) => Type::Scalar(Scalar::Int),
         Data::Longs(longs) => Type::Scalar(integer_type(longs.iter().copied(), Scalar::Uint)),
+        Data::Items(_) => return infer_layout(&Data::Value(data.clone().into_value())),
         Data::Value(Value::List(items)) if items.is_empty() => return Ok(None),
         Data::Value(Value::List(items)) => common_type(&items.iter().collect::<Vec<_>>())?,
         Data::Value(record @ Value::Record(_)) => {
@@ -97,7 +98,7 @@ fn struct_type(values: &[&Value]) -> Result<Type, PackError> {
             continue;
         };
         for (name, value) in entries {
-            match columns.iter_mut().find(|column| column.0 == name) {
+            match columns.iter_mut().find(|column| column.0 == &**name) {
                 Some(column) => column.1.push(value),
                 None => columns.push((name, vec![value])),
             }

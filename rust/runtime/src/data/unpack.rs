@@ -35,8 +35,13 @@ impl Readout {
     }
 
     pub fn values<'a>(&'a self, ty: &'a Type) -> impl Iterator<Item = Value> + 'a {
+        self.rows().map(move |row| unpack(ty, row))
+    }
+
+    /// The bytes from the start of each row on.
+    pub fn rows(&self) -> impl Iterator<Item = &[u8]> {
         let Region { offset, stride, .. } = self.region;
-        (0..self.region.count).map(move |row| unpack(ty, &self.bytes[offset + row * stride..]))
+        (0..self.region.count).map(move |row| &self.bytes[offset + row * stride..])
     }
 }
 
@@ -68,7 +73,7 @@ pub fn unpack(ty: &Type, bytes: &[u8]) -> Value {
         Type::Struct(fields) => {
             let entries = fields.members.iter().map(|member| {
                 let value = unpack(&member.ty, &bytes[member.offset as usize..]);
-                (member.name.clone(), value)
+                (member.name.as_str().into(), value)
             });
             Value::Record(entries.collect())
         }

@@ -1,6 +1,7 @@
 //! The user's data before it meets a shader's type.
 
 use std::fmt;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -10,7 +11,7 @@ pub enum Value {
     Vector(Vector),
     Matrix(Box<MatrixValue>),
     List(Vec<Value>),
-    Record(Vec<(String, Value)>),
+    Record(Vec<(Arc<str>, Value)>),
     /// Something that no shader type can hold, by the name of its type.
     Other(String),
 }
@@ -40,7 +41,14 @@ pub enum Data<'a> {
     Doubles(&'a [f64]),
     Ints(&'a [i32]),
     Longs(&'a [i64]),
+    /// A list that is never held whole.
+    Items(&'a dyn Items),
     Value(Value),
+}
+
+pub trait Items: fmt::Debug {
+    fn count(&self) -> usize;
+    fn item(&self, index: usize) -> Value;
 }
 
 impl Value {
@@ -130,6 +138,7 @@ impl Data<'_> {
             Self::Doubles(doubles) => Some(doubles.len()),
             Self::Ints(ints) => Some(ints.len()),
             Self::Longs(longs) => Some(longs.len()),
+            Self::Items(items) => Some(items.count()),
             Self::Value(Value::List(items)) => Some(items.len()),
             Self::Value(_) => None,
         }
@@ -149,6 +158,7 @@ impl Data<'_> {
             Self::Doubles(doubles) => Value::Float(doubles[index]),
             Self::Ints(ints) => Value::Int(ints[index].into()),
             Self::Longs(longs) => Value::Int(longs[index]),
+            Self::Items(items) => items.item(index),
             Self::Value(Value::List(items)) => return Cow::Borrowed(&items[index]),
             Self::Value(value) => return Cow::Borrowed(value),
         })

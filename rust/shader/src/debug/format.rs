@@ -1,7 +1,7 @@
 //! The placeholders of `debugPrintfEXT`: those of C, with `v2` to `v4` for vectors. A value's own
 //! type counts for more than its placeholder, so a wrong letter still shows the right number.
 
-use sprintf::sprintf;
+use fish_printf::{Arg, ToArg, printf_c_locale};
 
 use super::words_of;
 use crate::Scalar;
@@ -64,21 +64,23 @@ fn placeholder(text: &str) -> Option<(&str, char, &str)> {
 fn value(options: &str, letter: char, scalar: Scalar, words: &[u32]) -> String {
     let components = words.chunks(words_of(scalar) as usize).map(|words| {
         let bits = (words.iter().rev()).fold(0, |high, low| high << 32 | u64::from(*low));
-        let with = |letter| format!("%{options}{letter}");
-        let float = |float: f64| match letter {
-            _ if float.is_nan() => Ok("nan".into()),
-            'e' | 'E' | 'f' | 'F' | 'g' | 'G' => sprintf!(&with(letter), float),
-            _ => sprintf!(&with('f'), float),
+        let with = |letter: char, argument: Arg| {
+            let (pattern, mut text) = (format!("%{options}{letter}"), String::new());
+            printf_c_locale(&mut text, pattern.as_str(), &mut [argument]).map_or(pattern, |_| text)
         };
-        let printed = match scalar {
+        let float = |float: f64| match letter {
+            _ if float.is_nan() => "nan".into(),
+            'e' | 'E' | 'f' | 'F' | 'g' | 'G' => with(letter, float.to_arg()),
+            _ => with('f', float.to_arg()),
+        };
+        match scalar {
             Scalar::Double => float(f64::from_bits(bits)),
             _ if scalar.is_float() => float(f32::from_bits(words[0]).into()),
-            _ if "oxX".contains(letter) => sprintf!(&with(letter), bits),
-            Scalar::Int64 => sprintf!(&with('d'), bits.cast_signed()),
-            _ if scalar.is_signed() => sprintf!(&with('d'), words[0].cast_signed()),
-            _ => sprintf!(&with('u'), bits),
-        };
-        printed.unwrap_or_else(|_| with(letter))
+            _ if "oxX".contains(letter) => with(letter, bits.to_arg()),
+            Scalar::Int64 => with('d', bits.cast_signed().to_arg()),
+            _ if scalar.is_signed() => with('d', words[0].cast_signed().to_arg()),
+            _ => with('u', bits.to_arg()),
+        }
     });
     components.collect::<Vec<_>>().join(", ")
 }

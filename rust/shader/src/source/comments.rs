@@ -47,10 +47,12 @@ pub fn hints_note<'a>(
             .declaration
             .iter()
             .any(|token| token.text == "bool");
-        let ty = interface.type_of(block, member);
-        let is_bool = is_bool && matches!(ty, Some(Type::Scalar(_)));
+        let Some(ty) = interface.type_of(block, member) else {
+            continue;
+        };
+        let is_bool = is_bool && matches!(ty, Type::Scalar(_));
         let at = |line: usize, message: &str| format!("{path}:{}: {message}", comments[line].0);
-        let hints = Hints::parse(&comment, is_bool, ty.as_ref());
+        let hints = Hints::parse(&comment, is_bool, Some(&ty));
         let hints = hints.map_err(|(line, message)| at(line, &message))?;
         let is_constant = block.is_empty() && interface.constants.iter().any(|c| c.name == member);
         if is_constant && !hints.default.is_empty() {
@@ -62,7 +64,7 @@ pub fn hints_note<'a>(
                 "a constant takes its default from its = value, not from @default",
             ));
         }
-        if ty.is_some() && hints != Hints::default() {
+        if hints != Hints::default() {
             note += &Hinted::record(block, member, is_bool, &comment);
         }
     }
@@ -80,9 +82,12 @@ fn comments_of<'a>(declared: &Declared, lines: &[&'a str]) -> Vec<(usize, &'a st
             .get(number - 1)
             .filter(|_| first.starts_line)?
             .trim_start();
-        Some((number, text(line.strip_prefix("///")?)?))
+        match line.strip_prefix("///") {
+            Some(rest) => Some(Some((number, text(rest)?))),
+            None => (line.is_empty() || line.starts_with("//") || line.starts_with('#')).then_some(None),
+        }
     });
-    let mut comments: Vec<_> = above.collect();
+    let mut comments: Vec<_> = above.flatten().collect();
     comments.reverse();
     comments.extend(last.filter(|_| declared.ends_line).and_then(|last| {
         let (_, rest) = lines.get(last.line.checked_sub(1)?)?.split_once("//")?;

@@ -26,24 +26,28 @@ fn key(declared: &Override) -> String {
 pub fn apply(
     parsed: &Parsed,
     entry: &str,
-    values: PipelineConstants,
+    mut values: PipelineConstants,
 ) -> Result<(Module, ModuleInfo), String> {
-    let with = |stand_in: f64| {
-        let mut values = values.clone();
-        for (_, declared) in parsed
-            .module
-            .overrides
-            .iter()
-            .filter(|(_, o)| o.init.is_none())
-        {
-            values.entry(key(declared)).or_insert(stand_in);
-        }
+    let with = |values: &PipelineConstants| {
         let entry = Some((ShaderStage::Compute, entry));
-        let processed = process_overrides(&parsed.module, &parsed.info, entry, &values);
+        let processed = process_overrides(&parsed.module, &parsed.info, entry, values);
         let (module, info) = processed.map_err(|error| with_causes(&error))?;
         Ok((module.into_owned(), info.into_owned()))
     };
-    with(0.0).or_else(|_: String| with(1.0))
+    let overrides = parsed.module.overrides.iter().map(|(_, declared)| declared);
+    let unset = overrides.filter(|declared| declared.init.is_none()).map(key);
+    let unset: Vec<_> = unset.filter(|key| !values.contains_key(key)).collect();
+    values.extend(unset.iter().map(|key| (key.clone(), 0.0)));
+    with(&values).or_else(|_: String| {
+        values.extend(unset.iter().map(|key| (key.clone(), 1.0)));
+        for key in unset {
+            values.insert(key.clone(), 0.0);
+            if with(&values).is_err() {
+                values.insert(key, 1.0);
+            }
+        }
+        with(&values)
+    })
 }
 
 /// `baked` is the module that [`apply`] gave, in which each override has become a constant.

@@ -221,9 +221,11 @@ fn long_and_deep_source_compiles_or_is_refused() {
     let chain = |links: usize| format!("{}{{}}", "if (x > 1.0) { x = 0.0; } else ".repeat(links));
     let main = |body: &str| format!("void main() {{ {body} }}");
     // Within the limits a compiler may refuse it, but the process must live.
-    for body in [sum(32_000), negated(32_000), nested(4000), chain(300)] {
+    for body in [negated(32_000), nested(4000), chain(300)] {
         let _ = (in_glsl(&main(&body)), in_wgsl(&body));
     }
+    // Unoptimised, naga takes a minute over the longest sum.
+    assert!(in_wgsl(&sum(3000)).is_ok());
     assert!(in_glsl(&main(&sum(32_000))).is_ok());
     for (body, why) in [
         (sum(40_000), "32768 operators"),

@@ -260,7 +260,7 @@ fn sample<const KIND: u32, const IS_3D: bool>(pass: &Pass, groups: Range<u32>, a
     }
 
     #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512f,avx512dq")]
+    #[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi1,bmi2")]
     fn avx512<const KIND: u32, const IS_3D: bool>(patch: &Patch) {
         patch.sample::<_, KIND, IS_3D>(crate::simd::Avx512::enabled());
     }

@@ -94,7 +94,31 @@ impl Document {
 
     /// The text of a file that has been deleted is unsaved too.
     pub fn is_unsaved(&self) -> bool {
-        self.stamp.is_none() || self.text() != self.saved
+        self.stamp.is_none() || self.is_edited()
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.text() != self.saved
+    }
+
+    /// Comments the selected lines out, or else in if they all are comments.
+    pub fn toggle_comment(&mut self) {
+        let edit = &mut self.edit;
+        let ranges = edit.get_line_ranges_from_carets();
+        let numbers = ranges.iter_shared().flat_map(|range| range.x..=range.y);
+        let lines = numbers.map(|number| (number, edit.get_line(number).to_string()));
+        let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
+        let are_comments = (lines.iter()).all(|(_, line)| line.trim_start().starts_with("//"));
+        edit.begin_complex_operation();
+        for (number, line) in lines {
+            let (indent, code) = line.split_at(line.len() - line.trim_start().len());
+            let toggled = match are_comments {
+                true => format!("{indent}{}", code[2..].strip_prefix(' ').unwrap_or(&code[2..])),
+                false => format!("{indent}// {code}"),
+            };
+            edit.set_line(number, &toggled);
+        }
+        edit.end_complex_operation();
     }
 
     /// Why it cannot be edited here, if it cannot.
@@ -124,7 +148,7 @@ impl Document {
     }
 
     pub fn look_outside(&mut self) -> Outside {
-        let (now, was_unsaved) = (stamp(&native(&self.path)), self.text() != self.saved);
+        let (now, was_unsaved) = (stamp(&native(&self.path)), self.is_edited());
         if std::mem::replace(&mut self.stamp, now) == now {
             return Outside::Nothing;
         }

@@ -38,6 +38,7 @@ pub enum Event {
     Close(usize),
     New,
     Save,
+    ToggleComment,
     Typed,
     Complete,
     Hover(String),
@@ -116,6 +117,7 @@ impl ShaderPanel {
         action(&bar, "New...", "", Event::New);
         action(&bar, "Save", "Ctrl+S", Event::Save);
         action(&bar, "Find", "Ctrl+F", Event::Search(Search::Show));
+        action(&bar, "Comment", "Ctrl+K", Event::ToggleComment);
         let mut tabs: Gd<TabBar> = child(&bar, "Tabs");
         tabs.set_h_size_flags(SizeFlags::EXPAND_FILL);
         tabs.set_tab_close_display_policy(CloseButtonDisplayPolicy::SHOW_ALWAYS);
@@ -176,17 +178,17 @@ impl ShaderPanel {
     pub fn unsaved_names(&self) -> Vec<&str> {
         self.documents
             .iter()
-            .filter(|document| document.is_unsaved())
+            .filter(|document| document.is_edited())
             .map(Document::name)
             .collect()
     }
 
-    /// Says whether there was anything to save.
+    /// Says whether there was anything to save. A file that was only deleted stays so.
     pub fn save_all(&mut self) -> bool {
         let unsaved = self
             .documents
             .iter_mut()
-            .filter(|document| document.is_unsaved());
+            .filter(|document| document.is_edited());
         let saved = unsaved.filter_map(Document::save).count();
         self.show_state();
         saved > 0
@@ -308,6 +310,10 @@ impl ShaderPanel {
                 self.check_due = Some(Instant::now() + CHECK_DELAY);
                 self.show_state();
             }
+            (Event::ToggleComment, Some(document)) if document.edit.is_editable() => {
+                document.toggle_comment()
+            }
+            (Event::ToggleComment, _) => {}
             (Event::Complete, Some(document)) => document.complete(),
             (Event::Hover(word), Some(document)) => {
                 let mouse = document.edit.get_local_mouse_pos().to_vector2i();

@@ -64,7 +64,10 @@ fn split_tags(line: usize, mut rest: &str) -> Result<(Vec<Tag<'_>>, String), Hin
             Some(inside) => {
                 let (inside, tail) = inside.split_once(')').ok_or_else(unclosed)?;
                 if inside.contains('(') {
-                    return Err((line, format!("@{name} takes bare values, as in @{name}(1, 2)")));
+                    return Err((
+                        line,
+                        format!("@{name} takes bare values, as in @{name}(1, 2)"),
+                    ));
                 }
                 (Some(inside.split(',').map(str::trim).collect()), tail)
             }
@@ -185,7 +188,9 @@ impl Hints {
         let (suits, wanted) = match (name, ty) {
             ("default", Type::Matrix(_)) if self.default.len() != scalars.len() => {
                 let wanted = scalars.len();
-                return Err(format!("@default takes all {wanted} values of a {ty}, by column"));
+                return Err(format!(
+                    "@default takes all {wanted} values of a {ty}, by column"
+                ));
             }
             ("default", _) if ![1, scalars.len()].contains(&self.default.len()) => {
                 let (wanted, given) = (scalars.len(), self.default.len());

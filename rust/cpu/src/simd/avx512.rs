@@ -91,13 +91,17 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn choose(self, chosen: LaneBits, a: &Chunk, b: &Chunk) -> Chunk {
         // SAFETY: `self` proves that the processor has AVX-512.
-        Chunk(cast(unsafe { _mm512_mask_blend_epi32(chosen, cast(b.0), cast(a.0)) }))
+        Chunk(cast(unsafe {
+            _mm512_mask_blend_epi32(chosen, cast(b.0), cast(a.0))
+        }))
     }
 
     #[inline(always)]
     fn widen_halves(self, words: &Chunk) -> Chunk {
         // SAFETY: `self` proves that the processor has AVX-512.
-        Chunk(cast(unsafe { _mm512_cvtph_ps(_mm512_cvtepi32_epi16(cast(words.0))) }))
+        Chunk(cast(unsafe {
+            _mm512_cvtph_ps(_mm512_cvtepi32_epi16(cast(words.0)))
+        }))
     }
 
     #[inline(always)]
@@ -137,7 +141,12 @@ impl Simd for Avx512 {
         let [a, b, c, d] = cast(*rows);
         let ([xz0, yw0], [xz1, yw1]) = (self.unzip(a, b), self.unzip(c, d));
         let ([x, z], [y, w]) = (self.unzip(xz0, xz1), self.unzip(yw0, yw1));
-        [Chunk(cast(x)), Chunk(cast(y)), Chunk(cast(z)), Chunk(cast(w))]
+        [
+            Chunk(cast(x)),
+            Chunk(cast(y)),
+            Chunk(cast(z)),
+            Chunk(cast(w)),
+        ]
     }
 
     #[inline(always)]

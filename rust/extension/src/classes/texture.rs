@@ -15,8 +15,6 @@ use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
 use parking_lot::Mutex;
 
 use super::initial::{images_in, is_generating, restore};
-use crate::signals::Connection;
-use godot::classes::object::ConnectFlags;
 use super::resource_node::ResourceNode;
 use super::{ComputeJob, warnings};
 use crate::convert::{
@@ -26,6 +24,8 @@ use crate::convert::{
 use crate::device::{self, runtime};
 use crate::engine::{Bake, Display, Duplicate, check_displayable};
 use crate::registry::{self, id_of};
+use crate::signals::Connection;
+use godot::classes::object::ConnectFlags;
 
 const KINDS: [TextureKind; 3] = [TextureKind::Flat, TextureKind::Array, TextureKind::Volume];
 const DEFAULT_SIZE: [u32; 2] = [256, 256];
@@ -434,7 +434,12 @@ impl ComputeTexture {
             let node = self.resource.node();
             let unready = image.clone().filter(is_generating);
             self.awaited_image = unready.map(|image| {
-                Connection::new(image.upcast(), "changed", ConnectFlags::DEFERRED, move || restore(node))
+                Connection::new(
+                    image.upcast(),
+                    "changed",
+                    ConnectFlags::DEFERRED,
+                    move || restore(node),
+                )
             });
             self.initial_image = image;
         }

@@ -84,7 +84,9 @@ fn comments_of<'a>(declared: &Declared, lines: &[&'a str]) -> Vec<(usize, &'a st
             .trim_start();
         match line.strip_prefix("///") {
             Some(rest) => Some(Some((number, text(rest)?))),
-            None => (line.is_empty() || line.starts_with("//") || line.starts_with('#')).then_some(None),
+            None => {
+                (line.is_empty() || line.starts_with("//") || line.starts_with('#')).then_some(None)
+            }
         }
     });
     let mut comments: Vec<_> = above.flatten().collect();

@@ -35,7 +35,9 @@ pub fn apply(
         Ok((module.into_owned(), info.into_owned()))
     };
     let overrides = parsed.module.overrides.iter().map(|(_, declared)| declared);
-    let unset = overrides.filter(|declared| declared.init.is_none()).map(key);
+    let unset = overrides
+        .filter(|declared| declared.init.is_none())
+        .map(key);
     let unset: Vec<_> = unset.filter(|key| !values.contains_key(key)).collect();
     values.extend(unset.iter().map(|key| (key.clone(), 0.0)));
     with(&values).or_else(|_: String| {

@@ -113,7 +113,10 @@ impl Document {
         for (number, line) in lines {
             let (indent, code) = line.split_at(line.len() - line.trim_start().len());
             let toggled = match are_comments {
-                true => format!("{indent}{}", code[2..].strip_prefix(' ').unwrap_or(&code[2..])),
+                true => format!(
+                    "{indent}{}",
+                    code[2..].strip_prefix(' ').unwrap_or(&code[2..])
+                ),
                 false => format!("{indent}// {code}"),
             };
             edit.set_line(number, &toggled);

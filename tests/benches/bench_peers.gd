@@ -20,11 +20,17 @@ func bench_noise():
 				return ComputeNoise.generate(noise, size, Vector3.ZERO, 1, backend).wait()
 			var is_flat = size is Vector2i
 			var engine = (
-				noise.get_image.bind(2048, 2048) if is_flat else noise.get_image_3d.bind(128, 128, 128)
+				noise.get_image.bind(2048, 2048)
+				if is_flat
+				else noise.get_image_3d.bind(128, 128, 128)
 			)
-			var last = noise.get_noise_2d(2047, 2047) if is_flat else noise.get_noise_3d(127, 127, 127)
+			var last = (
+				noise.get_noise_2d(2047, 2047) if is_flat else noise.get_noise_3d(127, 127, 127)
+			)
 			near([generate.call(BACKEND, 0)[-1], generate.call(CPU, 1)[-1]], [last, last], 1e-3)
-			var rivals = [engine, generate.bind(CPU, 1), generate.bind(CPU, 0), generate.bind(BACKEND, 0)]
+			var rivals = [
+				engine, generate.bind(CPU, 1), generate.bind(CPU, 0), generate.bind(BACKEND, 0)
+			]
 			var times = _race(5, rivals.map(func(rival): return [rival]))
 			report("%s, %s, five octaves: the engine" % [type, size], median(times[0]), "ms")
 			for n in 3:
@@ -36,7 +42,9 @@ func bench_noise():
 
 
 func bench_taichi():
-	var pythons = Array(OS.get_cmdline_user_args()).filter(func(a): return a.begins_with("--taichi="))
+	var pythons = Array(OS.get_cmdline_user_args()).filter(
+		func(a): return a.begins_with("--taichi=")
+	)
 	if pythons.is_empty():
 		skip("`cargo xtask bench taichi` installs its rival")
 		return

@@ -116,11 +116,14 @@ func test_other_tags_are_text_and_a_hint_reaches_past_empty_lines():
 	var kernel: ComputeKernel = add(ComputeKernel.new())
 	kernel.shader = ComputeServer.compile(source)
 	equal(kernel.get("shader_parameter/speed"), 7.0)
-	kernel.shader = ComputeServer.compile(
-		"""override n: u32; override bias: f32;
+	kernel.shader = (
+		ComputeServer
+		. compile(
+			"""override n: u32; override bias: f32;
 		/// Bound at @group(0) @binding(0).
 		@group(0) @binding(0) var<storage, read_write> data: array<f32>;
 		@compute @workgroup_size(n) fn main() { data[0] = bias; }"""
+		)
 	)
 	equal([kernel.get("shader_parameter/n"), kernel.get("shader_parameter/bias")], [1, 0.0])
 

@@ -1,11 +1,11 @@
-extends Benchmark
+extends "core/race.gd"
 ## The CPU backend against the device and against GDScript, on the kernels in [code]cpu/[/code].
 ## With a software device such as lavapipe, all three run on the same cores.
 
 const Scripted := preload("cpu/scripted.gd")
 const ROUNDS := 15
 const SIDE := 1024
-const BOIDS := 30016
+const FLOCK_SIZE := 30016
 const ARITHMETIC_BOUND := ["transcendental", "collatz", "noise"]
 
 
@@ -18,7 +18,7 @@ func bench_kernels():
 		SIDE, SIDE, false, Image.FORMAT_RGBAF, source.to_byte_array()
 	)
 	var colors := source.to_byte_array().to_color_array()
-	var flock := _flock()
+	var flock := _sorted_flock()
 	var speeds := [
 		_measure("map", {source = source, results = large}, large, Scripted.map.bind(source), 1),
 		_measure(
@@ -32,8 +32,8 @@ func bench_kernels():
 		_measure("noise", {results = SIDE * SIDE}, Vector2i(SIDE, SIDE), Scripted.noise, 509),
 		_measure(
 			"boids",
-			{boids = flock.boids, starts = flock.starts, results = BOIDS},
-			BOIDS,
+			{boids = flock.boids, starts = flock.starts, results = FLOCK_SIZE},
+			FLOCK_SIZE,
 			Scripted.boids.bind(flock.positions, flock.velocities, flock.starts),
 			127
 		),
@@ -54,12 +54,12 @@ func bench_kernels():
 	]
 	var logarithms: float = speeds.reduce(func(sum, speed): return sum + log(speed), 0.0)
 	report_ratio(
-		"geometric mean: speed over the device's", exp(logarithms / speeds.size()), ">=", 0.7
+		"geometric mean: speed over the device's", exp(logarithms / speeds.size()), ">=", 1.0
 	)
 
 
 func bench_small_dispatch():
-	var kernel := _kernel("map", ComputeServer.BACKEND_CPU, {source = 64, results = 64})
+	var kernel := _kernel("map", CPU, {source = 64, results = 64})
 	var times := []
 	for _round in ROUNDS:
 		var start := Time.get_ticks_usec()
@@ -73,19 +73,19 @@ func bench_small_dispatch():
 ## Reports one kernel, and gives the CPU's speed over the device's. GDScript works out one
 ## result in every [param stride], and its time is scaled up.
 func _measure(title: String, data: Dictionary, size, scripted: Callable, stride: int) -> float:
-	var device := _kernel(title, ComputeServer.BACKEND_BACKGROUND, data)
-	var cpu := _kernel(title, ComputeServer.BACKEND_CPU, data)
+	var device := _kernel(title, BACKEND, data)
+	var cpu := _kernel(title, CPU, data)
 	var times := {device = [], cpu = [], one = [], two = [], script = []}
-	_time(device, size, 0)
-	_time(cpu, size, 0)
+	_dispatch_time(device, size, 0)
+	_dispatch_time(cpu, size, 0)
 	var expected = _results(device)
 	var by_script
 	for _round in ROUNDS:
-		times.device.append(_time(device, size, 0))
-		times.cpu.append(_time(cpu, size, 0))
+		times.device.append(_dispatch_time(device, size, 0))
+		times.cpu.append(_dispatch_time(cpu, size, 0))
 		if title in ARITHMETIC_BOUND:
-			times.one.append(_time(cpu, size, 1))
-			times.two.append(_time(cpu, size, 2))
+			times.one.append(_dispatch_time(cpu, size, 1))
+			times.two.append(_dispatch_time(cpu, size, 2))
 		var start := Time.get_ticks_usec()
 		by_script = scripted.call(expected.size(), stride)
 		times.script.append((Time.get_ticks_usec() - start) / 1000.0 * stride)
@@ -99,20 +99,15 @@ func _measure(title: String, data: Dictionary, size, scripted: Callable, stride:
 	report(title + ": CPU", median(times.cpu), "ms")
 	report(title + ": device", median(times.device), "ms")
 	var speed := _ratio(times.device, times.cpu)
-	report_ratio(title + ": speed over the device's", speed, ">=", 0.3)
+	report_ratio(title + ": speed over the device's", speed, ">=", 1.0)
 	report_ratio(title + ": speed over GDScript's", _ratio(times.script, times.cpu), ">=", 50)
 	if title in ARITHMETIC_BOUND:
 		report_ratio(title + ": 2 threads over 1", _ratio(times.one, times.two), ">=", 1.7)
 	return speed
 
 
-## The median of the rounds' own ratios, since the machine's speed drifts.
-func _ratio(numerators: Array, denominators: Array) -> float:
-	return median(range(ROUNDS).map(func(n): return numerators[n] / denominators[n]))
-
-
 ## In milliseconds.
-func _time(kernel: ComputeKernel, size, threads: int) -> float:
+func _dispatch_time(kernel: ComputeKernel, size, threads: int) -> float:
 	ComputeServer.cpu_threads = threads
 	var start := Time.get_ticks_usec()
 	check(kernel.dispatch(size).wait())
@@ -142,11 +137,11 @@ func _results(kernel: ComputeKernel):
 
 
 ## Boids in the order of their cells, and where each cell starts.
-func _flock() -> Dictionary:
+func _sorted_flock() -> Dictionary:
 	var random := RandomNumberGenerator.new()
 	random.seed = 1
 	var cells := range(Scripted.CELLS.x * Scripted.CELLS.y).map(func(_n): return [])
-	for _n in BOIDS:
+	for _n in FLOCK_SIZE:
 		var at := Vector2(random.randf_range(0, 19.99), random.randf_range(0, 11.99))
 		var boid := {position = at * Scripted.RADIUS, velocity = Vector2.from_angle(random.randf())}
 		cells[int(at.y) * Scripted.CELLS.x + int(at.x)].append(boid)

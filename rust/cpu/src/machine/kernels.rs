@@ -1,7 +1,7 @@
 //! Picks the routine for each instruction, compiled for the processor's instruction set.
 
 use super::Machine;
-use super::arithmetic::{Arithmetic, Assign, Doubles, Split, SplitByIndex};
+use super::arithmetic::{Arithmetic, Doubles, Split, SplitByIndex};
 use super::atomics::{Fence, ImageAtomics, MemoryAtomics};
 use super::images::{ImageLoad, ImageSize, ImageStore};
 use super::inputs::{CheckIndex, Inputs};
@@ -27,12 +27,12 @@ pub trait Routine {
 
 /// Invariant: this processor can run the function.
 #[derive(Clone, Copy, Debug)]
-pub struct Kernel(unsafe fn(&mut Machine, &Step));
+pub struct Kernel(pub(super) unsafe fn(&mut Machine, &Step));
 
 impl Kernel {
     #[inline(always)]
     pub fn run(self, machine: &mut Machine, step: &Step) {
-        // SAFETY: only `Kernels` makes one, for an instruction set that it found present.
+        // SAFETY: each is made for the instruction set of a `Kernels`, which found that present.
         unsafe { self.0(machine, step) }
     }
 }
@@ -76,36 +76,17 @@ impl Kernels {
         })
     }
 
-    /// For an operation that [`Alu::is_test`].
-    pub fn split(self, test: Alu) -> Kernel {
-        struct Splits(Kernels);
-        impl AluVisitor for Splits {
-            type Output = Kernel;
-            fn visit<O: LaneOp>(self) -> Kernel {
-                // Being constant, the test keeps the other operations from being compiled twice.
-                if O::IS_TEST {
-                    self.0.get::<Split<O>>()
-                } else {
-                    unreachable!("not a test")
-                }
-            }
-        }
-        test.visit(Splits(self))
+    pub(super) fn set(self) -> InstructionSet {
+        self.0
+    }
+
+    pub fn split(self) -> Kernel {
+        self.get::<Split>()
     }
 
     /// For a test between the local index and a uniform value, if it has a routine of its own.
     pub fn split_by_index(self, test: Alu) -> Option<Kernel> {
         SplitByIndex::takes(test).then(|| self.get::<SplitByIndex>())
-    }
-
-    /// For one to four moves.
-    pub fn assign(self, moves: usize) -> Kernel {
-        match moves {
-            1 => self.get::<Assign<1>>(),
-            2 => self.get::<Assign<2>>(),
-            3 => self.get::<Assign<3>>(),
-            _ => self.get::<Assign<4>>(),
-        }
     }
 
     /// None if the instruction has nothing to do at run time. `varies` is about its results, and

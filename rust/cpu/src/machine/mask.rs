@@ -51,6 +51,12 @@ impl Mask {
         self.lanes[chunk % MAX_CHUNKS]
     }
 
+    /// To the lanes of all chunks.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const LaneBits {
+        self.lanes.as_ptr()
+    }
+
     /// Changes a chunk's lanes and not `chunks`, which [`Self::recount`] then puts right.
     #[inline(always)]
     pub fn set_lanes(&mut self, chunk: usize, lanes: LaneBits) {

@@ -2,13 +2,15 @@
 //!
 //! Lanes that disagree at a branch wait at different blocks, and the earliest block with waiting
 //! lanes always runs next. As blocks are in structured order, lanes meet again as soon as they can,
-//! so a workgroup reaches each barrier together. A step visits only the chunks with an active lane.
+//! so a workgroup reaches each barrier together. A step passes over the chunks with no active lane.
 
 mod arithmetic;
 mod atomics;
+mod chains;
 mod images;
 mod inputs;
 mod kernels;
+mod links;
 mod mask;
 mod memory;
 mod private;
@@ -16,7 +18,9 @@ mod sampling;
 mod shared;
 mod subgroups;
 
+pub use self::chains::{Link, MAX_TILE};
 pub use self::kernels::{Kernel, Kernels};
+pub use self::links::Chain;
 use self::mask::Mask;
 pub use self::mask::{MAX_CHUNKS, lanes_below};
 use crate::code::{Edge, Exit, Register, Step};
@@ -73,6 +77,8 @@ pub struct Machine<'a> {
     shared: Bytes<'a>,
     /// Invariant: no chunk past `Code::chunks` is active.
     active: Mask,
+    /// The lanes whose condition is true, of those in the chunks that the block ran for.
+    chosen: [LaneBits; MAX_CHUNKS],
     /// The lanes for which the last branch was true, and false.
     sides: [Mask; 2],
     /// The blocks that lanes wait at, the earliest last.
@@ -124,6 +130,7 @@ impl<'a> Machine<'a> {
                 0,
             ))),
             active: Mask::NONE,
+            chosen: [0; MAX_CHUNKS],
             sides: [Mask::NONE; 2],
             waiting: &mut scratch.waiting,
             first_cell: 0,
@@ -168,9 +175,13 @@ impl<'a> Machine<'a> {
             if self.fault.is_some() {
                 return self.fault.take().map_or(Ok(()), |fault| Err(fault.into()));
             }
-            let edge = match &block.exit {
-                Exit::Jump(edge) => edge,
-                Exit::Branch(split, edges) => self.branch(split, edges),
+            let target = match &block.exit {
+                Exit::Jump(target) => *target,
+                Exit::Branch(split, edges) => {
+                    let edge = self.branch(split, edges);
+                    self.run_steps(&edge.moves);
+                    edge.target
+                }
                 Exit::Return => match self.waiting.pop() {
                     Some(next) => {
                         (at, self.active) = next;
@@ -179,8 +190,7 @@ impl<'a> Machine<'a> {
                     None => return Ok(()),
                 },
             };
-            self.run_steps(&edge.moves);
-            if edge.target <= at {
+            if target <= at {
                 self.until_poll -= 1;
                 if self.until_poll == 0 {
                     self.until_poll = ITERATIONS_BETWEEN_POLLS;
@@ -189,7 +199,7 @@ impl<'a> Machine<'a> {
                     }
                 }
             }
-            at = self.next_block(edge.target);
+            at = self.next_block(target);
         }
     }
 

@@ -5,9 +5,9 @@ use super::math;
 use crate::simd::{Baseline, Simd, Word};
 
 pub trait LaneOp {
-    /// Whether looping over chunks costs about as much as the operation itself.
-    const IS_LIGHT: bool;
-    const IS_TEST: bool;
+    const ARITY: usize;
+    const COMMUTES: bool;
+    const CHAINS: bool;
 
     fn apply<S: Simd>(args: [u32; 3]) -> u32;
 }
@@ -31,8 +31,9 @@ macro_rules! operations {
                     $(Self::$name => {
                         struct $name;
                         impl LaneOp for $name {
-                            const IS_LIGHT: bool = Alu::$name.cost() == 1;
-                            const IS_TEST: bool = Alu::$name.is_test();
+                            const ARITY: usize = [$(stringify!($arg)),+].len();
+                            const COMMUTES: bool = Alu::$name.commutes();
+                            const CHAINS: bool = Alu::$name.chains();
 
                             #[inline(always)]
                             fn apply<S: Simd>([$($arg,)+ ..]: [u32; 3]) -> u32 {
@@ -135,24 +136,13 @@ operations! {
     HalfToF(a: u32) => math::from_half(a);
     FToHalf(a: f32) => math::to_half(a);
 
-    // Pairs that often meet; one pass over the lanes does both.
+    // Pairs that often meet; one link does both.
     FMulAdd(a: f32, b: f32, c: f32) => S::mul_add(a, b, c);
     FMulSub(a: f32, b: f32, c: f32) => S::mul_add(a, b, -c);
     FSubMul(a: f32, b: f32, c: f32) => S::mul_add(-a, b, c);
-    FAddAdd(a: f32, b: f32, c: f32) => a + b + c;
-    FAddThenMul(a: f32, b: f32, c: f32) => (a + b) * c;
-    FSubThenMul(a: f32, b: f32, c: f32) => (a - b) * c;
-    FMulMul(a: f32, b: f32, c: f32) => a * b * c;
-    IMulAdd(a: u32, b: u32, c: u32) => a.wrapping_mul(b).wrapping_add(c);
-    IAddAdd(a: u32, b: u32, c: u32) => a.wrapping_add(b).wrapping_add(c);
-    XorMul(a: u32, b: u32, c: u32) => (a ^ b).wrapping_mul(c);
-    XorXor(a: u32, b: u32, c: u32) => a ^ b ^ c;
     ShlXor(a: u32, by: u32, c: u32) => a.wrapping_shl(by) ^ c;
     UShrXor(a: u32, by: u32, c: u32) => a.wrapping_shr(by) ^ c;
     SShrXor(a: i32, by: u32, c: i32) => a.wrapping_shr(by) ^ c;
-    UShrAnd(a: u32, by: u32, c: u32) => a.wrapping_shr(by) & c;
-    AndEqual(a: u32, b: u32, c: u32) => a & b == c;
-    AndNotEqual(a: u32, b: u32, c: u32) => a & b != c;
 }
 
 impl Alu {
@@ -168,7 +158,7 @@ impl Alu {
         self.visit(Scalar)
     }
 
-    pub fn commutes(self) -> bool {
+    pub const fn commutes(self) -> bool {
         use Alu::*;
         matches!(
             self,
@@ -176,23 +166,9 @@ impl Alu {
         )
     }
 
-    /// Whether it is a likely condition of a branch, which can then do it on the way.
-    pub const fn is_test(self) -> bool {
-        use Alu::*;
-        matches!(
-            self,
-            And | Or
-                | AndEqual
-                | AndNotEqual
-                | IEqual
-                | INotEqual
-                | ULess
-                | ULessEqual
-                | SLess
-                | SLessEqual
-                | FLess
-                | FLessEqual
-        )
+    /// Whether it is short enough to be a link of a chain.
+    pub const fn chains(self) -> bool {
+        self.cost() <= 3
     }
 
     /// Roughly how many additions it is worth.
@@ -214,20 +190,9 @@ impl Alu {
             (FMul, FAdd) => FMulAdd,
             (FMul, FSub) if position == 0 => FMulSub,
             (FMul, FSub) => FSubMul,
-            (FAdd, FAdd) => FAddAdd,
-            (FAdd, FMul) => FAddThenMul,
-            (FSub, FMul) => FSubThenMul,
-            (FMul, FMul) => FMulMul,
-            (IMul, IAdd) => IMulAdd,
-            (IAdd, IAdd) => IAddAdd,
-            (Xor, IMul) => XorMul,
-            (Xor, Xor) => XorXor,
             (Shl, Xor) => ShlXor,
             (UShr, Xor) => UShrXor,
             (SShr, Xor) => SShrXor,
-            (UShr, And) => UShrAnd,
-            (And, IEqual) => AndEqual,
-            (And, INotEqual) => AndNotEqual,
             _ => return None,
         })
     }

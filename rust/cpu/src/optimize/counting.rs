@@ -2,7 +2,7 @@
 
 use super::Uniformity;
 use crate::ir::{Function, Input, Op, Value};
-use crate::ops::Alu::{IAdd, IAddAdd, IMulAdd, ISub};
+use crate::ops::Alu::{IAdd, ISub};
 
 /// Says it for each value.
 pub fn counting_values(function: &Function, uniformity: &Uniformity) -> Vec<bool> {
@@ -14,9 +14,8 @@ pub fn counting_values(function: &Function, uniformity: &Uniformity) -> Vec<bool
                 counts[instruction.results[0].index()] = true;
                 continue;
             }
-            Op::Alu(IAdd | IAddAdd) => args,
+            Op::Alu(IAdd) => args,
             Op::Alu(ISub) => &args[..1],
-            Op::Alu(IMulAdd) => &args[2..],
             _ => continue,
         };
         let varying = args.iter().filter(|arg| uniformity.varies(**arg)).count();

@@ -1,4 +1,4 @@
-//! Joins an operation with the only one that uses it, which saves a pass over the lanes.
+//! Joins an operation with the only one that uses it, where one link can do both.
 
 use std::collections::HashMap;
 

@@ -5,9 +5,12 @@ mod cleanup;
 mod counting;
 mod escapes;
 mod fusion;
+mod loads;
 mod numbering;
+mod order;
 mod uniformity;
 
+pub use order::is_chained;
 pub use uniformity::Uniformity;
 
 use crate::error::Result;
@@ -35,11 +38,15 @@ pub fn optimize(
     cleanup::remove_trivial_phis(f);
     cleanup::remove_unused(f);
     branches::flatten(f, &flow, &Uniformity::of(f, &flow, layout));
+    if !has_volatile_memory {
+        loads::join(f);
+    }
     fusion::fuse(f);
     cleanup::remove_unused(f);
     let flow = Flow::of(f)?;
     escapes::hold_at_exits(f, &flow);
     let uniformity = Uniformity::of(f, &flow, layout);
+    order::order(f, &uniformity);
     Ok(Optimized {
         counts: counting::counting_values(&function, &uniformity),
         function,

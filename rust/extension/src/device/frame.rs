@@ -119,6 +119,7 @@ impl Frame {
             .driver
             .record(flush, Engine::singleton().get_process_frames());
         let device = self.driver.executor();
+        device.kernels.begin_batch();
         device.timestamps.collect(&device.gpu.rd, false);
         let has_asked = device
             .live_reads

@@ -6,22 +6,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use compute_nodes_runtime::{
-    Binding, Bytecode, Bytes, Compiled, Count, Dispatch, Fault, Helper, InstanceKey, Launch, Piece,
-    StorageId,
+    Binding, Bytecode, Compiled, Count, Dispatch, Fault, InstanceKey, Piece, StorageId,
 };
-use compute_nodes_shader::PortKind;
 use godot::prelude::*;
+use smallvec::{SmallVec, smallvec};
 
 use super::buffers::Buffers;
-use super::gpu::{Allocation, BufferKind, Gpu, Groups};
+use super::gpu::{Gpu, Groups};
+use super::own_buffers::OwnBuffers;
 use super::programs::Pipeline;
 use super::sets::SetCache;
 use super::textures::Textures;
 use super::uniforms::{Sources, create_sets, with_engine_textures};
 
-/// The guard, the first group and the group count, which start the hidden block and the plan.
-const PIECE_BYTES: usize = 48;
-const PLAN_BYTES: usize = 64;
+/// The engine puts a barrier before each command that depends on another. Filling a buffer that the
+/// last dispatch reads would cost one, and a plan two; with three copies in turn, they are filled
+/// beside the two dispatches before.
+const TURNS: usize = 3;
 
 /// The kernels whose cached sets may hold each storage.
 type Users = HashMap<StorageId, BTreeSet<InstanceKey>>;
@@ -30,35 +31,30 @@ type Users = HashMap<StorageId, BTreeSet<InstanceKey>>;
 pub struct Kernels {
     kernels: BTreeMap<InstanceKey, Kernel>,
     users: Users,
+    batch: u64,
 }
 
 struct Kernel {
     code: Arc<Bytecode>,
     pipeline: Pipeline,
-    /// The ports that may need a buffer of the kernel's own.
-    blocks: Vec<Block>,
-    /// What a rewritten shader reads its sizes from, and what was last written there.
-    hidden: Option<Allocation>,
-    piece: Option<Piece>,
-    port_bytes: Arc<[u32]>,
-    /// Where the count kernel leaves the size of a live or indirect dispatch.
-    plan: Option<Allocation>,
-    plan_sets: SetCache,
-    sets: SetCache,
+    turns: SmallVec<[Turn; 1]>,
+    turn: usize,
+    last_batch: Option<u64>,
     used: BTreeSet<StorageId>,
 }
 
-/// Holds a port's parameters, or a copy of the storage at a uniform port, since the engine does
-/// not take a storage buffer there.
-struct Block {
-    port: usize,
-    is_uniform: bool,
-    buffer: Option<Allocation>,
-    /// The parameter blocks that the buffer was last filled from.
-    filled_from: Option<Bytes>,
+/// A copy of a kernel's own buffers, and the sets that hold them.
+struct Turn {
+    own: OwnBuffers,
+    sets: SetCache,
 }
 
 impl Kernels {
+    /// Says that what follows is unlikely to be submitted together with what came before.
+    pub fn begin_batch(&mut self) {
+        self.batch += 1;
+    }
+
     #[inline]
     pub fn dispatch(
         &mut self,
@@ -78,24 +74,30 @@ impl Kernels {
             used.insert(storage);
             self.users.entry(storage).or_default().insert(id);
         };
-        kernel.fill_blocks(gpu, buffers, dispatch)?;
-        kernel.fill_hidden(gpu, launch, piece)?;
-        let groups = match piece.count {
-            Count::Fixed => Groups::Direct(piece.groups),
-            Count::Live(source) | Count::Indirect(source, _) => {
-                note_user(&mut kernel.used, source);
-                kernel.plan_on_device(gpu, (source, buffers[source].rid), launch, piece)?
-            }
-        };
+        let is_same_batch = kernel.last_batch.replace(self.batch) == Some(self.batch);
+        let is_served = (kernel.turns[kernel.turn].own).serve(&kernel.code, dispatch, piece);
+        // The later pieces of a count on the device go by the first one's plan.
+        if !is_served && (piece.count == Count::Fixed || piece.first == [0; 3]) {
+            kernel.take_turn(is_same_batch);
+        }
         let Kernel {
             code,
             pipeline,
-            blocks,
-            hidden,
-            sets,
             used,
             ..
         } = kernel;
+        let Turn { own, sets } = &mut kernel.turns[kernel.turn];
+        if !is_served {
+            own.fill_blocks(gpu, code, buffers, dispatch)?;
+            own.fill_hidden(gpu, code, launch, piece)?;
+        }
+        let groups = match piece.count {
+            Count::Fixed => Groups::Direct(piece.groups),
+            Count::Live(source) | Count::Indirect(source, _) => {
+                note_user(used, source);
+                own.plan_on_device(gpu, (source, buffers[source].rid), code, launch, piece)?
+            }
+        };
         let looked_up;
         let mut bindings = &dispatch.bindings[..];
         if bindings
@@ -110,22 +112,11 @@ impl Kernels {
                 .iter()
                 .filter_map(Binding::storage)
                 .for_each(|storage| note_user(used, storage));
-            let own = |port| {
-                let block = blocks.iter().find(|block| block.port == port);
-                block
-                    .and_then(|block| block.buffer)
-                    .map_or(Rid::Invalid, |buffer| buffer.rid)
-            };
-            let hidden = code
-                .rewritten()
-                .ok()
-                .zip(*hidden)
-                .map(|(code, buffer)| (code.set, code.binding, buffer.rid));
             let mut sources = Sources {
                 buffers,
                 textures,
-                own: &own,
-                hidden,
+                own: &|port| own.at_port(port),
+                hidden: own.hidden(code),
             };
             create_sets(gpu, &mut sources, &code.signature, bindings, pipeline, sets)
         })?;
@@ -143,26 +134,25 @@ impl Kernels {
         for instance in self.users.remove(&storage).unwrap_or_default() {
             if let Some(kernel) = self.kernels.get_mut(&instance) {
                 kernel.used.remove(&storage);
-                kernel.sets.forget(gpu, storage);
-                kernel.plan_sets.forget(gpu, storage);
+                for turn in &mut kernel.turns {
+                    turn.sets.forget(gpu, storage);
+                    turn.own.forget(gpu, storage);
+                }
             }
         }
     }
 
     pub fn release(&mut self, gpu: &mut Gpu, instance: InstanceKey) {
-        let Some(mut kernel) = self.kernels.remove(&instance) else {
+        let Some(kernel) = self.kernels.remove(&instance) else {
             return;
         };
         for storage in kernel.used {
             self.users.entry(storage).or_default().remove(&instance);
         }
-        kernel.sets.free_all(gpu);
-        kernel.plan_sets.free_all(gpu);
-        let blocks = kernel.blocks.iter().map(|block| block.buffer);
-        blocks
-            .chain([kernel.hidden, kernel.plan])
-            .flatten()
-            .for_each(|buffer| gpu.free(buffer));
+        for mut turn in kernel.turns {
+            turn.sets.free_all(gpu);
+            turn.own.free(gpu);
+        }
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
@@ -172,170 +162,36 @@ impl Kernels {
     }
 }
 
-/// The buffer in `slot`, made on first use.
-fn lazily(
-    slot: &mut Option<Allocation>,
-    gpu: &mut Gpu,
-    kind: BufferKind,
-    size: usize,
-    label: &str,
-) -> Result<Rid, Fault> {
-    match slot {
-        Some(buffer) => Ok(buffer.rid),
-        None => Ok(slot.insert(gpu.allocate(kind, size, label)?).rid),
-    }
-}
-
 impl Kernel {
     fn new(compiled: &Compiled) -> Self {
-        let (code, pipeline) = (compiled.code.clone(), Pipeline::of(&compiled.executable));
-        let ports = code
-            .interface()
-            .ports
-            .iter()
-            .zip(&code.signature.ports)
-            .enumerate();
-        let blocks = ports.filter_map(|(index, (port, info))| {
-            let is_uniform = matches!(port.kind, PortKind::UniformBuffer(_));
-            let block = Block {
-                port: index,
-                is_uniform,
-                buffer: None,
-                filled_from: None,
-            };
-            (is_uniform || info.parameter_block.is_some()).then_some(block)
-        });
         Self {
-            blocks: blocks.collect(),
-            code,
-            pipeline,
-            hidden: None,
-            piece: None,
-            port_bytes: Arc::default(),
-            plan: None,
-            plan_sets: SetCache::default(),
-            sets: SetCache::default(),
+            code: compiled.code.clone(),
+            pipeline: Pipeline::of(&compiled.executable),
+            turns: smallvec![Turn::new(&compiled.code)],
+            turn: 0,
+            last_batch: None,
             used: BTreeSet::new(),
         }
     }
 
-    #[inline]
-    fn fill_blocks(
-        &mut self,
-        gpu: &mut Gpu,
-        buffers: &Buffers,
-        dispatch: &Dispatch,
-    ) -> Result<(), Fault> {
-        for block in &mut self.blocks {
-            let info = &self.code.signature.ports[block.port];
-            let kind = if block.is_uniform {
-                BufferKind::Uniform
-            } else {
-                BufferKind::Storage
-            };
-            let size = info.layout.as_ref().map_or(0, |layout| layout.least_size());
-            let label = &dispatch.launch.label;
-            match (
-                dispatch.bindings[info.slot],
-                &info.parameter_block,
-                &dispatch.blocks,
-            ) {
-                (Binding::Parameters, Some(range), Some(all)) => {
-                    let bytes = &all[range.clone()];
-                    let last = block.filled_from.as_ref();
-                    if !last
-                        .is_some_and(|last| Arc::ptr_eq(last, all) || last[range.clone()] == *bytes)
-                    {
-                        let buffer = lazily(&mut block.buffer, gpu, kind, size, label)?;
-                        gpu.update(buffer, 0, bytes)?;
-                        block.filled_from = Some(all.clone());
-                    }
-                }
-                (Binding::Storage(storage), ..) if block.is_uniform => {
-                    let buffer = lazily(&mut block.buffer, gpu, kind, size, label)?;
-                    block.filled_from = None;
-                    gpu.copy((buffers[storage].rid, 0), (buffer, 0), size)?;
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn fill_hidden(&mut self, gpu: &mut Gpu, launch: &Launch, piece: &Piece) -> Result<(), Fault> {
-        let knows_piece = piece.count != Count::Fixed || self.piece.as_ref() == Some(piece);
-        if knows_piece && self.port_bytes == launch.port_bytes && self.hidden.is_some() {
-            return Ok(());
-        }
-        let Ok(rewritten) = self.code.rewritten() else {
-            return Ok(());
+    /// Moves on to buffers that the batch's last dispatches of this kernel do not read.
+    fn take_turn(&mut self, is_same_batch: bool) {
+        self.turn = if is_same_batch {
+            (self.turn + 1) % TURNS
+        } else {
+            0
         };
-        let buffer = lazily(
-            &mut self.hidden,
-            gpu,
-            BufferKind::Uniform,
-            rewritten.block_size(),
-            &launch.label,
-        )?;
-        let vectors = [piece.guard, piece.first, piece.total]
-            .into_iter()
-            .flat_map(|[x, y, z]| [x, y, z, 0]);
-        let lengths = rewritten
-            .lengths
-            .iter()
-            .map(|&port| self.code.length(port, launch.port_bytes[port]));
-        let words: smallvec::SmallVec<[u32; 16]> = vectors.chain(lengths).collect();
-        gpu.update(buffer, 0, bytemuck::cast_slice(&words))?;
-        self.piece = Some(*piece);
-        self.port_bytes.clone_from(&launch.port_bytes);
-        Ok(())
-    }
-
-    /// Has the count kernel work out this piece from a count that only the device knows.
-    fn plan_on_device(
-        &mut self,
-        gpu: &mut Gpu,
-        source: (StorageId, Rid),
-        launch: &Launch,
-        piece: &Piece,
-    ) -> Result<Groups, Fault> {
-        let plan = lazily(
-            &mut self.plan,
-            gpu,
-            BufferKind::Indirect,
-            PLAN_BYTES,
-            &launch.label,
-        )?;
-        let sets = self
-            .plan_sets
-            .get(gpu, &[Binding::Storage(source.0)], |gpu, sets| {
-                sets.push((0, gpu.create_helper_set(Helper::Count, [source.1, plan])?));
-                Ok(false)
-            })?;
-        let (index, local_size) = match piece.count {
-            Count::Indirect(_, offset) => (offset / 4, 0),
-            _ => (0, self.code.interface().local_size[0]),
-        };
-        let ([x, y, z], [width, height, depth]) = (piece.first, piece.groups);
-        let is_guarded = u32::from(piece.guard[0] != u32::MAX);
-        let arguments = [
-            x,
-            y,
-            z,
-            index,
-            width,
-            height,
-            depth,
-            local_size,
-            launch.geometry.capacity,
-            is_guarded,
-        ];
-        gpu.run_helper(Helper::Count, sets[0].1, &arguments, 1)?;
-        if let Some(hidden) = self.hidden {
-            self.piece = None;
-            gpu.copy((plan, 0), (hidden.rid, 0), PIECE_BYTES)?;
+        if self.turn == self.turns.len() {
+            self.turns.push(Turn::new(&self.code));
         }
-        Ok(Groups::Indirect(plan, PIECE_BYTES as u32))
+    }
+}
+
+impl Turn {
+    fn new(code: &Bytecode) -> Self {
+        Self {
+            own: OwnBuffers::new(code),
+            sets: SetCache::default(),
+        }
     }
 }

@@ -11,6 +11,7 @@ mod instances;
 mod kernels;
 mod list;
 mod live_reads;
+mod own_buffers;
 mod platform;
 mod programs;
 mod screen;
@@ -96,6 +97,7 @@ impl Device {
     fn sync(&mut self) {
         self.gpu.rd.submit();
         self.gpu.rd.sync();
+        self.kernels.begin_batch();
         self.timestamps.collect(&self.gpu.rd, true);
     }
 }

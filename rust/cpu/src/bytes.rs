@@ -5,6 +5,7 @@
 //! reference to the bytes exists while they do, and no address depends on reading them twice, so a race
 //! gives unspecified words and never an access elsewhere.
 
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicU32;
 
@@ -416,11 +417,14 @@ impl<'a, T: Element> Elements<'a, T> {
             lanes!(simd, lane => indices[lane] < self.count).or_else(simd, active, &Chunk::ZERO);
         let offsets =
             lanes!(simd, lane => (indices[lane] & inside[lane]).wrapping_mul(self.stride));
-        // Reading them back from memory is cheaper than extracting each from a vector.
-        let offsets = std::hint::black_box(&offsets);
+        // Reading them back from memory is cheaper than extracting each from a vector. They go in
+        // halves, as Intel's processors stall on a word from the upper half of a 64-byte store.
+        let [low, high]: [[u32; LANES / 2]; 2] = bytemuck::cast(offsets.0);
+        let halves = [black_box(&low), black_box(&high)];
         let rows = each!(T, lane => {
+            let offset = halves[lane / (LANES / 2)][lane % (LANES / 2)];
             // SAFETY: each offset is that of an index under `count`, or of 0, and `count` is not 0.
-            unsafe { self.start.add(offsets[lane] as usize).cast::<T>().read_unaligned() }
+            unsafe { self.start.add(offset as usize).cast::<T>().read_unaligned() }
         });
         let mut columns = T::columns(simd, &rows);
         for column in &mut columns[..T::WORDS] {

@@ -17,6 +17,8 @@ use crate::simd::{Chunk, LaneBits};
 
 /// What the varying registers of a batch should fit in: the first-level cache.
 const REGISTER_BYTES: usize = 32 << 10;
+/// In a narrower batch, starting each step costs more than overflowing that cache somewhat.
+const WORTHWHILE_CHUNKS: usize = 24;
 const PRIVATE_BYTES: usize = 128 << 10;
 const MAX_SCRATCH_BYTES: u64 = 256 << 20;
 
@@ -121,8 +123,9 @@ pub fn assemble(
         allocation.varying_count as usize,
     );
     let fitting = |bytes: usize, words: usize| bytes / size_of::<Chunk>() / words.max(1);
-    let for_registers =
-        (fitting(REGISTER_BYTES, varying) / MAX_TILE * MAX_TILE).clamp(MAX_TILE, MAX_CHUNKS);
+    let worthwhile = fitting(2 * REGISTER_BYTES, varying).min(WORTHWHILE_CHUNKS);
+    let tiles = fitting(REGISTER_BYTES, varying).max(worthwhile) / MAX_TILE;
+    let for_registers = (tiles * MAX_TILE).clamp(MAX_TILE, MAX_CHUNKS);
     let mut chunks = for_registers.min(fitting(PRIVATE_BYTES, private_words as usize).max(1));
     if layout.follows_workgroups {
         let group = layout.local_ids.len();

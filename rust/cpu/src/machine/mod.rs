@@ -17,12 +17,14 @@ mod private;
 mod sampling;
 mod shared;
 mod subgroups;
+mod waiting;
 
 pub use self::chains::{Link, MAX_TILE};
 pub use self::kernels::{Kernel, Kernels};
 pub use self::links::Chain;
 use self::mask::Mask;
 pub use self::mask::{MAX_CHUNKS, lanes_below};
+use self::waiting::Waiting;
 use crate::code::{Edge, Exit, Register, Step};
 use crate::grid::Grid;
 use crate::simd::{Chunk, LANES, LaneBits, SetBits};
@@ -64,7 +66,7 @@ pub struct Scratch {
     registers: Vec<Chunk>,
     private: Vec<Chunk>,
     shared: Vec<u32>,
-    waiting: Vec<(usize, Mask)>,
+    waiting: Waiting,
 }
 
 pub struct Machine<'a> {
@@ -81,8 +83,7 @@ pub struct Machine<'a> {
     chosen: [LaneBits; MAX_CHUNKS],
     /// The lanes for which the last branch was true, and false.
     sides: [Mask; 2],
-    /// The blocks that lanes wait at, the earliest last.
-    waiting: &'a mut Vec<(usize, Mask)>,
+    waiting: &'a mut Waiting,
     /// The batch's first cell of the grid.
     first_cell: u64,
     /// Which of the batch's workgroups each chunk belongs to.
@@ -166,7 +167,7 @@ impl<'a> Machine<'a> {
                 cells * self.context.program.storage.shared_words as usize * 4,
             )
             .clear();
-        self.waiting.clear();
+        self.waiting.reset(code.blocks.len());
 
         let mut at = 0;
         loop {
@@ -182,9 +183,9 @@ impl<'a> Machine<'a> {
                     self.run_steps(&edge.moves);
                     edge.target
                 }
-                Exit::Return => match self.waiting.pop() {
+                Exit::Return => match self.waiting.take_earliest(&mut self.active) {
                     Some(next) => {
-                        (at, self.active) = next;
+                        at = next;
                         continue;
                     }
                     None => return Ok(()),
@@ -199,7 +200,7 @@ impl<'a> Machine<'a> {
                     }
                 }
             }
-            at = self.next_block(target);
+            at = self.waiting.go_on(target, &mut self.active);
         }
     }
 
@@ -222,40 +223,13 @@ impl<'a> Machine<'a> {
             return &edges[usize::from(self.sides[0].is_empty())];
         }
         let later = usize::from(edges[1].target > edges[0].target);
-        self.active.copy(&self.sides[later]);
-        self.run_steps(&edges[later].moves);
-        self.wait_at(edges[later].target);
+        if !edges[later].moves.is_empty() {
+            self.active.copy(&self.sides[later]);
+            self.run_steps(&edges[later].moves);
+        }
+        self.waiting.add(edges[later].target, &self.sides[later]);
         self.active.copy(&self.sides[1 - later]);
         &edges[1 - later]
-    }
-
-    #[inline(always)]
-    fn wait_at(&mut self, target: usize) {
-        let place = self.waiting.iter().rposition(|&(block, _)| block >= target);
-        match place.map(|place| &mut self.waiting[place]) {
-            Some((block, lanes)) if *block == target => lanes.add(&self.active),
-            _ => self
-                .waiting
-                .insert(place.map_or(0, |place| place + 1), (target, self.active)),
-        }
-    }
-
-    /// Sends the active lanes to `target`, and activates those of the earliest block.
-    #[inline(always)]
-    fn next_block(&mut self, target: usize) -> usize {
-        match self.waiting.last() {
-            Some(&(earliest, ref lanes)) if earliest <= target => {
-                if earliest == target {
-                    self.active.add(lanes);
-                } else {
-                    self.wait_at(target);
-                    self.active.copy(&self.waiting[self.waiting.len() - 1].1);
-                }
-                self.waiting.pop();
-                earliest
-            }
-            _ => target,
-        }
     }
 
     #[inline(always)]

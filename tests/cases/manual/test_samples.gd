@@ -12,10 +12,13 @@ layout(local_size_x = 64) in;
 struct Boid { vec2 position; };
 layout(binding = 0) readonly buffer Boids { Boid boids_previous[]; };
 layout(push_constant) uniform Parameters { vec2 position; uint frame; };
+struct Enemy { vec2 position; float health; };
+Enemy enemy, me;
+vec2 push, world;
 %s
 """
 
-var _texts := {}
+var _texts := {"boid.glslinc": ""}
 var _shaders := {}
 
 

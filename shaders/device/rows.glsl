@@ -3,7 +3,7 @@
 
 // Moves one field of every element between a buffer and a copy that has no gaps.
 
-layout(local_size_x = 256) in;
+layout(local_size_x = 128) in;
 
 layout(set = 0, binding = 0, std430) restrict buffer Spread {
 	uint spread[];
@@ -20,11 +20,12 @@ layout(push_constant) uniform Rows {
 	uint stride;
 	uint words;
 	bool gather;
+	// Direct3D 12 has no gl_NumWorkGroups before Godot 4.7.
+	uint invocations;
 } rows;
 
 void main() {
-	uint invocations = gl_NumWorkGroups.x * gl_WorkGroupSize.x;
-	for (uint i = gl_GlobalInvocationID.x; i < rows.words; i += invocations) {
+	for (uint i = gl_GlobalInvocationID.x; i < rows.words; i += rows.invocations) {
 		uint at = rows.offset + i / rows.width * rows.stride + i % rows.width;
 		if (rows.gather) {
 			tight[i] = spread[at];

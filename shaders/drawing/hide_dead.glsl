@@ -4,7 +4,7 @@
 // Collapses the MultiMesh instances past a live count to a point, so that they draw nothing, and
 // notes how many are left, so that the engine can be told to leave the others out.
 
-layout(local_size_x = 256) in;
+layout(local_size_x = 128) in;
 
 layout(set = 0, binding = 0, std430) restrict readonly buffer Counter {
 	uint alive[];

@@ -28,6 +28,8 @@ pub const LIMITS: Limits = Limits {
     max_shared_bytes: MAX_SHARED_BYTES,
     max_uniform_bytes: 65536,
     max_sets: 16,
+    max_storage_buffers: u32::MAX,
+    max_storage_images: u32::MAX,
     max_texture_size: 16384,
     max_texture_size_3d: 2048,
     max_texture_layers: 2048,

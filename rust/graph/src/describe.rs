@@ -371,11 +371,8 @@ fn specialize(
         constants.retain(|other| other.0 != constant.0);
         constants.push(constant);
     }
-    let is_native = |port: &usize| matches!(first_item(*port), Some(Resource::Native(_)));
-    let native_ports = (0..ports.len()).filter(is_native).collect();
     let code = shader.specialize(&Specialization {
         constants,
-        native_ports,
         checks,
     })?;
     if lane == Lane::Cpu {

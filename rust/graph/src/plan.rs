@@ -553,7 +553,7 @@ impl Planner<'_> {
             &parameters,
         )?;
         let geometry = Geometry {
-            groups: [count.div_ceil(256), 1, 1],
+            groups: [count.div_ceil(128), 1, 1],
             guard: [count, 1, 1],
             has_surplus: true,
             capacity: 0,

@@ -2,6 +2,7 @@
 
 mod binary;
 mod debug;
+mod demands;
 mod error;
 #[cfg(feature = "glsl")]
 mod glsl;
@@ -20,6 +21,7 @@ mod structure;
 mod types;
 
 pub use debug::{DebugLog, MAX_PRINTED_LINES};
+pub use demands::{Capability, Demands};
 pub use error::ShaderError;
 #[cfg(feature = "glsl")]
 pub use glsl::{CompileError, GlslOptions, Include, IncludeResolver, compile_glsl};

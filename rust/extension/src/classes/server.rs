@@ -144,7 +144,7 @@ impl ComputeServer {
     /// The limits that calls are checked against: `max_workgroup_count` and
     /// `max_workgroup_size` ([Vector3i]), `max_workgroup_invocations`,
     /// `max_shared_memory_bytes`, `max_uniform_block_bytes`,
-    /// `max_sets`, `max_texture_size`, `max_texture_size_3d`,
+    /// `max_sets`, `max_storage_buffers`, `max_storage_images`, `max_texture_size`, `max_texture_size_3d`,
     /// `max_texture_layers`, `max_push_constant_bytes`, `max_buffer_bytes`,
     /// `max_history`, `max_jobs`, `max_commands` and
     /// `max_queued_bytes`.
@@ -166,6 +166,8 @@ impl ComputeServer {
             limits.set("max_shared_memory_bytes", device.max_shared_bytes as i64);
             limits.set("max_uniform_block_bytes", device.max_uniform_bytes as i64);
             limits.set("max_sets", device.max_sets);
+            limits.set("max_storage_buffers", device.max_storage_buffers);
+            limits.set("max_storage_images", device.max_storage_images);
             limits.set("max_texture_size", device.max_texture_size);
             limits.set("max_texture_size_3d", device.max_texture_size_3d);
             limits.set("max_texture_layers", device.max_texture_layers);

@@ -9,7 +9,7 @@ use godot::prelude::*;
 use super::gpu::{Allocation, BufferKind, Gpu, checked};
 
 /// The workgroup size of the rows kernel, and the most workgroups that every device allows.
-const ROWS_LOCAL_SIZE: usize = 256;
+const ROWS_LOCAL_SIZE: usize = 128;
 const ROWS_MAX_GROUPS: usize = 65535;
 
 pub struct Buffer {
@@ -173,7 +173,7 @@ impl Buffers {
         gpu.run_helper(
             Helper::Rows,
             set,
-            &[offset, width, stride, words, gather.into()],
+            &[offset, width, stride, words, gather.into(), (groups * ROWS_LOCAL_SIZE) as u32],
             groups as u32,
         )
     }

@@ -15,16 +15,20 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::gpu::{Allocation, BufferKind, Gpu, checked};
+use super::receipts::Receipts;
 use super::runtime;
 use super::textures::{self, Corner, Texture};
 
 const COPY_LABEL: &str = "Compute Nodes read";
+/// The engine's `texture_download_region_size_px`, unless a project changes it.
+const SQUARE: u32 = 64;
 
 pub struct Downloads {
     /// Half the pool; the engine and scripts read through it too.
     budget: usize,
     in_flight: Arc<AtomicUsize>,
     backlog: VecDeque<Waiting>,
+    pub receipts: Receipts,
 }
 
 struct Waiting {
@@ -37,18 +41,29 @@ struct Waiting {
 /// What one request reads.
 enum Part {
     Bytes(Rid, Range<usize>),
-    /// A texture's layer, and its size in bytes.
+    /// A texture's layer, and what that takes of the pool.
     Layer(Rid, u32, usize),
 }
 
 impl Part {
-    /// What it takes of the pool, which aligns each request and each block of texels.
+    /// What it takes of the pool, which aligns each request, and leaves the ends of its blocks unused.
     fn cost(&self) -> usize {
         match self {
             Self::Bytes(_, range) => range.len() + 32,
             Self::Layer(.., size) => size + size / 2 + 4096,
         }
     }
+}
+
+/// What a box of texels takes of the pool. The engine reads each slice in squares. Direct3D 12 pads
+/// a square's rows to 256 bytes, and any driver may align its start.
+fn staged_bytes([width, height, depth]: [u32; 3], texel_bytes: usize) -> usize {
+    let square = |columns: u32, rows: u32| {
+        let row = (columns as usize * texel_bytes).next_multiple_of(256);
+        (row * rows as usize).max(SQUARE as usize * 256)
+    };
+    let squares = width.div_ceil(SQUARE) as usize * height.div_ceil(SQUARE) as usize;
+    squares * depth as usize * square(width.min(SQUARE), height.min(SQUARE))
 }
 
 /// Takes a read's bytes when they have all arrived.
@@ -79,11 +94,18 @@ impl Assembly {
         }))
     }
 
-    fn add(&self, piece: &[u8]) {
+    /// Says whether it was the last piece.
+    fn add(&self, piece: &[u8]) -> bool {
         let mut bytes = self.bytes.lock();
         bytes.extend_from_slice(piece);
-        if bytes.len() == self.size {
-            self.deliver(Ok(std::mem::take(&mut bytes)));
+        bytes.len() == self.size
+    }
+
+    /// Takes a piece's receipt.
+    fn settle(&self, verdict: Result<(), Fault>, is_last: bool) {
+        if is_last || verdict.is_err() {
+            let bytes = std::mem::take(&mut *self.bytes.lock());
+            self.deliver(verdict.map(|()| bytes));
         }
     }
 
@@ -95,13 +117,14 @@ impl Assembly {
 }
 
 impl Downloads {
-    pub fn new() -> Self {
+    pub fn new(gpu: &mut Gpu) -> Self {
         let setting = "rendering/rendering_device/staging_buffer/max_size_mb";
         let megabytes = ProjectSettings::singleton().get_setting_with_override(setting);
         Self {
             budget: (megabytes.try_to::<u32>().unwrap_or(1).clamp(1, 128) as usize) << 19,
             in_flight: Arc::default(),
             backlog: VecDeque::new(),
+            receipts: Receipts::new(gpu),
         }
     }
 
@@ -171,7 +194,8 @@ impl Downloads {
     ) -> Result<(), Fault> {
         let (shape, layers) = (texture.shape, texture.shape.layers());
         let assembly = Assembly::new(Vec::new(), shape.bytes(), delivery_to(into))?;
-        let layer = |index| Part::Layer(texture.rid, index, shape.bytes() / layers as usize);
+        let staged = staged_bytes(shape.size, shape.format.size()) / layers as usize;
+        let layer = |index| Part::Layer(texture.rid, index, staged);
         if shape.levels == 1 && self.fits(layer(0).cost() * layers as usize) {
             return (0..layers)
                 .try_for_each(|index| self.request(gpu, layer(index), assembly.clone()));
@@ -188,9 +212,11 @@ impl Downloads {
     ) -> Result<(), Fault> {
         let shape = texture.shape.level(level);
         let [width, height, depth] = shape.size;
-        let rows = (self.budget / 4 / (width as usize * shape.format.size())).max(1) as u32;
-        let is_volume = shape.kind == TextureKind::Volume;
-        let slices = if is_volume { (rows / height).max(1) } else { 1 };
+        let staged = |size| staged_bytes(size, shape.format.size());
+        let how_many = |size| (self.budget / 4 / staged(size)).max(1) as u32;
+        let rows = how_many([width, SQUARE, 1]) * SQUARE;
+        let is_whole_slices = shape.kind == TextureKind::Volume && rows >= height;
+        let slices = if is_whole_slices { how_many([width, height, 1]) } else { 1 };
         for z in (0..depth).step_by(slices as usize) {
             for y in (0..height).step_by(rows as usize) {
                 let size = [width, rows.min(height - y), slices.min(depth - z)];
@@ -203,7 +229,7 @@ impl Downloads {
                     size,
                 )
                 .inspect_err(|_| gpu.free(copy))?;
-                let part = Part::Layer(copy.rid, 0, strip.bytes());
+                let part = Part::Layer(copy.rid, 0, staged(size));
                 self.backlog.push_back(Waiting {
                     part,
                     copy: Some(copy),
@@ -235,13 +261,19 @@ impl Downloads {
 
     fn request(&mut self, gpu: &mut Gpu, part: Part, assembly: Arc<Assembly>) -> Result<(), Fault> {
         let (in_flight, cost) = (self.in_flight.clone(), part.cost());
-        // A frame's texture callbacks come after its fence, so they report for themselves.
-        let is_late = !gpu.is_local() && matches!(part, Part::Layer(..));
+        let (desk, lane) = (self.receipts.desk.clone(), gpu.lane);
+        let is_texture = matches!(part, Part::Layer(..));
         let arrived = Callable::from_sync_fn("ComputeNodes.arrived", move |arguments| {
             in_flight.fetch_sub(cost, Relaxed);
-            assembly.add(arguments[0].to::<PackedByteArray>().as_slice());
-            if is_late {
-                runtime().complete(Lane::Frame, 0);
+            let is_last = assembly.add(arguments[0].to::<PackedByteArray>().as_slice());
+            if !is_texture {
+                let assembly = assembly.clone();
+                return desk.hold(Box::new(move |verdict| assembly.settle(verdict, is_last)));
+            }
+            // A texture's callback comes after the receipt, so it reports for itself.
+            assembly.settle(desk.verdict(), is_last);
+            if lane == Lane::Frame {
+                runtime().complete(lane, 0);
             }
         });
         let error = match part {
@@ -258,10 +290,12 @@ impl Downloads {
         };
         checked(error, "a read")?;
         self.in_flight.fetch_add(cost, Relaxed);
+        self.receipts.is_owed = true;
         Ok(())
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
+        self.receipts.free(gpu);
         self.backlog
             .drain(..)
             .filter_map(|waiting| waiting.copy)

@@ -1,10 +1,15 @@
 //! Checks on RIDs that are not ours, which their owner may have freed or mistaken.
 
-use compute_nodes_runtime::{Fault, TextureKind, TextureShape};
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use compute_nodes_runtime::{Binding, Bytecode, Dispatch, Fault, Native, TextureKind, TextureShape};
 use godot::classes::rendering_device::{DataFormat, DriverResource, TextureUsageBits};
 use godot::classes::{Engine, RdTextureView, RenderingDevice};
+use godot::global::Error;
 use godot::prelude::*;
 
+use super::gpu::Gpu;
 use super::textures::TYPES;
 use super::{frame, main_device};
 use crate::convert::{enum_number, texel_format};
@@ -74,14 +79,63 @@ impl Foreign {
     }
 }
 
-/// The engine has no quiet way to ask about a buffer, so its errors are muted for the one call.
-pub(super) fn check_buffer(rd: &mut RenderingDevice, rid: Rid) -> Result<(), Fault> {
+/// The engine has no quiet way to ask about a buffer. A debugger still gets the errors.
+fn muted<R>(ask: impl FnOnce() -> R) -> R {
     let mut engine = Engine::singleton();
     let was_printing = engine.is_printing_error_messages();
     engine.set_print_error_messages(false);
-    let handle = rd.get_driver_resource(DriverResource::BUFFER, rid, 0);
+    let answer = ask();
     engine.set_print_error_messages(was_printing);
-    match handle {
+    answer
+}
+
+/// A buffer's size in whole words. The engine tells it only by refusing to update nothing past its
+/// end, so this goes in long strides and then in short ones, and is refused twice.
+fn buffer_size(rd: &mut RenderingDevice, rid: Rid) -> u32 {
+    let nothing = PackedByteArray::from(&[0]);
+    let mut reaches = |end: &u32| rd.buffer_update(rid, *end, 0, &nothing) == Error::OK;
+    let last = |from: u32, stride: usize| {
+        let ends = (from..=u32::MAX).step_by(stride).skip(1);
+        ends.take_while(&mut reaches).last().unwrap_or(from)
+    };
+    muted(|| [1 << 15, 4].into_iter().fold(0, last))
+}
+
+/// The sizes of the raw buffers whose lengths a kernel has lately asked for.
+#[derive(Default)]
+pub(super) struct RawSizes(VecDeque<(Native, u32)>);
+
+impl RawSizes {
+    const KEPT: usize = 64;
+
+    /// The bytes at each port, if the launch does not know all that the shader needs.
+    #[inline]
+    pub fn port_bytes(&mut self, gpu: &mut Gpu, code: &Bytecode, dispatch: &Dispatch) -> Option<Arc<[u32]>> {
+        let mut all = None;
+        for &port in &code.rewritten().ok()?.lengths {
+            if let Binding::Native(buffer) = dispatch.bindings[code.signature.ports[port].slot] {
+                all.get_or_insert_with(|| dispatch.launch.port_bytes.to_vec())[port] = self.of(gpu, buffer);
+            }
+        }
+        all.map(Arc::from)
+    }
+
+    fn of(&mut self, gpu: &mut Gpu, buffer: Native) -> u32 {
+        if let Some((_, size)) = self.0.iter().find(|known| known.0 == buffer) {
+            return *size;
+        }
+        let size = buffer_size(&mut gpu.rd, Rid::new(buffer.0));
+        // An open compute list gives 0 too.
+        if size > 0 {
+            self.0.truncate(Self::KEPT - 1);
+            self.0.push_front((buffer, size));
+        }
+        size
+    }
+}
+
+pub(super) fn check_buffer(rd: &mut RenderingDevice, rid: Rid) -> Result<(), Fault> {
+    match muted(|| rd.get_driver_resource(DriverResource::BUFFER, rid, 0)) {
         0 => Err(Fault::invalid(
             "the RID has been freed, or is no buffer of the main RenderingDevice",
         )),

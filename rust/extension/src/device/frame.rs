@@ -13,8 +13,6 @@ use super::{Device, main_device, runtime};
 
 struct Frame {
     driver: FrameDriver<Device>,
-    /// A tiny buffer. Reading it tells when the work before the read is done.
-    fence: Rid,
 }
 
 // SAFETY: it is behind a lock. Only the render thread calls the device through it; other threads
@@ -83,7 +81,6 @@ fn close() {
     if let Some(mut frame) = FRAME.lock().take() {
         frame.drain();
         frame.driver.executor().free_all();
-        frame.driver.executor().gpu.rd.free_rid(frame.fence);
     }
 }
 
@@ -105,10 +102,9 @@ fn with_frame<R>(action: impl FnOnce(&mut Frame) -> R) -> Option<R> {
     let cell = FRAME.lock();
     let mut frame = cell.try_borrow_mut().ok()?;
     if frame.is_none() && !CLOSED.load(Relaxed) {
-        let mut rd = main_device()?;
-        let fence = rd.storage_buffer_create(16);
+        let rd = main_device()?;
         let driver = FrameDriver::new(runtime().clone(), Device::new(rd, Lane::Frame));
-        *frame = Some(Frame { driver, fence });
+        *frame = Some(Frame { driver });
     }
     frame.as_mut().map(action)
 }
@@ -121,16 +117,12 @@ impl Frame {
         let device = self.driver.executor();
         device.kernels.begin_batch();
         device.timestamps.collect(&device.gpu.rd, false);
-        let has_asked = device
-            .live_reads
-            .advance(&mut device.gpu, &mut device.downloads);
-        if device.downloads.advance(&mut device.gpu) || has_asked || ticket.is_some() {
-            // Callbacks come in the order of their requests, so this follows the batch's reads.
-            let ticket = ticket.unwrap_or(0);
-            let passed = Callable::from_sync_fn("ComputeNodes.passed", move |_| {
-                runtime().complete(Lane::Frame, ticket)
-            });
-            device.gpu.rd.buffer_get_data_async(self.fence, &passed);
+        (device.live_reads).advance(&mut device.gpu, &mut device.downloads);
+        let has_advanced = device.downloads.advance(&mut device.gpu);
+        let receipts = &mut device.downloads.receipts;
+        if has_advanced || receipts.is_owed || ticket.is_some() {
+            let passed = move || runtime().complete(Lane::Frame, ticket.unwrap_or(0));
+            receipts.ask(&mut device.gpu, passed);
         }
         BACKLOG.store(
             device.downloads.has_backlog()
@@ -143,17 +135,12 @@ impl Frame {
     fn drain(&mut self) {
         loop {
             self.record(Flush::All);
-            self.wait();
             let device = self.driver.executor();
+            device.downloads.receipts.wait(&mut device.gpu);
             device.timestamps.collect(&device.gpu.rd, true);
             if !device.downloads.has_backlog() && !device.live_reads.is_busy() {
                 return;
             }
         }
-    }
-
-    /// A blocking read submits everything, waits for it and fires the pending callbacks.
-    fn wait(&mut self) {
-        self.driver.executor().gpu.rd.buffer_get_data(self.fence);
     }
 }

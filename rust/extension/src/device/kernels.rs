@@ -12,6 +12,7 @@ use godot::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
 use super::buffers::Buffers;
+use super::foreign::RawSizes;
 use super::gpu::{Gpu, Groups};
 use super::own_buffers::OwnBuffers;
 use super::programs::Pipeline;
@@ -41,6 +42,7 @@ struct Kernel {
     turn: usize,
     last_batch: Option<u64>,
     used: BTreeSet<StorageId>,
+    raw_sizes: RawSizes,
 }
 
 /// A copy of a kernel's own buffers, and the sets that hold them.
@@ -75,7 +77,9 @@ impl Kernels {
             self.users.entry(storage).or_default().insert(id);
         };
         let is_same_batch = kernel.last_batch.replace(self.batch) == Some(self.batch);
-        let is_served = (kernel.turns[kernel.turn].own).serve(&kernel.code, dispatch, piece);
+        let measured = kernel.raw_sizes.port_bytes(gpu, &kernel.code, dispatch);
+        let port_bytes = measured.as_ref().unwrap_or(&launch.port_bytes);
+        let is_served = (kernel.turns[kernel.turn].own).serve(&kernel.code, dispatch, port_bytes, piece);
         // The later pieces of a count on the device go by the first one's plan.
         if !is_served && (piece.count == Count::Fixed || piece.first == [0; 3]) {
             kernel.take_turn(is_same_batch);
@@ -89,7 +93,7 @@ impl Kernels {
         let Turn { own, sets } = &mut kernel.turns[kernel.turn];
         if !is_served {
             own.fill_blocks(gpu, code, buffers, dispatch)?;
-            own.fill_hidden(gpu, code, launch, piece)?;
+            own.fill_hidden(gpu, code, launch, port_bytes, piece)?;
         }
         let groups = match piece.count {
             Count::Fixed => Groups::Direct(piece.groups),
@@ -171,6 +175,7 @@ impl Kernel {
             turn: 0,
             last_batch: None,
             used: BTreeSet::new(),
+            raw_sizes: RawSizes::default(),
         }
     }
 

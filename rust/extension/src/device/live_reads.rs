@@ -104,9 +104,8 @@ impl LiveReads {
         Ok(())
     }
 
-    /// Fetches what the heads that have arrived were too short for; says whether it asked for any.
-    pub fn advance(&mut self, gpu: &mut Gpu, downloads: &mut Downloads) -> bool {
-        let mut has_asked = false;
+    /// Fetches what the heads that have arrived were too short for.
+    pub fn advance(&mut self, gpu: &mut Gpu, downloads: &mut Downloads) {
         for Rest {
             copy,
             missing,
@@ -127,11 +126,9 @@ impl LiveReads {
                     into.fill(Err(fault));
                     runtime().complete(Lane::Frame, 0);
                 }
-                has_asked = true;
             }
             // The engine keeps it until the read is done.
             gpu.free(copy);
         }
-        has_asked
     }
 }

@@ -1,8 +1,10 @@
 //! The executors of the two GPU backends. Nothing else names `RenderingDevice`.
 
+mod autorelease;
 mod background;
 mod buffers;
 mod downloads;
+mod driver;
 mod foreign;
 pub mod frame;
 mod frame_textures;
@@ -14,12 +16,14 @@ mod live_reads;
 mod own_buffers;
 mod platform;
 mod programs;
+mod receipts;
 mod screen;
 mod sets;
 mod surface;
 mod textures;
 mod timestamps;
 mod uniforms;
+mod vulkan;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -29,6 +33,7 @@ use compute_nodes_runtime::{
     Binding, Dispatch, Executable, Executor, Fault, InstanceKey, Lane, Limits, Pattern, Piece,
     Place, ShouldStop, Stamp, StorageId, StorageSpec, Transfer,
 };
+pub use driver::engine_version;
 pub use foreign::{can_store_to, check_loan, shape_of};
 pub use frame_textures::{Temporary, view_texture};
 use godot::classes::rendering_device::Limit;
@@ -54,15 +59,16 @@ struct Device {
 
 impl Device {
     fn new(rd: Gd<RenderingDevice>, lane: Lane) -> Self {
+        let mut gpu = gpu::Gpu::new(rd, lane);
         Self {
-            gpu: gpu::Gpu::new(rd, lane),
             buffers: Default::default(),
             textures: Default::default(),
             kernels: Default::default(),
-            downloads: downloads::Downloads::new(),
+            downloads: downloads::Downloads::new(&mut gpu),
             live_reads: Default::default(),
             timestamps: Default::default(),
             borrowed: BTreeSet::new(),
+            gpu,
         }
     }
 
@@ -95,9 +101,13 @@ impl Device {
     /// Runs what a local device has recorded. Anything recorded between the engine's `submit`
     /// and `sync` would be lost, so they are never apart.
     fn sync(&mut self) {
+        if self.downloads.receipts.is_owed {
+            self.downloads.receipts.ask(&mut self.gpu, || ());
+        }
         self.gpu.rd.submit();
         self.gpu.rd.sync();
         self.kernels.begin_batch();
+        autorelease::drain();
         self.timestamps.collect(&self.gpu.rd, true);
     }
 }
@@ -249,6 +259,10 @@ pub fn limits() -> Result<Limits, String> {
         use the Forward+ or Mobile renderer",
     )?;
     let get = |limit| rd.limit_get(limit).min(i32::MAX as u64) as u32;
+    // Direct3D 12 answers 2^30 for what it does not know, and the other drivers 0.
+    let known = |limit| Some(get(limit)).filter(|n| (1..1 << 30).contains(n));
+    // An older engine may log an error for this one. Nearly every GPU has 32 KiB.
+    let shared_bytes = (engine_version() >= 0x04_06_00).then(|| known(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE));
     Ok(Limits {
         max_groups: [
             Limit::MAX_COMPUTE_WORKGROUP_COUNT_X,
@@ -262,11 +276,10 @@ pub fn limits() -> Result<Limits, String> {
             Limit::MAX_COMPUTE_WORKGROUP_SIZE_Z,
         ]
         .map(get),
-        // The D3D12 driver answers 2^30 for what it does not know; no GPU allows more than 1024.
-        max_invocations: Some(get(Limit::MAX_COMPUTE_WORKGROUP_INVOCATIONS))
-            .filter(|n| *n < 1 << 30)
-            .unwrap_or(1024),
-        max_shared_bytes: get(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE).into(),
+        max_invocations: known(Limit::MAX_COMPUTE_WORKGROUP_INVOCATIONS).unwrap_or(1024),
+        max_shared_bytes: shared_bytes.flatten().unwrap_or(32768).into(),
+        max_storage_buffers: known(Limit::MAX_STORAGE_BUFFERS_PER_SHADER_STAGE).unwrap_or(u32::MAX),
+        max_storage_images: known(Limit::MAX_STORAGE_IMAGES_PER_SHADER_STAGE).unwrap_or(u32::MAX),
         max_uniform_bytes: get(Limit::MAX_UNIFORM_BUFFER_SIZE) as usize,
         max_texture_size: get(Limit::MAX_TEXTURE_SIZE_2D),
         max_texture_size_3d: get(Limit::MAX_TEXTURE_SIZE_3D),

@@ -115,9 +115,9 @@ impl OwnBuffers {
 
     /// Whether they hold what the piece needs already.
     #[inline]
-    pub fn serve(&self, code: &Bytecode, dispatch: &Dispatch, piece: &Piece) -> bool {
+    pub fn serve(&self, code: &Bytecode, dispatch: &Dispatch, port_bytes: &Arc<[u32]>, piece: &Piece) -> bool {
         piece.count == Count::Fixed
-            && (self.has_sizes(&dispatch.launch, piece) || code.rewritten().is_err())
+            && (self.has_sizes(port_bytes, piece) || code.rewritten().is_err())
             && self
                 .blocks
                 .iter()
@@ -125,9 +125,9 @@ impl OwnBuffers {
     }
 
     #[inline]
-    fn has_sizes(&self, launch: &Launch, piece: &Piece) -> bool {
+    fn has_sizes(&self, port_bytes: &Arc<[u32]>, piece: &Piece) -> bool {
         let knows_piece = piece.count != Count::Fixed || self.piece.as_ref() == Some(piece);
-        knows_piece && self.port_bytes == launch.port_bytes && self.hidden.is_some()
+        knows_piece && self.port_bytes == *port_bytes && self.hidden.is_some()
     }
 
     pub fn fill_blocks(
@@ -165,9 +165,10 @@ impl OwnBuffers {
         gpu: &mut Gpu,
         code: &Bytecode,
         launch: &Launch,
+        port_bytes: &Arc<[u32]>,
         piece: &Piece,
     ) -> Result<(), Fault> {
-        let (Ok(rewritten), false) = (code.rewritten(), self.has_sizes(launch, piece)) else {
+        let (Ok(rewritten), false) = (code.rewritten(), self.has_sizes(port_bytes, piece)) else {
             return Ok(());
         };
         let buffer = lazily(
@@ -183,11 +184,11 @@ impl OwnBuffers {
         let lengths = rewritten
             .lengths
             .iter()
-            .map(|&port| code.length(port, launch.port_bytes[port]));
+            .map(|&port| code.length(port, port_bytes[port]));
         let words: smallvec::SmallVec<[u32; 16]> = vectors.chain(lengths).collect();
         gpu.update(buffer, 0, bytemuck::cast_slice(&words))?;
         self.piece = Some(*piece);
-        self.port_bytes.clone_from(&launch.port_bytes);
+        self.port_bytes.clone_from(port_bytes);
         Ok(())
     }
 

@@ -10,6 +10,7 @@ use compute_nodes_runtime::{
 };
 use godot::init::is_main_thread;
 
+use super::autorelease::with_pool;
 use super::{background, frame, limits, main_device, programs};
 use crate::log;
 
@@ -38,7 +39,7 @@ impl Platform for Godot {
         let thread = std::thread::Builder::new().name("Compute Nodes".into());
         let work = move || match lane {
             Lane::Cpu => drop(serve(&runtime, lane, || Ok(CpuExecutor::new(cpu_threads)))),
-            _ => background::serve(&runtime),
+            _ => with_pool(|| background::serve(&runtime)),
         };
         thread.spawn(work).expect("the system can start a thread")
     }
@@ -49,7 +50,7 @@ impl Platform for Godot {
             Lane::Background => background::device()?,
             Lane::Frame => main_device().expect("the lane has limits"),
         };
-        programs::compile(&mut rd, program, code)
+        with_pool(|| programs::compile(&mut rd, program, code))
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::{Bytecode, Executable, Fault, Lane, Program, ProgramSource};
 use godot::classes::rendering_device::ShaderStage;
-use godot::classes::{Engine, RdShaderSpirv, RenderingDevice};
+use godot::classes::{RdShaderSpirv, RenderingDevice};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
+use super::driver::{Driver, engine_version};
 use super::gpu::{Gpu, refused};
 
 #[derive(Clone, Copy)]
@@ -34,6 +35,7 @@ pub fn compile(
     } else {
         code.for_gpu(program.has_guard)
     };
+    Driver::current().check(&spirv)?;
     let mut stages = RdShaderSpirv::new_gd();
     stages.set_stage_bytecode(ShaderStage::COMPUTE, &spirv.into());
     let shader = rd
@@ -73,13 +75,12 @@ pub fn compile(
 
 /// Godot 4.7 wants the push constants' exact size; earlier versions want it padded to 16.
 fn push_size(code: &Bytecode) -> usize {
-    let version: i64 = Engine::singleton().get_version_info().at("hex").to();
     let exact = code
         .interface()
         .push_constants
         .as_ref()
         .map_or(0, |push| push.block.size() as usize);
-    exact.next_multiple_of(if version < 0x04_07_00 { 16 } else { 4 })
+    exact.next_multiple_of(if engine_version() < 0x04_07_00 { 16 } else { 4 })
 }
 
 impl Pipeline {

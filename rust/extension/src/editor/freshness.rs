@@ -6,7 +6,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
-use compute_nodes_shader::source::{Files, included_files};
+use compute_nodes_shader::source::{Files, included_files, included_path};
 use godot::classes::resource_loader::CacheMode;
 use godot::classes::{
     ConfigFile, EditorFileSystemDirectory, EditorInterface, RdShaderFile, ResourceLoader,
@@ -15,6 +15,7 @@ use godot::global::Error;
 use godot::prelude::*;
 
 use super::files::{Stamp, is_shader, native, stamp};
+use crate::device::engine_version;
 use crate::sources::{self, ProjectFiles};
 
 /// What a shader was imported from.
@@ -56,6 +57,11 @@ impl Inputs {
             let stamp = stamp(&file);
             files.push((file, stamp));
             if let Ok(text) = ProjectFiles.read(&path) {
+                // The engine's own includes change from one version of it to the next.
+                let mut included = text.lines().filter_map(included_path);
+                if included.any(|path| path.starts_with("godot/")) {
+                    engine_version().hash(&mut hasher);
+                }
                 (path, text).hash(&mut hasher);
             }
         }

@@ -271,6 +271,8 @@ impl Machine {
             max_shared_bytes: 0,
             max_uniform_bytes: 0,
             max_sets: 4,
+            max_storage_buffers: 16,
+            max_storage_images: 4,
             max_texture_size: 0,
             max_texture_size_3d: 0,
             max_texture_layers: 0,

@@ -129,11 +129,10 @@ impl BuiltInForm {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use compute_nodes_shader::{Capability, Demands};
 
-    /// The scheduler orders work by what is stated, so it must be what the code does.
-    #[test]
-    fn each_kernel_stores_to_the_ports_that_it_states() {
+    use super::*;
+    use crate::Limits;
         use BuiltIn as B;
         const ALL: &[&BuiltIn] = &[
             &B::APPEND,
@@ -158,12 +157,45 @@ mod tests {
             &B::COUNT,
             &B::ROWS,
         ];
+
+    /// The scheduler orders work by what is stated, so it must be what the code does.
+    #[test]
+    fn each_kernel_stores_to_the_ports_that_it_states() {
         for &kernel in ALL {
             let shader = BuiltInForm::plain(kernel).shader().unwrap();
             let ports = shader.interface().ports.iter().enumerate();
             let stores = ports.filter(|(_, port)| port.access.stores);
             let stores: Vec<_> = stores.map(|(index, _)| index).collect();
             assert_eq!(stores, kernel.stores, "{}", kernel.name);
+        }
+    }
+
+    #[test]
+    fn each_kernel_runs_on_the_least_device() {
+        // Vulkan's minimum, but for the buffer blocks, of which Godot's own shaders need more.
+        let least = Limits {
+            max_groups: [65535; 3],
+            max_local_size: [128, 128, 64],
+            max_invocations: 128,
+            max_shared_bytes: 16384,
+            max_uniform_bytes: 16384,
+            max_sets: 4,
+            max_storage_buffers: 9,
+            max_storage_images: 4,
+            max_texture_size: 4096,
+            max_texture_size_3d: 256,
+            max_texture_layers: 256,
+            storage_formats: 0,
+        };
+        for &kernel in ALL {
+            let code = BuiltInForm::plain(kernel).bytecode().unwrap();
+            assert_eq!(code.check_limits(&least).err().map(|fault| fault.message.clone()), None, "{}", kernel.name);
+            let is_helper = kernel.name.starts_with("device/");
+            let spirv = if is_helper { code.as_it_is() } else { code.for_gpu(true) };
+            let mut demands = Demands::of(&spirv).unwrap();
+            let core = [Capability::Shader, Capability::ImageQuery];
+            demands.capabilities.retain(|it| !core.contains(it));
+            assert_eq!(demands, Demands::default(), "{}", kernel.name);
         }
     }
 }

@@ -37,6 +37,12 @@ enum LimitError {
         bytes: usize,
         limit: usize,
     },
+    #[error("it has {count} {kind}, past the device's limit of {limit}")]
+    Ports {
+        kind: &'static str,
+        count: u32,
+        limit: u32,
+    },
     #[error("port \"{0}\" is an array of blocks, which Godot does not support")]
     BlockArray(String),
     #[error("its ports hold {0} textures and buffers, past the limit of {MAX_DESCRIPTORS}")]
@@ -65,8 +71,6 @@ type Codes = Vec<(Specialization, Weak<Bytecode>)>;
 pub struct Specialization {
     /// The id and bits of each specialization constant that was set.
     pub constants: Vec<(u32, u64)>,
-    /// The ports that hold a raw RID, whose length only the device knows.
-    pub native_ports: Vec<usize>,
     pub checks: Checks,
 }
 
@@ -211,7 +215,7 @@ impl Bytecode {
     /// The form that reads its sizes from a hidden block, or why there is none. The compile thread
     /// is the first to ask, and does the work.
     pub fn rewritten(&self) -> Result<&Rewritten, &str> {
-        let rewrite = || self.module.rewrite(&self.rewrite_options());
+        let rewrite = || self.module.rewrite(&RewriteOptions::default());
         let rewritten = self
             .rewritten
             .get_or_init(|| rewrite().map_err(|error| error.to_string()));
@@ -221,7 +225,7 @@ impl Bytecode {
     /// The SPIR-V for a GPU. Without `guard` it is a little faster, and every invocation runs.
     pub fn for_gpu(&self, guard: bool) -> Vec<u8> {
         let unguarded =
-            (!guard).then(|| self.module.rewrite_unguarded(&self.rewrite_options()).ok());
+            (!guard).then(|| self.module.rewrite_unguarded(&RewriteOptions::default()).ok());
         match (unguarded.flatten(), self.rewritten()) {
             (Some(unguarded), Ok(_)) => unguarded.bytes,
             (None, Ok(rewritten)) => rewritten.bytes.clone(),
@@ -229,23 +233,15 @@ impl Bytecode {
         }
     }
 
-    /// The SPIR-V with no rewriting, but with its workgroup size in the form that the engine reads.
+    /// The SPIR-V with no hidden block, but in a form that the engine can run.
     pub fn as_it_is(&self) -> Vec<u8> {
         let baked = self.module.specialize(&[]);
-        baked.as_ref().unwrap_or(&self.module).to_bytes()
+        baked.as_ref().unwrap_or(&self.module).with_integer_atomics().to_bytes()
     }
 
     /// The length of a port's array, in a buffer that has this many bytes in use.
     pub fn length(&self, port: usize, bytes: u32) -> u32 {
         self.signature.ports[port].length(bytes as usize)
-    }
-
-    fn rewrite_options(&self) -> RewriteOptions {
-        let native_lengths = self.specialization.native_ports.clone();
-        RewriteOptions {
-            native_lengths,
-            ..Default::default()
-        }
     }
 
     /// What a GPU loses by running this shader as it is, once it has been compiled for one.
@@ -277,7 +273,13 @@ impl Bytecode {
         if bytes > limit {
             return Err(LimitError::SharedMemory { bytes, limit }.into());
         }
+        let (mut buffers, mut images) = (0, 0);
         for (port, info) in interface.ports.iter().zip(&self.signature.ports) {
+            match port.kind {
+                PortKind::StorageBuffer(_) => buffers += port.count,
+                PortKind::StorageImage(_) => images += port.count,
+                _ => {}
+            }
             if port.set >= limits.max_sets {
                 let (set, limit) = (port.set, limits.max_sets);
                 return Err(LimitError::Sets {
@@ -297,6 +299,14 @@ impl Bytecode {
                     }
                     .into());
                 }
+            }
+        }
+        for (kind, count, limit) in [
+            ("buffer blocks", buffers, limits.max_storage_buffers),
+            ("storage images", images, limits.max_storage_images),
+        ] {
+            if count > limit {
+                return Err(LimitError::Ports { kind, count, limit }.into());
             }
         }
         Ok(())

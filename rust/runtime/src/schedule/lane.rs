@@ -23,6 +23,9 @@ pub struct Limits {
     pub max_shared_bytes: u64,
     pub max_uniform_bytes: usize,
     pub max_sets: u32,
+    /// These two count the ports of one shader.
+    pub max_storage_buffers: u32,
+    pub max_storage_images: u32,
     pub max_texture_size: u32,
     pub max_texture_size_3d: u32,
     pub max_texture_layers: u32,

@@ -15,7 +15,6 @@ use crate::index::Operands;
 pub fn redirect(
     editor: &mut Editor,
     module: &Module,
-    native: &[usize],
 ) -> Result<BTreeMap<usize, Word>> {
     let ports = &module.interface().ports;
     let mut port_of: HashMap<Word, usize> =
@@ -31,7 +30,6 @@ pub fn redirect(
             (Op::AccessChain | Op::CopyObject, Some(port)) => {
                 port_of.insert(instruction.id(), port);
             }
-            (Op::ArrayLength, Some(port)) if native.contains(&port) => {}
             (Op::ArrayLength, Some(port)) if ports[port].count == 1 => {
                 let uint = editor.uint_type();
                 let variable = variables.entry(port);

@@ -7,6 +7,7 @@
 mod declarations;
 mod editor;
 mod entry;
+mod float_atomics;
 mod lengths;
 mod simplify;
 
@@ -18,18 +19,13 @@ pub(crate) use editor::{Editor, ids, literals};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RewriteOptions {
-    /// Indices of the ports whose `.length()` is left to the device.
-    pub native_lengths: Vec<usize>,
     /// The hidden block's set must be below this.
     pub max_sets: u32,
 }
 
 impl Default for RewriteOptions {
     fn default() -> Self {
-        Self {
-            native_lengths: Vec::new(),
-            max_sets: 4,
-        }
+        Self { max_sets: 4 }
     }
 }
 
@@ -70,6 +66,8 @@ pub enum RewriteError {
     UntraceableLength,
     #[error("it uses {0} other than by reading it")]
     UntraceableBuiltIn(&'static str),
+    #[error("it has a pointer that cannot be followed")]
+    UntraceablePointer,
     #[error("it is too large to add to")]
     TooLarge,
     #[error(transparent)]
@@ -100,7 +98,7 @@ impl Module {
             return Err(RewriteError::NotSpecialized);
         }
         // Even with no constants, the workgroup size may be in a form that the engine ignores.
-        let module = self.specialize(&[])?;
+        let module = self.specialize(&[])?.with_integer_atomics();
         let interface = module.interface();
         let (set, binding) = free_binding(interface, options.max_sets)?;
 
@@ -108,7 +106,7 @@ impl Module {
         let mut editor = Editor::new(module.header(), &index);
         simplify::simplify(&mut editor)?;
         declarations::correct_read_only(&mut editor, &module)?;
-        let lengths = lengths::redirect(&mut editor, &module, &options.native_lengths)?;
+        let lengths = lengths::redirect(&mut editor, &module)?;
         let built_ins = declarations::privatize_built_ins(&mut editor)?;
         let plan = entry::Plan {
             set,

@@ -36,7 +36,7 @@ pub fn simplify(editor: &mut Editor) -> Result<()> {
 }
 
 /// Keeps names. A `debugPrintfEXT` that is still here is one that a release build drops.
-fn strip_debug_info(editor: &mut Editor) {
+pub fn strip_debug_info(editor: &mut Editor) {
     let index = editor.index;
     let is_debug_info = |instruction: &Instruction| match instruction.op() {
         Op::Extension => instruction.text() == Some("SPV_KHR_non_semantic_info"),

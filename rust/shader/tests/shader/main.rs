@@ -2,6 +2,7 @@
 
 mod compiling;
 mod exercise;
+mod float_atomics;
 mod mutation;
 mod reflection;
 mod repository;

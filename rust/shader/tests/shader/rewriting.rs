@@ -23,10 +23,7 @@ fn count(rewritten: &Rewritten, op: Op) -> usize {
 fn assert_rewrites(bytes: &[u8], label: &str) {
     let original = Module::parse(bytes).unwrap_or_else(|error| panic!("{label}: {error}"));
     let original = original.specialize(&[]).unwrap();
-    let options = RewriteOptions {
-        max_sets: 16,
-        ..Default::default()
-    };
+    let options = RewriteOptions { max_sets: 16 };
     let rewritten = original
         .rewrite(&options)
         .unwrap_or_else(|error| panic!("{label}: {error}"));
@@ -43,7 +40,7 @@ fn assert_rewrites(bytes: &[u8], label: &str) {
         panic!("{label}: the hidden block is not a uniform block");
     };
     assert_eq!(block.fixed.size() as usize, rewritten.block_size());
-    let mut expected = original.interface().clone();
+    let mut expected = original.with_integer_atomics().interface().clone();
     expected.reads_group_count = false;
     for port in &mut expected.ports {
         port.access.read_only &= !port.access.stores;
@@ -116,17 +113,6 @@ fn only_lengths_that_are_read_get_slots() {
         (&all.lengths[..], all.block_size()),
         (&[0, 2, 3, 4, 6][..], 80)
     );
-    let options = RewriteOptions {
-        native_lengths: vec![0, 99],
-        ..Default::default()
-    };
-    let some = module.rewrite(&options).unwrap();
-    assert_eq!(
-        (&some.lengths[..], some.block_size()),
-        (&[2, 3, 4, 6][..], 64)
-    );
-    assert_eq!(count(&some, Op::ArrayLength), 2);
-    assert_valid(&some.bytes, "native lengths");
 }
 
 #[test]

@@ -1,12 +1,13 @@
-//! The entry point. It stands between the engine and godot-rust, to register what that cannot:
-//! constants as members of enums, and the methods that take or give those.
+//! Registers what godot-rust cannot: constants as members of enums, and the methods that take or
+//! give those.
 
-use std::ffi::{CStr, c_char};
-use std::sync::OnceLock;
+use std::ffi::CStr;
 
 use godot::prelude::*;
 use godot::register::info::PropertyUsageFlags;
 use godot::sys;
+
+use super::{engines, text};
 
 /// The class, the enum, what its constants start with, and the property or argument that holds one.
 const ENUMS: [(&str, &str, &str, &str); 11] = [
@@ -23,56 +24,18 @@ const ENUMS: [(&str, &str, &str, &str); 11] = [
     ("ComputeMesh", "Mode", "MODE_", "mode"),
 ];
 
-static LOOK_UP: OnceLock<sys::GDExtensionInterfaceGetProcAddress> = OnceLock::new();
-
 const REGISTER_CONSTANT: &CStr = c"classdb_register_extension_class_integer_constant";
 const REGISTER_METHOD: &CStr = c"classdb_register_extension_class_method";
 
-/// # Safety
-/// The arguments are those that the engine gives an extension's entry point.
-pub unsafe fn load<E: ExtensionLibrary>(
-    look_up: sys::GDExtensionInterfaceGetProcAddress,
-    library: sys::GDExtensionClassLibraryPtr,
-    initialization: *mut sys::GDExtensionInitialization,
-) -> sys::GDExtensionBool {
-    LOOK_UP.get_or_init(|| look_up);
-    // SAFETY: the caller's promise, and `stand_in` gives functions of the types that are asked for.
-    unsafe { godot::init::__gdext_load_library::<E>(Some(stand_in), library, initialization) }
-}
-
-/// The engine's own function of that name.
-///
-/// # Safety
-/// `F` is the type that the interface gives it.
-unsafe fn engines<F: Copy>(name: &CStr) -> F {
-    let look_up = LOOK_UP
-        .get()
-        .copied()
-        .flatten()
-        .expect("the engine has given it");
-    // SAFETY: the caller's promise. Every such type is a function pointer.
-    unsafe { std::mem::transmute_copy(&look_up(name.as_ptr())) }
-}
-
-unsafe extern "C" fn stand_in(name: *const c_char) -> sys::GDExtensionInterfaceFunctionPtr {
+pub fn stand_in(name: &CStr) -> Option<*const ()> {
     let constant: sys::GDExtensionInterfaceClassdbRegisterExtensionClassIntegerConstant =
         register_constant;
     let method: sys::GDExtensionInterfaceClassdbRegisterExtensionClassMethod = register_method;
-    // SAFETY: godot-rust passes a C string, and casts the result back to the type for that name.
-    unsafe {
-        match CStr::from_ptr(name) {
-            name if name == REGISTER_CONSTANT => std::mem::transmute_copy(&constant),
-            name if name == REGISTER_METHOD => std::mem::transmute_copy(&method),
-            name => engines(name),
-        }
+    match name {
+        _ if name == REGISTER_CONSTANT => Some(constant as _),
+        _ if name == REGISTER_METHOD => Some(method as _),
+        _ => None,
     }
-}
-
-/// # Safety
-/// It points to a StringName.
-unsafe fn text(name: sys::GDExtensionConstStringNamePtr) -> String {
-    // SAFETY: the caller's promise. A StringName is laid out as the engine's.
-    unsafe { &*name.cast::<StringName>() }.to_string()
 }
 
 unsafe extern "C" fn register_constant(

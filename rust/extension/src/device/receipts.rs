@@ -1,0 +1,99 @@
+//! Tells whether the device has really done the reads that the engine delivers.
+//!
+//! On Metal the engine waits for a submission for one second, and then delivers whatever its staging
+//! memory holds. So each batch of reads ends with one of a number that only that batch has written.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use compute_nodes_runtime::{Code, Fault};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use super::driver::Driver;
+use super::gpu::Gpu;
+
+/// Is told whether its bytes can be trusted.
+type Claim = Box<dyn FnOnce(Result<(), Fault>) + Send>;
+
+pub struct Receipts {
+    /// A tiny buffer. Reading it also tells when the work before the read is done.
+    marker: Rid,
+    /// It starts where no data is likely to be.
+    number: u64,
+    needs_ordering: bool,
+    /// Whether reads have been asked for since the last receipt.
+    pub is_owed: bool,
+    pub desk: Arc<Desk>,
+}
+
+#[derive(Default)]
+pub struct Desk {
+    claims: Mutex<Vec<Claim>>,
+    was_late: AtomicBool,
+}
+
+impl Desk {
+    /// For bytes that arrive before their receipt, as a buffer's do.
+    pub fn hold(&self, claim: Claim) {
+        self.claims.lock().push(claim);
+    }
+
+    /// For bytes that arrive after it, as a texture's do.
+    pub fn verdict(&self) -> Result<(), Fault> {
+        let message = "the device did not finish a read in the time that the engine waits, which is 1 s on \
+            Metal; do less in one frame, or use BACKEND_BACKGROUND with smaller workgroups";
+        match self.was_late.load(Relaxed) {
+            true => Err(Fault::new(Code::Unavailable, message)),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Receipts {
+    pub fn new(gpu: &mut Gpu) -> Self {
+        Self {
+            marker: gpu.rd.storage_buffer_create(16),
+            number: 0x7C0F_FEE5_0000_0000,
+            needs_ordering: Driver::current() == Driver::Metal,
+            is_owed: false,
+            desk: Arc::default(),
+        }
+    }
+
+    /// Calls `then` once all that has been recorded is done. Callbacks come in the order of their
+    /// requests, so it follows the reads.
+    pub fn ask(&mut self, gpu: &mut Gpu, then: impl Fn() + Send + Sync + 'static) {
+        let mut expected = None;
+        if std::mem::take(&mut self.is_owed) {
+            if self.needs_ordering {
+                // The engine moves no command across a timestamp.
+                gpu.rd.capture_timestamp("Compute Nodes receipt");
+            }
+            self.number += 1;
+            let number = self.number.to_le_bytes();
+            expected = gpu.update(self.marker, 0, &number).ok().map(|()| number);
+        }
+        let desk = self.desk.clone();
+        let arrived = Callable::from_sync_fn("ComputeNodes.passed", move |arguments| {
+            if let Some(expected) = expected {
+                let bytes = arguments[0].to::<PackedByteArray>();
+                let is_late = !bytes.as_slice().starts_with(&expected);
+                desk.was_late.store(is_late, Relaxed);
+            }
+            let claims = std::mem::take(&mut *desk.claims.lock());
+            claims.into_iter().for_each(|claim| claim(desk.verdict()));
+            then();
+        });
+        gpu.rd.buffer_get_data_async(self.marker, &arrived);
+    }
+
+    /// A blocking read submits everything, waits for it and fires the pending callbacks.
+    pub fn wait(&self, gpu: &mut Gpu) {
+        gpu.rd.buffer_get_data(self.marker);
+    }
+
+    pub fn free(&self, gpu: &mut Gpu) {
+        gpu.rd.free_rid(self.marker);
+    }
+}

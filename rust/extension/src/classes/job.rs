@@ -79,6 +79,7 @@ impl ComputeJob {
     /// main one it refuses a job that depends on [constant ComputeServer.BACKEND_FRAME].
     #[func]
     fn wait(&self) -> Variant {
+        super::self_test::finish(&self.job);
         if let Err(fault) = wait(&self.job) {
             report(&fault.at("ComputeJob"));
         }

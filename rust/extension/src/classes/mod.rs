@@ -23,6 +23,7 @@ pub mod printing;
 mod properties;
 pub mod pump;
 mod resource_node;
+mod self_test;
 mod server;
 mod stage_class;
 mod stage_node;

@@ -13,7 +13,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::job::JobObject;
-use super::{printing, server, watch};
+use super::{printing, self_test, server, watch};
 use crate::device::{self, started_runtime};
 use crate::engine::{count_tick, present_all, scene_tree, ticks};
 use crate::log::{LastFault, take_failure};
@@ -49,6 +49,7 @@ impl Drop for ListenersGuard {
 }
 
 fn drop_listeners() {
+    self_test::abandon();
     let listeners = std::mem::take(&mut *LISTENERS.lock());
     drop(listeners);
 }
@@ -139,6 +140,7 @@ fn tick() {
     if let Some(runtime) = started_runtime() {
         runtime.run_finales(finale_budget());
     }
+    self_test::advance();
 
     let mut listeners = LISTENERS.lock();
     let ended: Vec<_> = listeners.extract_if(.., |(job, _)| job.is_done()).collect();

@@ -112,6 +112,19 @@ impl ComputeServer {
         file
     }
 
+    /// Runs each library stage and each kind of port and transfer on the device, and compares them
+    /// with the CPU backend. It takes a few seconds, and works in an exported game. The job's result
+    /// has `passed`, and `report`: a text for a bug report, with the engine, the driver, the limits
+    /// and the timings. Only for the main thread.
+    /// ```gdscript
+    /// var outcome = await ComputeServer.self_test().wait_async()
+    /// print(outcome.report)
+    /// ```
+    #[func]
+    fn self_test(&self) -> Gd<ComputeJob> {
+        ComputeJob::reading(super::self_test::start())
+    }
+
     /// Frees the compiled shaders that [method run] keeps for a few seconds after its last call.
     #[func]
     fn release_cached(&self) {
@@ -150,6 +163,23 @@ impl ComputeServer {
     /// `max_queued_bytes`.
     #[func]
     fn get_limits(&self) -> VarDictionary {
+        limits()
+    }
+
+    /// What the add-on holds and has moved: `live_rids` and `gpu_bytes`
+    /// (held for nodes and jobs), `bytes_uploaded` and `bytes_downloaded`
+    /// (your data, since the start) and `jobs_in_flight`. The debugger's Monitors tab
+    /// shows the same.
+    #[func]
+    fn get_stats(&self) -> VarDictionary {
+        STATS
+            .iter()
+            .map(|(name, read)| (name.to_variant(), (read() as i64).to_variant()))
+            .collect()
+    }
+}
+
+pub(super) fn limits() -> VarDictionary {
         let mut limits = vdict! {
             "max_push_constant_bytes" => MAX_PUSH_CONSTANT_BYTES as i64,
             "max_buffer_bytes" => MAX_BUFFER_BYTES as i64,
@@ -173,19 +203,6 @@ impl ComputeServer {
             limits.set("max_texture_layers", device.max_texture_layers);
         }
         limits
-    }
-
-    /// What the add-on holds and has moved: `live_rids` and `gpu_bytes`
-    /// (held for nodes and jobs), `bytes_uploaded` and `bytes_downloaded`
-    /// (your data, since the start) and `jobs_in_flight`. The debugger's Monitors tab
-    /// shows the same.
-    #[func]
-    fn get_stats(&self) -> VarDictionary {
-        STATS
-            .iter()
-            .map(|(name, read)| (name.to_variant(), (read() as i64).to_variant()))
-            .collect()
-    }
 }
 
 type Stat = (&'static str, fn() -> u64);

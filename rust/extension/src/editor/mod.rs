@@ -14,6 +14,7 @@ mod missing_nodes;
 mod plugin;
 mod resource_view;
 mod scene_watch;
+mod self_test;
 mod shader_panel;
 mod stage_view;
 mod starters;

@@ -20,7 +20,7 @@ use super::inspector::{self, ComputeInspector};
 use super::scene_watch::SceneWatch;
 use super::shader_panel::{Event, ShaderPanel, send};
 use super::starters::{self, ComputeShaderMenu};
-use super::transport;
+use super::{self_test, transport};
 use crate::classes::warnings;
 use crate::signals;
 use crate::sources::link;
@@ -113,6 +113,8 @@ impl IEditorPlugin for ComputeNodesPlugin {
         let new_shader = signals::callable(NEW_SHADER, || starters::ask_for_path(None));
         plugin.add_tool_menu_item(NEW_SHADER, &new_shader);
         plugin.add_tool_submenu_item(NEW_SIMULATION, &starters::simulation_menu());
+        let test = signals::callable(self_test::TITLE, self_test::run);
+        plugin.add_tool_menu_item(self_test::TITLE, &test);
 
         let files = file_system().map(Gd::upcast::<Object>);
         let history = plugin.get_undo_redo().map(Gd::upcast);
@@ -163,6 +165,7 @@ impl IEditorPlugin for ComputeNodesPlugin {
         plugin.remove_undo_redo_inspector_hook_callback(&undo_hook);
         plugin.remove_context_menu_plugin(&menu);
         plugin.remove_tool_menu_item(NEW_SHADER);
+        plugin.remove_tool_menu_item(self_test::TITLE);
     }
 
     fn handles(&self, object: Gd<Object>) -> bool {

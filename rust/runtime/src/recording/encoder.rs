@@ -51,17 +51,8 @@ impl State {
     #[inline]
     pub fn begin(&mut self, options: JobOptions) -> Result<Encoder<'_>, Fault> {
         self.admit_job(options.commands)?;
-        let new = |id| {
-            QueuedJob::new(
-                Job::new(id, options.priority.unwrap_or(0)),
-                options.is_immediate,
-            )
-        };
-        let id = self.jobs.insert_with_key(new);
-        self.jobs_in_flight += usize::from(!options.is_immediate);
-        self.calls += 1;
         Ok(Encoder {
-            job: self.jobs[id].job.clone(),
+            job: self.new_job(options),
             state: self,
             options,
             kind: TaskKind::Dispatches,

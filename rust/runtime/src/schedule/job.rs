@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::lineage::Output;
 use super::{Lane, State, TaskId, TaskKind, Transfer};
-use crate::Fault;
+use crate::{Fault, JobOptions};
 
 slotmap::new_key_type! {
     pub struct JobId;
@@ -146,6 +146,16 @@ impl QueuedJob {
 }
 
 impl State {
+    #[inline]
+    pub(crate) fn new_job(&mut self, options: JobOptions) -> Arc<Job> {
+        let priority = options.priority.unwrap_or(0);
+        let new = |id| QueuedJob::new(Job::new(id, priority), options.is_immediate);
+        let id = self.jobs.insert_with_key(new);
+        self.jobs_in_flight += usize::from(!options.is_immediate);
+        self.calls += 1;
+        self.jobs[id].job.clone()
+    }
+
     /// Ends a job unless it has ended, and says whether it did.
     pub(super) fn end(&mut self, id: JobId, fault: Option<Fault>) -> bool {
         let queued = &self.jobs[id];
@@ -165,6 +175,18 @@ impl State {
             let fault = outcomes.find_map(|outcome| outcome.as_ref().err()).cloned();
             self.end(id, fault);
             self.jobs.remove(id);
+        }
+    }
+
+    /// Starts a job with no tasks, which lasts until [`Self::close_job`].
+    pub fn open_job(&mut self) -> Result<Arc<Job>, Fault> {
+        self.admit_job(0)?;
+        Ok(self.new_job(JobOptions::default()))
+    }
+
+    pub fn close_job(&mut self, job: &Job) {
+        if self.jobs.contains_key(job.id) {
+            self.finish_part(job.id);
         }
     }
 

@@ -121,3 +121,33 @@ func bench_horde_jam() -> void:
 		"enemies of 100,000 that are crushed in a jam", played.crushed_share(places), "<=", 0.05
 	)
 	equal(played.count_in_walls(places), 0)
+
+
+## The commands that the driver gets for frames of the horde, a letter for each.
+func horde_commands(played, is_playing) -> String:
+	var path := ProjectSettings.globalize_path("user://commands")
+	DirAccess.remove_absolute(path)
+	OS.set_environment("TEST_DRIVER_COUNT", path)
+	for frame in 60:
+		if is_playing:
+			played.swarm.stepping.emit(played.swarm.clock_frame)
+			played.swarm.run()
+		await frames(1)
+	OS.unset_environment("TEST_DRIVER_COUNT")
+	return FileAccess.get_file_as_string(path)
+
+
+func bench_horde_barriers() -> void:
+	if not OS.has_environment("TEST_DRIVER"):
+		skip("it needs the test driver: add --config minimum")
+		return
+	var played = add(Match.new(10_000))
+	await played.play(130)
+	var busy := await horde_commands(played, true)
+	await frames(8)
+	var idle := await horde_commands(played, false)
+	var barriers := (busy.count("b") - idle.count("b")) / 60.0
+	var dispatches := (busy.count("d") - idle.count("d")) / 60.0
+	report("dispatches in a frame with a step", dispatches, "")
+	report("barriers, less those of an idle frame", barriers, "")
+	report_ratio("barriers for each dispatch", barriers / dispatches, "<=", 1.3)

@@ -128,3 +128,25 @@ func test_bad_counters_are_refused(backend):
 	totals.counter = make_buffer(null, self, "Counter")
 	expect_error("Counter")
 	refused(adder.dispatch())
+
+
+func test_each_dispatch_of_a_frame_has_its_own_count_and_block(backend):
+	var totals = make_buffer(8)
+	totals.counter = make_buffer(uints([0]))
+	var kernel: ComputeKernel = add(ComputeKernel.new())
+	kernel.backend = backend
+	kernel.shader = ComputeServer.compile(
+		"""#version 450
+		layout(local_size_x = 4) in;
+		layout(binding = 0) buffer Totals { uint totals[]; };
+		layout(binding = 1) uniform Block { uint digit; };
+		void main() { uint i = gl_GlobalInvocationID.x; totals[i] = totals[i] * 10u + digit; }"""
+	)
+	kernel.bind("totals", totals)
+	await kernel.warm_up().wait_async()
+	for digit in range(1, 9):
+		totals.counter.write([digit])
+		kernel.set_shader_parameter("digit", digit)
+		kernel.dispatch()
+	var expected = range(8).map(func(first): return "12345678".substr(first).to_int())
+	equal(await contents(totals), uints(expected))

@@ -58,3 +58,10 @@ func refused(job, error = null):
 	check(job.is_done() and job.error != OK and job.result == null, "the job was not refused")
 	if error != null:
 		equal(job.error, error)
+
+
+func has_doubles(backend) -> bool:
+	var device := RenderingServer.get_rendering_device()
+	if device == null or backend == ComputeServer.BACKEND_CPU:
+		return true
+	return "SwiftShader" not in device.get_device_name() and OS.get_name() != "macOS"

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use crate::export::Export;
 use crate::godot::Godot;
 use crate::log::{self, Noise};
+use crate::target::Target;
 use crate::workspace::Workspace;
 
 pub struct Configuration {
@@ -20,6 +21,7 @@ pub struct Configuration {
     /// What the engine prints in this configuration even with no add-on.
     pub noise: &'static [Noise],
     pub export: Option<Export>,
+    pub target: Option<Target>,
 }
 
 /// The configuration that runs the tests of `tests/cases/editor`, inside the editor.
@@ -32,6 +34,7 @@ const FORWARD: Configuration = Configuration {
     backends: &["FRAME", "BACKGROUND", "CPU"],
     noise: &[],
     export: None,
+    target: None,
 };
 const HEADLESS: Configuration = Configuration {
     name: "headless",
@@ -40,6 +43,7 @@ const HEADLESS: Configuration = Configuration {
     backends: &["CPU"],
     noise: &[],
     export: None,
+    target: None,
 };
 
 pub const ALL: &[Configuration] = &[
@@ -56,6 +60,7 @@ pub const ALL: &[Configuration] = &[
         backends: &["FRAME", "BACKGROUND"],
         noise: log::RENDER_THREAD_NOISE,
         export: None,
+        target: None,
     },
     HEADLESS,
     Configuration {
@@ -65,6 +70,7 @@ pub const ALL: &[Configuration] = &[
         backends: &["FRAME"],
         noise: &[],
         export: None,
+        target: None,
     },
     Configuration {
         name: EDITOR,
@@ -78,6 +84,7 @@ pub const ALL: &[Configuration] = &[
         backends: &["FRAME", "BACKGROUND"],
         noise: &[],
         export: None,
+        target: None,
     },
 ];
 
@@ -117,16 +124,48 @@ pub const EXPORTS: &[Configuration] = &[
     },
 ];
 
+const DEVICE_ONLY: Configuration = Configuration {
+    backends: &["FRAME", "BACKGROUND"],
+    ..FORWARD
+};
+
+/// Other machines. To a test, each is `forward` or `headless`.
+pub const TARGETS: &[Configuration] = &[
+    Configuration {
+        name: "swiftshader",
+        target: Some(Target::SwiftShader),
+        ..DEVICE_ONLY
+    },
+    Configuration {
+        name: "minimum",
+        target: Some(Target::Minimum),
+        ..DEVICE_ONLY
+    },
+    Configuration {
+        name: "synchronization",
+        target: Some(Target::Synchronization),
+        ..DEVICE_ONLY
+    },
+    Configuration {
+        name: "trimmed",
+        target: Some(Target::Trimmed),
+        ..HEADLESS
+    },
+    Configuration {
+        name: "arm64",
+        target: Some(Target::Arm64),
+        ..HEADLESS
+    },
+];
+
 impl Configuration {
     pub fn named(name: &str) -> Result<&'static Self> {
-        let found = ALL
-            .iter()
-            .chain(EXPORTS)
-            .find(|candidate| candidate.name == name);
+        let all = || ALL.iter().chain(EXPORTS).chain(TARGETS);
+        let found = all().find(|candidate| candidate.name == name);
         found.with_context(|| {
             format!(
                 "no configuration `{name}`; there are {}",
-                names(ALL.iter().chain(EXPORTS), ", ")
+                names(all(), ", ")
             )
         })
     }
@@ -142,12 +181,20 @@ impl Configuration {
     ) -> Result<Command> {
         let project = workspace.tests();
         let game = self.export.map(|it| Command::new(it.game(workspace)));
-        let mut command = match (game, self.window) {
+        let other = self.target.map(|it| it.program(workspace)).transpose()?;
+        let other = other.flatten().map(|mut engine| {
+            engine.arg("--path").arg(&project).arg("--headless");
+            engine
+        });
+        let mut command = match (game.or(other), self.window) {
             (Some(game), Some(_)) => godot.with_window(game)?,
             (Some(server), None) => server,
             (None, Some(_)) => godot.windowed(&project)?,
             (None, None) => godot.headless(&project),
         };
+        if let Some(target) = self.target {
+            target.set_up(command.env("TEST_TARGET", self.name), workspace, godot)?;
+        }
         command.args(self.window.unwrap_or_default());
         if self.name == EDITOR {
             // Keeps the tests and the developer's own editor settings apart, on Linux at least.
@@ -158,10 +205,10 @@ impl Configuration {
         if validate && self.has_device {
             command.arg("--gpu-validation");
         }
-        let name = match self.export {
-            Some(export) if export.is_server => HEADLESS.name,
-            Some(_) => FORWARD.name,
-            None => self.name,
+        let name = match (self.export.is_some() || self.target.is_some(), self.window) {
+            (true, None) => HEADLESS.name,
+            (true, Some(_)) => FORWARD.name,
+            (false, _) => self.name,
         };
         command.arg("--").args([
             // A template ignores the engine's own `--script`, so the main scene reads this one.

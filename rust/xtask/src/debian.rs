@@ -20,6 +20,7 @@ const PACKAGES: &[&str] = &[
     "libglx-mesa0",
     "libvulkan1",
     "mesa-vulkan-drivers",
+    "spirv-cross",
     "spirv-tools",
     "vulkan-validationlayers",
 ];
@@ -88,6 +89,10 @@ impl Unpacked {
         Ok(variables)
     }
 
+    pub fn lavapipe(&self) -> PathBuf {
+        self.libraries().join("libvulkan_lvp.so")
+    }
+
     fn usr(&self) -> PathBuf {
         self.home.join("root/usr")
     }
@@ -106,15 +111,7 @@ impl Unpacked {
         if command::on_path("patchelf").is_none() {
             install(&["patchelf"])?;
         }
-        let apt = self.home.join("apt");
-        download(&apt)?;
-        for package in workspace::files(&apt.join("cache/archives"))? {
-            if workspace::extension(&package) == "deb" {
-                let root = self.home.join("root");
-                command::run(Command::new("dpkg").arg("-x").arg(package).arg(root))?;
-            }
-        }
-        fs::remove_dir_all(apt)?;
+        extract(&self.home, &[], &[WITH_ALL_IT_NEEDS, PACKAGES].concat())?;
         self.relink()
     }
 
@@ -126,7 +123,7 @@ impl Unpacked {
         let loader = loader.context("the packages hold no dynamic loader")?;
         let search_path = format!("{0}:{0}/pulseaudio", libraries.display());
         let mut programs = starting_with(&self.usr().join("bin"), "godot")?;
-        programs.push(self.program("spirv-val"));
+        programs.extend(["spirv-cross", "spirv-val"].map(|name| self.program(name)));
         for program in programs {
             let mut patch = Command::new("patchelf");
             patch.arg("--set-interpreter").arg(&loader);
@@ -143,15 +140,53 @@ impl Unpacked {
     }
 }
 
-/// Fetches [`PACKAGES`] and all that they need. apt keeps its state in `state` and believes
-/// that nothing is installed, so the host's own packages are left alone.
-fn download(state: &Path) -> Result<()> {
+/// Chromium's software Vulkan driver.
+pub fn swiftshader() -> Result<PathBuf> {
+    let home = workspace::cache("swiftshader")?;
+    workspace::fill_once(&home, SUITE, || extract(&home, &[], &["download", "chromium-common"]))?;
+    Ok(home.join("root/usr/lib/chromium/libvk_swiftshader.so"))
+}
+
+/// Godot for arm64, under QEMU.
+pub fn emulated_arm64_godot() -> Result<Command> {
+    let (home, emulator) = (workspace::cache("debian-arm64")?, "qemu-aarch64");
+    if command::on_path(emulator).is_none() {
+        install(&["qemu-user"])?;
+    }
+    let root = home.join("root");
+    workspace::fill_once(&home, SUITE, || {
+        let arm64 = ["-oAPT::Architecture=arm64", "-oAPT::Architectures=arm64"];
+        extract(&home, &arm64, &[WITH_ALL_IT_NEEDS, &["godot"]].concat())?;
+        command::run(Command::new("ln").arg("-sfT").arg("usr/lib").arg(root.join("lib")))
+    })?;
+    let mut godot = Command::new(emulator);
+    godot.arg("-L").arg(&root).arg(root.join("usr/bin/godot"));
+    Ok(godot)
+}
+
+const WITH_ALL_IT_NEEDS: &[&str] = &["install", "--yes", "--download-only", "--no-install-recommends"];
+
+/// Extracts into `home/root` the packages that an order to apt-get fetches.
+fn extract(home: &Path, options: &[&str], order: &[&str]) -> Result<()> {
+    let apt = home.join("apt");
+    download(&apt, options, order)?;
+    for package in workspace::files(&apt.join("cache/archives"))? {
+        if workspace::extension(&package) == "deb" {
+            command::run(Command::new("dpkg").arg("-x").arg(package).arg(home.join("root")))?;
+        }
+    }
+    Ok(fs::remove_dir_all(apt)?)
+}
+
+/// apt keeps its state in `state` and believes that nothing is installed, so the host's own
+/// packages are left alone.
+fn download(state: &Path, options: &[&str], order: &[&str]) -> Result<()> {
     fs::create_dir_all(state.join("lists/partial"))?;
     fs::create_dir_all(state.join("cache/archives/partial"))?;
     fs::write(state.join("status"), "")?;
     let source = format!("deb [signed-by={KEYRING}] {} {SUITE} main\n", mirror()?);
     fs::write(state.join("sources.list"), source)?;
-    let state = state.display();
+    let (archives, state) = (state.join("cache/archives"), state.display());
     let settings = [
         format!("-oDir::Etc::SourceList={state}/sources.list"),
         "-oDir::Etc::SourceParts=/dev/null".to_owned(),
@@ -161,11 +196,10 @@ fn download(state: &Path) -> Result<()> {
         format!("-oAPT::Sandbox::User={}", user_name()?),
         "-qq".to_owned(),
     ];
-    command::run(Command::new("apt-get").args(&settings).arg("update"))?;
-    let mut fetch = Command::new("apt-get");
-    fetch.args(&settings).args(["install", "--yes"]);
-    fetch.args(["--download-only", "--no-install-recommends"]);
-    command::run(fetch.args(PACKAGES))
+    [&["update"], order].into_iter().try_for_each(|order| {
+        let mut apt = Command::new("apt-get");
+        command::run(apt.current_dir(&archives).args(&settings).args(options).args(order))
+    })
 }
 
 /// The Debian mirror that the host already uses.

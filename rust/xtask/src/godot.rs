@@ -51,6 +51,11 @@ impl Godot {
         self.unpacked.is_some()
     }
 
+    pub fn unpacked(&self) -> Result<&Unpacked> {
+        let message = "this needs Debian, with no Godot in $GODOT or on the PATH";
+        self.unpacked.as_ref().context(message)
+    }
+
     pub fn spirv_val(&self) -> Option<PathBuf> {
         Some(self.unpacked.as_ref()?.program("spirv-val"))
     }

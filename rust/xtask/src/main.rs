@@ -19,6 +19,7 @@ mod python;
 mod stage;
 mod stress;
 mod suite;
+mod target;
 mod test;
 mod transcript;
 mod watchdog;

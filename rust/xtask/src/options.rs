@@ -14,6 +14,7 @@ usage: cargo xtask TASK
   test [FILTER]     run the tests whose \"file::method\" contains FILTER
                     [--config NAME] [--godot-only | --rust-only]
                     [--shipped [--zip FILE]]  test exports and installs instead
+                    [--targets [--short]]     test on other drivers and processors instead
   bench [FILTER]    run the benchmarks on a release build [--config NAME]
   stress            make random calls and compare them with a model
                     [--calls N] [--seed N] [--config NAME]
@@ -43,6 +44,10 @@ pub struct Selection {
     pub calls: Option<u64>,
     /// Whether to test what users get: exported games, and the ways to install.
     pub shipped: bool,
+    /// Whether to test on the stand-ins for players' machines.
+    pub targets: bool,
+    /// Whether to leave out all of that which takes long.
+    pub short: bool,
     /// A package to test, in place of this machine's release build.
     pub zip: Option<PathBuf>,
 }
@@ -68,6 +73,8 @@ impl Task {
                 ("test", "--godot-only") => selection.godot_only = true,
                 ("test", "--rust-only") => selection.rust_only = true,
                 ("test", "--shipped") => selection.shipped = true,
+                ("test", "--targets") => selection.targets = true,
+                ("test", "--short") => selection.short = true,
                 ("test", "--zip") => selection.zip = Some(std::path::absolute(value()?)?),
                 ("stress", "--seed" | "--calls") => {
                     let number = value()?.parse().ok();
@@ -94,6 +101,7 @@ impl Task {
             "--godot-only and --rust-only exclude each other"
         );
         if let Some(configuration) = selection.configuration {
+            selection.targets |= configuration.target.is_some();
             let is_export = configuration.export.is_some();
             ensure!(
                 is_export == selection.shipped,
@@ -104,6 +112,7 @@ impl Task {
             selection.shipped || selection.zip.is_none(),
             "--zip needs --shipped"
         );
+        ensure!(selection.targets || !selection.short, "--short needs --targets");
         selection.filter = operand.clone().unwrap_or_default();
         Ok(match task.as_str() {
             "help" | "--help" | "-h" => Self::Help,

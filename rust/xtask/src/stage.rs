@@ -47,6 +47,7 @@ pub fn install(workspace: &Workspace, project: &Path) -> Result<()> {
     );
     build(workspace, Profile::Release)?;
     copy_folder(&workspace.root.join(ADDON), &project.join(ADDON))?;
+    drop_absent_libraries(&project.join(ADDON))?;
     list_extension(project)?;
     println!("Installed {}", project.join(ADDON).display());
     Ok(())
@@ -94,6 +95,18 @@ pub fn architecture() -> &'static str {
 pub fn copy_includes(workspace: &Workspace, addon: &Path) -> Result<()> {
     let includes = workspace.root.join("shaders/include");
     mirror(&includes, &addon.join("include"))
+}
+
+/// Leaves in the `.gdextension` file only the libraries that the folder holds.
+pub fn drop_absent_libraries(addon: &Path) -> Result<()> {
+    let file = addon.join("compute_nodes.gdextension");
+    let is_absent = |line: &str| {
+        let path = line.split('"').nth(1).unwrap_or_default();
+        path.starts_with("bin/") && !addon.join(path).is_file()
+    };
+    let text = fs::read_to_string(&file)?;
+    let kept = text.split_inclusive('\n').filter(|line| !is_absent(line));
+    Ok(fs::write(file, kept.collect::<String>())?)
 }
 
 /// A project's first import crashes at exit if it discovers an extension on the way

@@ -47,7 +47,22 @@ pub struct Suite<'a> {
     pub tally: &'a mut Tally,
 }
 
-impl Suite<'_> {
+impl<'a> Suite<'a> {
+    pub fn new(
+        workspace: &'a Workspace,
+        godot: &'a Godot,
+        configuration: &'a Configuration,
+        filter: &'a str,
+        tally: &'a mut Tally,
+    ) -> Self {
+        Self { workspace, godot, configuration, filter, arguments: &[], tally }
+    }
+
+    pub fn run_tests(&mut self) -> Result<()> {
+        self.run_methods(Kind::Test)?;
+        self.run_exit_scripts()
+    }
+
     /// Runs the methods of `tests/cases` or `tests/benches`. When one takes the process down, the
     /// rest run in a new one.
     pub fn run_methods(&mut self, kind: Kind) -> Result<()> {

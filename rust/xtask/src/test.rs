@@ -13,12 +13,16 @@ use crate::installation::{self, Installation};
 use crate::options::Selection;
 use crate::stage::{self, Profile};
 use crate::suite::{Kind, Suite, Tally};
+use crate::target::{self, Target};
 use crate::workspace::{self, Workspace};
 use crate::{command, configuration, export, package};
 
 pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
     if selection.shipped {
         return run_shipped(workspace, selection);
+    }
+    if selection.targets {
+        return run_targets(workspace, selection);
     }
     let filter = &selection.filter;
     let mut tally = Tally::default();
@@ -39,17 +43,9 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         let chosen = selection.configuration.map(std::slice::from_ref);
         for configuration in chosen.unwrap_or(configuration::ALL) {
             section(configuration.name, &mut tally, |tally| {
-                let mut suite = Suite {
-                    workspace,
-                    godot,
-                    configuration,
-                    filter,
-                    arguments: &[],
-                    tally,
-                };
+                let mut suite = Suite::new(workspace, godot, configuration, filter, tally);
                 if configuration.name != configuration::EDITOR {
-                    suite.run_methods(Kind::Test)?;
-                    suite.run_exit_scripts()
+                    suite.run_tests()
                 } else if selects_editor_test(workspace, filter)? {
                     suite.run_methods(Kind::Test)
                 } else {
@@ -90,18 +86,36 @@ fn run_shipped(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         section(configuration.name, &mut tally, |tally| {
             let export = configuration.export.context("this is no export")?;
             export.make(workspace, godot)?;
-            let mut suite = Suite {
-                workspace,
-                godot,
-                configuration,
-                filter,
-                arguments: &[],
-                tally,
-            };
-            suite.run_methods(Kind::Test)?;
-            suite.run_exit_scripts()
+            let mut suite = Suite::new(workspace, godot, configuration, filter, tally);
+            suite.run_tests()
         })?;
     }
+    Ok(tally.conclude(filter))
+}
+
+fn run_targets(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+    let godot = &Godot::locate()?;
+    let filter = match selection.filter.as_str() {
+        "" if selection.short => "platforms/",
+        filter => filter,
+    };
+    stage::prepare(workspace, godot, Profile::Dev, &workspace.tests())?;
+    target::begin(workspace)?;
+    let mut tally = Tally::default();
+    let chosen = selection.configuration.map(std::slice::from_ref);
+    for configuration in chosen.unwrap_or(configuration::TARGETS) {
+        let target = configuration.target.context("this is no target")?;
+        if selection.short && target == Target::Arm64 {
+            continue;
+        }
+        target.prepare(workspace, godot)?;
+        section(configuration.name, &mut tally, |tally| {
+            Suite::new(workspace, godot, configuration, filter, tally).run_tests()
+        })?;
+    }
+    section("spirv-cross", &mut tally, |tally| {
+        target::translate_modules(workspace, godot, tally)
+    })?;
     Ok(tally.conclude(filter))
 }
 

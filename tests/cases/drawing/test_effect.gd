@@ -139,9 +139,10 @@ func test_a_server_ignores_it():
 
 
 func test_it_prints_and_asserts():
-	if not draws() or not OS.is_debug_build():
+	if RenderingServer.get_current_rendering_method() != "forward_plus" or not OS.is_debug_build():
+		skip("it needs Forward+ and a debug build")
 		return
-	if RenderingServer.get_current_rendering_method() != "forward_plus":
+	if not draws():
 		return
 	var effect := ComputeEffect.new()
 	effect.shader = (

@@ -84,9 +84,7 @@ fn comments_of<'a>(declared: &Declared, lines: &[&'a str]) -> Vec<(usize, &'a st
             .trim_start();
         match line.strip_prefix("///") {
             Some(rest) => Some(Some((number, text(rest)?))),
-            None => {
-                (line.is_empty() || line.starts_with("//") || line.starts_with('#')).then_some(None)
-            }
+            None => is_passed_over(line).then_some(None),
         }
     });
     let mut comments: Vec<_> = above.flatten().collect();
@@ -96,6 +94,14 @@ fn comments_of<'a>(declared: &Declared, lines: &[&'a str]) -> Vec<(usize, &'a st
         Some((last.line, text(rest.strip_prefix('/')?)?))
     }));
     comments
+}
+
+/// Whether a hint reaches past this line. One in another branch of an `#if` does not.
+fn is_passed_over(line: &str) -> bool {
+    match line.strip_prefix('#').map(str::trim_start) {
+        Some(directive) => !directive.starts_with("el") && !directive.starts_with("endif"),
+        None => line.is_empty() || line.starts_with("//"),
+    }
 }
 
 fn declarations(code: &str, language: Language) -> Vec<Declared<'_>> {

@@ -85,6 +85,7 @@ fn pack(
     for (name, library) in libraries {
         stage::copy_file(library, &addon.join("bin").join(name))?;
     }
+    stage::drop_absent_libraries(&addon)?;
     notices::write(workspace, platforms, &addon.join("THIRD_PARTY_NOTICES.txt"))?;
 
     let zip = folder.join(concat!("compute_nodes-", env!("CARGO_PKG_VERSION"), ".zip"));

@@ -1,0 +1,125 @@
+//! Stand-ins for players' machines: other drivers, limits, processors and builds of the engine.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::godot::Godot;
+use crate::package::Platform;
+use crate::stage::{self, ADDON};
+use crate::suite::Tally;
+use crate::workspace::{self, Workspace};
+use crate::{command, debian};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    SwiftShader,
+    Minimum,
+    Synchronization,
+    Trimmed,
+    Arm64,
+}
+
+/// Classes of modules that people leave out. No test uses them.
+const LEFT_OUT: [&str; 3] = ["GridMap", "CSGPolygon3D", "WebSocketPeer"];
+
+fn home(workspace: &Workspace) -> PathBuf {
+    workspace.target.join("targets")
+}
+
+/// Forgets the modules of earlier runs.
+pub fn begin(workspace: &Workspace) -> Result<()> {
+    workspace::make_empty(&home(workspace).join("modules"))
+}
+
+impl Target {
+    /// Makes what [`Self::program`] and [`Self::set_up`] count on.
+    pub fn prepare(self, workspace: &Workspace, godot: &Godot) -> Result<()> {
+        match self {
+            Self::Trimmed => trim(workspace, godot),
+            Self::Arm64 => {
+                let platform = Platform::named("linux.arm64")?;
+                let folder = workspace.tests().join(ADDON).join("bin");
+                stage::copy_file(&platform.build(workspace)?, &folder.join(platform.library))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The engine, if it is not the usual one.
+    pub fn program(self, workspace: &Workspace) -> Result<Option<Command>> {
+        Ok(match self {
+            Self::Trimmed => Some(Command::new(home(workspace).join("trimmed-godot"))),
+            Self::Arm64 => Some(debian::emulated_arm64_godot()?),
+            _ => None,
+        })
+    }
+
+    /// Puts `rust/test_driver` between the engine and a driver.
+    pub fn set_up(self, engine: &mut Command, workspace: &Workspace, godot: &Godot) -> Result<()> {
+        let (driver, variables): (_, &[_]) = match self {
+            Self::Trimmed | Self::Arm64 => return Ok(()),
+            Self::SwiftShader => (debian::swiftshader()?, &["TEST_DRIVER_XCB"]),
+            Self::Minimum => (godot.unpacked()?.lavapipe(), &["TEST_DRIVER_MINIMUM"]),
+            Self::Synchronization => (
+                godot.unpacked()?.lavapipe(),
+                &[
+                    "VK_KHRONOS_VALIDATION_VALIDATE_SYNC",
+                    "VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC",
+                ],
+            ),
+        };
+        let modules = home(workspace).join("modules");
+        fs::create_dir_all(&modules)?;
+        // Tests have a debug build, and benchmarks a release build.
+        let builds = ["debug", "release"].map(|it| workspace.target.join(it).join("libtest_driver.so"));
+        let newest = builds.iter().max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok());
+        let library = newest.unwrap_or(&builds[0]);
+        let manifest = home(workspace).join("test_driver.json");
+        let icd = format!(r#"{{"library_path": {library:?}, "api_version": "1.3.0"}}"#);
+        fs::write(&manifest, format!(r#"{{"file_format_version": "1.0.0", "ICD": {icd}}}"#))?;
+        engine.env("VK_DRIVER_FILES", manifest).env("TEST_DRIVER", driver);
+        engine.env("TEST_DRIVER_MODULES", modules);
+        engine.envs(variables.iter().map(|name| (name, "true")));
+        Ok(())
+    }
+}
+
+/// Copies the engine with some classes renamed, which to an extension is as if they were not built.
+fn trim(workspace: &Workspace, godot: &Godot) -> Result<()> {
+    let original = godot.unpacked()?.program("godot");
+    let mut bytes = fs::read(&original)?;
+    for class in LEFT_OUT {
+        let name = format!("{class}\0");
+        let ends: Vec<_> = memchr::memmem::find_iter(&bytes, &name).collect();
+        ensure!(!ends.is_empty(), "the engine has no class {class}");
+        ends.iter().for_each(|start| bytes[start + class.len() - 1] = b'_');
+    }
+    let copy = home(workspace).join("trimmed-godot");
+    fs::write(&copy, bytes)?;
+    Ok(fs::set_permissions(copy, original.metadata()?.permissions())?)
+}
+
+/// Has `spirv-cross` turn each module that the test driver has seen into Metal's and Direct3D's language.
+pub fn translate_modules(workspace: &Workspace, godot: &Godot, tally: &mut Tally) -> Result<()> {
+    let languages = [
+        ["--msl", "--msl-version", "30100"],
+        ["--hlsl", "--shader-model", "66"],
+    ];
+    let program = godot.unpacked()?.program("spirv-cross");
+    let modules = workspace::files(&home(workspace).join("modules"))?;
+    for module in &modules {
+        for language in languages {
+            match command::read(Command::new(&program).arg(module).args(language)) {
+                Ok(_) => tally.passed += 1,
+                Err(error) => {
+                    println!("FAIL {} {}: {error}", language[0], module.display());
+                    tally.failed += 1;
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -112,6 +112,19 @@ impl ComputeServer {
         file
     }
 
+    /// Runs each library stage and each kind of port and transfer on the device, and compares them
+    /// with the CPU backend. It takes a few seconds, and works in an exported game. The job's result
+    /// has `passed`, and `report`: a text for a bug report, with the engine, the driver, the limits
+    /// and the timings. Only for the main thread.
+    /// ```gdscript
+    /// var outcome = await ComputeServer.self_test().wait_async()
+    /// print(outcome.report)
+    /// ```
+    #[func]
+    fn self_test(&self) -> Gd<ComputeJob> {
+        ComputeJob::reading(super::self_test::start())
+    }
+
     /// Frees the compiled shaders that [method run] keeps for a few seconds after its last call.
     #[func]
     fn release_cached(&self) {
@@ -144,12 +157,29 @@ impl ComputeServer {
     /// The limits that calls are checked against: `max_workgroup_count` and
     /// `max_workgroup_size` ([Vector3i]), `max_workgroup_invocations`,
     /// `max_shared_memory_bytes`, `max_uniform_block_bytes`,
-    /// `max_sets`, `max_texture_size`, `max_texture_size_3d`,
+    /// `max_sets`, `max_storage_buffers`, `max_storage_images`, `max_texture_size`, `max_texture_size_3d`,
     /// `max_texture_layers`, `max_push_constant_bytes`, `max_buffer_bytes`,
     /// `max_history`, `max_jobs`, `max_commands` and
     /// `max_queued_bytes`.
     #[func]
     fn get_limits(&self) -> VarDictionary {
+        limits()
+    }
+
+    /// What the add-on holds and has moved: `live_rids` and `gpu_bytes`
+    /// (held for nodes and jobs), `bytes_uploaded` and `bytes_downloaded`
+    /// (your data, since the start) and `jobs_in_flight`. The debugger's Monitors tab
+    /// shows the same.
+    #[func]
+    fn get_stats(&self) -> VarDictionary {
+        STATS
+            .iter()
+            .map(|(name, read)| (name.to_variant(), (read() as i64).to_variant()))
+            .collect()
+    }
+}
+
+pub(super) fn limits() -> VarDictionary {
         let mut limits = vdict! {
             "max_push_constant_bytes" => MAX_PUSH_CONSTANT_BYTES as i64,
             "max_buffer_bytes" => MAX_BUFFER_BYTES as i64,
@@ -166,24 +196,13 @@ impl ComputeServer {
             limits.set("max_shared_memory_bytes", device.max_shared_bytes as i64);
             limits.set("max_uniform_block_bytes", device.max_uniform_bytes as i64);
             limits.set("max_sets", device.max_sets);
+            limits.set("max_storage_buffers", device.max_storage_buffers);
+            limits.set("max_storage_images", device.max_storage_images);
             limits.set("max_texture_size", device.max_texture_size);
             limits.set("max_texture_size_3d", device.max_texture_size_3d);
             limits.set("max_texture_layers", device.max_texture_layers);
         }
         limits
-    }
-
-    /// What the add-on holds and has moved: `live_rids` and `gpu_bytes`
-    /// (held for nodes and jobs), `bytes_uploaded` and `bytes_downloaded`
-    /// (your data, since the start) and `jobs_in_flight`. The debugger's Monitors tab
-    /// shows the same.
-    #[func]
-    fn get_stats(&self) -> VarDictionary {
-        STATS
-            .iter()
-            .map(|(name, read)| (name.to_variant(), (read() as i64).to_variant()))
-            .collect()
-    }
 }
 
 type Stat = (&'static str, fn() -> u64);

@@ -98,7 +98,7 @@ func _measure(title: String, data: Dictionary, size, scripted: Callable, stride:
 
 	report(title + ": CPU", median(times.cpu), "ms")
 	report(title + ": device", median(times.device), "ms")
-	var speed := _ratio(times.device, times.cpu)
+	var speed = _ratio(times.device, times.cpu)
 	report_ratio(title + ": speed over the device's", speed, ">=", 1.0)
 	report_ratio(title + ": speed over GDScript's", _ratio(times.script, times.cpu), ">=", 50)
 	if title in ARITHMETIC_BOUND:

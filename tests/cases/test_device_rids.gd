@@ -123,11 +123,14 @@ func test_a_rid_freed_by_its_owner_fails_the_job():
 func test_a_raw_rid_has_its_exact_length():
 	var seen = make_buffer(1)
 	var kernel: ComputeKernel = add(ComputeKernel.new())
-	kernel.shader = ComputeServer.compile(
-		"""#version 450
+	kernel.shader = (
+		ComputeServer
+		. compile(
+			"""#version 450
 		layout(binding = 0) readonly buffer Raw { float head; float raw[]; };
 		layout(binding = 1) buffer Seen { uint seen[]; };
 		void main() { seen[0] = raw.length(); }"""
+		)
 	)
 	kernel.bind("seen", seen)
 	for count in [2, 11, 8192, 70_001]:

@@ -122,7 +122,8 @@ func test_other_tags_are_text_and_a_hint_reaches_past_empty_lines():
 			"""override n: u32; override bias: f32;
 		/// Bound at @group(0) @binding(0).
 		@group(0) @binding(0) var<storage, read_write> data: array<f32>;
-		@compute @workgroup_size(n) fn main() { data[0] = bias; }""", ComputeServer.LANGUAGE_WGSL
+		@compute @workgroup_size(n) fn main() { data[0] = bias; }""",
+			ComputeServer.LANGUAGE_WGSL
 		)
 	)
 	equal([kernel.get("shader_parameter/n"), kernel.get("shader_parameter/bias")], [1, 0.0])

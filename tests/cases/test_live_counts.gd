@@ -135,12 +135,15 @@ func test_each_dispatch_of_a_frame_has_its_own_count_and_block(backend):
 	totals.counter = make_buffer(uints([0]))
 	var kernel: ComputeKernel = add(ComputeKernel.new())
 	kernel.backend = backend
-	kernel.shader = ComputeServer.compile(
-		"""#version 450
+	kernel.shader = (
+		ComputeServer
+		. compile(
+			"""#version 450
 		layout(local_size_x = 4) in;
 		layout(binding = 0) buffer Totals { uint totals[]; };
 		layout(binding = 1) uniform Block { uint digit; };
 		void main() { uint i = gl_GlobalInvocationID.x; totals[i] = totals[i] * 10u + digit; }"""
+		)
 	)
 	kernel.bind("totals", totals)
 	await kernel.warm_up().wait_async()

@@ -371,10 +371,7 @@ fn specialize(
         constants.retain(|other| other.0 != constant.0);
         constants.push(constant);
     }
-    let code = shader.specialize(&Specialization {
-        constants,
-        checks,
-    })?;
+    let code = shader.specialize(&Specialization { constants, checks })?;
     if lane == Lane::Cpu {
         compute_nodes_cpu::check_code(&code)?;
     }

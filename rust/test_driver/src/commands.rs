@@ -12,7 +12,8 @@ use ash::vk;
 fn count(letter: u8) {
     if let Some(path) = env::var_os("TEST_DRIVER_COUNT") {
         let file = File::options().create(true).append(true).open(path);
-        file.and_then(|mut file| file.write_all(&[letter])).expect("the count can be written");
+        file.and_then(|mut file| file.write_all(&[letter]))
+            .expect("the count can be written");
     }
 }
 

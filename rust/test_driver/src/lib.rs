@@ -63,7 +63,12 @@ unsafe fn real_function(instance: vk::Instance, name: &CStr) -> Option<Function>
 }
 
 unsafe fn choose(name: &CStr, real: Function) -> Function {
-    let all = [replacement, commands::replacement, limits::replacement, surface::replacement];
+    let all = [
+        replacement,
+        commands::replacement,
+        limits::replacement,
+        surface::replacement,
+    ];
     let own = all.iter().find_map(|replace| replace(name, real));
     own.unwrap_or(real)
 }
@@ -84,7 +89,9 @@ pub unsafe extern "system" fn vk_icdGetInstanceProcAddr(
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(version: *mut u32) -> vk::Result {
+pub unsafe extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(
+    version: *mut u32,
+) -> vk::Result {
     type Negotiate = unsafe extern "system" fn(*mut u32) -> vk::Result;
     // Later versions look for more entry points.
     *version = (*version).min(5);

@@ -10,7 +10,8 @@ use libloading::Library;
 
 static IS_WANTED: LazyLock<bool> = LazyLock::new(|| crate::is_set("TEST_DRIVER_XCB"));
 // SAFETY: it is part of Xlib, and does nothing as it loads.
-static BRIDGE: LazyLock<Library> = LazyLock::new(|| unsafe { Library::new("libX11-xcb.so.1") }.expect("it is installed"));
+static BRIDGE: LazyLock<Library> =
+    LazyLock::new(|| unsafe { Library::new("libX11-xcb.so.1") }.expect("it is installed"));
 
 /// What the other driver calls a function or an extension.
 pub fn real_name(name: &CStr) -> &CStr {

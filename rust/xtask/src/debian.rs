@@ -143,7 +143,9 @@ impl Unpacked {
 /// Chromium's software Vulkan driver.
 pub fn swiftshader() -> Result<PathBuf> {
     let home = workspace::cache("swiftshader")?;
-    workspace::fill_once(&home, SUITE, || extract(&home, &[], &["download", "chromium-common"]))?;
+    workspace::fill_once(&home, SUITE, || {
+        extract(&home, &[], &["download", "chromium-common"])
+    })?;
     Ok(home.join("root/usr/lib/chromium/libvk_swiftshader.so"))
 }
 
@@ -157,14 +159,24 @@ pub fn emulated_arm64_godot() -> Result<Command> {
     workspace::fill_once(&home, SUITE, || {
         let arm64 = ["-oAPT::Architecture=arm64", "-oAPT::Architectures=arm64"];
         extract(&home, &arm64, &[WITH_ALL_IT_NEEDS, &["godot"]].concat())?;
-        command::run(Command::new("ln").arg("-sfT").arg("usr/lib").arg(root.join("lib")))
+        command::run(
+            Command::new("ln")
+                .arg("-sfT")
+                .arg("usr/lib")
+                .arg(root.join("lib")),
+        )
     })?;
     let mut godot = Command::new(emulator);
     godot.arg("-L").arg(&root).arg(root.join("usr/bin/godot"));
     Ok(godot)
 }
 
-const WITH_ALL_IT_NEEDS: &[&str] = &["install", "--yes", "--download-only", "--no-install-recommends"];
+const WITH_ALL_IT_NEEDS: &[&str] = &[
+    "install",
+    "--yes",
+    "--download-only",
+    "--no-install-recommends",
+];
 
 /// Extracts into `home/root` the packages that an order to apt-get fetches.
 fn extract(home: &Path, options: &[&str], order: &[&str]) -> Result<()> {
@@ -172,7 +184,12 @@ fn extract(home: &Path, options: &[&str], order: &[&str]) -> Result<()> {
     download(&apt, options, order)?;
     for package in workspace::files(&apt.join("cache/archives"))? {
         if workspace::extension(&package) == "deb" {
-            command::run(Command::new("dpkg").arg("-x").arg(package).arg(home.join("root")))?;
+            command::run(
+                Command::new("dpkg")
+                    .arg("-x")
+                    .arg(package)
+                    .arg(home.join("root")),
+            )?;
         }
     }
     Ok(fs::remove_dir_all(apt)?)
@@ -198,7 +215,12 @@ fn download(state: &Path, options: &[&str], order: &[&str]) -> Result<()> {
     ];
     [&["update"], order].into_iter().try_for_each(|order| {
         let mut apt = Command::new("apt-get");
-        command::run(apt.current_dir(&archives).args(&settings).args(options).args(order))
+        command::run(
+            apt.current_dir(&archives)
+                .args(&settings)
+                .args(options)
+                .args(order),
+        )
     })
 }
 

@@ -112,7 +112,10 @@ impl Task {
             selection.shipped || selection.zip.is_none(),
             "--zip needs --shipped"
         );
-        ensure!(selection.targets || !selection.short, "--short needs --targets");
+        ensure!(
+            selection.targets || !selection.short,
+            "--short needs --targets"
+        );
         selection.filter = operand.clone().unwrap_or_default();
         Ok(match task.as_str() {
             "help" | "--help" | "-h" => Self::Help,

@@ -55,7 +55,14 @@ impl<'a> Suite<'a> {
         filter: &'a str,
         tally: &'a mut Tally,
     ) -> Self {
-        Self { workspace, godot, configuration, filter, arguments: &[], tally }
+        Self {
+            workspace,
+            godot,
+            configuration,
+            filter,
+            arguments: &[],
+            tally,
+        }
     }
 
     pub fn run_tests(&mut self) -> Result<()> {

@@ -74,13 +74,21 @@ impl Target {
         let modules = home(workspace).join("modules");
         fs::create_dir_all(&modules)?;
         // Tests have a debug build, and benchmarks a release build.
-        let builds = ["debug", "release"].map(|it| workspace.target.join(it).join("libtest_driver.so"));
-        let newest = builds.iter().max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok());
+        let builds =
+            ["debug", "release"].map(|it| workspace.target.join(it).join("libtest_driver.so"));
+        let newest = builds
+            .iter()
+            .max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok());
         let library = newest.unwrap_or(&builds[0]);
         let manifest = home(workspace).join("test_driver.json");
         let icd = format!(r#"{{"library_path": {library:?}, "api_version": "1.3.0"}}"#);
-        fs::write(&manifest, format!(r#"{{"file_format_version": "1.0.0", "ICD": {icd}}}"#))?;
-        engine.env("VK_DRIVER_FILES", manifest).env("TEST_DRIVER", driver);
+        fs::write(
+            &manifest,
+            format!(r#"{{"file_format_version": "1.0.0", "ICD": {icd}}}"#),
+        )?;
+        engine
+            .env("VK_DRIVER_FILES", manifest)
+            .env("TEST_DRIVER", driver);
         engine.env("TEST_DRIVER_MODULES", modules);
         engine.envs(variables.iter().map(|name| (name, "true")));
         Ok(())
@@ -95,11 +103,15 @@ fn trim(workspace: &Workspace, godot: &Godot) -> Result<()> {
         let name = format!("{class}\0");
         let ends: Vec<_> = memchr::memmem::find_iter(&bytes, &name).collect();
         ensure!(!ends.is_empty(), "the engine has no class {class}");
-        ends.iter().for_each(|start| bytes[start + class.len() - 1] = b'_');
+        ends.iter()
+            .for_each(|start| bytes[start + class.len() - 1] = b'_');
     }
     let copy = home(workspace).join("trimmed-godot");
     fs::write(&copy, bytes)?;
-    Ok(fs::set_permissions(copy, original.metadata()?.permissions())?)
+    Ok(fs::set_permissions(
+        copy,
+        original.metadata()?.permissions(),
+    )?)
 }
 
 /// Has `spirv-cross` turn each module that the test driver has seen into Metal's and Direct3D's language.

@@ -140,6 +140,8 @@ func test_the_other_starters():
 	await until(func(): return ground.get_aabb().size.x > 6)
 	editor.save_scene()
 	check(FileAccess.get_file_as_bytes(root.scene_file_path).size() < 4000, "no mesh is saved")
+	# These tests run the editor with the Mobile renderer.
+	expect_error("effect.comp", "use Forward+")
 	root = await new_simulation("effect")
 	var effect = root.get_node("World").compositor.compositor_effects[0]
 	equal(effect.get_shader_parameter("strength"), 2.0)

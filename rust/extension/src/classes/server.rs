@@ -180,29 +180,29 @@ impl ComputeServer {
 }
 
 pub(super) fn limits() -> VarDictionary {
-        let mut limits = vdict! {
-            "max_push_constant_bytes" => MAX_PUSH_CONSTANT_BYTES as i64,
-            "max_buffer_bytes" => MAX_BUFFER_BYTES as i64,
-            "max_history" => MAX_HISTORY as i64,
-            "max_jobs" => MAX_JOBS as i64,
-            "max_commands" => MAX_COMMANDS as i64,
-            "max_queued_bytes" => MAX_QUEUED_BYTES as i64,
-        };
-        if let Ok(device) = runtime().limits(runtime().place(None).lane) {
-            let vector = |sides: [u32; 3]| Vector3i::from_array(sides.map(|side| side as i32));
-            limits.set("max_workgroup_count", vector(device.max_groups));
-            limits.set("max_workgroup_size", vector(device.max_local_size));
-            limits.set("max_workgroup_invocations", device.max_invocations);
-            limits.set("max_shared_memory_bytes", device.max_shared_bytes as i64);
-            limits.set("max_uniform_block_bytes", device.max_uniform_bytes as i64);
-            limits.set("max_sets", device.max_sets);
-            limits.set("max_storage_buffers", device.max_storage_buffers);
-            limits.set("max_storage_images", device.max_storage_images);
-            limits.set("max_texture_size", device.max_texture_size);
-            limits.set("max_texture_size_3d", device.max_texture_size_3d);
-            limits.set("max_texture_layers", device.max_texture_layers);
-        }
-        limits
+    let mut limits = vdict! {
+        "max_push_constant_bytes" => MAX_PUSH_CONSTANT_BYTES as i64,
+        "max_buffer_bytes" => MAX_BUFFER_BYTES as i64,
+        "max_history" => MAX_HISTORY as i64,
+        "max_jobs" => MAX_JOBS as i64,
+        "max_commands" => MAX_COMMANDS as i64,
+        "max_queued_bytes" => MAX_QUEUED_BYTES as i64,
+    };
+    if let Ok(device) = runtime().limits(runtime().place(None).lane) {
+        let vector = |sides: [u32; 3]| Vector3i::from_array(sides.map(|side| side as i32));
+        limits.set("max_workgroup_count", vector(device.max_groups));
+        limits.set("max_workgroup_size", vector(device.max_local_size));
+        limits.set("max_workgroup_invocations", device.max_invocations);
+        limits.set("max_shared_memory_bytes", device.max_shared_bytes as i64);
+        limits.set("max_uniform_block_bytes", device.max_uniform_bytes as i64);
+        limits.set("max_sets", device.max_sets);
+        limits.set("max_storage_buffers", device.max_storage_buffers);
+        limits.set("max_storage_images", device.max_storage_images);
+        limits.set("max_texture_size", device.max_texture_size);
+        limits.set("max_texture_size_3d", device.max_texture_size_3d);
+        limits.set("max_texture_layers", device.max_texture_layers);
+    }
+    limits
 }
 
 type Stat = (&'static str, fn() -> u64);

@@ -173,7 +173,14 @@ impl Buffers {
         gpu.run_helper(
             Helper::Rows,
             set,
-            &[offset, width, stride, words, gather.into(), (groups * ROWS_LOCAL_SIZE) as u32],
+            &[
+                offset,
+                width,
+                stride,
+                words,
+                gather.into(),
+                (groups * ROWS_LOCAL_SIZE) as u32,
+            ],
             groups as u32,
         )
     }

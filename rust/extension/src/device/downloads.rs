@@ -216,7 +216,11 @@ impl Downloads {
         let how_many = |size| (self.budget / 4 / staged(size)).max(1) as u32;
         let rows = how_many([width, SQUARE, 1]) * SQUARE;
         let is_whole_slices = shape.kind == TextureKind::Volume && rows >= height;
-        let slices = if is_whole_slices { how_many([width, height, 1]) } else { 1 };
+        let slices = if is_whole_slices {
+            how_many([width, height, 1])
+        } else {
+            1
+        };
         for z in (0..depth).step_by(slices as usize) {
             for y in (0..height).step_by(rows as usize) {
                 let size = [width, rows.min(height - y), slices.min(depth - z)];

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Binding, Bytecode, Dispatch, Fault, Native, TextureKind, TextureShape};
+use compute_nodes_runtime::{
+    Binding, Bytecode, Dispatch, Fault, Native, TextureKind, TextureShape,
+};
 use godot::classes::rendering_device::{DataFormat, DriverResource, TextureUsageBits};
 use godot::classes::{Engine, RdTextureView, RenderingDevice};
 use godot::global::Error;
@@ -110,11 +112,17 @@ impl RawSizes {
 
     /// The bytes at each port, if the launch does not know all that the shader needs.
     #[inline]
-    pub fn port_bytes(&mut self, gpu: &mut Gpu, code: &Bytecode, dispatch: &Dispatch) -> Option<Arc<[u32]>> {
+    pub fn port_bytes(
+        &mut self,
+        gpu: &mut Gpu,
+        code: &Bytecode,
+        dispatch: &Dispatch,
+    ) -> Option<Arc<[u32]>> {
         let mut all = None;
         for &port in &code.rewritten().ok()?.lengths {
             if let Binding::Native(buffer) = dispatch.bindings[code.signature.ports[port].slot] {
-                all.get_or_insert_with(|| dispatch.launch.port_bytes.to_vec())[port] = self.of(gpu, buffer);
+                all.get_or_insert_with(|| dispatch.launch.port_bytes.to_vec())[port] =
+                    self.of(gpu, buffer);
             }
         }
         all.map(Arc::from)

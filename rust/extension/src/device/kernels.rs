@@ -79,7 +79,8 @@ impl Kernels {
         let is_same_batch = kernel.last_batch.replace(self.batch) == Some(self.batch);
         let measured = kernel.raw_sizes.port_bytes(gpu, &kernel.code, dispatch);
         let port_bytes = measured.as_ref().unwrap_or(&launch.port_bytes);
-        let is_served = (kernel.turns[kernel.turn].own).serve(&kernel.code, dispatch, port_bytes, piece);
+        let is_served =
+            (kernel.turns[kernel.turn].own).serve(&kernel.code, dispatch, port_bytes, piece);
         // The later pieces of a count on the device go by the first one's plan.
         if !is_served && (piece.count == Count::Fixed || piece.first == [0; 3]) {
             kernel.take_turn(is_same_batch);

@@ -262,7 +262,8 @@ pub fn limits() -> Result<Limits, String> {
     // Direct3D 12 answers 2^30 for what it does not know, and the other drivers 0.
     let known = |limit| Some(get(limit)).filter(|n| (1..1 << 30).contains(n));
     // An older engine may log an error for this one. Nearly every GPU has 32 KiB.
-    let shared_bytes = (engine_version() >= 0x04_06_00).then(|| known(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE));
+    let shared_bytes =
+        (engine_version() >= 0x04_06_00).then(|| known(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE));
     Ok(Limits {
         max_groups: [
             Limit::MAX_COMPUTE_WORKGROUP_COUNT_X,

@@ -115,7 +115,13 @@ impl OwnBuffers {
 
     /// Whether they hold what the piece needs already.
     #[inline]
-    pub fn serve(&self, code: &Bytecode, dispatch: &Dispatch, port_bytes: &Arc<[u32]>, piece: &Piece) -> bool {
+    pub fn serve(
+        &self,
+        code: &Bytecode,
+        dispatch: &Dispatch,
+        port_bytes: &Arc<[u32]>,
+        piece: &Piece,
+    ) -> bool {
         piece.count == Count::Fixed
             && (self.has_sizes(port_bytes, piece) || code.rewritten().is_err())
             && self

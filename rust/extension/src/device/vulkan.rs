@@ -24,7 +24,12 @@ pub fn capabilities(device_name: &str) -> Option<Vec<Capability>> {
         let found = devices.into_iter().find(is_meant).map(|device| {
             let instance = &instance;
             let device = Device { instance, device };
-            [device.of_features(), device.of_subgroups(), device.of_extensions()].concat()
+            [
+                device.of_features(),
+                device.of_subgroups(),
+                device.of_extensions(),
+            ]
+            .concat()
         });
         instance.destroy_instance(None);
         found

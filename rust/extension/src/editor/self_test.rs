@@ -31,5 +31,8 @@ pub fn run() {
         job.connect("completed", &Callable::from_linked_fn("show", &text, show));
     }
     let mut editor = EditorInterface::singleton();
-    editor.popup_dialog_centered_ratio_ex(&dialog).ratio(0.6).done();
+    editor
+        .popup_dialog_centered_ratio_ex(&dialog)
+        .ratio(0.6)
+        .done();
 }

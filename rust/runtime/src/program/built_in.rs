@@ -133,30 +133,30 @@ mod tests {
 
     use super::*;
     use crate::Limits;
-        use BuiltIn as B;
-        const ALL: &[&BuiltIn] = &[
-            &B::APPEND,
-            &B::FLOW_SOLVE,
-            &B::FLOW_WALLS,
-            &B::QUERY,
-            &B::FIND,
-            &B::OVERFLOW,
-            &B::GRID,
-            &B::ISOSURFACE,
-            &B::VOLUME,
-            &B::MESH,
-            &B::MOVE,
-            &B::NOISE,
-            &B::NOISE_IMAGE,
-            &B::REDUCE,
-            &B::SCAN,
-            &B::SORT_COUNT,
-            &B::SORT_SCATTER,
-            &B::COPY_TEXTURE,
-            &B::HIDE_DEAD,
-            &B::COUNT,
-            &B::ROWS,
-        ];
+    use BuiltIn as B;
+    const ALL: &[&BuiltIn] = &[
+        &B::APPEND,
+        &B::FLOW_SOLVE,
+        &B::FLOW_WALLS,
+        &B::QUERY,
+        &B::FIND,
+        &B::OVERFLOW,
+        &B::GRID,
+        &B::ISOSURFACE,
+        &B::VOLUME,
+        &B::MESH,
+        &B::MOVE,
+        &B::NOISE,
+        &B::NOISE_IMAGE,
+        &B::REDUCE,
+        &B::SCAN,
+        &B::SORT_COUNT,
+        &B::SORT_SCATTER,
+        &B::COPY_TEXTURE,
+        &B::HIDE_DEAD,
+        &B::COUNT,
+        &B::ROWS,
+    ];
 
     /// The scheduler orders work by what is stated, so it must be what the code does.
     #[test]
@@ -189,9 +189,20 @@ mod tests {
         };
         for &kernel in ALL {
             let code = BuiltInForm::plain(kernel).bytecode().unwrap();
-            assert_eq!(code.check_limits(&least).err().map(|fault| fault.message.clone()), None, "{}", kernel.name);
+            assert_eq!(
+                code.check_limits(&least)
+                    .err()
+                    .map(|fault| fault.message.clone()),
+                None,
+                "{}",
+                kernel.name
+            );
             let is_helper = kernel.name.starts_with("device/");
-            let spirv = if is_helper { code.as_it_is() } else { code.for_gpu(true) };
+            let spirv = if is_helper {
+                code.as_it_is()
+            } else {
+                code.for_gpu(true)
+            };
             let mut demands = Demands::of(&spirv).unwrap();
             let core = [Capability::Shader, Capability::ImageQuery];
             demands.capabilities.retain(|it| !core.contains(it));

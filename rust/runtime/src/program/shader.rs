@@ -224,8 +224,11 @@ impl Bytecode {
 
     /// The SPIR-V for a GPU. Without `guard` it is a little faster, and every invocation runs.
     pub fn for_gpu(&self, guard: bool) -> Vec<u8> {
-        let unguarded =
-            (!guard).then(|| self.module.rewrite_unguarded(&RewriteOptions::default()).ok());
+        let unguarded = (!guard).then(|| {
+            self.module
+                .rewrite_unguarded(&RewriteOptions::default())
+                .ok()
+        });
         match (unguarded.flatten(), self.rewritten()) {
             (Some(unguarded), Ok(_)) => unguarded.bytes,
             (None, Ok(rewritten)) => rewritten.bytes.clone(),
@@ -236,7 +239,11 @@ impl Bytecode {
     /// The SPIR-V with no hidden block, but in a form that the engine can run.
     pub fn as_it_is(&self) -> Vec<u8> {
         let baked = self.module.specialize(&[]);
-        baked.as_ref().unwrap_or(&self.module).with_integer_atomics().to_bytes()
+        baked
+            .as_ref()
+            .unwrap_or(&self.module)
+            .with_integer_atomics()
+            .to_bytes()
     }
 
     /// The length of a port's array, in a buffer that has this many bytes in use.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Counted, Input, KernelCall, Operation, Slot};
 use crate::resource::Sharing;
-use crate::schedule::{Access, Expected, Fetch, QueuedJob, Rank, TaskId, TaskKind};
+use crate::schedule::{Access, Expected, Fetch, Rank, TaskId, TaskKind};
 use crate::{
     Binding, Command, Count, Dispatch, Fault, Helper, Job, Lane, Launch, LiveRange, Part, Place,
     Placement, Program, ReadPlan, Reading, ResourceId, Sampler, Sequel, Stamp, State, StorageId,

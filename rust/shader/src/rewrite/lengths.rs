@@ -12,10 +12,7 @@ use crate::Module;
 use crate::index::Operands;
 
 /// The private variable that holds each port's length, by port index.
-pub fn redirect(
-    editor: &mut Editor,
-    module: &Module,
-) -> Result<BTreeMap<usize, Word>> {
+pub fn redirect(editor: &mut Editor, module: &Module) -> Result<BTreeMap<usize, Word>> {
     let ports = &module.interface().ports;
     let mut port_of: HashMap<Word, usize> =
         module.port_variables().iter().copied().zip(0..).collect();

@@ -69,7 +69,10 @@ fn fields(rig: &mut Rig) {
     let mut items = rig.output("Items", 1001);
     let declarations = "struct Item { vec3 place; int id; mat2 turn; };
         layout(binding = 0) buffer Items { Item items[]; };";
-    rig.kernel(declarations, "items[i].place += vec3(i, items[i].id, 1); items[i].id += 3;");
+    rig.kernel(
+        declarations,
+        "items[i].place += vec3(i, items[i].id, 1); items[i].id += 3;",
+    );
     rig.run();
     items.call("write_field", vslice!["id", numbers(500), 20]);
     rig.run();
@@ -85,7 +88,10 @@ fn history(rig: &mut Rig) {
     let mut data = rig.add("ComputeBuffer", "Data", vdict! { "history" => 1 });
     data.call("set_data", vslice![numbers(1001)]);
     let previous = "layout(binding = 1) readonly buffer Old { int data_previous[]; };";
-    rig.kernel(&[DATA, previous].concat(), "data[i] = data_previous[i] + data_previous[i / 2u];");
+    rig.kernel(
+        &[DATA, previous].concat(),
+        "data[i] = data_previous[i] + data_previous[i / 2u];",
+    );
     let mut guest = rig.kernel(DATA, "data[i] %= 997;");
     guest.set("backend", &BACKEND_CPU.to_variant());
     rig.run();
@@ -97,7 +103,10 @@ fn events(rig: &mut Rig) {
     let mut data = rig.add("ComputeBuffer", "Data", counted());
     let heard = rig.add("ComputeBuffer", "Heard", counted());
     let declarations = format!("{}{DATA} APPEND_BUFFER(1, int, heard);", include("append"));
-    rig.kernel(&declarations, "if (data[i]++ > 300) { APPEND(heard, data[i]); }");
+    rig.kernel(
+        &declarations,
+        "if (data[i]++ > 300) { APPEND(heard, data[i]); }",
+    );
     rig.add("ComputeSort", "Sort", vdict! { "keys" => &heard });
     for count in [701, 2000] {
         data.call("append", vslice![numbers(count)]);
@@ -111,7 +120,10 @@ fn indirect(rig: &mut Rig) {
     let groups = rig.output("Groups", 3);
     let declarations = "layout(binding = 0) buffer Groups { uint groups[]; };";
     let planner = rig.kernel(declarations, "groups[i] = i == 0u ? 7u : 1u;");
-    let kernel = rig.kernel(DATA, "data[i] += int(gl_NumWorkGroups.x * gl_WorkGroupID.x);");
+    let kernel = rig.kernel(
+        DATA,
+        "data[i] += int(gl_NumWorkGroups.x * gl_WorkGroupID.x);",
+    );
     rig.ask(&planner, "dispatch", &[]);
     rig.ask(&kernel, "dispatch_indirect", vslice![groups]);
     rig.ask(&data, "read", &[]);
@@ -140,7 +152,10 @@ fn engine_buffers(rig: &mut Rig) {
     let instances = "struct Instance { vec4 x; vec4 y; };
         layout(binding = 1) buffer Instances { Instance instances[]; };";
     let read_only = DATA.replace("buffer", "readonly buffer");
-    let mut writer = rig.kernel(&[&read_only, instances].concat(), "instances[i].y.w = float(data[i]);");
+    let mut writer = rig.kernel(
+        &[&read_only, instances].concat(),
+        "instances[i].y.w = float(data[i]);",
+    );
     let output = "layout(binding = 0) buffer Seen { float seen[]; };";
     let mut reader = rig.kernel(&[output, instances].concat(), "seen[i] = instances[i].y.w;");
     for kernel in [&mut writer, &mut reader] {
@@ -154,11 +169,18 @@ fn engine_buffers(rig: &mut Rig) {
 
 fn images(rig: &mut Rig) {
     let kinds = [("2D", 1), ("2DArray", 3), ("3D", 5)];
-    let cases = [("r8", 0), ("rgba8", 0), ("rgba16f", 1), ("r32f", 2), ("rgba32f", 0)];
+    let cases = [
+        ("r8", 0),
+        ("rgba8", 0),
+        ("rgba16f", 1),
+        ("r32f", 2),
+        ("rgba32f", 0),
+    ];
     for (format, kind) in cases {
         let (dimension, depth) = kinds[kind];
         let size = Vector3i::new(if kind == 0 { 70 } else { 13 }, 18, depth);
-        let properties = vdict! { "type" => kind as i32, "size" => size, "mipmaps" => format == "rgba8" };
+        let properties =
+            vdict! { "type" => kind as i32, "size" => size, "mipmaps" => format == "rgba8" };
         let texture = rig.add("ComputeTexture", format, properties);
         let declarations = format!(
             "layout(local_size_x = 8, local_size_y = 8) in;
@@ -194,20 +216,30 @@ fn samplers(rig: &mut Rig) {
     let body = "ivec2 texel = ivec2(i % 15u, i / 15u);
         colors[i] = (texelFetch(own, texel, 0) + textureLod(engines, vec2(texel + 1) / 16.0, 0.0)) / 2.0;";
     let mut kernel = rig.kernel(declarations, body);
-    kernel.call("bind", vslice!["engines", ImageTexture::create_from_image(image.as_ref())]);
+    kernel.call(
+        "bind",
+        vslice!["engines", ImageTexture::create_from_image(image.as_ref())],
+    );
     rig.run_and_read(&[&colors]);
 }
 
 fn sort(rig: &mut Rig) {
     let keys = rig.buffer("Keys", numbers(20_011));
     let values = rig.buffer("Values", (0..20_011).collect::<PackedInt32Array>());
-    rig.add("ComputeSort", "Sort", vdict! { "keys" => &keys, "values" => &values });
+    rig.add(
+        "ComputeSort",
+        "Sort",
+        vdict! { "keys" => &keys, "values" => &values },
+    );
     rig.run_and_read(&[&keys, &values]);
 }
 
 /// Runs a stage that has an `input` and an `output`.
 fn filter(rig: &mut Rig, class: &str, mut properties: VarDictionary) {
-    let (input, output) = (rig.buffer("Input", numbers(20_011)), rig.output("Output", 0));
+    let (input, output) = (
+        rig.buffer("Input", numbers(20_011)),
+        rig.output("Output", 0),
+    );
     properties.set("input", &input);
     properties.set("output", &output);
     rig.add(class, "Stage", properties);
@@ -240,11 +272,22 @@ const PLACES: &str = "layout(binding = 1) readonly buffer Places { vec2 places[]
 
 fn grid(rig: &mut Rig) {
     let (places, data) = (places(rig), rig.output("Data", 3001));
-    let grid = rig.add("ComputeGrid", "Grid", vdict! { "agents" => &places, "radius" => 20.5 });
+    let grid = rig.add(
+        "ComputeGrid",
+        "Grid",
+        vdict! { "agents" => &places, "radius" => 20.5 },
+    );
     let declarations = [&include("grid"), DATA, PLACES].concat();
-    rig.kernel(&declarations, "GRID_FOR_NEIGHBORS(places[i], n) { data[i] += int(n.index); }");
+    rig.kernel(
+        &declarations,
+        "GRID_FOR_NEIGHBORS(places[i], n) { data[i] += int(n.index); }",
+    );
     rig.run_and_read(&[&data]);
-    rig.ask(&grid, "query_nearest", vslice![Vector2::new(500.3, 100.1), 3]);
+    rig.ask(
+        &grid,
+        "query_nearest",
+        vslice![Vector2::new(500.3, 100.1), 3],
+    );
 }
 
 fn noise(rig: &mut Rig) {
@@ -260,7 +303,8 @@ fn noise(rig: &mut Rig) {
             0 => Vector3i::new(9, 10, 11).to_variant(),
             _ => Vector2i::new(33, 30).to_variant(),
         };
-        let properties = vdict! { "noise" => &noise, "size" => &size, "step" => 3.7, "output" => &output };
+        let properties =
+            vdict! { "noise" => &noise, "size" => &size, "step" => 3.7, "output" => &output };
         let stage = rig.add("ComputeNoise", &format!("Noise{kind}"), properties);
         rig.ask(&stage, "run", &[]);
         rig.ask(&output, "read", &[]);
@@ -285,7 +329,12 @@ fn flow_field(rig: &mut Rig) {
 }
 
 fn meshes(rig: &mut Rig) {
-    let ball = |n: i32| Vector3i::new(n % 12, n / 12 % 12, n / 144).cast_float().distance_to(Vector3::splat(5.4)) - 4.1;
+    let ball = |n: i32| {
+        Vector3i::new(n % 12, n / 12 % 12, n / 144)
+            .to_vector3()
+            .distance_to(Vector3::splat(5.4))
+            - 4.1
+    };
     let field = rig.buffer("Field", (0..1728).map(ball).collect::<PackedFloat32Array>());
     let (normals, indices) = (rig.output("Normals", 0), rig.output("Indices", 0));
     let properties = vdict! {

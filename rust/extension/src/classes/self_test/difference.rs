@@ -25,7 +25,9 @@ pub fn find(found: &Variant, expected: &Variant) -> Option<String> {
         return Some(format!(" has {found} items, and {expected} on the CPU"));
     }
     let mut pairs = found.iter_shared().zip(expected.iter_shared()).enumerate();
-    pairs.find_map(|(index, (found, expected))| Some(format!("[{index}]{}", find(&found, &expected)?)))
+    pairs.find_map(|(index, (found, expected))| {
+        Some(format!("[{index}]{}", find(&found, &expected)?))
+    })
 }
 
 fn parts(value: &Variant) -> Option<VarArray> {

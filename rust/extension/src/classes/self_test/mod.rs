@@ -119,7 +119,8 @@ impl SelfTest {
             return self.expected.clone().map(drop);
         }
         let found = rig.results()?;
-        let expected = (self.expected.as_ref()).map_err(|_| "there is nothing to compare it with")?;
+        let expected =
+            (self.expected.as_ref()).map_err(|_| "there is nothing to compare it with")?;
         difference::find(&found.to_variant(), &expected.to_variant()).map_or(Ok(()), Err)
     }
 }

@@ -30,8 +30,15 @@ impl Report {
     pub fn to_result(&self) -> Variant {
         let failures = self.0.iter().filter_map(|trial| {
             let (name, failure) = (trial.name, trial.failure.as_ref()?);
-            let subject = if failure.starts_with('[') { "result" } else { "" };
-            Some(format!("FAILED {name} on {}: {subject}{failure}", backend(trial.lane)))
+            let subject = if failure.starts_with('[') {
+                "result"
+            } else {
+                ""
+            };
+            Some(format!(
+                "FAILED {name} on {}: {subject}{failure}",
+                backend(trial.lane)
+            ))
         });
         let failures: Vec<_> = failures.collect();
         let (passed, all) = (self.0.len() - failures.len(), self.0.len());
@@ -45,7 +52,11 @@ impl Report {
     fn timings(&self) -> Vec<String> {
         let row = |trials: &[Trial]| {
             let cell = |trial: &Trial| {
-                let mark = if trial.failure.is_some() { " FAILED" } else { "" };
+                let mark = if trial.failure.is_some() {
+                    " FAILED"
+                } else {
+                    ""
+                };
                 format!("{} {}{mark}", backend(trial.lane), trial.time.as_millis())
             };
             let cells: Vec<_> = trials.iter().map(cell).collect();
@@ -58,8 +69,16 @@ impl Report {
 }
 
 fn describe_machine() -> Vec<String> {
-    let (engine, os, renderer) = (Engine::singleton(), Os::singleton(), RenderingServer::singleton());
-    let build = if os.is_debug_build() { "debug" } else { "release" };
+    let (engine, os, renderer) = (
+        Engine::singleton(),
+        Os::singleton(),
+        RenderingServer::singleton(),
+    );
+    let build = if os.is_debug_build() {
+        "debug"
+    } else {
+        "release"
+    };
     let device = match renderer.get_rendering_device() {
         Some(rd) => format!(
             "{} ({}), API {} {}",
@@ -71,11 +90,25 @@ fn describe_machine() -> Vec<String> {
         None => "none, so only the CPU backend ran".into(),
     };
     let limits = limits();
-    let limits = limits.iter_shared().map(|(name, value)| format!("{name} {value}"));
+    let limits = limits
+        .iter_shared()
+        .map(|(name, value)| format!("{name} {value}"));
     vec![
-        format!("Engine: Godot {}, {build}", engine.get_version_info().at("string")),
-        format!("System: {} {}, {}", os.get_name(), os.get_version(), engine.get_architecture_name()),
-        format!("Processor: {}, {} threads", os.get_processor_name(), os.get_processor_count()),
+        format!(
+            "Engine: Godot {}, {build}",
+            engine.get_version_info().at("string")
+        ),
+        format!(
+            "System: {} {}, {}",
+            os.get_name(),
+            os.get_version(),
+            engine.get_architecture_name()
+        ),
+        format!(
+            "Processor: {}, {} threads",
+            os.get_processor_name(),
+            os.get_processor_count()
+        ),
         format!(
             "Driver: {}, {}",
             renderer.get_current_rendering_driver_name(),

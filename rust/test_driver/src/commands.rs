@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::path::Path;
-use std::{env, slice};
+use std::{env, iter, slice};
 
 use ash::vk;
 
@@ -21,15 +21,24 @@ fn drops(commands: &str) -> bool {
     env::var("TEST_DRIVER_DROP").is_ok_and(|dropped| dropped == commands)
 }
 
-/// The hidden block of a rewritten shader, and a block of each of the two that are not rewritten.
-const MARKS: [&[u8]; 3] = [b"ComputeNodesSizes\0", b"Spread\0", b"Plan\0"];
+fn is_compute(module: &[u32]) -> bool {
+    const ENTRY_POINT: u32 = 15;
+    const COMPUTE: u32 = 5;
+    let mut starts = iter::successors(Some(5), |at| Some(at + (module.get(*at)? >> 16) as usize));
+    let entry = starts.find(|at| {
+        module
+            .get(*at)
+            .is_some_and(|word| word & 0xFFFF == ENTRY_POINT)
+    });
+    entry.is_some_and(|at| module[at + 1] == COMPUTE)
+}
 
-fn save(module: &[u8]) {
-    let has = |mark: &&[u8]| module.windows(mark.len()).any(|window| window == *mark);
-    if let Some(folder) = env::var_os("TEST_DRIVER_MODULES").filter(|_| MARKS.iter().any(has)) {
+fn save(module: &[u32]) {
+    if let Some(folder) = env::var_os("TEST_DRIVER_MODULES").filter(|_| is_compute(module)) {
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(module);
         let path = Path::new(&folder).join(format!("{hash:016x}.spv"));
-        fs::write(path, module).expect("the module can be saved");
+        let bytes: Vec<_> = module.iter().flat_map(|word| word.to_le_bytes()).collect();
+        fs::write(path, bytes).expect("the module can be saved");
     }
 }
 
@@ -40,7 +49,7 @@ replace! {
         allocator: *const vk::AllocationCallbacks,
         module: *mut vk::ShaderModule,
     ) -> vk::Result {
-        save(slice::from_raw_parts((*code).p_code.cast(), (*code).code_size));
+        save(slice::from_raw_parts((*code).p_code, (*code).code_size / 4));
         real(device, code, allocator, module)
     }
 

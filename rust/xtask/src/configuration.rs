@@ -170,6 +170,13 @@ impl Configuration {
         })
     }
 
+    pub fn engine_faults(&self) -> &'static [Noise] {
+        match self.target {
+            Some(Target::SwiftShader | Target::Minimum) => log::SMALL_DEVICE_FAULTS,
+            _ => &[],
+        }
+    }
+
     /// Godot running the main-loop script `script`, or the editor, in which a plugin starts the
     /// runner, or the exported game. Arguments added later go to the script.
     pub fn command(

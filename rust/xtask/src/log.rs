@@ -67,6 +67,23 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
     ),
 ];
 
+/// The engine's own shaders ask more of a small device than it has. The add-on's are refused before
+/// a driver sees them.
+pub const SMALL_DEVICE_FAULTS: &[Noise] = &[
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "exceeds device limit maxComputeWorkGroup",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "SPIR-V Capability Float16 was declared",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "SPIR-V Capability Int16 was declared",
+    },
+];
+
 /// With validation on, the Vulkan loader narrates its work, each line under this one. Its warnings
 /// and errors have the engine's usual prefix before these words.
 const LOADER_CHATTER: &str = "Vulkan Debug Report: object - ";
@@ -129,15 +146,16 @@ pub fn review(lines: &[String], expected: &[String], noise: &[Noise]) -> Review 
     review
 }
 
-/// The output of `test`, less the engine's faults that it is known to meet.
-pub fn without_engine_faults(test: &str, lines: &[String]) -> Vec<String> {
+/// The output of `test`, less the engine's faults that it is known to meet, and `more`.
+pub fn without_engine_faults(test: &str, lines: &[String], more: &[Noise]) -> Vec<String> {
     let faults = ENGINE_FAULTS.iter().filter(|(name, _)| test.contains(name));
+    let faults = faults.map(|(_, fault)| fault).chain(more);
     let (mut kept, mut rest) = (Vec::new(), lines);
     while let [line, following @ ..] = rest {
         // Another thread's message can cut in before the `at:` line.
         let is_body = |line: &&String| !has_prefix(line) && !is_location(line);
         let message = &rest[..1 + following.iter().take(4).take_while(is_body).count()];
-        if faults.clone().any(|(_, fault)| fault.matches(message)) {
+        if faults.clone().any(|fault| fault.matches(message)) {
             let backtrace = rest[message.len()..].iter().take_while(|l| is_location(l));
             rest = &rest[message.len() + backtrace.count()..];
         } else {
@@ -267,8 +285,11 @@ mod tests {
                 .lines()
                 .map(String::from),
         );
-        assert_eq!(without_engine_faults("a_with_taa", &lines), ["ERROR: x"]);
-        assert_eq!(without_engine_faults("another", &lines), lines);
+        assert_eq!(
+            without_engine_faults("a_with_taa", &lines, &[]),
+            ["ERROR: x"]
+        );
+        assert_eq!(without_engine_faults("another", &lines, &[]), lines);
     }
 
     #[test]

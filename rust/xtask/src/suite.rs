@@ -88,7 +88,7 @@ impl<'a> Suite<'a> {
                 name += &format!("-from-{first}");
             }
 
-            let mut transcript = Transcript::default();
+            let mut transcript = Transcript::new(configuration.engine_faults());
             let fault = watchdog::watch(command, &self.workspace.log(&name), IDLE_LIMIT, |line| {
                 match transcript.read(line)? {
                     Event::Began { limit } => return Some(limit),
@@ -131,7 +131,7 @@ impl<'a> Suite<'a> {
                 .workspace
                 .log(&format!("{name}-{}", configuration.name));
             let (lines, fault) = watchdog::collect(command, &log_file, IDLE_LIMIT)?;
-            let lines = log::without_engine_faults(name, &lines);
+            let lines = log::without_engine_faults(name, &lines, configuration.engine_faults());
             let review = log::review(&lines, &[], configuration.noise);
             let mut failures = Vec::from_iter(fault);
             if !lines.iter().any(|line| line == EXIT_MARKER) {

@@ -23,7 +23,7 @@ pub enum Target {
 }
 
 /// Classes of modules that people leave out. No test uses them.
-const LEFT_OUT: [&str; 3] = ["GridMap", "CSGPolygon3D", "WebSocketPeer"];
+const LEFT_OUT: [&str; 3] = ["GridMap", "GridMapEditorPlugin", "CSGPolygon3D"];
 
 fn home(workspace: &Workspace) -> PathBuf {
     workspace.target.join("targets")
@@ -89,7 +89,9 @@ impl Target {
         engine
             .env("VK_DRIVER_FILES", manifest)
             .env("TEST_DRIVER", driver);
-        engine.env("TEST_DRIVER_MODULES", modules);
+        if self == Self::Synchronization {
+            engine.env("TEST_DRIVER_MODULES", modules);
+        }
         engine.envs(variables.iter().map(|name| (name, "true")));
         Ok(())
     }
@@ -122,6 +124,10 @@ pub fn translate_modules(workspace: &Workspace, godot: &Godot, tally: &mut Tally
     ];
     let program = godot.unpacked()?.program("spirv-cross");
     let modules = workspace::files(&home(workspace).join("modules"))?;
+    if modules.is_empty() {
+        println!("FAIL the test driver saved no module");
+        tally.failed += 1;
+    }
     for module in &modules {
         for language in languages {
             match command::read(Command::new(&program).arg(module).args(language)) {

@@ -112,10 +112,12 @@ fn run_targets(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         section(configuration.name, &mut tally, |tally| {
             Suite::new(workspace, godot, configuration, filter, tally).run_tests()
         })?;
+        if target == Target::Synchronization {
+            section("spirv-cross", &mut tally, |tally| {
+                target::translate_modules(workspace, godot, tally)
+            })?;
+        }
     }
-    section("spirv-cross", &mut tally, |tally| {
-        target::translate_modules(workspace, godot, tally)
-    })?;
     Ok(tally.conclude(filter))
 }
 

@@ -45,8 +45,8 @@ struct Running {
 }
 
 impl Running {
-    fn end(self) -> Outcome {
-        let lines = log::without_engine_faults(&self.name, &self.lines);
+    fn end(self, faults: &[Noise]) -> Outcome {
+        let lines = log::without_engine_faults(&self.name, &self.lines, faults);
         let review = log::review(&lines, &self.expected, &[]);
         let verdict = if review.has_problem || !self.failures.is_empty() {
             Verdict::Failed
@@ -67,11 +67,20 @@ pub struct Transcript {
     /// What was printed while no test ran.
     outside: Running,
     done: bool,
+    /// Those of the engine's faults that only this configuration has.
+    faults: &'static [Noise],
     pub begun: usize,
     pub validation_loaded: bool,
 }
 
 impl Transcript {
+    pub fn new(faults: &'static [Noise]) -> Self {
+        Self {
+            faults,
+            ..Self::default()
+        }
+    }
+
     pub fn read(&mut self, line: &str) -> Option<Event> {
         self.validation_loaded |= line.starts_with(VALIDATION_PROOF);
         let Some(message) = line.strip_prefix("@@") else {
@@ -81,7 +90,7 @@ impl Transcript {
         let (word, text) = message.split_once(' ').unwrap_or((message, ""));
         match word {
             "begin" if self.running.is_none() => return Some(self.begin(text)),
-            "end" => return Some(Event::Ended(self.running.take()?.end())),
+            "end" => return Some(Event::Ended(self.running.take()?.end(self.faults))),
             "say" => return Some(Event::Said(text.to_owned())),
             "done" => self.done = true,
             "expected" => self.current().expected.push(text.to_owned()),
@@ -118,11 +127,12 @@ impl Transcript {
         let mut outcomes = Vec::new();
         if let Some(mut test) = self.running.take() {
             test.failures.extend(fault.take());
-            outcomes.push(test.end());
+            outcomes.push(test.end(self.faults));
         }
         let mut outside = mem::take(&mut self.outside);
         outside.failures.extend(fault);
-        let review = log::review(&outside.lines, &[], noise);
+        let lines = log::without_engine_faults("", &outside.lines, self.faults);
+        let review = log::review(&lines, &[], noise);
         if review.has_problem || !outside.failures.is_empty() {
             outcomes.push(Outcome {
                 name: "(outside any test)".to_owned(),

@@ -4,8 +4,8 @@ extends CoreCase
 const CHECKS := 18
 
 
-func timeout_seconds():
-	return 300
+func timeout_seconds() -> float:
+	return 300.0
 
 
 func test_it_passes_and_describes_the_machine():

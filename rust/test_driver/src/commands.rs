@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::path::Path;
-use std::{env, iter, slice};
+use std::{env, slice};
 
 use ash::vk;
 
@@ -21,20 +21,9 @@ fn drops(commands: &str) -> bool {
     env::var("TEST_DRIVER_DROP").is_ok_and(|dropped| dropped == commands)
 }
 
-fn is_compute(module: &[u32]) -> bool {
-    const ENTRY_POINT: u32 = 15;
-    const COMPUTE: u32 = 5;
-    let mut starts = iter::successors(Some(5), |at| Some(at + (module.get(*at)? >> 16) as usize));
-    let entry = starts.find(|at| {
-        module
-            .get(*at)
-            .is_some_and(|word| word & 0xFFFF == ENTRY_POINT)
-    });
-    entry.is_some_and(|at| module[at + 1] == COMPUTE)
-}
-
 fn save(module: &[u32]) {
-    if let Some(folder) = env::var_os("TEST_DRIVER_MODULES").filter(|_| is_compute(module)) {
+    // The add-on names no generator.
+    if let Some(folder) = env::var_os("TEST_DRIVER_MODULES").filter(|_| module[2] == 0) {
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(module);
         let path = Path::new(&folder).join(format!("{hash:016x}.spv"));
         let bytes: Vec<_> = module.iter().flat_map(|word| word.to_le_bytes()).collect();

@@ -4,7 +4,7 @@
 //! | Variable | Effect |
 //! |---|---|
 //! | `TEST_DRIVER_MINIMUM` | It reports the least limits that a device may have. |
-//! | `TEST_DRIVER_MODULES` | It saves each compute module in this folder, the engine's own too. |
+//! | `TEST_DRIVER_MODULES` | It saves each of the add-on's SPIR-V modules in this folder. |
 //! | `TEST_DRIVER_XCB` | It offers Xlib surfaces, which Godot needs, through XCB ones. |
 //! | `TEST_DRIVER_DROP` | It leaves out `dispatches` or `copies`. A script can set it at any time. |
 //! | `TEST_DRIVER_COUNT` | It appends `b` to this file for a barrier and `d` for a dispatch. As above. |

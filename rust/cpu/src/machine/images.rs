@@ -54,21 +54,20 @@ impl<'a> Level<'a> {
         })
     }
 
-    /// The index of the first texel, if the lanes name sixteen in a row.
+    /// The sixteen texels from the first lane's on, if they are inside.
     #[inline(always)]
-    fn row_start<S: Simd>(&self, simd: S, [x, y, z]: [&Chunk; 3]) -> Option<usize> {
+    fn run_from<S: Simd>(&self, simd: S, [x, y, z]: [&Chunk; 3]) -> Option<Run> {
         let ([left, row, layer], [width, height, depth]) = ([x[0], y[0], z[0]], self.size);
-        let (run, x, y, z) = (
-            Chunk::counting_from(simd, left),
-            simd.pin(*x),
-            simd.pin(*y),
-            simd.pin(*z),
-        );
-        let follows =
-            lanes!(simd, lane => (x[lane] == run[lane]) & (y[lane] == row) & (z[lane] == layer));
-        let inside = left.saturating_add(LANES as u32) <= width && row < height && layer < depth;
-        (inside && simd.true_lanes(&follows) == LaneBits::MAX)
-            .then(|| ((layer * height + row) * width + left) as usize)
+        let room = width.checked_sub(left)? as usize / LANES;
+        (room > 0 && row < height && layer < depth).then(|| Run {
+            coordinates: [
+                Chunk::counting_from(simd, left),
+                Chunk::splat(row),
+                Chunk::splat(layer),
+            ],
+            start: ((layer * height + row) * width + left) as usize,
+            room,
+        })
     }
 
     #[inline(always)]
@@ -101,6 +100,33 @@ impl<'a> Level<'a> {
                 .texels::<[u32; 4]>()
                 .store(simd, indices, active, &texels),
         }
+    }
+}
+
+/// Sixteen texels in a row.
+#[derive(Clone, Copy)]
+struct Run {
+    coordinates: [Chunk; 3],
+    /// The index of the first.
+    start: usize,
+    /// How many such runs the row has from here on.
+    room: usize,
+}
+
+impl Run {
+    #[inline(always)]
+    fn is_named_by<S: Simd>(&self, simd: S, [x, y, z]: [&Chunk; 3]) -> bool {
+        let (x, y, z) = (simd.pin(*x), simd.pin(*y), simd.pin(*z));
+        let [left, row, layer] = &self.coordinates;
+        let gaps = lanes!(simd, lane => (x[lane] ^ left[lane]) | (y[lane] ^ row[lane]) | (z[lane] ^ layer[lane]));
+        simd.true_lanes(&lanes!(simd, lane => gaps[lane] != 0)) == 0
+    }
+
+    #[inline(always)]
+    fn advance<S: Simd>(&mut self, simd: S) {
+        let left = &self.coordinates[0];
+        self.coordinates[0] = lanes!(simd, lane => left[lane].wrapping_add(LANES as u32));
+        (self.start, self.room) = (self.start + LANES, self.room - 1);
     }
 }
 
@@ -202,18 +228,27 @@ impl<'a> Machine<'a> {
     ) -> u64 {
         let (elements, results, mut others) =
             (level.texels::<T>(), step.results.map(Register::offset), 0);
-        for chunk in self.active_chunks() {
-            let Some(start) = level.row_start(simd, self.coordinates(step, 2, chunk)) else {
-                others |= 1 << chunk;
-                continue;
-            };
-            let Some(mut texels) = elements.load_adjacent(simd, start) else {
-                continue;
-            };
-            format.decode(simd, &mut texels);
-            for (result, channel) in results.into_iter().zip(texels) {
-                self.registers[result + chunk] = channel;
+        let mut left = self.active.chunks;
+        while left != 0 {
+            let first = left.trailing_zeros() as usize;
+            let mut chunk = first;
+            // A chunk nearly always goes on where the one before it ended.
+            if let Some(mut run) = level.run_from(simd, self.coordinates(step, 2, chunk)) {
+                while run.room > 0
+                    && left.unbounded_shr(chunk as u32) & 1 == 1
+                    && run.is_named_by(simd, self.coordinates(step, 2, chunk))
+                    && let Some(mut texels) = elements.load_adjacent(simd, run.start)
+                {
+                    format.decode(simd, &mut texels);
+                    for (result, channel) in results.into_iter().zip(texels) {
+                        self.registers[result + chunk] = channel;
+                    }
+                    run.advance(simd);
+                    chunk += 1;
+                }
             }
+            others |= u64::from(chunk == first) << first;
+            left &= u64::MAX.unbounded_shl(chunk.max(first + 1) as u32);
         }
         others
     }

@@ -151,3 +151,24 @@ fn two_ports_see_each_others_stores_to_one_buffer() {
     .unwrap();
     assert_eq!(words, [9, 17, 25, 33]);
 }
+
+#[test]
+fn joined_loads_keep_their_fields_and_see_a_store_between_them() {
+    let source = "layout(local_size_x = 8) in;
+        struct Item { uint a; uint b; uint c; uint d; uint e; };
+        layout(binding = 0) buffer Items { Item items[]; };
+        void main() {
+            uint i = gl_GlobalInvocationID.x * 7u % 40u;
+            uint c = items[i].c, b = items[i].b, e = items[i].e;
+            items[i].a = c - e;
+            uint d = items[i].d, a = items[i].a;
+            items[i].e = a * 3u + b * 5u + d * 7u;
+        }";
+    let before: Vec<u32> = (0..200).map(|n| (200 - n) * (200 - n)).collect();
+    let mut expected = before.clone();
+    for [a, b, c, d, e] in expected.as_chunks_mut().0 {
+        *a = *c - *e;
+        *e = *a * 3 + *b * 5 + *d * 7;
+    }
+    assert_eq!(run(source, groups([5, 1, 1]), [before]), [expected]);
+}

@@ -123,16 +123,18 @@ impl Records {
         Some(Self { array, keys })
     }
 
-    fn like_the_first(&self, item: &Variant) -> Option<Value> {
-        let dictionary = item.try_to::<AnyDictionary>().ok()?;
-        if dictionary.len() != self.keys.len() {
-            return None;
+    /// Fills a record that has the first one's keys.
+    fn refill(&self, item: &Variant, entries: &mut [(Arc<str>, Value)]) -> Option<()> {
+        let is_like_the_first = entries.len() == self.keys.len()
+            && item.try_to::<AnyDictionary>().ok()?.len() == entries.len();
+        is_like_the_first.then_some(())?;
+        for ((key, name), (own_name, value)) in self.keys.iter().zip(entries) {
+            if !Arc::ptr_eq(name, own_name) {
+                *own_name = name.clone();
+            }
+            *value = nested(&keyed(item, key)?, 1)?;
         }
-        let mut entries = Vec::with_capacity(self.keys.len());
-        for (key, name) in &self.keys {
-            entries.push((name.clone(), nested(&keyed(item, key)?, 1)?));
-        }
-        Some(Value::Record(entries))
+        Some(())
     }
 }
 
@@ -141,9 +143,15 @@ impl Items for Records {
         self.array.len()
     }
 
-    fn item(&self, index: usize) -> Value {
-        let item = self.array.at(index);
-        (self.like_the_first(&item)).unwrap_or_else(|| value_at(&item, 1))
+    fn read(&self, index: usize, value: &mut Value) {
+        let item = &self.array.at(index);
+        let refilled = match value {
+            Value::Record(entries) => self.refill(item, entries),
+            _ => None,
+        };
+        if refilled.is_none() {
+            *value = value_at(item, 1);
+        }
     }
 }
 
@@ -172,6 +180,7 @@ fn value_at(variant: &Variant, depth: u32) -> Value {
     match variant.get_type() {
         VariantType::FLOAT => Value::Float(variant.to()),
         VariantType::INT => Value::Int(variant.to()),
+        VariantType::VECTOR2 | VariantType::VECTOR3 => unpacked_value(variant, depth),
         _ => with_data_at(variant, depth, |data| data.into_value()),
     }
 }

@@ -44,15 +44,31 @@ pub fn readout_to_variant(readout: &Readout) -> Result<Variant, Fault> {
 fn dictionaries(fields: &Struct, readout: &Readout) -> VarArray {
     let members = fields.members.iter();
     let members: Vec<_> = members.map(|m| (m.name.to_variant(), m)).collect();
-    let dictionary = |row: &[u8]| {
-        let mut dictionary = VarDictionary::new();
+    let mut array = VarArray::new();
+    array.resize(readout.region.count, &Variant::nil());
+    for (index, row) in readout.rows().enumerate() {
+        let mut dictionary = VarDictionary::new().to_variant();
         for (key, member) in &members {
             let value = unpack(&member.ty, &row[member.offset as usize..]);
-            dictionary.set(key, &to_variant(&member.ty, &value));
+            set_keyed(&mut dictionary, key, &to_variant(&member.ty, &value));
         }
-        dictionary.to_variant()
-    };
-    readout.rows().map(dictionary).collect()
+        array.set(index, &dictionary);
+    }
+    array
+}
+
+/// `dictionary[key] = value`, in one call of the engine.
+fn set_keyed(dictionary: &mut Variant, key: &Variant, value: &Variant) {
+    let mut is_valid = 0;
+    // SAFETY: the engine gets three live Variants.
+    unsafe {
+        godot::sys::interface_fn!(variant_set_keyed)(
+            dictionary.var_sys_mut(),
+            key.var_sys(),
+            value.var_sys(),
+            &raw mut is_valid,
+        );
+    }
 }
 
 /// The engine only logs that it had no memory for an array, and leaves it empty.

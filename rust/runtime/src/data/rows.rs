@@ -96,9 +96,12 @@ impl<'a> Rows<'a> {
                 count,
             });
         }
-        let mut numbers = Vec::new();
+        let (mut numbers, mut item) = (Vec::new(), Value::Int(0));
         for (index, out) in bytes.chunks_exact_mut(width).enumerate() {
-            if per_row == 1 {
+            if let (Data::Items(items), 1) = (data, per_row) {
+                items.read(index, &mut item);
+                pack(element, &item, out)
+            } else if per_row == 1 {
                 pack(element, &data.item(index), out)
             } else {
                 numbers.clear();

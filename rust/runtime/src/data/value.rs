@@ -48,7 +48,8 @@ pub enum Data<'a> {
 
 pub trait Items: fmt::Debug {
     fn count(&self) -> usize;
-    fn item(&self, index: usize) -> Value;
+    /// Replaces `value`, which is often the item before and then has room that can be used again.
+    fn read(&self, index: usize, value: &mut Value);
 }
 
 impl Value {
@@ -158,7 +159,11 @@ impl Data<'_> {
             Self::Doubles(doubles) => Value::Float(doubles[index]),
             Self::Ints(ints) => Value::Int(ints[index].into()),
             Self::Longs(longs) => Value::Int(longs[index]),
-            Self::Items(items) => items.item(index),
+            Self::Items(items) => {
+                let mut value = Value::Int(0);
+                items.read(index, &mut value);
+                value
+            }
             Self::Value(Value::List(items)) => return Cow::Borrowed(&items[index]),
             Self::Value(value) => return Cow::Borrowed(value),
         })

@@ -238,12 +238,9 @@ impl Bytecode {
 
     /// The SPIR-V with no hidden block, but in a form that the engine can run.
     pub fn as_it_is(&self) -> Vec<u8> {
-        let baked = self.module.specialize(&[]);
-        baked
-            .as_ref()
-            .unwrap_or(&self.module)
-            .with_integer_atomics()
-            .to_bytes()
+        self.module
+            .portable()
+            .unwrap_or_else(|_| self.module.to_bytes())
     }
 
     /// The length of a port's array, in a buffer that has this many bytes in use.

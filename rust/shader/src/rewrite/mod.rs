@@ -74,6 +74,9 @@ pub enum RewriteError {
     Shader(#[from] ShaderError),
 }
 
+/// What a rewritten module names as its generator. The test driver knows ours by it.
+const UNREGISTERED_TOOL: u32 = 0;
+
 type Result<T> = std::result::Result<T, RewriteError>;
 
 impl Module {
@@ -93,6 +96,21 @@ impl Module {
         self.rewrite_with(options, false)
     }
 
+    /// All of the rewrite but the hidden block and what needs that.
+    pub fn portable(&self) -> Result<Vec<u8>> {
+        let module = self.specialize(&[])?.with_integer_atomics();
+        let index = Index::new(module.instructions());
+        Ok(module.start_rewrite(&index)?.into_bytes()?)
+    }
+
+    fn start_rewrite<'a>(&self, index: &'a Index<'a>) -> Result<Editor<'a>> {
+        let mut editor = Editor::new(self.header(), index);
+        editor.header.generator = UNREGISTERED_TOOL;
+        simplify::simplify(&mut editor)?;
+        declarations::correct_read_only(&mut editor, self)?;
+        Ok(editor)
+    }
+
     fn rewrite_with(&self, options: &RewriteOptions, guarded: bool) -> Result<Rewritten> {
         if !self.interface().constants.is_empty() {
             return Err(RewriteError::NotSpecialized);
@@ -103,9 +121,7 @@ impl Module {
         let (set, binding) = free_binding(interface, options.max_sets)?;
 
         let index = Index::new(module.instructions());
-        let mut editor = Editor::new(module.header(), &index);
-        simplify::simplify(&mut editor)?;
-        declarations::correct_read_only(&mut editor, &module)?;
+        let mut editor = module.start_rewrite(&index)?;
         let lengths = lengths::redirect(&mut editor, &module)?;
         let built_ins = declarations::privatize_built_ins(&mut editor)?;
         let plan = entry::Plan {

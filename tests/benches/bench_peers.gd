@@ -97,7 +97,8 @@ func bench_dictionaries():
 		9,
 		[
 			[buffer.set_data.bind(structs)],
-			[_encoded.bind(structs)],
+			# Its own copy, or it would find them in the cache.
+			[_encoded.bind(buffer.get_data())],
 			[buffer.get_data],
 			[_decoded.bind(bytes)]
 		]

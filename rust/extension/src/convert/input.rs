@@ -132,7 +132,11 @@ impl Records {
             if !Arc::ptr_eq(name, own_name) {
                 *own_name = name.clone();
             }
-            *value = nested(&keyed(item, key)?, 1)?;
+            let field = keyed(item, key)?;
+            match common_value(&field) {
+                Some(common) => *value = common,
+                None => *value = nested(&field, 1)?,
+            }
         }
         Some(())
     }
@@ -177,12 +181,23 @@ pub fn to_value(variant: &Variant) -> Value {
 
 #[inline]
 fn value_at(variant: &Variant, depth: u32) -> Value {
-    match variant.get_type() {
+    common_value(variant).unwrap_or_else(|| with_data_at(variant, depth, |data| data.into_value()))
+}
+
+/// The types that most fields and parameters have. Inlined, the value is built where it goes.
+#[inline(always)]
+fn common_value(variant: &Variant) -> Option<Value> {
+    Some(match variant.get_type() {
         VariantType::FLOAT => Value::Float(variant.to()),
         VariantType::INT => Value::Int(variant.to()),
-        VariantType::VECTOR2 | VariantType::VECTOR3 => unpacked_value(variant, depth),
-        _ => with_data_at(variant, depth, |data| data.into_value()),
-    }
+        VariantType::VECTOR2 => {
+            Value::vector(variant.to::<Vector2>().to_array().map(f64::from), false)
+        }
+        VariantType::VECTOR3 => {
+            Value::vector(variant.to::<Vector3>().to_array().map(f64::from), false)
+        }
+        _ => return None,
+    })
 }
 
 fn unpacked_value(variant: &Variant, depth: u32) -> Value {
@@ -191,10 +206,6 @@ fn unpacked_value(variant: &Variant, depth: u32) -> Value {
     let ints = |components: &[i32]| Value::vector(components.iter().map(|&c| c.into()), true);
     match variant.get_type() {
         T::BOOL => Value::Bool(variant.to()),
-        T::INT => Value::Int(variant.to()),
-        T::FLOAT => Value::Float(variant.to()),
-        T::VECTOR2 => floats(&variant.to::<Vector2>().to_array()),
-        T::VECTOR3 => floats(&variant.to::<Vector3>().to_array()),
         T::VECTOR4 => floats(&variant.to::<Vector4>().to_array()),
         T::VECTOR2I => ints(&variant.to::<Vector2i>().to_array()),
         T::VECTOR3I => ints(&variant.to::<Vector3i>().to_array()),
@@ -257,7 +268,7 @@ fn unpacked_value(variant: &Variant, depth: u32) -> Value {
                 .collect::<Option<_>>()
                 .map_or_else(too_deep, Value::Record)
         }
-        _ => Value::Other(describe(variant)),
+        _ => common_value(variant).unwrap_or_else(|| Value::Other(describe(variant))),
     }
 }
 

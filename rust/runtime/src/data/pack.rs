@@ -85,6 +85,13 @@ impl PackError {
 pub fn pack(ty: &Type, value: &Value, out: &mut [u8]) -> Result<(), PackError> {
     match (ty, value) {
         (Type::Scalar(scalar), _) => pack_scalar(*scalar, value, out),
+        (Type::Vector(Scalar::Float, length), Value::Vector(vector))
+            if vector.length == *length =>
+        {
+            let cells = out[..*length as usize * 4].as_chunks_mut().0.iter_mut();
+            (cells.zip(&vector.components)).for_each(|(cell, c)| *cell = (*c as f32).to_le_bytes());
+            Ok(())
+        }
         (Type::Vector(scalar, length), Value::Vector(vector))
             if vector.length == *length && (vector.integer || scalar.is_float()) =>
         {

@@ -53,6 +53,7 @@ pub trait Items: fmt::Debug {
 }
 
 impl Value {
+    #[inline]
     pub fn vector(components: impl IntoIterator<Item = f64>, integer: bool) -> Self {
         let mut vector = Vector {
             components: [0.0; 4],

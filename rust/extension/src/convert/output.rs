@@ -49,12 +49,25 @@ fn dictionaries(fields: &Struct, readout: &Readout) -> VarArray {
     for (index, row) in readout.rows().enumerate() {
         let mut dictionary = VarDictionary::new().to_variant();
         for (key, member) in &members {
-            let value = unpack(&member.ty, &row[member.offset as usize..]);
-            set_keyed(&mut dictionary, key, &to_variant(&member.ty, &value));
+            let value = field(&member.ty, &row[member.offset as usize..]);
+            set_keyed(&mut dictionary, key, &value);
         }
         array.set(index, &dictionary);
     }
     array
+}
+
+/// The commonest types skip the detour through a `Value`.
+fn field(ty: &Type, bytes: &[u8]) -> Variant {
+    fn floats<const N: usize>(bytes: &[u8]) -> [f32; N] {
+        std::array::from_fn(|index| f32::from_le_bytes(bytes.as_chunks().0[index]))
+    }
+    match ty {
+        Type::Scalar(Scalar::Float) => floats::<1>(bytes)[0].to_variant(),
+        Type::Vector(Scalar::Float, 2) => Vector2::from_array(floats(bytes)).to_variant(),
+        Type::Vector(Scalar::Float, 3) => Vector3::from_array(floats(bytes)).to_variant(),
+        _ => to_variant(ty, &unpack(ty, bytes)),
+    }
 }
 
 /// `dictionary[key] = value`, in one call of the engine.

@@ -4,20 +4,11 @@ extends Node2D
 
 var _first := Vector2.ZERO
 
-@onready var _flow: ComputePipeline = $Flow
-@onready var _generate: ComputeKernel = $Generate
 @onready var _agents: ComputeBuffer = $Flow/Agents
 
 
 func _ready() -> void:
 	_agents.data_ready.connect(_on_positions)
-	await _generate.dispatch().wait_async()
-	print("The field is ready; steering %d agents." % _agents.count)
-	_flow.run_mode = ComputePipeline.RUN_PROCESS
-
-
-func _exit_tree() -> void:
-	print("The first agent is at %s." % _agents.read_field("position", 0, 1).wait()[0])
 
 
 func _draw() -> void:

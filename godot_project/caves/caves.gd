@@ -8,6 +8,10 @@ var _digs := PackedVector4Array()
 var _reach := 2 if Demo.is_software_device() else 4
 
 
+func _ready() -> void:
+	$Preview.free()
+
+
 func _process(_delta: float) -> void:
 	var eye: Camera3D = %Eye
 	var home := Vector3i((eye.global_position / 32.0).floor())

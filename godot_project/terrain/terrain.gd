@@ -33,6 +33,7 @@ var _chunk_msec := 0.0
 
 
 func _ready() -> void:
+	$Preview.free()
 	_plane.size = Vector2.ONE * CHUNK_SIZE
 	_plane.subdivide_width = CELLS - 1
 	_plane.subdivide_depth = CELLS - 1

@@ -3,19 +3,32 @@ extends SceneTree
 ## Any error fails the test, and so does not reaching the last line.
 
 const PATIENT_MSEC := 60_000
+const EXAMPLES := "res://addons/compute_nodes/examples"
+
+var _home := EXAMPLES if DirAccess.dir_exists_absolute(EXAMPLES) else "res://"
 
 
 func _initialize() -> void:
 	await process_frame
 	if await _numbers_are_doubled() and await _boids_fly():
+		await _run_the_other_examples()
 		print("THE DEMOS RAN")
 	quit()
 
 
 func _open(demo: String) -> Node:
-	var scene: Node = load("res://%s/%s.tscn" % [demo, demo]).instantiate()
+	var scene: Node = load(_home.path_join("%s/%s.tscn" % [demo, demo])).instantiate()
 	root.add_child(scene)
 	return scene
+
+
+func _run_the_other_examples() -> void:
+	for example: String in DirAccess.get_directories_at(_home):
+		if _home == EXAMPLES and example not in ["common", "numbers", "boids"]:
+			var scene := _open(example)
+			for frame: int in 8:
+				await process_frame
+			scene.free()
 
 
 func _expect(condition: bool, claim: String) -> bool:

@@ -62,7 +62,8 @@ impl Installation<'_> {
         workspace::make_empty(&project)?;
         fs::write(project.join("project.godot"), "config_version=5\n")?;
         install(&project)?;
-        for demo in DEMOS {
+        // A zip has them as its examples.
+        for demo in DEMOS.iter().filter(|_| !project.join(stage::ADDON).join("examples").is_dir()) {
             stage::copy_folder(&self.workspace.demos().join(demo), &project.join(demo))?;
         }
 

@@ -1,5 +1,6 @@
 //! `cargo xtask package`: the zip that users unpack into a project.
 
+mod guides;
 mod inspect;
 mod notices;
 mod platform;
@@ -85,6 +86,7 @@ fn pack(
     for (name, library) in libraries {
         stage::copy_file(library, &addon.join("bin").join(name))?;
     }
+    guides::write(workspace, &addon)?;
     stage::drop_absent_libraries(&addon)?;
     notices::write(workspace, platforms, &addon.join("THIRD_PARTY_NOTICES.txt"))?;
 

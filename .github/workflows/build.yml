@@ -32,6 +32,34 @@ jobs:
           name: logs
           path: target/logs
 
+  # Godot's own builds. Only the Linux runners get a GPU, a software one.
+  elsewhere:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { runner: windows-2025, godot: 4.6.3, arguments: --config headless }
+          - { runner: macos-15, godot: 4.6.3, arguments: --config headless }
+          # The test runner needs 4.5, so this one runs the examples and the self-test.
+          - { runner: ubuntu-24.04, godot: 4.4.1, arguments: --shipped install/zip }
+          - { runner: ubuntu-24.04, godot: 4.5.1, arguments: --godot-only --config forward }
+          - { runner: ubuntu-24.04, godot: 4.7.0, arguments: --godot-only --config forward }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install --yes mesa-vulkan-drivers xvfb
+      - uses: chickensoft-games/setup-godot@v2
+        with:
+          version: ${{ matrix.godot }}
+          use-dotnet: false
+      # Without this, the Rust tests would insist on spirv-val.
+      - run: env -u CI cargo xtask test ${{ matrix.arguments }}
+        shell: bash
+
   library:
     strategy:
       fail-fast: false

@@ -152,7 +152,7 @@ func test_a_steady_simulation_makes_no_new_rids():
 
 
 func test_a_shader_that_cannot_be_rewritten_runs_with_one_warning(backend):
-	if not on_device(backend):
+	if not on_device(backend) or not has_a_desktops_limits():
 		return
 	var numbers = make_buffer(floats([1, 2, 3, 4]))
 	expect_warning("last_set.glsl", "length")

@@ -72,6 +72,8 @@ func test_library_stages():
 
 
 func test_advice():
+	if not has_a_desktops_limits():
+		return
 	var setting := "rendering/renderer/rendering_method"
 	var method = ProjectSettings.get_setting(setting)
 	for is_for_phones in [false, true]:
@@ -128,6 +130,8 @@ func test_a_multimesh_with_no_mesh():
 
 
 func test_a_project_can_turn_advice_off():
+	if not has_a_desktops_limits():
+		return
 	ProjectSettings.set_setting("compute_nodes/warnings/portability", false)
 	var kernel = make(256)
 	warns(kernel, [])

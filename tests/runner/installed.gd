@@ -12,6 +12,8 @@ func _initialize() -> void:
 	await process_frame
 	if await _numbers_are_doubled() and await _boids_fly():
 		await _run_the_other_examples()
+		var outcome: Dictionary = await ComputeServer.self_test().wait_async()
+		_expect(outcome.passed, outcome.report)
 		print("THE DEMOS RAN")
 	quit()
 

@@ -61,7 +61,19 @@ func refused(job, error = null):
 
 
 func has_doubles(backend) -> bool:
-	var device := RenderingServer.get_rendering_device()
-	if device == null or backend == ComputeServer.BACKEND_CPU:
+	if not ComputeServer.has_device() or backend == ComputeServer.BACKEND_CPU:
 		return true
-	return "SwiftShader" not in device.get_device_name() and OS.get_name() != "macOS"
+	return not is_on_swiftshader() and OS.get_name() != "macOS"
+
+
+## Skips the test on a device that has little more than Vulkan's minimum.
+func has_a_desktops_limits() -> bool:
+	var limits := ComputeServer.get_limits()
+	var is_large = limits.max_workgroup_invocations >= 1024 and limits.max_sets > 4
+	if not is_large:
+		skip("it needs a desktop GPU's limits")
+	return is_large
+
+
+func is_on_swiftshader() -> bool:
+	return "SwiftShader" in RenderingServer.get_video_adapter_name()

@@ -111,6 +111,9 @@ func test_every_kind_of_texture():
 		"texelFetch(levels, p.xy & 1, int(u.z % 3u))",
 		"textureSize(levels, p.x & 3), textureQueryLevels(levels), textureSize(volume, 0).z",
 	]
+	if is_on_swiftshader():
+		# It filters across a cube's edges in a way of its own.
+		cases = cases.filter(func(case): return "cube" not in case)
 	floats(
 		FILTERED,
 		cases,

@@ -132,6 +132,9 @@ func test_geometry_and_matrices():
 
 
 func test_doubles():
+	if not has_doubles(ComputeServer.BACKEND_BACKGROUND):
+		skip("this device has no doubles")
+		return
 	var wide := "dvec4 x = dvec4(p) + dvec4(a), y = dvec4(v) + 1.0lf; "
 	var cases := [
 		wide + "unpackDouble2x32(x.x * y.x), unpackDouble2x32(x.y - y.y)",
@@ -205,6 +208,9 @@ func test_buffer_atomics():
 # Subgroups differ in size, so each result is either confined to eight lanes or set against the
 # same thing worked out from the inputs.
 func test_subgroups():
+	if is_on_swiftshader():
+		skip("this device has no clustered operations")
+		return
 	var declarations := """
 		#define FIRST (i - gl_SubgroupInvocationID)
 		#define OVER(end, step) for (uint n = FIRST; n < end; n++) { int x = inputs[12u * n]; step; }

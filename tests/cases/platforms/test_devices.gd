@@ -70,10 +70,10 @@ func test_doubles_run_or_are_refused_by_name(backend):
 	var data = make_buffer(floats([1, 2]))
 	var source := """layout(binding = 0) buffer Data { float data[]; };
 	void main() { data[1] = float(double(data[0]) * 3.0LF + 0.5LF); }"""
-	var job: ComputeJob = kernel_of(source, backend, {data = data}).dispatch(1)
 	var can_run := has_doubles(backend)
 	if not can_run:
 		expect_error("needs doubles", "this device lacks")
+	var job: ComputeJob = kernel_of(source, backend, {data = data}).dispatch(1)
 	await job.wait_async()
 	equal(job.error, OK if can_run else ERR_UNAVAILABLE)
 	equal(await contents(data), floats([1, 3.5 if can_run else 2.0]))

@@ -63,7 +63,10 @@ impl Installation<'_> {
         fs::write(project.join("project.godot"), "config_version=5\n")?;
         install(&project)?;
         // A zip has them as its examples.
-        for demo in DEMOS.iter().filter(|_| !project.join(stage::ADDON).join("examples").is_dir()) {
+        for demo in DEMOS
+            .iter()
+            .filter(|_| !project.join(stage::ADDON).join("examples").is_dir())
+        {
             stage::copy_folder(&self.workspace.demos().join(demo), &project.join(demo))?;
         }
 

@@ -117,7 +117,22 @@ fn trim(workspace: &Workspace, godot: &Godot) -> Result<()> {
 }
 
 /// Has `spirv-cross` turn each module that the test driver has seen into Metal's and Direct3D's language.
-pub fn translate_modules(workspace: &Workspace, godot: &Godot, tally: &mut Tally) -> Result<()> {
+pub fn translate_modules(
+    workspace: &Workspace,
+    godot: &Godot,
+    is_strict: bool,
+    tally: &mut Tally,
+) -> Result<()> {
+    // What the translator itself cannot do. The library's kernels need none of it.
+    let is_beyond = |error: &str| {
+        [
+            "either HLSL packing layout",
+            "not supported in HLSL",
+            "Unsupported builtin in HLSL",
+        ]
+        .iter()
+        .any(|limit| error.contains(limit))
+    };
     let languages = [
         ["--msl", "--msl-version", "30100"],
         ["--hlsl", "--shader-model", "66"],
@@ -132,6 +147,7 @@ pub fn translate_modules(workspace: &Workspace, godot: &Godot, tally: &mut Tally
         for language in languages {
             match command::read(Command::new(&program).arg(module).args(language)) {
                 Ok(_) => tally.passed += 1,
+                Err(error) if !is_strict && is_beyond(&error.to_string()) => tally.skipped += 1,
                 Err(error) => {
                     println!("FAIL {} {}: {error}", language[0], module.display());
                     tally.failed += 1;

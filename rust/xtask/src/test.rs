@@ -114,7 +114,7 @@ fn run_targets(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         })?;
         if target == Target::Synchronization {
             section("spirv-cross", &mut tally, |tally| {
-                target::translate_modules(workspace, godot, tally)
+                target::translate_modules(workspace, godot, selection.short, tally)
             })?;
         }
     }

@@ -20,5 +20,7 @@ func test_a_match_of_the_horde_has_the_same_bits_on_every_processor():
 	await played.play(450)
 	ComputeServer.cpu_threads = 0
 	var enemies: Array = await played.enemies()
-	check(enemies.size() > 500 and played.game.spawned > enemies.size(), "some live, some have died")
+	check(
+		enemies.size() > 500 and played.game.spawned > enemies.size(), "some live, some have died"
+	)
 	equal(var_to_bytes(enemies).hex_encode().md5_text(), DIGEST)

@@ -90,9 +90,9 @@ impl Device<'_> {
             (C::UniformAndStorageBuffer16BitAccess, shorts.uniform_and_storage_buffer16_bit_access),
             (C::StoragePushConstant16, shorts.storage_push_constant16),
             (C::Int64Atomics, longs.shader_buffer_int64_atomics),
-            // Those on buffers and shared memory have been emulated.
-            (C::AtomicFloat32AddEXT, sums.shader_image_float32_atomic_add),
-            (C::AtomicFloat32MinMaxEXT, extremes.shader_image_float32_atomic_min_max),
+            // Those that the rewrite could not emulate. The engine enables none, but drivers run them.
+            (C::AtomicFloat32AddEXT, sums.shader_image_float32_atomic_add & sums.shader_buffer_float32_atomic_add),
+            (C::AtomicFloat32MinMaxEXT, extremes.shader_image_float32_atomic_min_max & extremes.shader_buffer_float32_atomic_min_max),
             (C::AtomicFloat64AddEXT, sums.shader_buffer_float64_atomic_add),
             (C::AtomicFloat64MinMaxEXT, extremes.shader_buffer_float64_atomic_min_max),
             (C::AtomicFloat16AddEXT, extremes.shader_buffer_float16_atomic_add),

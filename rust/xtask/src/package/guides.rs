@@ -34,11 +34,17 @@ pub fn write(workspace: &Workspace, addon: &Path) -> Result<()> {
                 continue;
             }
             let moved = |text: String, folder| {
-                text.replace(&format!("res://{folder}/"), &format!("res://{ADDON}/examples/{folder}/"))
+                text.replace(
+                    &format!("res://{folder}/"),
+                    &format!("res://{ADDON}/examples/{folder}/"),
+                )
             };
             let copy = addon.join("examples").join(path);
             fs::create_dir_all(copy.with_file_name(""))?;
-            fs::write(copy, EXAMPLES.iter().fold(fs::read_to_string(&file)?, moved))?;
+            fs::write(
+                copy,
+                EXAMPLES.iter().fold(fs::read_to_string(&file)?, moved),
+            )?;
         }
     }
     Ok(())

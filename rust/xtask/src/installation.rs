@@ -72,7 +72,8 @@ impl Installation<'_> {
 
         // How it ends is not judged: see `stage::list_extension`, which a zip cannot do.
         let mut import = self.godot.headless(&project);
-        import.arg("--import");
+        // As a user first opens it. `--import` would quit before the add-on's own importer has run.
+        import.args(["--editor", "--quit-after", "2000"]);
         let log_file = self.workspace.log(&format!("{name}-import"));
         watchdog::collect(import, &log_file, LIMIT)?;
 

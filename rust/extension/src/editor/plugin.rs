@@ -67,6 +67,8 @@ struct ComputeNodesPlugin {
     graph: Option<GraphPanel>,
     /// The editor goes on with its frames while it imports.
     is_importing: bool,
+    /// A project's first scan discovers the add-on, and passes over the files that only it imports.
+    has_missed_scan: bool,
     scene: SceneWatch,
     #[init(val = Instant::now())]
     refreshed: Instant,
@@ -88,6 +90,8 @@ impl IEditorPlugin for ComputeNodesPlugin {
 
     fn enter_tree(&mut self) {
         self.freshness = Freshness::resume();
+        let editor = self.base().get_parent();
+        self.has_missed_scan = editor.is_some_and(|editor| editor.is_node_ready());
         crate::classes::targets::add_project_settings();
         let (importer, exporter) = (self.importer.clone(), self.exporter.clone());
         let (menu, inspector) = (self.menu.clone(), self.inspector.clone());
@@ -243,6 +247,14 @@ impl IEditorPlugin for ComputeNodesPlugin {
             }
             drop(reentrant);
             self.graph = graph;
+        }
+        if self.has_missed_scan
+            && !self.is_importing
+            && let Some(mut files) = file_system().filter(|files| !files.is_scanning())
+        {
+            self.has_missed_scan = false;
+            let _reentrant = self.base_mut();
+            files.scan();
         }
         if self.files_checked.elapsed() >= FILE_CHECK_INTERVAL {
             self.shaders.iter_mut().for_each(ShaderPanel::look_outside);

@@ -69,6 +69,9 @@ func test_automatic_runs_obey_pause_and_the_tree(backend):
 
 
 func test_frame_never_drops_a_step():
+	if not ComputeServer.has_device():
+		skip("only the main device promises that for RUN_PROCESS")
+		return
 	prepare(ComputeServer.BACKEND_FRAME, ComputePipeline.RUN_PROCESS)
 	for drawn in [true, false]:
 		RenderingServer.render_loop_enabled = drawn

@@ -1,6 +1,7 @@
 //! The survey of a scene, from which its nodes' warnings and the inspector's notes come.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 
 use compute_nodes_graph::{
     Node as Entry, NodeId, Preferences, Report, Resource, Survey, epoch, sentence,
@@ -18,8 +19,10 @@ use crate::sources::shader_file::hints_warning;
 
 /// The root that was surveyed, and the counts of changes to nodes and to resources.
 type Key = (NodeId, u64, u64);
+type Told = HashSet<(NodeId, Vec<String>)>;
 
 static LATEST: Mutex<Option<(Key, Arc<Survey>)>> = Mutex::new(None);
+static TOLD: LazyLock<Mutex<Told>> = LazyLock::new(Mutex::default);
 
 /// For changes that nothing counts, such as one to a MultiMesh.
 pub fn forget_survey() {
@@ -34,7 +37,17 @@ fn lines_of(node: NodeId, lines: fn(&Report) -> &[String]) -> PackedStringArray 
 
 /// A node's configuration warnings.
 pub fn of(node: NodeId) -> PackedStringArray {
-    lines_of(node, |report| &report.warnings)
+    let warnings = lines_of(node, |report| &report.warnings);
+    if godot::classes::Engine::singleton().is_editor_hint() {
+        let lines = warnings.as_slice().iter().map(GString::to_string);
+        TOLD.lock().insert((node, lines.collect()));
+    }
+    warnings
+}
+
+/// The warnings that the editor has been given since the last call. They may be of a passing state.
+pub fn take_told() -> Told {
+    std::mem::take(&mut TOLD.lock())
 }
 
 pub fn advice_for(node: NodeId) -> PackedStringArray {

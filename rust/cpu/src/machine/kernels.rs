@@ -20,6 +20,10 @@ use crate::simd::{Baseline, Simd};
 /// Runs one step for a batch. Implementations are always inlined, into each instruction set's copy.
 pub trait Routine {
     /// Whether a copy for AVX-512 is worth its size.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(dead_code, reason = "only x86-64 has such copies")
+    )]
     const GAINS_FROM_WIDTH: bool = false;
 
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step);

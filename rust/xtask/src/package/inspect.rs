@@ -13,7 +13,7 @@ use super::platform::{GLIBC, Platform};
 
 pub const ENTRY_SYMBOL: &str = "gdext_rust_init";
 /// For each architecture.
-const MOST_BYTES: usize = 15_000_000;
+const MOST_BYTES: usize = 20_000_000;
 
 /// What the loader sees of one architecture's code.
 #[derive(Clone)]

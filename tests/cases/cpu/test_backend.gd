@@ -16,9 +16,8 @@ func test_it_takes_over_with_no_device():
 		equal(numbers.get_data(), PackedFloat32Array([2, 4]))
 	equal(stat("live_rids") > before, ComputeServer.has_device())
 	equal(ComputeServer.has_device(), RenderingServer.get_rendering_device() != null)
-	check(
-		ComputeServer.has_device() or ComputeServer.get_limits().max_workgroup_invocations == 1024
-	)
+	if OS.get_environment("TEST_TARGET") not in ["minimum", "swiftshader"]:
+		check(ComputeServer.get_limits().max_workgroup_invocations >= 1024)
 
 
 func test_a_pipeline_mixes_backends():

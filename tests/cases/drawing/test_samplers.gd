@@ -87,7 +87,8 @@ func test_imported_and_compressed_textures_and_their_mipmaps(backend):
 	var compressed = Image.create_from_data(4, 4, false, Image.FORMAT_DXT1, block)
 	var red = sample(sampler("flat", backend, ImageTexture.create_from_image(compressed)))
 	# On FRAME the device decodes it, and SwiftShader gets this block wrong.
-	check(red.is_equal_approx(Color.RED) or is_on_swiftshader(), str(red))
+	if backend != ComputeServer.BACKEND_FRAME or not is_on_swiftshader():
+		near(red, Color.RED)
 	var image = black_then_white()
 	image.generate_mipmaps()
 	var kernel = sampler("flat", backend, ImageTexture.create_from_image(image))

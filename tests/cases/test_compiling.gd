@@ -82,19 +82,13 @@ func test_one_call_picks_a_version(backend):
 
 func test_zero_and_negative_zero_are_different_parameters(backend):
 	var signs = make_buffer(1)
-	var kernel = add(ComputeKernel.new())
-	kernel.backend = backend
-	kernel.shader = (
-		ComputeServer
-		. compile(
-			"""#version 450
+	var source := """#version 450
 layout(local_size_x = 1) in;
 layout(binding = 0) buffer Signs { uint signs[]; };
 layout(push_constant) uniform Push { float x; };
 layout(binding = 1) uniform Block { vec2 y; };
 void main() { signs[0] = (floatBitsToUint(x) >> 31) + 2 * (floatBitsToUint(y.y) >> 31); }"""
-		)
-	)
+	var kernel := make_kernel_from(source, backend)
 	kernel.bind("signs", signs)
 	kernel.only_when_changed = true
 	var minus_zero = PackedInt32Array([-0x80000000]).to_byte_array().decode_float(0)

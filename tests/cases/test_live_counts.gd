@@ -133,18 +133,12 @@ func test_bad_counters_are_refused(backend):
 func test_each_dispatch_of_a_frame_has_its_own_count_and_block(backend):
 	var totals = make_buffer(8)
 	totals.counter = make_buffer(uints([0]))
-	var kernel: ComputeKernel = add(ComputeKernel.new())
-	kernel.backend = backend
-	kernel.shader = (
-		ComputeServer
-		. compile(
-			"""#version 450
+	var source := """#version 450
 		layout(local_size_x = 4) in;
 		layout(binding = 0) buffer Totals { uint totals[]; };
 		layout(binding = 1) uniform Block { uint digit; };
 		void main() { uint i = gl_GlobalInvocationID.x; totals[i] = totals[i] * 10u + digit; }"""
-		)
-	)
+	var kernel := make_kernel_from(source, backend)
 	kernel.bind("totals", totals)
 	await kernel.warm_up().wait_async()
 	for digit in range(1, 9):

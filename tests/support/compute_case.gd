@@ -29,6 +29,15 @@ func make_kernel(shader_name, backend = 0, bindings = {}, parent = self) -> Comp
 	return kernel
 
 
+func make_kernel_from(source, backend = 0, bindings = {}) -> ComputeKernel:
+	var kernel: ComputeKernel = add(ComputeKernel.new())
+	kernel.backend = backend
+	kernel.shader = ComputeServer.compile(source)
+	for port in bindings:
+		kernel.bind(port, bindings[port])
+	return kernel
+
+
 func make_pipeline(backend = 0, parent = self) -> ComputePipeline:
 	var pipeline := ComputePipeline.new()
 	pipeline.name = "Pipeline"

@@ -192,18 +192,12 @@ func test_an_append_buffer_needs_a_counter_and_gives_no_size(backend):
 
 
 func test_a_count_port_takes_the_counter_unless_parameters_fill_it(backend):
-	var kernel = add(ComputeKernel.new())
-	kernel.backend = backend
-	kernel.shader = (
-		ComputeServer
-		. compile(
-			"""#version 450
+	var source := """#version 450
 layout(local_size_x = 1) in;
 layout(binding = 0) buffer Items { uint items[]; };
 layout(binding = 1) readonly buffer ItemsCount { uint alive; };
 void main() { items[gl_GlobalInvocationID.x] = alive; }"""
-		)
-	)
+	var kernel := make_kernel_from(source, backend)
 	var items = make_counted(5)
 	kernel.bind("items", items)
 	items.append([0, 0])

@@ -8,12 +8,7 @@ layout(local_size_x = 64) in;
 
 
 func kernel_of(source, backend, bindings):
-	var kernel: ComputeKernel = add(ComputeKernel.new())
-	kernel.backend = backend
-	kernel.shader = ComputeServer.compile("#version 450\n" + source)
-	for port in bindings:
-		kernel.bind(port, bindings[port])
-	return kernel
+	return make_kernel_from("#version 450\n" + source, backend, bindings)
 
 
 func test_the_target_is_what_it_says():

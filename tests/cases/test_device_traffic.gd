@@ -112,8 +112,13 @@ func hold_up_the_background():
 
 func test_a_worker_waits_its_turn_behind_work_that_needs_the_main_device():
 	var thread = Thread.new()
-	thread.start(hold_up_the_background().wait)
-	OS.delay_msec(20)
+	var job = hold_up_the_background()
+	var references = job.get_reference_count()
+	thread.start(job.wait)
+	while job.get_reference_count() == references and thread.is_alive():
+		OS.delay_msec(1)
+	# A Callable holds no reference, so from here on only the call keeps the job.
+	job = null
 	await until(func(): return not thread.is_alive())
 	equal(thread.wait_to_finish(), uints([2]))
 

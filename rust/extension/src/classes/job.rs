@@ -76,15 +76,18 @@ impl ComputeJob {
     }
 
     /// Blocks until the job has ended and returns [member result]. On other threads than the
-    /// main one it refuses a job that depends on [constant ComputeServer.BACKEND_FRAME].
-    #[func]
-    fn wait(&self) -> Variant {
-        super::self_test::finish(&self.job);
-        if let Err(fault) = wait(&self.job) {
+    /// main one it refuses a job of [constant ComputeServer.BACKEND_FRAME], and gives up on one
+    /// that is queued behind such work once the main thread has stood still for a second.
+    #[func(gd_self)]
+    fn wait(this: Gd<Self>) -> Variant {
+        // `this` is a reference: a Callable holds none, and the pump lets go when the job ends.
+        let this = this.bind();
+        super::self_test::finish(&this.job);
+        if let Err(fault) = wait(&this.job) {
             report(&fault.at("ComputeJob"));
         }
         super::printing::print_arrived();
-        self.get_result()
+        this.get_result()
     }
 
     /// Whether the job has ended, in whatever way.

@@ -115,7 +115,6 @@ impl Frame {
             .driver
             .record(flush, Engine::singleton().get_process_frames());
         let device = self.driver.executor();
-        device.kernels.begin_batch();
         device.timestamps.collect(&device.gpu.rd, false);
         (device.live_reads).advance(&mut device.gpu, &mut device.downloads);
         let has_advanced = device.downloads.advance(&mut device.gpu);

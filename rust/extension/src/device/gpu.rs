@@ -176,7 +176,7 @@ impl Gpu {
     }
 
     /// The tasks that need a helper wait until it has been compiled.
-    fn helper(&self, helper: Helper) -> Result<Pipeline, Fault> {
+    pub fn helper(&self, helper: Helper) -> Result<Pipeline, Fault> {
         Ok(Pipeline::of(
             &runtime().helper(self.lane, helper).compiled()?.executable,
         ))

@@ -2,6 +2,7 @@
 
 mod autorelease;
 mod background;
+mod barrier;
 mod buffers;
 mod downloads;
 mod driver;
@@ -54,6 +55,8 @@ struct Device {
     downloads: downloads::Downloads,
     live_reads: live_reads::LiveReads,
     timestamps: timestamps::Timestamps,
+    /// A local device needs none: it finishes each submission before the next.
+    barrier: Option<barrier::Barrier>,
     borrowed: BTreeSet<StorageId>,
 }
 
@@ -67,6 +70,7 @@ impl Device {
             downloads: downloads::Downloads::new(&mut gpu),
             live_reads: Default::default(),
             timestamps: Default::default(),
+            barrier: (!gpu.is_local()).then(|| barrier::Barrier::new(&mut gpu)),
             borrowed: BTreeSet::new(),
             gpu,
         }
@@ -95,6 +99,9 @@ impl Device {
         self.buffers.free_all(&mut self.gpu);
         self.textures.free_all(&mut self.gpu);
         self.downloads.free_all(&mut self.gpu);
+        if let Some(barrier) = self.barrier.take() {
+            barrier.free(&mut self.gpu);
+        }
         programs::free_all(&mut self.gpu);
     }
 
@@ -106,13 +113,21 @@ impl Device {
         }
         self.gpu.rd.submit();
         self.gpu.rd.sync();
-        self.kernels.begin_batch();
+        self.begin_batch();
         autorelease::drain();
         self.timestamps.collect(&self.gpu.rd, true);
     }
 }
 
 impl Executor for Device {
+    fn begin_batch(&mut self) {
+        self.kernels.begin_batch();
+        if let Some(barrier) = &mut self.barrier {
+            // Whatever else stops it stops the batch's own commands too, and they say why.
+            _ = barrier.record(&mut self.gpu);
+        }
+    }
+
     fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
         if spec.borrowed.is_some() {
             self.borrowed.insert(storage);

@@ -14,7 +14,7 @@ use super::sets::SetCache;
 
 /// The guard, the first group and the group count, which start the hidden block and the plan.
 const PIECE_BYTES: usize = 48;
-const PLAN_BYTES: usize = 64;
+pub const PLAN_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct OwnBuffers {

@@ -47,6 +47,9 @@ pub trait Executor {
     ) -> Result<(), Fault>;
     fn timestamp(&mut self, stamp: Stamp);
 
+    /// Says that what follows may be submitted apart from what came before.
+    fn begin_batch(&mut self) {}
+
     /// Whether the dispatch can be run in several pieces.
     fn can_split(&self, _dispatch: &Dispatch) -> bool {
         true

@@ -56,6 +56,9 @@ impl<E: Executor> FrameDriver<E> {
             self.batch.push(started);
         }
         drop(state);
+        if !self.batch.is_empty() {
+            self.driver.executor.begin_batch();
+        }
         for Started { job, commands, .. } in self.batch.drain(..) {
             let mut owner = Owner::new(job);
             (0..commands.len())

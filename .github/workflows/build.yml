@@ -64,14 +64,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { platform: linux.x86_64, runner: ubuntu-24.04 }
-          - { platform: linux.arm64, runner: ubuntu-24.04 }
-          - { platform: windows.x86_64, runner: ubuntu-24.04 }
-          # The runner has an NDK, and names it in $ANDROID_NDK_HOME.
-          - { platform: android.arm64, runner: ubuntu-24.04 }
-          - { platform: macos, runner: macos-15 }
-    runs-on: ${{ matrix.runner }}
+        platform: [linux.x86_64, linux.arm64, windows.x86_64, macos, android.arm64]
+    # It has an NDK, and names it in $ANDROID_NDK_HOME.
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4

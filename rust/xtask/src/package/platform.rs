@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::workspace::Workspace;
 use crate::{command, python};
@@ -20,7 +20,6 @@ const ANDROID_API: u32 = 24;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Toolchain {
     Zig,
-    Xcode,
     AndroidNdk,
 }
 
@@ -29,7 +28,7 @@ pub struct Platform {
     pub name: &'static str,
     pub library: &'static str,
     pub toolchain: Toolchain,
-    /// Several make a universal library.
+    /// Apple's two make a universal library.
     pub targets: &'static [&'static str],
     /// How the names start, in lower case, of the system libraries that it may need.
     pub system_libraries: &'static [&'static str],
@@ -75,7 +74,7 @@ pub const ALL: &[Platform] = &[
     Platform {
         name: "macos",
         library: "libcompute_nodes.macos.dylib",
-        toolchain: Toolchain::Xcode,
+        toolchain: Toolchain::Zig,
         targets: &["x86_64-apple-darwin", "aarch64-apple-darwin"],
         system_libraries: &["/usr/lib/", "/system/library/"],
     },
@@ -97,33 +96,22 @@ impl Platform {
 
     /// Builds the stripped library, and returns where it is.
     pub fn build(&self, workspace: &Workspace) -> Result<PathBuf> {
-        let mut libraries = Vec::new();
-        for target in self.targets {
-            let mut cargo = match self.toolchain {
-                Toolchain::Zig => with_zig(workspace, target)?,
-                Toolchain::Xcode => with_xcode(workspace, target)?,
-                Toolchain::AndroidNdk => with_ndk(workspace, target)?,
-            };
-            add_rust_target(target)?;
-            let profile = match target.ends_with("windows-gnu") {
-                true => "dist-mingw",
-                false => "dist",
-            };
-            command::run(cargo.args(["--workspace", "--lib", "--profile", profile]))?;
-            let name = self.library.replace(&format!(".{}", self.name), "");
-            libraries.push(workspace.target.join(target).join(profile).join(name));
-        }
-        if let [only] = libraries.as_slice() {
-            return Ok(only.clone());
-        }
-        let universal = workspace.target.join("dist").join(self.library);
-        let mut lipo = Command::new("lipo");
-        command::run(
-            lipo.args(libraries)
-                .args(["-create", "-output"])
-                .arg(&universal),
-        )?;
-        Ok(universal)
+        self.targets.iter().try_for_each(|it| add_rust_target(it))?;
+        let target = match self.targets {
+            [only] => only,
+            _ => "universal2-apple-darwin",
+        };
+        let mut cargo = match self.toolchain {
+            Toolchain::Zig => with_zig(workspace, target)?,
+            Toolchain::AndroidNdk => with_ndk(workspace, target)?,
+        };
+        let profile = match target.ends_with("windows-gnu") {
+            true => "dist-mingw",
+            false => "dist",
+        };
+        command::run(cargo.args(["--workspace", "--lib", "--profile", profile]))?;
+        let name = self.library.replace(&format!(".{}", self.name), "");
+        Ok(workspace.target.join(target).join(profile).join(name))
     }
 }
 
@@ -149,20 +137,13 @@ fn with_zig(workspace: &Workspace, target: &str) -> Result<Command> {
     cargo.env("PATH", path_with(programs)?);
     // Zig writes debug information unless told not to, and glslang is in no inner loop.
     cargo.env("CXXFLAGS", "-g0 -Os");
+    // glslang uses std::filesystem, which older systems lack.
+    cargo.env("MACOSX_DEPLOYMENT_TARGET", "11.0");
     let target = match target.ends_with("linux-gnu") {
         true => format!("{target}.{GLIBC}"),
         false => target.to_owned(),
     };
     cargo.args(["zigbuild", "--target", &target]);
-    Ok(cargo)
-}
-
-fn with_xcode(workspace: &Workspace, target: &str) -> Result<Command> {
-    ensure!(cfg!(target_os = "macos"), "`macos` is built on macOS");
-    let mut cargo = workspace.cargo();
-    // glslang uses std::filesystem, which older systems lack.
-    cargo.env("MACOSX_DEPLOYMENT_TARGET", "11.0");
-    cargo.args(["build", "--target", target]);
     Ok(cargo)
 }
 

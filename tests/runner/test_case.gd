@@ -7,7 +7,7 @@ const _Difference := preload("difference.gd")
 const _Protocol := preload("protocol.gd")
 const _Trial := preload("trial.gd")
 const _PATIENT_FRAMES := 600
-const _PATIENT_MSEC := 10_000
+const _PATIENT_MSEC := 50_000
 
 var _trial: _Trial
 
@@ -68,7 +68,7 @@ func frames(count: int) -> void:
 
 
 ## Asserts that [param condition] comes true within [param max_frames]. Uncapped frames can be far
-## shorter than a background job, so the default is 600 frames or 10 seconds, whichever is longer.
+## shorter than a driver's compile, so the default is 600 frames or 50 seconds, whichever is longer.
 func until(condition: Callable, max_frames: int = -1) -> bool:
 	var location := _trial.location()
 	var deadline := Time.get_ticks_msec() + (_PATIENT_MSEC if max_frames < 0 else 0)

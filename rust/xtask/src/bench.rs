@@ -35,14 +35,15 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         arguments.push(format!("--taichi={}", python.display()));
     }
     let mut tally = Tally::default();
-    let mut suite = Suite {
+    let configuration = selection.configuration.unwrap_or(&configuration::ALL[0]);
+    Suite::new(
         workspace,
-        godot: &godot,
-        configuration: selection.configuration.unwrap_or(&configuration::ALL[0]),
-        filter: &selection.filter,
-        arguments: &arguments,
-        tally: &mut tally,
-    };
-    suite.run_methods(Kind::Bench)?;
+        &godot,
+        configuration,
+        &selection.filter,
+        &mut tally,
+    )
+    .with_arguments(&arguments)
+    .run_methods(Kind::Bench)?;
     Ok(tally.conclude(&selection.filter))
 }

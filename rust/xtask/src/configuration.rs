@@ -173,6 +173,7 @@ impl Configuration {
     pub fn engine_faults(&self) -> &'static [Noise] {
         match self.target {
             Some(Target::SwiftShader | Target::Minimum) => log::SMALL_DEVICE_FAULTS,
+            Some(Target::Synchronization) => log::SYNCHRONIZATION_FAULTS,
             _ => &[],
         }
     }

@@ -49,8 +49,8 @@ impl Installation<'_> {
             match self.test(&name, install) {
                 Ok(()) => tally.passed += 1,
                 Err(error) => {
-                    println!("FAIL {name}: {error:#}");
-                    tally.failed += 1;
+                    tally.fail(name);
+                    println!("    {error:#}");
                 }
             }
         }

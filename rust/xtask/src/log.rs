@@ -84,6 +84,29 @@ pub const SMALL_DEVICE_FAULTS: &[Noise] = &[
     },
 ];
 
+/// The engine's own drawing lacks some barriers. It fills the uniform buffers of its canvas and its
+/// scene in frames that never read them, and gives only the first draw that samples a newly uploaded
+/// texture a barrier. The add-on records no draws.
+pub const SYNCHRONIZATION_FAULTS: &[Noise] = &[
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "  size = 272",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "  size = 144",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "  size = 5696",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "vkCmdDrawIndexed(): READ_AFTER_WRITE hazard detected. Shader stage \
+            VK_SHADER_STAGE_FRAGMENT_BIT reads VkImageView",
+    },
+];
+
 /// With validation on, the Vulkan loader narrates its work, each line under this one. Its warnings
 /// and errors have the engine's usual prefix before these words.
 const LOADER_CHATTER: &str = "Vulkan Debug Report: object - ";
@@ -154,7 +177,7 @@ pub fn without_engine_faults(test: &str, lines: &[String], more: &[Noise]) -> Ve
     while let [line, following @ ..] = rest {
         // Another thread's message can cut in before the `at:` line.
         let is_body = |line: &&String| !has_prefix(line) && !is_location(line);
-        let message = &rest[..1 + following.iter().take(4).take_while(is_body).count()];
+        let message = &rest[..1 + following.iter().take(7).take_while(is_body).count()];
         if faults.clone().any(|fault| fault.matches(message)) {
             let backtrace = rest[message.len()..].iter().take_while(|l| is_location(l));
             rest = &rest[message.len() + backtrace.count()..];

@@ -29,30 +29,23 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
             "--config {} --seed {seed} --calls {calls}",
             configuration.name
         );
-        let mut suite = Suite {
-            workspace,
-            godot: &godot,
-            configuration,
-            filter: "random_calls",
-            arguments: &[format!("--seed={seed}"), format!("--calls={calls}")],
-            tally: &mut tally,
-        };
-        suite.run_methods(Kind::Test)?;
-        suite.run_exit_scripts()?;
-        if tally.failed > 0 {
+        Suite::new(workspace, &godot, configuration, "random_calls", &mut tally)
+            .with_arguments(&[format!("--seed={seed}"), format!("--calls={calls}")])
+            .run_tests()?;
+        if !tally.failed.is_empty() {
             break;
         }
     }
-    if selection.calls.is_none() && tally.failed == 0 {
-        let mut suite = Suite {
+    if selection.calls.is_none() && tally.failed.is_empty() {
+        let configuration = selection.configuration.unwrap_or(&configuration::ALL[0]);
+        Suite::new(
             workspace,
-            godot: &godot,
-            configuration: selection.configuration.unwrap_or(&configuration::ALL[0]),
-            filter: "stress/test_scale",
-            arguments: &[],
-            tally: &mut tally,
-        };
-        suite.run_methods(Kind::Test)?;
+            &godot,
+            configuration,
+            "stress/test_scale",
+            &mut tally,
+        )
+        .run_methods(Kind::Test)?;
     }
     Ok(tally.conclude("random_calls"))
 }

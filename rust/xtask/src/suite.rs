@@ -1,5 +1,7 @@
 //! Running GDScript tests or benchmarks in one configuration, and counting the results.
 
+use std::fmt::Display;
+
 use anyhow::Result;
 
 use crate::configuration::Configuration;
@@ -21,30 +23,38 @@ pub enum Kind {
 #[derive(Default)]
 pub struct Tally {
     pub passed: usize,
-    pub failed: usize,
+    /// The names of the tests that failed.
+    pub failed: Vec<String>,
     pub skipped: usize,
 }
 
 impl Tally {
-    /// Prints the last line of a run, and returns whether the run succeeded.
+    pub fn fail(&mut self, name: impl Display) {
+        println!("FAIL {name}");
+        self.failed.push(name.to_string());
+    }
+
+    /// Prints the last lines of a run, and returns whether the run succeeded.
     pub fn conclude(mut self, filter: &str) -> bool {
-        if self.passed + self.failed + self.skipped == 0 {
-            println!("FAIL nothing matches `{filter}`");
-            self.failed += 1;
+        if self.passed + self.failed.len() + self.skipped == 0 {
+            self.fail(format!("nothing matches `{filter}`"));
         }
-        println!("{} passed, {} failed", self.passed, self.failed);
-        self.failed == 0
+        println!("{} passed, {} failed", self.passed, self.failed.len());
+        // Only the end of a long log may be kept.
+        for failure in &self.failed {
+            println!("    {failure}");
+        }
+        self.failed.is_empty()
     }
 }
 
 pub struct Suite<'a> {
-    pub workspace: &'a Workspace,
-    pub godot: &'a Godot,
-    pub configuration: &'a Configuration,
-    pub filter: &'a str,
-    /// More user arguments for the scripts.
-    pub arguments: &'a [String],
-    pub tally: &'a mut Tally,
+    workspace: &'a Workspace,
+    godot: &'a Godot,
+    configuration: &'a Configuration,
+    filter: &'a str,
+    arguments: &'a [String],
+    tally: &'a mut Tally,
 }
 
 impl<'a> Suite<'a> {
@@ -63,6 +73,11 @@ impl<'a> Suite<'a> {
             arguments: &[],
             tally,
         }
+    }
+
+    /// Gives the scripts more user arguments.
+    pub fn with_arguments(self, arguments: &'a [String]) -> Self {
+        Self { arguments, ..self }
     }
 
     pub fn run_tests(&mut self) -> Result<()> {
@@ -154,8 +169,9 @@ impl<'a> Suite<'a> {
     fn report_missing_validation(&mut self) {
         let name = self.configuration.name;
         if self.godot.has_validation_layer() {
-            println!("FAIL {name}: the Vulkan validation layer was not loaded");
-            self.tally.failed += 1;
+            (self.tally).fail(format!(
+                "{name}: the Vulkan validation layer was not loaded"
+            ));
         } else {
             println!("note: {name}: no sign of the Vulkan validation layer; is it installed?");
         }
@@ -174,10 +190,7 @@ impl<'a> Suite<'a> {
                 self.tally.skipped += 1;
                 println!("skip {title}: {reason}");
             }
-            Verdict::Failed => {
-                self.tally.failed += 1;
-                println!("FAIL {title}");
-            }
+            Verdict::Failed => self.tally.fail(&title),
         }
         for line in outcome.lines.iter().take(MOST_LINES_SHOWN) {
             println!("    {line}");

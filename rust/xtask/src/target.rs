@@ -91,6 +91,8 @@ impl Target {
             .env("TEST_DRIVER", driver);
         if self == Self::Synchronization {
             engine.env("TEST_DRIVER_MODULES", modules);
+            // The layer would fall silent on a kind of hazard after ten reports.
+            engine.env("VK_KHRONOS_VALIDATION_ENABLE_MESSAGE_LIMIT", "false");
         }
         engine.envs(variables.iter().map(|name| (name, "true")));
         Ok(())
@@ -140,8 +142,7 @@ pub fn translate_modules(
     let program = godot.unpacked()?.program("spirv-cross");
     let modules = workspace::files(&home(workspace).join("modules"))?;
     if modules.is_empty() {
-        println!("FAIL the test driver saved no module");
-        tally.failed += 1;
+        tally.fail("the test driver saved no module");
     }
     for module in &modules {
         for language in languages {
@@ -149,8 +150,8 @@ pub fn translate_modules(
                 Ok(_) => tally.passed += 1,
                 Err(error) if !is_strict && is_beyond(&error.to_string()) => tally.skipped += 1,
                 Err(error) => {
-                    println!("FAIL {} {}: {error}", language[0], module.display());
-                    tally.failed += 1;
+                    tally.fail(format!("{} {}", language[0], module.display()));
+                    println!("    {error}");
                 }
             }
         }

@@ -140,10 +140,10 @@ fn section(name: &str, all: &mut Tally, run: impl FnOnce(&mut Tally) -> Result<(
     let (start, mut own) = (Instant::now(), Tally::default());
     run(&mut own)?;
     let seconds = start.elapsed().as_secs_f32();
-    let total = own.passed + own.failed;
+    let total = own.passed + own.failed.len();
     println!("{name}: {} of {total} in {seconds:.1} s", own.passed);
     all.passed += own.passed;
-    all.failed += own.failed;
+    all.failed.append(&mut own.failed);
     all.skipped += own.skipped;
     Ok(())
 }
@@ -174,15 +174,17 @@ fn run_rust_tests(
             continue;
         };
         tally.passed += passed;
-        tally.failed += failed;
         if failed > 0 {
             print!("{held}");
+            // A test program lists its failures last.
+            let names = held.lines().rev().filter(|line| !line.is_empty());
+            (names.take(failed)).for_each(|name| tally.fail(format!("rust: {}", name.trim())));
         }
         held.clear();
     }
-    if !child.wait()?.success() && tally.failed == 0 {
-        println!("{held}FAIL rust: the tests did not build, or crashed");
-        tally.failed += 1;
+    if !child.wait()?.success() && tally.failed.is_empty() {
+        print!("{held}");
+        tally.fail("rust: the tests did not build, or crashed");
     }
     Ok(())
 }

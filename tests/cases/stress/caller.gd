@@ -45,7 +45,7 @@ func invoke(object, method, ...arguments):
 	calls += 1
 	var result = object.callv(method, arguments)
 	if result is ComputeJob:
-		_follow(result)
+		_follow(result, method)
 	return result
 
 
@@ -74,12 +74,14 @@ func pass_frame():
 ## Asserts that every job so far ends, and says so once.
 func settle():
 	await test.until(func(): return unfinished.is_empty())
+	test.equal(unfinished.values().map(func(job): return job.get_meta("call")), [], "unfinished")
 	await test.frames(2)
 	test.check(endings.values().all(func(times): return times == 1), "a job ended twice")
 	endings.clear()
 
 
-func _follow(job):
+func _follow(job, method):
+	job.set_meta("call", method)
 	unfinished[job.get_instance_id()] = job
 	job.completed.connect(_on_completed.bind(job.get_instance_id()))
 

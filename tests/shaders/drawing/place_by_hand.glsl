@@ -12,5 +12,6 @@ layout(set = 0, binding = 0, std430) restrict writeonly buffer Instances {
 };
 
 void main() {
-	instances[gl_GlobalInvocationID.x].rows = vec4[](vec4(1, 0, 0, 32), vec4(0, 1, 0, 32));
+	instances[gl_GlobalInvocationID.x].rows[0] = vec4(1, 0, 0, 32);
+	instances[gl_GlobalInvocationID.x].rows[1] = vec4(0, 1, 0, 32);
 }

@@ -125,6 +125,22 @@ func test_every_sample_runs():
 		await run_gdscript(sample[0], sample[1])
 
 
+func test_getting_started_ends_with_no_warning():
+	var scene = add(Node.new())
+	var numbers := ComputeBuffer.new()
+	var double := ComputeKernel.new()
+	for node in [numbers, double]:
+		scene.add_child(node)
+		node.owner = scene
+	numbers.count = 3
+	var codes = samples("glsl").map(func(sample): return sample[1])
+	var code = codes.filter(func(each): return file_name(each) == "double_it.glsl")[0]
+	double.shader = ComputeServer.compile(code)
+	check(double.get_warnings(), "the page says that it has one before its port is bound")
+	double.set("binding/data", numbers)
+	equal(double.get_warnings(), PackedStringArray())
+
+
 func test_every_link_leads_somewhere():
 	var link = RegEx.create_from_string("\\]\\((?!http)([^)#]*)#?([^)]*)\\)")
 	var punctuation = RegEx.create_from_string("[^a-z0-9_ -]")

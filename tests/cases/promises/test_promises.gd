@@ -8,6 +8,7 @@ const SCENE := "res://cases/promises/every_node.tscn"
 ## The nodes and properties that came after that scene.
 const AGENTS_SCENE := "res://cases/promises/agents.tscn"
 const WORLD_SCENE := "res://cases/promises/world.tscn"
+const TUNING_SCENE := "res://cases/promises/tuning.tscn"
 
 
 func test_the_public_surface_only_grows():
@@ -97,3 +98,12 @@ func test_the_saved_world_scene_opens_whole_and_runs():
 		await contents(scene.get_node("Vertices")),
 		[Vector3(4, 2, 2), Vector3(4, 4, 2), Vector3(4, 2, 4), Vector3(4, 4, 4)]
 	)
+
+
+func test_the_saved_tuning_scene_opens_whole_and_runs():
+	var scene = add(load(TUNING_SCENE).instantiate())
+	check(scene.get_node("Add").check_values)
+	await scene.run().wait_async()
+	equal(await contents(scene.get_node("Totals")), uints([7, 8, 2]))
+	var picture = await scene.get_node("Picture").read().wait_async()
+	equal([picture.get_size(), picture.get_pixel(1, 0)], [Vector2i(2, 1), Color.BLUE])

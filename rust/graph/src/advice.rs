@@ -4,7 +4,7 @@
 use compute_nodes_runtime::volume;
 use compute_nodes_shader::{Interface, PortKind};
 
-use crate::{Coverage, KernelSettings, Report, SizeMode};
+use crate::{KernelSettings, Report, SizeMode, Tiling};
 
 /// The kinds of advice that a project wants, and the machines that it is made for.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -52,9 +52,7 @@ impl Report {
     ) {
         let invocations = volume(interface.local_size);
         let lanes = invocations.next_multiple_of(LANES);
-        let is_one_group = self
-            .coverage
-            .is_some_and(|coverage| coverage.groups == [1; 3]);
+        let is_one_group = self.tiling.is_some_and(|tiling| tiling.groups == [1; 3]);
         if (lanes - invocations) * 8 >= lanes && !is_one_group && wanted.idle_lanes {
             let idle = (lanes - invocations) * 100 / lanes;
             self.advise(false, format!(
@@ -70,7 +68,7 @@ impl Report {
             && settings.bounds_guard
             && !is_in_groups
         {
-            self.advise(self.coverage.as_ref().is_some_and(Coverage::has_surplus), format!(
+            self.advise(self.tiling.as_ref().is_some_and(Tiling::has_surplus), format!(
                 "The shader uses {feature}, so invocations past the size run too. Have it check its own index before each access, then turn Bounds Guard off."
             ));
         }

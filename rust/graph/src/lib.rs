@@ -50,7 +50,7 @@ pub use runner::{Request, Runner};
 pub use saved::{Restored, Saving};
 pub use scene::*;
 pub use scope::is_internal;
-pub use size::{Coverage, Size};
+pub use size::{Size, Tiling};
 pub use stage::*;
 pub use survey::{Report, Survey, sentence};
 pub use throttle::{Throttle, Verdict};

@@ -7,7 +7,7 @@ use compute_nodes_runtime::{Counted, ResourceId, Shapes, quoted};
 
 use crate::bound::BoundKernel;
 use crate::size::counted_buffers;
-use crate::{Coverage, Resource, Size};
+use crate::{Resource, Size, Tiling};
 
 /// The lists of indices, such as a grid's, that the stages so far have made.
 #[derive(Clone, Default)]
@@ -89,11 +89,11 @@ pub(crate) fn check_counters(
 pub(crate) fn check_lengths(
     kernel: &BoundKernel,
     shapes: &impl Shapes,
-    coverage: &Coverage,
+    tiling: &Tiling,
 ) -> Vec<String> {
-    let launched = u64::from(coverage.groups[0]) * u64::from(coverage.local_size[0]);
-    let invocations = coverage.invocations.map_or(launched, |size| size[0].into());
-    let is_known = !matches!(coverage.size, Size::Indirect(..));
+    let launched = u64::from(tiling.groups[0]) * u64::from(tiling.local_size[0]);
+    let invocations = tiling.invocations.map_or(launched, |size| size[0].into());
+    let is_known = !matches!(tiling.size, Size::Indirect(..));
     let indexed = kernel
         .filled_ports()
         .filter(|(port, _)| is_known && port.port.access.loads_at_invocation);
@@ -104,7 +104,7 @@ pub(crate) fn check_lengths(
         let shape = shapes.shape(buffer).ok()?;
         let (length, name, port) = (port.length(shape.used_bytes()), &shape.label, &port.name);
         // A dispatch that follows this buffer's own live count stays within it.
-        let is_followed = shapes.counter_of(buffer).is_some_and(|counter| coverage.counted == Some(Counted::Live(counter)));
+        let is_followed = shapes.counter_of(buffer).is_some_and(|counter| tiling.counted == Some(Counted::Live(counter)));
         (u64::from(length) < invocations && !is_followed).then(|| {
             format!("each of {invocations} invocations reads its own element of port \"{port}\", but {name} has only {length}; give both the same count, or set size_port to \"{port}\"")
         })

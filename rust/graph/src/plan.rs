@@ -19,10 +19,12 @@ use crate::describe::{Body, Described, KernelDescription};
 use crate::port::{at_port, check_count, preview_adoption};
 use crate::size::{Sizer, check_indirect, counted_buffer};
 use crate::step::{KernelStep, Step, Work};
-use crate::{Coverage, Description, InstanceLayout, NodeId, Refresh, Resource, Size, Stage};
+use crate::{Description, InstanceLayout, NodeId, Refresh, Resource, Size, Stage, Tiling};
 
 /// After this many iterations, a loop's outputs must have settled on their sizes.
 const MAX_UNROLLED: usize = 8;
+/// As in `hide_dead.glsl`.
+const HIDE_DEAD_LOCAL_SIZE: u32 = 128;
 
 /// Why a stage cannot run.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +65,7 @@ pub(crate) struct Finding {
     pub warnings: Vec<String>,
     /// What is wrong between this stage and others, which its pipeline shows too.
     pub pitfalls: Vec<String>,
-    pub coverage: Option<Coverage>,
+    pub tiling: Option<Tiling>,
     /// What a library stage stores to; see [`crate::uses::written_by`].
     pub written: Vec<(ResourceId, bool)>,
 }
@@ -381,10 +383,10 @@ impl Planner<'_> {
         if let Size::Indirect(buffer, offset) = size {
             check_indirect(&self.preview, buffer, offset)?;
         }
-        let coverage = sizer.apply(size, &mut call)?;
-        let short = crate::pitfalls::check_lengths(&bound, &self.preview, &coverage);
+        let tiling = sizer.apply(size, &mut call)?;
+        let short = crate::pitfalls::check_lengths(&bound, &self.preview, &tiling);
         let finding = self.finding(stage);
-        finding.coverage = Some(coverage);
+        finding.tiling = Some(tiling);
         finding.pitfalls.extend(short);
 
         let (mut operations, read_log) = self.bind_log(stage, bound.code, &mut call)?;
@@ -553,7 +555,7 @@ impl Planner<'_> {
             &parameters,
         )?;
         let geometry = Geometry {
-            groups: [count.div_ceil(128), 1, 1],
+            groups: [count.div_ceil(HIDE_DEAD_LOCAL_SIZE), 1, 1],
             guard: [count, 1, 1],
             has_surplus: true,
             capacity: 0,

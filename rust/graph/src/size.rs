@@ -59,7 +59,7 @@ struct Extent([u32; 3], Option<ResourceId>);
 
 /// How a dispatch's workgroups cover its size.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Coverage {
+pub struct Tiling {
     pub size: Size,
     pub local_size: [u32; 3],
     pub groups: [u32; 3],
@@ -68,7 +68,7 @@ pub struct Coverage {
     pub counted: Option<Counted>,
 }
 
-impl Coverage {
+impl Tiling {
     /// Whether a workgroup can hold invocations past the size.
     pub(crate) fn has_surplus(&self) -> bool {
         let is_ragged =
@@ -182,20 +182,20 @@ impl Sizer {
     }
 
     /// Gives the call this size. The buffer of an indirect one must have been checked.
-    pub fn apply(&self, size: Size, call: &mut KernelCall) -> Result<Coverage, Fault> {
-        let coverage = self.cover(size)?;
-        let Coverage {
+    pub fn apply(&self, size: Size, call: &mut KernelCall) -> Result<Tiling, Fault> {
+        let tiling = self.cover(size)?;
+        let Tiling {
             local_size,
             groups,
             invocations,
             counted,
             ..
-        } = coverage;
+        } = tiling;
         let guard = invocations.filter(|_| self.has_guard);
         let geometry = Geometry {
             groups,
             guard: guard.unwrap_or([u32::MAX; 3]),
-            has_surplus: self.has_guard && coverage.has_surplus(),
+            has_surplus: self.has_guard && tiling.has_surplus(),
             capacity: invocations.map_or(0, |size| size[0]),
         };
         call.set_size(geometry, counted);
@@ -212,26 +212,26 @@ impl Sizer {
                 && !port.is_for_append()
                 && matches!(extent, Ok(Some(extent)) if is_covered(*extent));
         }
-        Ok(coverage)
+        Ok(tiling)
     }
 
-    fn cover(&self, size: Size) -> Result<Coverage, Fault> {
+    fn cover(&self, size: Size) -> Result<Tiling, Fault> {
         let local_size = self.code.interface().local_size;
-        let of_groups = |groups, counted| Coverage {
+        let of_groups = |groups, counted| Tiling {
             size,
             local_size,
             groups,
             invocations: None,
             counted,
         };
-        let of_extent = |Extent(size, counter)| Coverage {
+        let of_extent = |Extent(size, counter)| Tiling {
             invocations: Some(size),
             ..of_groups(
                 std::array::from_fn(|axis| size[axis].div_ceil(local_size[axis])),
                 counter.map(Counted::Live),
             )
         };
-        let coverage = match size {
+        let tiling = match size {
             Size::Auto => of_extent(self.automatic_extent()?),
             Size::Port(port) => {
                 let sizeless = || SizeError::Sizeless(self.code.signature.ports[port].name.clone());
@@ -246,14 +246,14 @@ impl Sizer {
                 ));
             }
         };
-        let groups = coverage.groups;
+        let groups = tiling.groups;
         if (0..3).any(|axis| u64::from(groups[axis]) * u64::from(local_size[axis]) > 1 << 32) {
             return Err(SizeError::Overflow { groups, local_size }.into());
         }
         match volume(std::array::from_fn(|axis| {
             groups[axis].div_ceil(self.max_groups[axis])
         })) {
-            ..=MAX_PIECES => Ok(coverage),
+            ..=MAX_PIECES => Ok(tiling),
             pieces => Err(SizeError::TooManyPieces(pieces).into()),
         }
     }

@@ -8,9 +8,7 @@ use compute_nodes_runtime::Lane;
 use crate::advice::CPU_FALLBACK;
 use crate::describe::{Body, Described};
 use crate::notes::explain;
-use crate::{
-    Coverage, Description, MissingNode, NodeId, Plan, Preferences, Scene, Stage, Use, uses,
-};
+use crate::{Description, MissingNode, NodeId, Plan, Preferences, Scene, Stage, Tiling, Use, uses};
 
 /// What is known about one node.
 #[derive(Default)]
@@ -20,7 +18,7 @@ pub struct Report {
     pub advice: Vec<String>,
     /// Whether a run would be refused for this stage, or for one under it.
     pub is_refused: bool,
-    pub coverage: Option<Coverage>,
+    pub tiling: Option<Tiling>,
     pub uses: Vec<Use>,
     /// A pipeline's stages, in the order in which they run.
     pub stages: Vec<NodeId>,
@@ -69,7 +67,7 @@ impl Survey {
     ) -> &mut Report {
         let finding = plan.findings.get(&stage.index).cloned().unwrap_or_default();
         let mut found = Report {
-            coverage: finding.coverage,
+            tiling: finding.tiling,
             is_refused: finding.problem.is_some(),
             stages: stage
                 .stages()

@@ -22,6 +22,7 @@ type Key = (NodeId, u64, u64);
 type Told = HashSet<(NodeId, Vec<String>)>;
 
 static LATEST: Mutex<Option<(Key, Arc<Survey>)>> = Mutex::new(None);
+/// The warnings that the editor has been given, and may still show.
 static TOLD: LazyLock<Mutex<Told>> = LazyLock::new(Mutex::default);
 
 /// For changes that nothing counts, such as one to a MultiMesh.
@@ -45,9 +46,14 @@ pub fn of(node: NodeId) -> PackedStringArray {
     warnings
 }
 
-/// The warnings that the editor has been given since the last call. They may be of a passing state.
-pub fn take_told() -> Told {
-    std::mem::take(&mut TOLD.lock())
+/// The nodes for which the editor has been given other warnings than `survey` has.
+pub fn take_outdated(survey: &Survey) -> HashSet<NodeId> {
+    let mut told = TOLD.lock();
+    let outdated = told.extract_if(|(id, warnings)| match survey.reports.get(id) {
+        Some(report) => report.warnings != *warnings,
+        None => registry::node(*id).is_none(),
+    });
+    outdated.map(|(id, _)| id).collect()
 }
 
 pub fn advice_for(node: NodeId) -> PackedStringArray {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use compute_nodes_graph::{Coverage, Size};
+use compute_nodes_graph::{Size, Tiling};
 use compute_nodes_runtime::volume;
 use godot::classes::{Control, VBoxContainer};
 use godot::prelude::*;
@@ -15,7 +15,7 @@ use crate::viewing::counted;
 const SLOTS: [u32; 2] = [8, 4];
 const SLOT_HEIGHT: f32 = 20.0;
 
-pub fn summary(dispatch: &Coverage) -> String {
+pub fn summary(dispatch: &Tiling) -> String {
     let local_size = dispatch.local_size;
     let all = [local_size, dispatch.invocations.unwrap_or(dispatch.groups)];
     let is_used = |axis: &usize| all.iter().any(|size| size[*axis] > 1);
@@ -55,7 +55,7 @@ pub fn summary(dispatch: &Coverage) -> String {
 
 pub struct Picture {
     control: Gd<Control>,
-    dispatch: Arc<Mutex<Option<Coverage>>>,
+    dispatch: Arc<Mutex<Option<Tiling>>>,
 }
 
 impl Picture {
@@ -74,7 +74,7 @@ impl Picture {
         Self { control, dispatch }
     }
 
-    pub fn show(&mut self, dispatch: Option<Coverage>) {
+    pub fn show(&mut self, dispatch: Option<Tiling>) {
         let dispatch = dispatch.filter(|dispatch| {
             !matches!(dispatch.size, Size::Indirect(..)) && volume(dispatch.groups) > 0
         });
@@ -91,7 +91,7 @@ impl Picture {
 
 /// For each slot on an axis, the share of its workgroup that has data, or `None` for the slot
 /// that stands for the workgroups left out.
-fn slots(dispatch: &Coverage, axis: usize) -> Vec<Option<f32>> {
+fn slots(dispatch: &Tiling, axis: usize) -> Vec<Option<f32>> {
     let (groups, side) = (dispatch.groups[axis], dispatch.local_size[axis]);
     let count = groups.min(SLOTS[axis]) as usize;
     let mut slots = vec![Some(1.0); count];
@@ -104,7 +104,7 @@ fn slots(dispatch: &Coverage, axis: usize) -> Vec<Option<f32>> {
     slots
 }
 
-fn draw(canvas: &mut Gd<Control>, dispatch: &Coverage) {
+fn draw(canvas: &mut Gd<Control>, dispatch: &Tiling) {
     let (columns, rows) = (slots(dispatch, 0), slots(dispatch, 1));
     let width = match dispatch.local_size[1] {
         1 => canvas.get_size().x / columns.len() as f32,

@@ -6,7 +6,7 @@ use compute_nodes_graph::Survey;
 use godot::classes::EditorInterface;
 use godot::prelude::*;
 
-use crate::classes::warnings::{survey_around, take_told};
+use crate::classes::warnings::{survey_around, take_outdated};
 use crate::device::started_runtime;
 use crate::registry::{self, id_of};
 
@@ -24,21 +24,11 @@ impl SceneWatch {
             return;
         };
         let old = std::mem::replace(&mut self.survey, survey_around(id_of(&root)));
-        let told = take_told();
         if Arc::ptr_eq(&old, &self.survey) {
             return;
         }
-        let reports = &self.survey.reports;
-        let changed = reports.iter().filter(|(id, report)| {
-            (old.reports.get(id)).is_none_or(|old| old.warnings != report.warnings)
-        });
-        let outdated = told.iter().filter(|(id, warnings)| {
-            (reports.get(id)).is_some_and(|report| report.warnings != *warnings)
-        });
-        let ids = changed
-            .map(|(id, _)| *id)
-            .chain(outdated.map(|(id, _)| *id));
-        for mut node in ids.filter_map(registry::node) {
+        let outdated = take_outdated(&self.survey);
+        for mut node in outdated.into_iter().filter_map(registry::node) {
             node.update_configuration_warnings();
         }
     }

@@ -127,9 +127,9 @@ impl View for StageView {
             .set_visible(kernel.is_some_and(|k| k.shader.is_none()));
         say(
             &mut self.summary,
-            &report.coverage.as_ref().map(summary).unwrap_or_default(),
+            &report.tiling.as_ref().map(summary).unwrap_or_default(),
         );
-        self.picture.show(report.coverage);
+        self.picture.show(report.tiling);
         self.remarks.show(report);
         self.edit_shader
             .set_visible(shader_path(id_of(node)).is_some());

@@ -99,7 +99,7 @@ fn a_dispatch_covers_its_size_with_whole_workgroups_and_touches_no_more() {
         let buffer = tree.add_buffer(None, "Values", Data::Ints(&vec![0; count]));
         bind(&kernel, "boid_data", buffer, 0);
         let survey = Survey::of(&tree, vec![kernel.stage.clone()], Preferences::default());
-        let groups = survey.reports[&kernel.stage.node].coverage.unwrap().groups;
+        let groups = survey.reports[&kernel.stage.node].tiling.unwrap().groups;
         assert_eq!(groups, [count.div_ceil(8) as u32, 1, 1]);
 
         let size = asked.map(|asked| Size::Invocations([asked as u32, 1, 1]));

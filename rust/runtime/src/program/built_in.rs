@@ -172,7 +172,7 @@ mod tests {
 
     #[test]
     fn each_kernel_runs_on_the_least_device() {
-        // Vulkan's minimum, but for the buffer blocks, of which Godot's own shaders need more.
+        // Vulkan's minimum, but for the buffer blocks, of which it promises only four.
         let least = Limits {
             max_groups: [65535; 3],
             max_local_size: [128, 128, 64],

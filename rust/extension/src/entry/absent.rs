@@ -14,6 +14,8 @@ use super::{engines, text};
 const FIND: &CStr = c"classdb_get_method_bind";
 const CALL: &CStr = c"object_method_bind_call";
 const PTRCALL: &CStr = c"object_method_bind_ptrcall";
+/// Godot 4.4 gives these classes their tags only after their methods have been looked up.
+const TAGGED_LATE: [&str; 2] = ["ClassDB", "TranslationServer"];
 
 struct Engines {
     class_tag: sys::GDExtensionInterfaceClassdbGetClassTag,
@@ -56,7 +58,7 @@ unsafe extern "C" fn find(
     // SAFETY: the arguments are valid for the engine's function.
     unsafe {
         // The engine would log an error for each method of an absent class.
-        if !(ENGINES.class_tag)(class).is_null() {
+        if !(ENGINES.class_tag)(class).is_null() || TAGGED_LATE.contains(&&*text(class)) {
             let found = (ENGINES.find)(class, method, hash);
             if !found.is_null() {
                 return found;

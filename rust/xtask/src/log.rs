@@ -33,8 +33,12 @@ pub const RENDER_THREAD_NOISE: &[Noise] = &[
     },
 ];
 
-/// Not every display lets the tests turn V-Sync off.
+/// Not every display lets the tests turn V-Sync off, or keep the screen on.
 const DISPLAY_NOISE: &[Noise] = &[
+    Noise {
+        start: "WARNING: Keeping screen on not supported",
+        detail: "at: screen_set_keep_on (",
+    },
     Noise {
         start: "WARNING: The requested V-Sync mode",
         detail: "at: swap_chain_resize (",

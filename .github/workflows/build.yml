@@ -40,8 +40,7 @@ jobs:
         include:
           - { runner: windows-2025, godot: 4.6.3, arguments: --config headless }
           - { runner: macos-15, godot: 4.6.3, arguments: --config headless }
-          # The test runner needs 4.5, so this one runs the examples and the self-test.
-          - { runner: ubuntu-24.04, godot: 4.4.1, arguments: --shipped install/zip }
+          - { runner: ubuntu-24.04, godot: 4.4.1, arguments: --godot-only --config forward }
           - { runner: ubuntu-24.04, godot: 4.5.1, arguments: --godot-only --config forward }
           - { runner: ubuntu-24.04, godot: 4.7.0, arguments: --godot-only --config forward }
     runs-on: ${{ matrix.runner }}

@@ -8,7 +8,7 @@ class Host:
 	extends TestCase
 
 	# With no runner to declare them to, refusals would fail the log.
-	func expect_error(..._fragments):
+	func expect_error(_a = "", _b = "", _c = "", _d = "", _e = "", _f = ""):
 		Engine.print_error_messages = false
 
 	func check(condition, message = ""):

@@ -13,9 +13,9 @@ var _waiting: Array[Dictionary] = []
 var _matched: Array[String] = []
 
 
-func expect(type: ErrorType, fragments: Array, location: String) -> void:
+func expect(prefix: String, fragments: PackedStringArray, location: String) -> void:
 	_mutex.lock()
-	_waiting.append({type = type, fragments = fragments, location = location})
+	_waiting.append({prefix = prefix, fragments = fragments, location = location})
 	_mutex.unlock()
 
 
@@ -31,7 +31,9 @@ func settle() -> void:
 	for message: String in matched:
 		Protocol.send("expected", message)
 	for entry: Dictionary in missing:
-		var details := [entry.location, PREFIXES[entry.type].to_lower(), entry.fragments]
+		var details := [
+			entry.location, entry.prefix.to_lower(), " ".join(entry.fragments).strip_edges()
+		]
 		Protocol.send("fail", "%s: no %s contained %s" % details)
 
 
@@ -51,15 +53,15 @@ func _log_error(
 		_matched.append("%s: %s" % [PREFIXES[error_type], message])
 	for index: int in _waiting.size():
 		var entry := _waiting[index]
-		if entry.type == error_type and _contains_all(message, entry.fragments):
+		if entry.prefix == PREFIXES.get(error_type) and _contains_all(message, entry.fragments):
 			_matched.append("%s: %s" % [PREFIXES[error_type], message])
 			_waiting.remove_at(index)
 			break
 	_mutex.unlock()
 
 
-static func _contains_all(message: String, fragments: Array) -> bool:
-	for fragment: Variant in fragments:
-		if not message.contains(str(fragment)):
+static func _contains_all(message: String, fragments: PackedStringArray) -> bool:
+	for fragment: String in fragments:
+		if fragment and not message.contains(fragment):
 			return false
 	return true

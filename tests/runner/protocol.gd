@@ -4,6 +4,7 @@ extends RefCounted
 ## [codeblock lang=text]
 ## @@begin SECONDS NAME   a test starts, and has this long
 ## @@expected LINE        this test declared this line of the log
+## @@unchecked            this test declares messages, which this engine cannot match
 ## @@fail TEXT            this test has failed
 ## @@skip REASON          this test does not apply
 ## @@end                  this test is over

@@ -3,13 +3,12 @@ extends SceneTree
 ## Runs tests or benchmarks. [code]cargo xtask[/code] starts it and judges its output.
 
 const Discovery := preload("discovery.gd")
-const Expectations := preload("expectations.gd")
 const Protocol := preload("protocol.gd")
 const Trial := preload("trial.gd")
 ## How long jobs have to end, and RIDs to be freed, after a test.
 const SETTLE_MSEC := 4000
 
-var _expectations := Expectations.new()
+var _expectations: Object
 
 
 func _initialize() -> void:
@@ -19,10 +18,14 @@ func _initialize() -> void:
 		options[parts[0]] = parts[1]
 	await process_frame
 	_describe_engine(options)
-	OS.add_logger(_expectations)
+	# Godot 4.4 has no loggers.
+	if ClassDB.class_exists("Logger"):
+		_expectations = load("res://runner/expectations.gd").new()
+		OS.call("add_logger", _expectations)
 	for run: Dictionary in Discovery.new(options).runs.slice(int(options.first)):
 		await _run(run, options.kind == "bench")
-	OS.remove_logger(_expectations)
+	if _expectations:
+		OS.call("remove_logger", _expectations)
 	Protocol.send("done")
 	if Engine.is_editor_hint():
 		var editor := root.find_children("*", "EditorNode", false, false)[0]
@@ -74,7 +77,8 @@ func _run(run: Dictionary, announce: bool) -> void:
 	if not RenderingServer.is_on_render_thread():
 		await process_frame
 		await process_frame
-	_expectations.settle()
+	if _expectations:
+		_expectations.settle()
 	Protocol.send("end")
 
 

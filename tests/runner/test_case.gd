@@ -41,19 +41,33 @@ func near(actual: Variant, expected: Variant, tolerance := 1e-5, message := "") 
 	return _trial.judge(_Difference.find(actual, expected, absf(tolerance)), message)
 
 
-## Declares that exactly one later error of this test contains all of [param fragments].
-func expect_error(...fragments: Array) -> void:
-	_trial.expect(Logger.ERROR_TYPE_ERROR, fragments)
+## Declares that exactly one later error of this test contains all of these texts.
+func expect_error(
+	a: Variant = "",
+	b: Variant = "",
+	c: Variant = "",
+	d: Variant = "",
+	e: Variant = "",
+	f: Variant = ""
+) -> void:
+	_trial.expect("ERROR", [a, b, c, d, e, f])
 
 
-## Declares that exactly one later warning of this test contains all of [param fragments].
-func expect_warning(...fragments: Array) -> void:
-	_trial.expect(Logger.ERROR_TYPE_WARNING, fragments)
+## Declares that exactly one later warning of this test contains all of these texts.
+func expect_warning(
+	a: Variant = "",
+	b: Variant = "",
+	c: Variant = "",
+	d: Variant = "",
+	e: Variant = "",
+	f: Variant = ""
+) -> void:
+	_trial.expect("WARNING", [a, b, c, d, e, f])
 
 
 ## Declares every error and warning in the add-on's own words. The engine's still fail the test.
 func allow_refusals() -> void:
-	_trial.expectations.allows_refusals = true
+	_trial.allow_refusals()
 
 
 ## Marks the test as skipped. Return after calling it.

@@ -1,11 +1,11 @@
 extends RefCounted
 ## The state of one run of one test method. It outlives the test's node.
 
-const Expectations := preload("expectations.gd")
 const Protocol := preload("protocol.gd")
 const MOST_FAILURES_SHOWN := 10
 
-var expectations: Expectations
+## An instance of expectations.gd, which Godot 4.4 cannot load.
+var expectations: Object
 var owned: Array = []
 ## Whether the test has checked anything, or has said why it does not.
 var asserted := false
@@ -28,9 +28,19 @@ func judge(problem: String, message: String) -> bool:
 	return problem.is_empty()
 
 
-func expect(type: Logger.ErrorType, fragments: Array) -> void:
+func expect(prefix: String, fragments: Array) -> void:
 	asserted = true
-	expectations.expect(type, fragments, location())
+	if expectations:
+		expectations.expect(prefix, PackedStringArray(fragments), location())
+	else:
+		Protocol.send("unchecked")
+
+
+func allow_refusals() -> void:
+	if expectations:
+		expectations.allows_refusals = true
+	else:
+		Protocol.send("unchecked")
 
 
 ## The innermost line of the call stack that is not the runner's.

@@ -9,7 +9,7 @@
 //! | `TEST_DRIVER_DROP` | It leaves out `dispatches` or `copies`. A script can set it at any time. |
 //! | `TEST_DRIVER_COUNT` | It appends `b` to this file for a barrier and `d` for a dispatch. As above. |
 #![cfg(target_os = "linux")]
-#![allow(
+#![expect(
     unsafe_op_in_unsafe_fn,
     clippy::missing_safety_doc,
     reason = "each function has the contract that Vulkan gives it, and passes its arguments on"

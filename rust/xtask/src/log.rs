@@ -1,6 +1,7 @@
 //! Deciding whether Godot's output is clean.
 
-/// A message that the engine prints through no fault of the project. It is excused once.
+/// A message that the engine prints through no fault of the project. [`review`] excuses it once,
+/// and [`without_engine_faults`] every time.
 pub struct Noise {
     /// How its first line starts.
     start: &'static str,
@@ -76,7 +77,15 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
 pub const SMALL_DEVICE_FAULTS: &[Noise] = &[
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "exceeds device limit maxComputeWorkGroup",
+        detail: "LocalSize (x = 256, y = 1, z = 1) exceeds device limit",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "LocalSize X (256) exceeds device limit",
+    },
+    Noise {
+        start: "ERROR: Vulkan Debug Report:",
+        detail: "LocalSize (x = 8, y = 8, z = 8) exceeds device limit",
     },
     Noise {
         start: "ERROR: Vulkan Debug Report:",
@@ -89,25 +98,25 @@ pub const SMALL_DEVICE_FAULTS: &[Noise] = &[
 ];
 
 /// The engine's own drawing lacks some barriers. It fills the uniform buffers of its canvas and its
-/// scene in frames that never read them, and gives only the first draw that samples a newly uploaded
+/// scene in frames that never read them, and gives only the first 2D draw that samples a newly uploaded
 /// texture a barrier. The add-on records no draws.
 pub const SYNCHRONIZATION_FAULTS: &[Noise] = &[
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "  size = 272",
+        detail: "same type at the same stage.\nBuffer copy region 0: {\n  offset = 0,\n  size = 272\n",
     },
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "  size = 144",
+        detail: "same type at the same stage.\nBuffer copy region 0: {\n  offset = 0,\n  size = 144\n",
     },
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "  size = 5696",
+        detail: "same type at the same stage.\nBuffer copy region 0: {\n  offset = 0,\n  size = 5696\n",
     },
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "vkCmdDrawIndexed(): READ_AFTER_WRITE hazard detected. Shader stage \
-            VK_SHADER_STAGE_FRAGMENT_BIT reads VkImageView",
+        detail: "an image layout transition initiated by vkCmdPipelineBarrier.\nThe image is referenced \
+            by descriptor binding 0 (VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE) from descriptor set 3",
     },
 ];
 
@@ -196,7 +205,7 @@ pub fn without_engine_faults(test: &str, lines: &[String], more: &[Noise]) -> Ve
 impl Noise {
     fn matches(&self, message: &[String]) -> bool {
         let starts = |line: &String| line.starts_with(self.start);
-        message.first().is_some_and(starts) && message.iter().any(|l| l.contains(self.detail))
+        message.first().is_some_and(starts) && message.join("\n").contains(self.detail)
     }
 }
 

@@ -114,7 +114,9 @@ fn run_targets(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         })?;
         if target == Target::Synchronization {
             section("spirv-cross", &mut tally, |tally| {
-                target::translate_modules(workspace, godot, selection.short, tally)
+                // The short run has every built-in kernel, and none of the tests' odd shaders.
+                let is_strict = selection.short;
+                target::translate_modules(workspace, godot, is_strict, tally)
             })?;
         }
     }

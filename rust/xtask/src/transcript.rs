@@ -40,6 +40,8 @@ struct Running {
     name: String,
     lines: Vec<String>,
     expected: Vec<String>,
+    /// Whether every message that can be declared counts as declared.
+    is_unchecked: bool,
     failures: Vec<String>,
     skipped: Option<String>,
 }
@@ -47,7 +49,12 @@ struct Running {
 impl Running {
     fn end(self, faults: &[Noise]) -> Outcome {
         let lines = log::without_engine_faults(&self.name, &self.lines, faults);
-        let review = log::review(&lines, &self.expected, &[]);
+        let expected = if self.is_unchecked {
+            &lines
+        } else {
+            &self.expected
+        };
+        let review = log::review(&lines, expected, &[]);
         let verdict = if review.has_problem || !self.failures.is_empty() {
             Verdict::Failed
         } else {
@@ -94,6 +101,7 @@ impl Transcript {
             "say" => return Some(Event::Said(text.to_owned())),
             "done" => self.done = true,
             "expected" => self.current().expected.push(text.to_owned()),
+            "unchecked" => self.current().is_unchecked = true,
             "skip" => self.current().skipped = Some(text.to_owned()),
             "fail" => self.current().failures.push(text.to_owned()),
             _ => self.current().failures.push(format!("stray line: {line}")),
@@ -176,6 +184,12 @@ mod tests {
     fn an_expectation_ends_with_its_test() {
         let output =
             "@@begin 1 a|ERROR: x|@@expected ERROR: x|@@end|@@begin 1 b|ERROR: x|@@end|@@done";
+        assert_eq!(verdicts(output, None), [Passed, Failed]);
+    }
+
+    #[test]
+    fn an_unchecked_test_still_fails_by_a_panic() {
+        let output = "@@begin 1 a|@@unchecked|ERROR: x|@@end|@@begin 1 b|@@unchecked|ERROR: [panic|@@end|@@done";
         assert_eq!(verdicts(output, None), [Passed, Failed]);
     }
 

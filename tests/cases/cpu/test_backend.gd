@@ -59,7 +59,10 @@ func test_check_bounds_stops_a_pipeline_at_the_faulty_stage(backend):
 	make_kernel("double", 0, {}, pipeline)
 	shift.set_shader_parameter("reach", 1)
 	await pipeline.run().wait_async()
-	equal(numbers.get_data(), PackedFloat32Array([8, 12, 0]))
+	equal(numbers.get_data().slice(0, 2), PackedFloat32Array([8, 12]))
+	# On a device, what lies past the end is undefined.
+	if not on_device(backend):
+		equal(numbers.get_data()[2], 0.0)
 	shift.check_bounds = true
 	expect_error("Shift (shift.glsl)", 'invocation (2, 0, 0) used index 3 of port "numbers"')
 	var job = pipeline.run()

@@ -24,7 +24,8 @@ func test_it_passes_and_describes_the_machine():
 
 func test_it_can_be_waited_for_and_cancelled():
 	var cancelled := ComputeServer.self_test()
-	await frames(3)
+	await until(func(): return cancelled.get_progress() > 0.0)
+	check(cancelled.get_progress() < 0.5)
 	cancelled.cancel()
 	equal(cancelled.error, ERR_SKIP)
 	check(ComputeServer.self_test().wait().passed)

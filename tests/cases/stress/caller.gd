@@ -41,7 +41,7 @@ func weighted(weights):
 	return weights.keys()[random.rand_weighted(PackedFloat32Array(weights.values()))]
 
 
-func invoke(object, method, ...arguments):
+func invoke(object, method, arguments = []):
 	calls += 1
 	var result = object.callv(method, arguments)
 	if result is ComputeJob:
@@ -55,10 +55,10 @@ func assign(object, property, value):
 
 
 ## Makes a call that must log one error and report its failure.
-func refuse(object, method, ...arguments):
+func refuse(object, method, arguments = []):
 	# Unnamed nodes go by their class, which tells our message from one of the engine's.
 	test.expect_error("Compute")
-	var result = invoke.callv([object, method] + arguments)
+	var result = invoke(object, method, arguments)
 	var error = result.error if result is ComputeJob else result
 	test.check(error is int and error != OK, method + " was not refused")
 

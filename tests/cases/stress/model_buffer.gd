@@ -57,14 +57,14 @@ func change():
 func write():
 	var data = numbers(1 + caller.below(12))
 	var first = caller.below(mini(count() + 8, MOST_ELEMENTS))
-	caller.invoke(node, "write", data, first)
+	caller.invoke(node, "write", [data, first])
 	_put(data, first)
 
 
 func write_bytes():
 	var first = caller.below(mini(count() + 2, MOST_ELEMENTS))
 	var data = numbers(1)
-	caller.invoke(node, "write_bytes", data.to_byte_array().slice(0, 4), first * 4)
+	caller.invoke(node, "write_bytes", [data.to_byte_array().slice(0, 4), first * 4])
 	_put(data, first)
 
 
@@ -75,12 +75,12 @@ func set_data():
 
 ## Gives every age of the node the model's newest contents.
 func restore():
-	caller.invoke(node, "set_data", ages[0])
+	caller.invoke(node, "set_data", [ages[0]])
 	_replace(ages[0])
 
 
 func copy_from(other):
-	caller.invoke(node, "copy_from", other.node)
+	caller.invoke(node, "copy_from", [other.node])
 	if other != self:
 		_replace(other.ages[0])
 
@@ -119,7 +119,7 @@ func rotate():
 
 func set_alive():
 	alive = caller.below(count() + 10) if caller.one_in(2) else -1
-	caller.invoke(counter, "set_data", [maxi(alive, 0)])
+	caller.invoke(counter, "set_data", [[maxi(alive, 0)]])
 	caller.assign(node, "counter", counter if alive >= 0 else null)
 
 
@@ -145,9 +145,9 @@ func read():
 	if caller.one_in(2):
 		return [caller.invoke(node, "read"), live()]
 	if caller.one_in(2):
-		return [caller.invoke(node, "read", first, length), live().slice(first, first + length)]
+		return [caller.invoke(node, "read", [first, length]), live().slice(first, first + length)]
 	var bytes = PackedInt32Array(Array(ages[0].slice(first, first + length))).to_byte_array()
-	return [caller.invoke(node, "read_bytes", first * 4, length * 4), bytes]
+	return [caller.invoke(node, "read_bytes", [first * 4, length * 4]), bytes]
 
 
 func _put(data, first):

@@ -37,7 +37,7 @@ func _init(shared_caller, all_buffers):
 	caller = shared_caller
 	buffers = all_buffers
 	caller.test.add(node)
-	caller.assign(node, "shader", caller.invoke(ComputeServer, "compile", SOURCE % salt))
+	caller.assign(node, "shader", caller.invoke(ComputeServer, "compile", [SOURCE % salt]))
 	rebind()
 
 
@@ -45,18 +45,18 @@ func rebind():
 	target = caller.pick(buffers)
 	source = target if caller.one_in(3) else caller.pick(buffers)
 	age = caller.below(source.ages.size())
-	caller.invoke(node, "bind", "source", null)
-	caller.invoke(node, "bind", Vector2i(0, 1), target.node)
+	caller.invoke(node, "bind", ["source", null])
+	caller.invoke(node, "bind", [Vector2i(0, 1), target.node])
 	if source == target and age == 0:
 		source = null
 	else:
-		caller.invoke(node, "bind", "source", source.node, age)
+		caller.invoke(node, "bind", ["source", source.node, age])
 
 
 func set_parameter():
 	var key = caller.pick(parameters.keys())
 	parameters[key] = caller.below(1000)
-	caller.invoke(node, "set_shader_parameter", key, parameters[key])
+	caller.invoke(node, "set_shader_parameter", [key, parameters[key]])
 
 
 func set_backend():
@@ -74,7 +74,7 @@ func toggle():
 ## Changes the code in place, as a saved file does, or sets another shader.
 func reload():
 	salt = caller.below(3)
-	var compiled = caller.invoke(ComputeServer, "compile", SOURCE % salt)
+	var compiled = caller.invoke(ComputeServer, "compile", [SOURCE % salt])
 	if caller.one_in(2):
 		node.shader.set_bytecode(compiled.get_spirv())
 		await caller.test.frames(1)
@@ -109,15 +109,15 @@ func dispatch():
 	var groups = 1 + caller.below(20)
 	match caller.below(7):
 		0:
-			caller.invoke(node, "dispatch", groups * 7)
+			caller.invoke(node, "dispatch", [groups * 7])
 			step(groups * 7)
 		1:
-			caller.invoke(node, "dispatch_groups", groups)
+			caller.invoke(node, "dispatch_groups", [groups])
 			step(groups * 8)
 		2:
 			var counts := ComputeBuffer.new()
-			caller.invoke(counts, "write", PackedInt32Array([groups, 1, 1]))
-			caller.invoke(node, "dispatch_indirect", counts)
+			caller.invoke(counts, "write", [PackedInt32Array([groups, 1, 1])])
+			caller.invoke(node, "dispatch_indirect", [counts])
 			counts.free()
 			step(groups * 8)
 		3, 4:

@@ -23,8 +23,8 @@ var caller
 func _init(shared_caller):
 	caller = shared_caller
 	caller.test.add(node).add_child(kernel)
-	caller.assign(kernel, "shader", caller.invoke(ComputeServer, "compile", SOURCE))
-	caller.invoke(kernel, "bind", "canvas", node)
+	caller.assign(kernel, "shader", caller.invoke(ComputeServer, "compile", [SOURCE]))
+	caller.invoke(kernel, "bind", ["canvas", node])
 	resize()
 
 
@@ -46,13 +46,13 @@ func write():
 		texels[index] = caller.below(100)
 	var bytes = texels.to_byte_array()
 	caller.invoke(
-		node, "write", Image.create_from_data(size.x, size.y, false, Image.FORMAT_RF, bytes)
+		node, "write", [Image.create_from_data(size.x, size.y, false, Image.FORMAT_RF, bytes)]
 	)
 
 
 func clear():
 	texels.fill(caller.below(3))
-	caller.invoke(node, "clear", Color(texels[0], 0, 0, 0))
+	caller.invoke(node, "clear", [Color(texels[0], 0, 0, 0)])
 
 
 func show():
@@ -62,12 +62,12 @@ func show():
 
 
 func restore():
-	caller.invoke(node, "write_bytes", texels.to_byte_array())
+	caller.invoke(node, "write_bytes", [texels.to_byte_array()])
 
 
 func add(buffer):
 	caller.assign(kernel, "backend", caller.below(4))
-	caller.invoke(kernel, "bind", "source", buffer.node)
+	caller.invoke(kernel, "bind", ["source", buffer.node])
 	caller.invoke(kernel, "dispatch")
 	for i in texels.size():
 		texels[i] += buffer.ages[0][i] & 7 if i < buffer.count() else 1

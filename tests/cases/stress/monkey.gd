@@ -171,7 +171,7 @@ func _call(object, method):
 	uncalled.erase([object.get_class(), method.name])
 	var count = method.args.size() - caller.below(method.default_args.size() + 1)
 	var arguments = method.args.slice(0, count).map(_value.bind(method.name))
-	var result = caller.invoke.callv([object, method.name] + arguments)
+	var result = caller.invoke(object, method.name, arguments)
 	if result is ComputeJob:
 		others[-1] = result
 
@@ -198,7 +198,7 @@ func _make_runnable(object):
 		for port in interface.get("ports", {}):
 			var type = "Buffer" if "buffer" in interface.ports[port].kind else "Texture"
 			if object.get("binding/" + port) == null:
-				caller.invoke(object, "bind", port, _node_of("Compute" + type))
+				caller.invoke(object, "bind", [port, _node_of("Compute" + type)])
 	elif object is Node and object.has_method("run"):
 		for property in ["input", "output", "keys", "flags", "agents"]:
 			if property in object and object.get(property) == null:

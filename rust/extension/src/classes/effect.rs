@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use compute_nodes_graph::Kind;
 use compute_nodes_runtime::Fault;
+use godot::classes::compositor_effect::EffectCallbackType;
 use godot::classes::{CompositorEffect, ICompositorEffect, RdShaderFile, RenderData};
 use godot::global::Error;
 use godot::prelude::*;
@@ -75,6 +76,8 @@ pub struct ComputeEffect {
 impl ICompositorEffect for ComputeEffect {
     fn init(base: Base<CompositorEffect>) -> Self {
         let mut effect = base_in_init(&base);
+        // Godot 4.4's constructor registers a callback that reaches only scripts. This replaces it.
+        effect.set_effect_callback_type(EffectCallbackType::POST_TRANSPARENT);
         effect.set_access_resolved_color(true);
         effect.set_access_resolved_depth(true);
         let stage = OwnedStage::new(id_of(&effect), Kind::kernel());

@@ -80,7 +80,7 @@ impl ComputeJob {
     /// that is queued behind such work once the main thread has stood still for a second.
     #[func(gd_self)]
     fn wait(this: Gd<Self>) -> Variant {
-        // `this` is a reference: a Callable holds none, and the pump lets go when the job ends.
+        // Holding `this` keeps the object alive when it is called through a Callable, which does not.
         let this = this.bind();
         super::self_test::finish(&this.job);
         if let Err(fault) = wait(&this.job) {

@@ -2,7 +2,8 @@
 //!
 //! The engine puts a barrier only where a buffer's use changes, so a kernel that writes the same
 //! buffer in every frame gets none. But its barriers cover all memory, and it moves commands that
-//! wait for nothing to the front. So tiny buffers that swap roles make one for everything.
+//! wait for nothing to the front. So a dispatch and a copy between tiny buffers, which swap
+//! roles each time, force a barrier that covers every buffer.
 
 use compute_nodes_runtime::{Fault, Helper};
 use godot::prelude::*;

@@ -102,10 +102,10 @@ impl Assembly {
     }
 
     /// Takes a piece's receipt.
-    fn settle(&self, verdict: Result<(), Fault>, is_last: bool) {
-        if is_last || verdict.is_err() {
+    fn on_checked(&self, check: Result<(), Fault>, is_last: bool) {
+        if is_last || check.is_err() {
             let bytes = std::mem::take(&mut *self.bytes.lock());
-            self.deliver(verdict.map(|()| bytes));
+            self.deliver(check.map(|()| bytes));
         }
     }
 
@@ -265,17 +265,17 @@ impl Downloads {
 
     fn request(&mut self, gpu: &mut Gpu, part: Part, assembly: Arc<Assembly>) -> Result<(), Fault> {
         let (in_flight, cost) = (self.in_flight.clone(), part.cost());
-        let (desk, lane) = (self.receipts.desk.clone(), gpu.lane);
+        let (pending, lane) = (self.receipts.pending.clone(), gpu.lane);
         let is_texture = matches!(part, Part::Layer(..));
         let arrived = Callable::from_sync_fn("ComputeNodes.arrived", move |arguments| {
             in_flight.fetch_sub(cost, Relaxed);
             let is_last = assembly.add(arguments[0].to::<PackedByteArray>().as_slice());
             if !is_texture {
                 let assembly = assembly.clone();
-                return desk.hold(Box::new(move |verdict| assembly.settle(verdict, is_last)));
+                return pending.hold(Box::new(move |check| assembly.on_checked(check, is_last)));
             }
             // A texture's callback comes after the receipt, so it reports for itself.
-            assembly.settle(desk.verdict(), is_last);
+            assembly.on_checked(pending.last_check(), is_last);
             if lane == Lane::Frame {
                 runtime().complete(lane, 0);
             }
@@ -294,7 +294,7 @@ impl Downloads {
         };
         checked(error, "a read")?;
         self.in_flight.fetch_add(cost, Relaxed);
-        self.receipts.is_owed = true;
+        self.receipts.has_unchecked_reads = true;
         Ok(())
     }
 

@@ -119,7 +119,7 @@ impl Frame {
         (device.live_reads).advance(&mut device.gpu, &mut device.downloads);
         let has_advanced = device.downloads.advance(&mut device.gpu);
         let receipts = &mut device.downloads.receipts;
-        if has_advanced || receipts.is_owed || ticket.is_some() {
+        if has_advanced || receipts.has_unchecked_reads || ticket.is_some() {
             let passed = move || runtime().complete(Lane::Frame, ticket.unwrap_or(0));
             receipts.ask(&mut device.gpu, passed);
         }

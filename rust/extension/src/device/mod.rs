@@ -5,11 +5,11 @@ mod background;
 mod barrier;
 mod buffers;
 mod downloads;
-mod driver;
 mod foreign;
 pub mod frame;
 mod frame_textures;
 mod gpu;
+mod graphics_api;
 mod instances;
 mod kernels;
 mod list;
@@ -34,13 +34,13 @@ use compute_nodes_runtime::{
     Binding, Dispatch, Executable, Executor, Fault, InstanceKey, Lane, Limits, Pattern, Piece,
     Place, ShouldStop, Stamp, StorageId, StorageSpec, Transfer,
 };
-pub use driver::engine_version;
 pub use foreign::{can_store_to, check_loan, shape_of};
 pub use frame_textures::{Temporary, view_texture};
 use godot::classes::rendering_device::Limit;
 use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;
 pub use gpu::{gpu_bytes, live_rids};
+pub use graphics_api::engine_version;
 pub use instances::*;
 pub use platform::*;
 pub use screen::*;
@@ -108,7 +108,7 @@ impl Device {
     /// Runs what a local device has recorded. Anything recorded between the engine's `submit`
     /// and `sync` would be lost, so they are never apart.
     fn sync(&mut self) {
-        if self.downloads.receipts.is_owed {
+        if self.downloads.receipts.has_unchecked_reads {
             self.downloads.receipts.ask(&mut self.gpu, || ());
         }
         self.gpu.rd.submit();

@@ -9,8 +9,8 @@ use godot::classes::{RdShaderSpirv, RenderingDevice};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::driver::{Driver, engine_version};
 use super::gpu::{Gpu, refused};
+use super::graphics_api::{GraphicsApi, engine_version};
 
 #[derive(Clone, Copy)]
 pub struct Pipeline {
@@ -35,7 +35,7 @@ pub fn compile(
     } else {
         code.for_gpu(program.has_guard)
     };
-    Driver::current().check(&spirv)?;
+    GraphicsApi::current().check(&spirv)?;
     let mut stages = RdShaderSpirv::new_gd();
     stages.set_stage_bytecode(ShaderStage::COMPUTE, &spirv.into());
     let shader = rd

@@ -10,11 +10,11 @@ use compute_nodes_runtime::{Code, Fault};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::driver::Driver;
 use super::gpu::Gpu;
+use super::graphics_api::GraphicsApi;
 
 /// Is told whether its bytes can be trusted.
-type Claim = Box<dyn FnOnce(Result<(), Fault>) + Send>;
+type OnChecked = Box<dyn FnOnce(Result<(), Fault>) + Send>;
 
 pub struct Receipts {
     /// A tiny buffer. Reading it also tells when the work before the read is done.
@@ -23,24 +23,24 @@ pub struct Receipts {
     number: u64,
     needs_ordering: bool,
     /// Whether reads have been asked for since the last receipt.
-    pub is_owed: bool,
-    pub desk: Arc<Desk>,
+    pub has_unchecked_reads: bool,
+    pub pending: Arc<PendingReads>,
 }
 
 #[derive(Default)]
-pub struct Desk {
-    claims: Mutex<Vec<Claim>>,
+pub struct PendingReads {
+    callbacks: Mutex<Vec<OnChecked>>,
     was_late: AtomicBool,
 }
 
-impl Desk {
+impl PendingReads {
     /// For bytes that arrive before their receipt, as a buffer's do.
-    pub fn hold(&self, claim: Claim) {
-        self.claims.lock().push(claim);
+    pub fn hold(&self, callback: OnChecked) {
+        self.callbacks.lock().push(callback);
     }
 
     /// For bytes that arrive after it, as a texture's do.
-    pub fn verdict(&self) -> Result<(), Fault> {
+    pub fn last_check(&self) -> Result<(), Fault> {
         let message = "the device did not finish a read in the time that the engine waits, which is 1 s on \
             Metal; do less in one frame, or use BACKEND_BACKGROUND with smaller workgroups";
         match self.was_late.load(Relaxed) {
@@ -55,9 +55,9 @@ impl Receipts {
         Self {
             marker: gpu.rd.storage_buffer_create(16),
             number: 0x7C0F_FEE5_0000_0000,
-            needs_ordering: Driver::current() == Driver::Metal,
-            is_owed: false,
-            desk: Arc::default(),
+            needs_ordering: GraphicsApi::current() == GraphicsApi::Metal,
+            has_unchecked_reads: false,
+            pending: Arc::default(),
         }
     }
 
@@ -65,7 +65,7 @@ impl Receipts {
     /// requests, so it follows the reads.
     pub fn ask(&mut self, gpu: &mut Gpu, then: impl Fn() + Send + Sync + 'static) {
         let mut expected = None;
-        if std::mem::take(&mut self.is_owed) {
+        if std::mem::take(&mut self.has_unchecked_reads) {
             if self.needs_ordering {
                 // The engine moves no command across a timestamp.
                 gpu.rd.capture_timestamp("Compute Nodes receipt");
@@ -74,15 +74,17 @@ impl Receipts {
             let number = self.number.to_le_bytes();
             expected = gpu.update(self.marker, 0, &number).ok().map(|()| number);
         }
-        let desk = self.desk.clone();
+        let pending = self.pending.clone();
         let arrived = Callable::from_sync_fn("ComputeNodes.passed", move |arguments| {
             if let Some(expected) = expected {
                 let bytes = arguments[0].to::<PackedByteArray>();
                 let is_late = !bytes.as_slice().starts_with(&expected);
-                desk.was_late.store(is_late, Relaxed);
+                pending.was_late.store(is_late, Relaxed);
             }
-            let claims = std::mem::take(&mut *desk.claims.lock());
-            claims.into_iter().for_each(|claim| claim(desk.verdict()));
+            let callbacks = std::mem::take(&mut *pending.callbacks.lock());
+            callbacks
+                .into_iter()
+                .for_each(|callback| callback(pending.last_check()));
             then();
         });
         gpu.rd.buffer_get_data_async(self.marker, &arrived);

@@ -23,7 +23,7 @@ pub fn capabilities(device_name: &str) -> Option<Vec<Capability>> {
         let devices = instance.enumerate_physical_devices().unwrap_or_default();
         let found = devices.into_iter().find(is_meant).map(|device| {
             let instance = &instance;
-            let device = Device { instance, device };
+            let device = Adapter { instance, device };
             [
                 device.of_features(),
                 device.of_subgroups(),
@@ -36,12 +36,12 @@ pub fn capabilities(device_name: &str) -> Option<Vec<Capability>> {
     }
 }
 
-struct Device<'a> {
+struct Adapter<'a> {
     instance: &'a Instance,
     device: vk::PhysicalDevice,
 }
 
-impl Device<'_> {
+impl Adapter<'_> {
     /// A driver that does not know the structure leaves it all false.
     fn features<T: vk::ExtendsPhysicalDeviceFeatures2 + Default>(&self) -> T {
         let mut features = T::default();

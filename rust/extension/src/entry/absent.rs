@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use godot::prelude::*;
 use godot::sys;
 
-use super::{engines, text};
+use super::{engine_function, text};
 
 const FIND: &CStr = c"classdb_get_method_bind";
 const CALL: &CStr = c"object_method_bind_call";
@@ -17,7 +17,7 @@ const PTRCALL: &CStr = c"object_method_bind_ptrcall";
 /// Godot 4.4 gives these classes their tags only after their methods have been looked up.
 const TAGGED_LATE: [&str; 2] = ["ClassDB", "TranslationServer"];
 
-struct Engines {
+struct EngineApi {
     class_tag: sys::GDExtensionInterfaceClassdbGetClassTag,
     find: sys::GDExtensionInterfaceClassdbGetMethodBind,
     call: sys::GDExtensionInterfaceObjectMethodBindCall,
@@ -25,21 +25,21 @@ struct Engines {
 }
 
 // SAFETY: each field has the type that the interface gives its function.
-static ENGINES: LazyLock<Engines> = LazyLock::new(|| unsafe {
-    Engines {
-        class_tag: engines(c"classdb_get_class_tag"),
-        find: engines(FIND),
-        call: engines(CALL),
-        ptrcall: engines(PTRCALL),
+static ENGINE: LazyLock<EngineApi> = LazyLock::new(|| unsafe {
+    EngineApi {
+        class_tag: engine_function(c"classdb_get_class_tag"),
+        find: engine_function(FIND),
+        call: engine_function(CALL),
+        ptrcall: engine_function(PTRCALL),
     }
 });
 
 pub fn stand_in(name: &CStr) -> Option<*const ()> {
-    let own = Engines {
+    let own = EngineApi {
         find,
         call,
         ptrcall,
-        ..*ENGINES
+        ..*ENGINE
     };
     match name {
         _ if name == FIND => Some(own.find as _),
@@ -58,8 +58,8 @@ unsafe extern "C" fn find(
     // SAFETY: the arguments are valid for the engine's function.
     unsafe {
         // The engine would log an error for each method of an absent class.
-        if !(ENGINES.class_tag)(class).is_null() || TAGGED_LATE.contains(&&*text(class)) {
-            let found = (ENGINES.find)(class, method, hash);
+        if !(ENGINE.class_tag)(class).is_null() || TAGGED_LATE.contains(&&*text(class)) {
+            let found = (ENGINE.find)(class, method, hash);
             if !found.is_null() {
                 return found;
             }
@@ -95,7 +95,7 @@ unsafe extern "C" fn ptrcall(
     unsafe {
         match is_token(method) {
             true => report(method),
-            false => (ENGINES.ptrcall)(method, object, arguments, result),
+            false => (ENGINE.ptrcall)(method, object, arguments, result),
         }
     }
 }
@@ -111,7 +111,7 @@ unsafe extern "C" fn call(
     // SAFETY: the arguments are valid for the engine's function, which also fills the last two.
     unsafe {
         if !is_token(method) {
-            return (ENGINES.call)(method, object, arguments, count, result, error);
+            return (ENGINE.call)(method, object, arguments, count, result, error);
         }
         report(method);
         result.cast::<Variant>().write(Variant::nil());

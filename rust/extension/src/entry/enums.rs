@@ -7,7 +7,7 @@ use godot::prelude::*;
 use godot::register::info::PropertyUsageFlags;
 use godot::sys;
 
-use super::{engines, text};
+use super::{engine_function, text};
 
 /// The class, the enum, what its constants start with, and the property or argument that holds one.
 const ENUMS: [(&str, &str, &str, &str); 11] = [
@@ -54,7 +54,7 @@ unsafe extern "C" fn register_constant(
             .find(|(own, _, prefix, _)| *own == class_name && name.starts_with(prefix));
         let group = StringName::from(found.map_or("", |found| found.1));
         let register: sys::GDExtensionInterfaceClassdbRegisterExtensionClassIntegerConstant =
-            engines(REGISTER_CONSTANT);
+            engine_function(REGISTER_CONSTANT);
         register(
             library,
             class,
@@ -115,7 +115,7 @@ unsafe extern "C" fn register_method(
             method.return_value_info = result;
         }
         let register: sys::GDExtensionInterfaceClassdbRegisterExtensionClassMethod =
-            engines(REGISTER_METHOD);
+            engine_function(REGISTER_METHOD);
         register(library, class, &method);
     }
 }

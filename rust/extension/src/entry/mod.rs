@@ -27,7 +27,7 @@ pub unsafe fn load<E: ExtensionLibrary>(
 ///
 /// # Safety
 /// `F` is the type that the interface gives it.
-unsafe fn engines<F: Copy>(name: &CStr) -> F {
+unsafe fn engine_function<F: Copy>(name: &CStr) -> F {
     let look_up = LOOK_UP
         .get()
         .copied()
@@ -43,7 +43,7 @@ unsafe extern "C" fn stand_in(name: *const c_char) -> sys::GDExtensionInterfaceF
         let name = CStr::from_ptr(name);
         match enums::stand_in(name).or_else(|| absent::stand_in(name)) {
             Some(function) => std::mem::transmute_copy(&function),
-            None => engines(name),
+            None => engine_function(name),
         }
     }
 }

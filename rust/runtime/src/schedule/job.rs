@@ -95,7 +95,7 @@ impl Job {
             .store(self.work.load(Relaxed).saturating_add(work), Relaxed);
     }
 
-    pub(crate) fn advance(&self, work: u64) {
+    pub fn advance(&self, work: u64) {
         if !self.is_done() {
             self.work_done.fetch_add(work, Relaxed);
         }
@@ -178,10 +178,13 @@ impl State {
         }
     }
 
-    /// Starts a job with no tasks, which lasts until [`Self::close_job`].
-    pub fn open_job(&mut self) -> Result<Arc<Job>, Fault> {
+    /// Starts a job with no tasks, which lasts until [`Self::close_job`]. Its progress is the share of
+    /// its `steps` that [`Job::advance`] has been told of.
+    pub fn open_job(&mut self, steps: u64) -> Result<Arc<Job>, Fault> {
         self.admit_job(0)?;
-        Ok(self.new_job(JobOptions::default()))
+        let job = self.new_job(JobOptions::default());
+        job.add_work(steps);
+        Ok(job)
     }
 
     pub fn close_job(&mut self, job: &Job) {

@@ -105,11 +105,13 @@ impl Platform {
             Toolchain::Zig => with_zig(workspace, target)?,
             Toolchain::AndroidNdk => with_ndk(workspace, target)?,
         };
-        let profile = match target.ends_with("windows-gnu") {
-            true => "dist-mingw",
-            false => "dist",
+        let profile = match target.contains("linux") {
+            true => "dist",
+            false => "dist-lto",
         };
-        command::run(cargo.args(["--workspace", "--lib", "--profile", profile]))?;
+        // cargo-zigbuild would join halves of two different libraries into a universal one.
+        cargo.args(["--workspace", "--exclude", "test_driver"]);
+        command::run(cargo.args(["--lib", "--profile", profile]))?;
         let name = self.library.replace(&format!(".{}", self.name), "");
         Ok(workspace.target.join(target).join(profile).join(name))
     }
@@ -137,8 +139,13 @@ fn with_zig(workspace: &Workspace, target: &str) -> Result<Command> {
     cargo.env("PATH", path_with(programs)?);
     // Zig writes debug information unless told not to, and glslang is in no inner loop.
     cargo.env("CXXFLAGS", "-g0 -Os");
-    // glslang uses std::filesystem, which older systems lack.
-    cargo.env("MACOSX_DEPLOYMENT_TARGET", "11.0");
+    if target.ends_with("darwin") {
+        // glslang uses std::filesystem, which older systems lack.
+        cargo.env("MACOSX_DEPLOYMENT_TARGET", "11.0");
+        cargo.env("CXXFLAGS", "-g0 -Os -fvisibility=hidden");
+        // Signing a game adds a load command to the library's header.
+        cargo.env("RUSTFLAGS", "-Clink-arg=-Wl,-headerpad_max_install_names");
+    }
     let target = match target.ends_with("linux-gnu") {
         true => format!("{target}.{GLIBC}"),
         false => target.to_owned(),

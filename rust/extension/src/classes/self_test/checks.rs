@@ -212,13 +212,13 @@ fn samplers(rig: &mut Rig) {
     let colors = rig.output("Colors", 225);
     let declarations = "layout(binding = 0) buffer Colors { vec4 colors[]; };
         layout(binding = 1) uniform sampler2D own;
-        layout(binding = 2) uniform sampler2D engines;";
+        layout(binding = 2) uniform sampler2D foreign;";
     let body = "ivec2 texel = ivec2(i % 15u, i / 15u);
-        colors[i] = (texelFetch(own, texel, 0) + textureLod(engines, vec2(texel + 1) / 16.0, 0.0)) / 2.0;";
+        colors[i] = (texelFetch(own, texel, 0) + textureLod(foreign, vec2(texel + 1) / 16.0, 0.0)) / 2.0;";
     let mut kernel = rig.kernel(declarations, body);
     kernel.call(
         "bind",
-        vslice!["engines", ImageTexture::create_from_image(image.as_ref())],
+        vslice!["foreign", ImageTexture::create_from_image(image.as_ref())],
     );
     rig.run_and_read(&[&colors]);
 }

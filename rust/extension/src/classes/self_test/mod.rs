@@ -46,7 +46,8 @@ pub fn start() -> Result<(Arc<Job>, Decoder), Fault> {
         false => &[Lane::Cpu],
     };
     let trials = (0..CHECKS.len()).flat_map(|check| lanes.iter().map(move |lane| (check, *lane)));
-    let (job, report) = (runtime().lock().open_job()?, Arc::default());
+    let steps = (CHECKS.len() * lanes.len()) as u64;
+    let (job, report) = (runtime().lock().open_job(steps)?, Arc::default());
     let test = SelfTest {
         job: job.clone(),
         report: Arc::clone(&report),
@@ -95,12 +96,16 @@ impl SelfTest {
             let time = started.elapsed();
             let failure = self.judge(&rig).err();
             let (name, lane) = (CHECKS[check].0, rig.lane);
-            self.report.lock().add(Trial {
-                name,
-                lane,
-                time,
-                failure,
-            });
+            // A check asks for nothing in an engine that lacks its classes.
+            if rig.has_jobs() {
+                self.report.lock().add(Trial {
+                    name,
+                    lane,
+                    time,
+                    failure,
+                });
+            }
+            self.job.advance(1);
         }
         if self.current.is_none() {
             let Some((check, lane)) = self.trials.next() else {

@@ -83,6 +83,10 @@ impl Rig {
         nodes.iter().for_each(|node| self.ask(node, "read", &[]));
     }
 
+    pub fn has_jobs(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+
     pub fn is_done(&self) -> bool {
         let mut jobs = self.jobs.iter().cloned();
         jobs.all(|mut job| job.call("is_done", &[]).booleanize())

@@ -15,7 +15,7 @@ const SIGNAL: &str = "meta_clicked";
 /// The engine's own handler is connected again when this is dropped.
 pub struct Links {
     label: Gd<Node>,
-    engines: Callable,
+    engine_handler: Callable,
     _ours: Connection,
 }
 
@@ -35,14 +35,14 @@ impl Links {
             "EditorLog",
         )?;
         let mut label = first(log, "RichTextLabel")?;
-        let engines: Callable = label
+        let engine_handler: Callable = label
             .get_signal_connection_list(SIGNAL)
             .get(0)?
             .get("callable")?
             .try_to()
             .ok()?;
-        label.disconnect(SIGNAL, &engines);
-        let forward = SharedValue::new(engines.to_variant());
+        label.disconnect(SIGNAL, &engine_handler);
+        let forward = SharedValue::new(engine_handler.to_variant());
         let ours = Connection::with_arguments(
             label.clone().upcast(),
             SIGNAL,
@@ -58,7 +58,7 @@ impl Links {
         );
         Some(Self {
             label,
-            engines,
+            engine_handler,
             _ours: ours,
         })
     }
@@ -66,8 +66,9 @@ impl Links {
 
 impl Drop for Links {
     fn drop(&mut self) {
-        if self.label.is_instance_valid() && self.engines.is_valid() {
-            self.label.call("connect", vslice![SIGNAL, self.engines]);
+        if self.label.is_instance_valid() && self.engine_handler.is_valid() {
+            self.label
+                .call("connect", vslice![SIGNAL, self.engine_handler]);
         }
     }
 }

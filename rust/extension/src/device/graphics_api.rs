@@ -11,7 +11,7 @@ use godot::prelude::*;
 use super::{main_device, vulkan};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Driver {
+pub enum GraphicsApi {
     Vulkan,
     Direct3D,
     Metal,
@@ -70,7 +70,7 @@ const TRANSLATED: &[Capability] = &[
     Capability::DotProductInput4x8BitPacked,
 ];
 
-impl Driver {
+impl GraphicsApi {
     pub fn current() -> Self {
         let name = RenderingServer::singleton().get_current_rendering_driver_name();
         match name.to_string().as_str() {

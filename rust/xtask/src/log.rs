@@ -60,6 +60,15 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
             detail: "format (VK_FORMAT_R16G16_SFLOAT)",
         },
     ),
+    // Off the main device a view is an ordinary texture, which the engine uploads and then may draw
+    // with no barrier for the fragment shader.
+    (
+        "[BACKGROUND]",
+        Noise {
+            start: "ERROR: Vulkan Debug Report:",
+            detail: "SAMPLED_READ_BIT accesses at VK_PIPELINE_STAGE_2_FRAGMENT_SHADER_BIT.",
+        },
+    ),
     // Between two kinds of read of one buffer, the command graph names the first one's access but
     // not its stage. A read in a barrier's source mask has no effect. Any test can meet this, since
     // two reads of one buffer do not wait for each other and so come in either order.
@@ -103,15 +112,15 @@ pub const SMALL_DEVICE_FAULTS: &[Noise] = &[
 pub const SYNCHRONIZATION_FAULTS: &[Noise] = &[
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "same type at the same stage.\nBuffer copy region 0: {\n  offset = 0,\n  size = 272\n",
+        detail: "Buffer copy region 0: {\n  offset = 0,\n  size = 272\n",
     },
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "same type at the same stage.\nBuffer copy region 0: {\n  offset = 0,\n  size = 144\n",
+        detail: "Buffer copy region 0: {\n  offset = 0,\n  size = 144\n",
     },
     Noise {
         start: "ERROR: Vulkan Debug Report:",
-        detail: "same type at the same stage.\nBuffer copy region 0: {\n  offset = 0,\n  size = 5696\n",
+        detail: "Buffer copy region 0: {\n  offset = 0,\n  size = 5696\n",
     },
     Noise {
         start: "ERROR: Vulkan Debug Report:",

@@ -28,7 +28,10 @@ func test_counted_survives_saving_and_duplicating():
 	var scene = PackedScene.new()
 	scene.pack(top)
 	for copy in [own(scene.instantiate()).get_child(0), own(buffer.duplicate())]:
-		equal([copy.counted, copy.clear_on_run, copy.get_child_count(true)], [true, true, 1])
+		# Godot 4.4 also copies the original's internal child, as an ordinary one.
+		var internal = copy.get_child_count(true) - copy.get_child_count()
+		equal([copy.counted, copy.clear_on_run, internal], [true, true, 1])
+		check(copy.get_child_count() == 0 or Engine.get_version_info().hex < 0x040500)
 		check(copy.counter != buffer.counter)
 
 

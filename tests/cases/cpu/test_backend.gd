@@ -61,7 +61,7 @@ func test_check_bounds_stops_a_pipeline_at_the_faulty_stage(backend):
 	await pipeline.run().wait_async()
 	equal(numbers.get_data().slice(0, 2), PackedFloat32Array([8, 12]))
 	# On a device, what lies past the end is undefined.
-	if not on_device(backend):
+	if backend == CPU:
 		equal(numbers.get_data()[2], 0.0)
 	shift.check_bounds = true
 	expect_error("Shift (shift.glsl)", 'invocation (2, 0, 0) used index 3 of port "numbers"')

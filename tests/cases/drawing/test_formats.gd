@@ -11,9 +11,17 @@ const SHOWN := {
 	rg8 = Image.FORMAT_RG8,
 	rgba16f = Image.FORMAT_RGBAH,
 	r32f = Image.FORMAT_RF,
-	r16 = Image.FORMAT_R16,
-	rgba16 = Image.FORMAT_RGBA16,
 }
+
+
+## Godot 4.6 added two formats.
+func shown():
+	var all = SHOWN.duplicate()
+	for format in ["r16", "rgba16"]:
+		var constant = "FORMAT_" + format.to_upper()
+		if ClassDB.class_has_integer_constant("Image", constant):
+			all[StringName(format)] = ClassDB.class_get_integer_constant("Image", constant)
+	return all
 
 
 func test_every_image_format_is_converted_or_refused_by_name():
@@ -54,7 +62,7 @@ func test_texels_look_as_they_do_in_an_image_texture(backend):
 		return
 	for is_3d in [false, true]:
 		var viewports = [make_viewport(is_3d), make_viewport(is_3d)]
-		for format in SHOWN:
+		for format in shown():
 			var texture = make_texture()
 			var kernel = add(ComputeKernel.new())
 			kernel.backend = backend
@@ -62,7 +70,7 @@ func test_texels_look_as_they_do_in_an_image_texture(backend):
 			kernel.bind("picture", texture)
 			kernel.dispatch()
 			var plain = ImageTexture.create_from_image(
-				plain_image(Color(0.5, 0.25, 0.75), 4, SHOWN[format])
+				plain_image(Color(0.5, 0.25, 0.75), 4, shown()[format])
 			)
 			var nodes = [
 				show_in(viewports[0], plain, is_3d),

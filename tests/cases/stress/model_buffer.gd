@@ -135,7 +135,8 @@ func misuse():
 		["read", 0, count() + 1],
 		["read_bytes", -4],
 	]
-	caller.refuse.callv([node] + caller.pick(calls))
+	var picked = caller.pick(calls)
+	caller.refuse(node, picked[0], picked.slice(1))
 
 
 ## Starts a read of some kind, and returns the job and what it must give.

@@ -95,7 +95,8 @@ func misuse():
 		["dispatch_groups", 1 << 32],
 		["dispatch_indirect", null],
 	]
-	caller.refuse.callv([node] + caller.pick(calls))
+	var picked = caller.pick(calls)
+	caller.refuse(node, picked[0], picked.slice(1))
 
 
 func can_run():

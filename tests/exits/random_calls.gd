@@ -8,7 +8,14 @@ class Host:
 	extends TestCase
 
 	# With no runner to declare them to, refusals would fail the log.
-	func expect_error(_a = "", _b = "", _c = "", _d = "", _e = "", _f = ""):
+	func expect_error(
+		_a: Variant = "",
+		_b: Variant = "",
+		_c: Variant = "",
+		_d: Variant = "",
+		_e: Variant = "",
+		_f: Variant = ""
+	) -> void:
 		Engine.print_error_messages = false
 
 	func check(condition, message = ""):

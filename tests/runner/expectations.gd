@@ -39,7 +39,7 @@ func settle() -> void:
 
 func _log_error(
 	function: String,
-	_file: String,
+	file: String,
 	_line: int,
 	code: String,
 	rationale: String,
@@ -49,7 +49,7 @@ func _log_error(
 ) -> void:
 	var message := rationale if rationale else code
 	_mutex.lock()
-	if allows_refusals and function.trim_prefix("<").begins_with("compute_nodes::"):
+	if allows_refusals and _is_from_the_add_on(function, file):
 		_matched.append("%s: %s" % [PREFIXES[error_type], message])
 	for index: int in _waiting.size():
 		var entry := _waiting[index]
@@ -58,6 +58,12 @@ func _log_error(
 			_waiting.remove_at(index)
 			break
 	_mutex.unlock()
+
+
+static func _is_from_the_add_on(function: String, file: String) -> bool:
+	# A compile error is placed in the shader, so that its link leads there.
+	var is_in_a_shader := function.is_empty() and file.begins_with("res://")
+	return is_in_a_shader or function.trim_prefix("<").begins_with("compute_nodes::")
 
 
 static func _contains_all(message: String, fragments: PackedStringArray) -> bool:

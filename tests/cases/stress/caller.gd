@@ -44,6 +44,9 @@ func weighted(weights):
 func invoke(object, method, arguments = []):
 	calls += 1
 	var result = object.callv(method, arguments)
+	# Like any Variant property it gives back what it was set to, even a node freed since.
+	if method == "get_initial_data":
+		return null
 	if result is ComputeJob:
 		_follow(result, method)
 	return result

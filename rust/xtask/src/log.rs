@@ -50,7 +50,7 @@ const DISPLAY_NOISE: &[Noise] = &[
     },
 ];
 
-/// The engine's own invalid Vulkan usage, each with part of the name of the tests that meet it.
+/// The engine's own invalid Vulkan usage and its advice, each with part of the name of the tests that meet it.
 const ENGINE_FAULTS: &[(&str, Noise)] = &[
     // TAA copies its two-channel velocities with a shader that declares four.
     (
@@ -58,6 +58,15 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
         Noise {
             start: "WARNING: Vulkan Debug Report:",
             detail: "format (VK_FORMAT_R16G16_SFLOAT)",
+        },
+    ),
+    // Copying an engine texture waits for the render thread, and random calls can ask for a copy
+    // in several frames running.
+    (
+        "test_any_call_is_done_or_refused",
+        Noise {
+            start: "WARNING: Call to texture_2d_get",
+            detail: "synchronizations on every frame",
         },
     ),
     // Off the main device a view is an ordinary texture, which the engine uploads and then may draw

@@ -80,6 +80,38 @@ func test_arrays_and_volumes_reach_a_material(backend):
 		await shows(viewport, {CORNER: Color.RED})
 
 
+func test_a_volumes_view_gives_its_slices(backend):
+	var texture = make_texture(Vector3i(1, 1, 2), 2)
+	var view = texture.get_texture()
+	make_version("number_cells", "volume", backend, {cells = texture}).dispatch()
+	var bytes_of = func(images): return images.map(func(image): return image.get_data())
+	var slices = bytes_of.call(await texture.read().wait_async())
+	check(slices[0] != slices[1])
+	await frames(3)
+	equal(bytes_of.call(view.get_data()), slices)
+
+	var copy = add(ComputeTexture.new())
+	copy.type = texture.type
+	copy.initial_image = view
+	equal(bytes_of.call(await copy.read().wait_async()), slices)
+
+	texture.view = null
+	equal(bytes_of.call(view.get_data()), [PackedByteArray([0, 0, 0, 0])])
+
+
+func test_an_arrays_view_gives_its_layers(backend):
+	if not ComputeServer.has_device():
+		skip("with no device the engine reads any array's layers as 8-bit colours, or not at all")
+		return
+	var texture = make_texture(Vector3i(1, 1, 2), 1)
+	var view = texture.get_texture()
+	make_version("number_cells", "array", backend, {cells = texture}).dispatch()
+	var layers = await texture.read().wait_async()
+	await until(func(): return view.get_layers() == 2)
+	await frames(3)
+	equal(view.get_layer_data(1).get_data(), layers[1].get_data())
+
+
 func test_a_saved_scene_draws_with_no_script_and_saves_no_pixels(backend):
 	if not draws():
 		return

@@ -1,7 +1,7 @@
 //! Keeps a ComputeTexture's view up to date.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource, Scene};
 use compute_nodes_runtime::data::{Numeric, TexelFormat};
@@ -66,6 +66,7 @@ impl Display {
                 "that view shows another ComputeTexture",
             ));
         }
+        *view.source.lock() = Arc::downgrade(resource);
         let entry = Entry::Resource(Resource::Texture(resource.id()), Arc::default());
         let display = Arc::new(Self {
             _registration: Registration::new(id_of(&texture), entry),
@@ -99,6 +100,7 @@ impl Display {
             *leader = None;
         } else if !leader.is_some_and(has_node) {
             *leader = own;
+            *view.source.lock() = Arc::downgrade(&self.resource);
             *self.follower.lock() = Follower::new();
         }
         let leads = *leader == own;
@@ -238,6 +240,7 @@ impl Drop for Display {
             .into_iter()
             .chain(self.led_original().map(|(_, view)| view))
         {
+            *view.source.lock() = Weak::new();
             let kind = view.shape.lock().kind;
             view.screen.show_images(blank(kind));
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::NodeId;
-use compute_nodes_runtime::{TextureKind, TextureShape};
+use compute_nodes_runtime::{Fault, Handle, Part, TextureKind, TextureShape};
 use godot::classes::image::Format;
 use godot::classes::notify::ObjectNotification;
 use godot::classes::texture_layered::LayeredType;
@@ -16,8 +16,9 @@ use godot::classes::{
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use crate::convert::image_format;
-use crate::device::{Screen, blank};
+use crate::convert::{image_format, images_in, to_images};
+use crate::device::{Screen, blank, runtime, wait};
+use crate::log::report;
 use crate::registry::{self, base_in_init};
 use crate::shared::SharedResource;
 
@@ -26,6 +27,8 @@ use crate::shared::SharedResource;
 pub struct View {
     pub screen: Arc<Screen>,
     pub shape: Arc<Mutex<TextureShape>>,
+    /// The texture that it shows.
+    pub source: Arc<Mutex<Weak<Handle>>>,
     /// The view that this one was copied from. A mere id would not do, as another thread may be
     /// freeing that view.
     pub original: Arc<Mutex<Option<Arc<SharedResource>>>>,
@@ -45,6 +48,7 @@ impl View {
         Self {
             screen: Screen::new(kind, rid),
             shape: Arc::new(Mutex::new(blank(kind).0)),
+            source: Arc::default(),
             original: Arc::default(),
             is_instanced: Arc::default(),
             held_by_copies: Arc::default(),
@@ -102,6 +106,26 @@ impl View {
                 .filter(|known| *known != Format::MAX)
                 .unwrap_or(Format::RGBAF)
         })
+    }
+
+    /// Reads the texture itself, as the engine cannot read a volume that it has from a device.
+    fn slices(&self) -> Result<Array<Gd<Image>>, Fault> {
+        let Some(source) = self.source.lock().upgrade() else {
+            return Ok(blank(TextureKind::Volume).1);
+        };
+        let mut state = runtime().lock();
+        let shape = state.texture_shape(source.id());
+        let (job, reading) = state.submit_read(source.id(), Part::BYTES)?;
+        drop(state);
+        wait(&job)?;
+        if let Some(fault) = job.fault() {
+            return Err(fault.clone());
+        }
+        let texels = reading.finish()?.bytes;
+        match image_format(shape.format) {
+            Some(_) => images_in(shape.format, &shape, &texels),
+            None => to_images(&shape, &texels),
+        }
     }
 
     fn free(&self) {
@@ -224,7 +248,9 @@ impl ITexture3D for ComputeView3D {
     }
 
     fn get_data(&self) -> Array<Gd<Image>> {
-        RenderingServer::singleton().texture_3d_get(self.view.screen.rid)
+        (self.view.slices())
+            .map_err(|fault| report(&fault.at("ComputeView3D")))
+            .unwrap_or_default()
     }
 }
 

@@ -22,14 +22,16 @@ layout(push_constant) uniform Layout {
 	uint stride;
 	uint transform_rows;
 	uint capacity;
+	uint most;
 };
 
 void main() {
 	uint index = gl_GlobalInvocationID.x;
+	uint count = min(alive[0], most);
 	if (index == 0) {
-		shown[0] = min(alive[0], capacity);
+		shown[0] = count;
 	}
-	if (index >= alive[0]) {
+	if (index >= count && index < capacity) {
 		for (uint row = 0; row < transform_rows; row++) {
 			rows[index * stride + row] = vec4(0.0);
 		}

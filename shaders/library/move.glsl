@@ -12,6 +12,8 @@
 #define PACK 2u
 // The number of elements that PACK keeps goes to the target.
 #define TOTAL 3u
+// As COPY, from element indices[0] on.
+#define TAIL 4u
 layout(constant_id = 0) const uint MODE = COPY;
 layout(constant_id = 1) const uint WORDS = 1u;
 
@@ -43,7 +45,7 @@ void main() {
 	}
 	uint element = gl_GlobalInvocationID.x / WORDS;
 	uint word = gl_GlobalInvocationID.x % WORDS;
-	if (element >= count) {
+	if (element >= count || (MODE == TAIL && element < indices[0])) {
 		return;
 	}
 	uint place = element;

@@ -1,7 +1,7 @@
 #[compute]
 #version 450
 
-// Turns samples of noise into texels, with the options of NoiseTexture2D.
+// Turns samples of noise into texels, or into elements of COMPONENTS floats, with the options of NoiseTexture2D.
 
 #ifndef FORMAT
 #define FORMAT rgba8
@@ -31,7 +31,13 @@ layout(set = 0, binding = 2, std430) readonly buffer Ramp {
 	vec4 ramp[];
 };
 
+#ifdef COMPONENTS
+layout(set = 0, binding = 3, std430) restrict writeonly buffer Target {
+	float target[];
+};
+#else
 layout(set = 0, binding = 3, FORMAT) uniform restrict writeonly IMAGE target;
+#endif
 
 layout(push_constant) uniform Pass {
 	uvec3 size;
@@ -39,6 +45,7 @@ layout(push_constant) uniform Pass {
 	// The samples past the size on each axis.
 	uvec3 skirt;
 	bool inverted;
+	uvec2 to;
 	uint ramp_steps;
 };
 
@@ -96,5 +103,12 @@ void main() {
 		vec2 slope = vec2(color.r - color_at(at + uvec3(1, 0, 0)).r, color_at(at + uvec3(0, 1, 0)).r - color.r);
 		color = vec4(normalize(vec3(slope * bump_strength, 1)) * 0.5 + 0.5, 1);
 	}
+#ifdef COMPONENTS
+	uint element = (at.z * size.y + at.y) * size.x + at.x;
+	for (uint component = 0u; component < COMPONENTS; component++) {
+		target[to.x + element * to.y + component] = color[component];
+	}
+#else
 	imageStore(target, PLACE(at), color);
+#endif
 }

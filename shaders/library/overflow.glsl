@@ -19,8 +19,7 @@ layout(push_constant) uniform Pass {
 };
 
 void main() {
-	// All bits set is how a new counter says that every element is alive.
-	uint before = counter[0] == 0xFFFFFFFFu ? capacity : counter[0];
+	uint before = counter[0];
 	uint kept = min(min(before, capacity) + added, capacity);
 	tally[0] += before + added - kept;
 	counter[0] = kept;

@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use compute_nodes_cpu::{CpuExecutor, LIMITS};
 use compute_nodes_runtime::data::{Data, Layout};
-use compute_nodes_runtime::library::{Isosurface, Lattice, Missing, Recipe, SurfaceSettings};
+use compute_nodes_runtime::library::{
+    Algorithm, Isosurface, Lattice, Missing, Recipe, SurfaceSettings,
+};
 use compute_nodes_runtime::{
     Bytecode, Executable, Fault, Flush, JobOptions, Lane, Operation, Part, Platform, Preview,
     Program, Runtime, Shapes, Workspace, serve,
@@ -42,14 +44,14 @@ fn record(
     loop {
         let mut preview = Preview::new(runtime, runtime.devices());
         let mut composed = Recipe::compose(
-            surface,
             &mut preview,
             workspace,
             (&"surface".into(), Lane::Cpu.into()),
+            |recipe| surface.compose(recipe),
         )?;
         for missing in &composed.missing {
             if let Missing::Scratch(name) = missing {
-                workspace.add_scratch(runtime, name, name);
+                workspace.add_scratch(runtime, name.clone(), name);
             }
         }
         if composed.missing.is_empty() {

@@ -2,6 +2,7 @@
 
 use compute_nodes_shader::{Port, PortKind};
 
+use crate::simd::Baseline;
 use crate::{Bytes, Format, RunError};
 
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +36,10 @@ impl<'a> Counter<'a> {
 
     /// A dispatch may load what was alive as it started, and what it has appended since.
     pub(crate) fn live_count(&self) -> u32 {
-        self.bytes.elements::<u32>(0, 4, 1).get(0)[0].max(self.at_start)
+        self.bytes
+            .elements::<u32>(0, 4, 1)
+            .get(Baseline::<false>, 0)[0]
+            .max(self.at_start)
     }
 }
 

@@ -1,9 +1,8 @@
 //! The only code that touches a buffer or an image. Every access goes through [`Elements`], which
 //! knows how many elements fit, and compares each index with that after it has copied the index.
 //!
-//! Threads share this memory as a GPU's invocations do, and a shader may race on it. No plain
-//! reference to the bytes exists while they do, and no address depends on reading them twice, so a race
-//! gives unspecified words and never an access elsewhere.
+//! Threads share this memory as a GPU's invocations do, and a shader may race on it. So no plain
+//! reference to the bytes exists while they do, and every access goes through [`shared_memory`].
 
 use std::hint::black_box;
 use std::marker::PhantomData;
@@ -11,6 +10,7 @@ use std::sync::atomic::AtomicU32;
 
 use bytemuck::Pod;
 
+use crate::shared_memory;
 use crate::simd::{Chunk, LANES, LaneBits, Simd, each_lane, first_lane, lanes};
 
 /// Borrowed memory. Copies alias each other, so one buffer can serve several ports.
@@ -74,9 +74,11 @@ impl<'a> Bytes<'a> {
         }
     }
 
-    pub(crate) fn clear(self) {
+    /// # Safety
+    /// No other thread may be using the memory.
+    pub(crate) unsafe fn clear(self) {
         if self.writable {
-            // SAFETY: these are exactly the bytes that were borrowed for writing.
+            // SAFETY: these are exactly the bytes that were borrowed for writing, and this thread's alone.
             unsafe { self.start.write_bytes(0, self.length) };
         }
     }
@@ -271,12 +273,12 @@ impl<'a, T: Element> Elements<'a, T> {
 
     /// The words of one element; zeros if it is out of range.
     #[inline(always)]
-    pub fn get(&self, index: u32) -> [u32; 4] {
+    pub fn get<S: Simd>(&self, simd: S, index: u32) -> [u32; 4] {
         if index >= self.count {
             return [0; 4];
         }
         // SAFETY: the index is under `count`.
-        unsafe { self.address(index).read_unaligned() }.words()
+        unsafe { shared_memory::load(simd, self.address(index)) }.words()
     }
 
     /// The index of lane 0, if the active lanes name consecutive elements and all sixteen exist.
@@ -326,7 +328,7 @@ impl<'a, T: Element> Elements<'a, T> {
     pub fn load_adjacent<S: Simd>(&self, simd: S, start: usize) -> Option<[Chunk; 4]> {
         // SAFETY: `adjacent` found all sixteen in range.
         Some(T::columns(simd, &unsafe {
-            self.adjacent(start)?.read_unaligned()
+            shared_memory::load(simd, self.adjacent(start)?)
         }))
     }
 
@@ -356,12 +358,12 @@ impl<'a, T: Element> Elements<'a, T> {
             return false;
         };
         // SAFETY: the memory is writable, and `adjacent` found all sixteen elements in range.
-        unsafe { address.write_unaligned(T::rows(simd, columns)) };
+        unsafe { shared_memory::store(simd, address, T::rows(simd, columns)) };
         true
     }
 
-    /// As `store_adjacent`, for the active lanes. The others put back what is there, so no other
-    /// thread may be using this memory.
+    /// As `store_adjacent`, for the active lanes. The others put back what is there, which would undo
+    /// another thread's store to those elements.
     #[inline(always)]
     pub fn merge_adjacent<S: Simd>(
         &self,
@@ -396,7 +398,7 @@ impl<'a, T: Element> Elements<'a, T> {
             }
             let rows = each!(T, lane => {
                 // SAFETY: `run_start` found sixteen elements in range.
-                unsafe { self.address(start + lane as u32).read_unaligned() }
+                unsafe { shared_memory::load(simd, self.address(start + lane as u32)) }
             });
             return T::columns(simd, &rows);
         }
@@ -404,7 +406,7 @@ impl<'a, T: Element> Elements<'a, T> {
         let is_same = first == last
             && simd.true_lanes(&lanes!(simd, lane => indices[lane] == first)) & active == active;
         if is_same || self.count == 0 {
-            let [x, y, z, w] = self.get(first);
+            let [x, y, z, w] = self.get(simd, first);
             return [
                 lanes!(simd, _lane => x),
                 lanes!(simd, _lane => y),
@@ -424,7 +426,7 @@ impl<'a, T: Element> Elements<'a, T> {
         let rows = each!(T, lane => {
             let offset = halves[lane / (LANES / 2)][lane % (LANES / 2)];
             // SAFETY: each offset is that of an index under `count`, or of 0, and `count` is not 0.
-            unsafe { self.start.add(offset as usize).cast::<T>().read_unaligned() }
+            unsafe { shared_memory::load(simd, self.start.add(offset as usize).cast::<T>()) }
         });
         let mut columns = T::columns(simd, &rows);
         for column in &mut columns[..T::WORDS] {
@@ -450,7 +452,7 @@ impl<'a, T: Element> Elements<'a, T> {
             let index = indices[lane % LANES];
             if index < self.count {
                 // SAFETY: the memory is writable, and the index is under `count`.
-                unsafe { self.address(index).write_unaligned(rows[lane % LANES]) };
+                unsafe { shared_memory::store(simd, self.address(index), rows[lane % LANES]) };
             }
         }
     }

@@ -53,7 +53,7 @@ pub fn check_code(code: &Bytecode) -> Result<(), Fault> {
 /// Makes what the executor runs for a program.
 pub fn compile(program: &runtime::Program, code: &Bytecode) -> Result<Executable, Fault> {
     let native = match &program.source {
-        ProgramSource::BuiltIn(form) => Native::of(form.kernel.name, &form.constants),
+        ProgramSource::BuiltIn(form) => Native::of(form.kernel, &form.constants),
         _ => None,
     };
     Ok(Arc::new(match native {

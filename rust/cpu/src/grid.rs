@@ -12,7 +12,7 @@ const PACKED_SHARED_BYTES: u64 = 32 << 10;
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub local_size: [u32; 3],
-    /// Whether a batch is whole workgroups, each padded to whole chunks. If invocations cannot
+    /// Whether a batch is whole workgroups, each padded to whole chunks or subgroups. If invocations cannot
     /// tell, it is a run along x instead, so that neighbouring lanes reach neighbouring memory.
     pub follows_workgroups: bool,
     pub max_groups_per_batch: u32,
@@ -34,9 +34,14 @@ impl Layout {
         if invocations == 0 {
             return Err(malformed("the workgroup is empty"));
         }
-        let obeys_size = !interface.uses_barriers && !interface.uses_subgroups;
+        let obeys_size = !interface.cooperates();
         let follows_workgroups = !obeys_size || interface.shared_bytes > 0;
-        let lanes = (invocations as u32).next_multiple_of(LANES as u32);
+        let unit = if interface.uses_subgroups {
+            crate::SUBGROUP_SIZE
+        } else {
+            LANES as u32
+        };
+        let lanes = (invocations as u32).next_multiple_of(unit);
         let for_memory = PACKED_SHARED_BYTES / interface.shared_bytes.max(1);
         let ids = |first: u32| {
             let along =

@@ -14,6 +14,7 @@ mod bytes;
 mod code;
 mod error;
 mod executor;
+pub mod flow;
 mod format;
 mod grid;
 mod ir;
@@ -24,6 +25,7 @@ mod ops;
 mod optimize;
 mod pool;
 mod program;
+mod shared_memory;
 mod simd;
 
 pub use bindings::{Binding, Counter, Filter, Image, Repeat, Sampler};

@@ -13,7 +13,7 @@ use crate::{Binding, Counter, InstructionSet, Pool, RunError, Unsupported, bindi
 
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = (MAX_CHUNKS * LANES) as u32;
 /// What `gl_SubgroupSize` reads.
-pub const SUBGROUP_SIZE: u32 = LANES as u32;
+pub const SUBGROUP_SIZE: u32 = 32;
 
 #[derive(Debug)]
 pub struct Program {

@@ -77,7 +77,7 @@ unsafe impl ExtensionLibrary for ComputeNodes {
             classes::printing::print_arrived();
             viewing::remote::stop();
             classes::pump::stop();
-            engine::forget_multimeshes();
+            engine::stop_presenting();
             device::shut_down();
         }
     }

@@ -95,6 +95,33 @@ pub fn object<T: GodotClass>(id: NodeId) -> Option<Gd<T>> {
     Gd::try_from_instance_id(InstanceId::try_from_i64(id.0)?).ok()
 }
 
+/// Any thread may ask, whatever locks it holds.
+pub fn exists(id: NodeId) -> bool {
+    InstanceId::try_from_i64(id.0).is_some_and(InstanceId::lookup_validity)
+}
+
+/// The node at the top of the tree or the branch that this one is in.
+pub fn top_of(node: &Gd<Node>) -> Gd<Node> {
+    std::iter::successors(node.get_parent(), |node| node.get_parent())
+        .last()
+        .unwrap_or_else(|| node.clone())
+}
+
+/// A node and all under it, internal children included.
+pub fn branch_of(root: Gd<Node>) -> impl Iterator<Item = Gd<Node>> {
+    let mut pending = vec![root];
+    std::iter::from_fn(move || {
+        let node = pending.pop()?;
+        pending.extend(
+            node.get_children_ex()
+                .include_internal(true)
+                .done()
+                .iter_shared(),
+        );
+        Some(node)
+    })
+}
+
 pub fn node(id: NodeId) -> Option<Gd<Node>> {
     // A look at a resource that nothing holds yet, as when the editor reads its defaults, would free it.
     let id = InstanceId::try_from_i64(id.0).filter(|id| !id.is_ref_counted())?;

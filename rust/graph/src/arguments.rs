@@ -188,6 +188,12 @@ impl Stage {
             let runtime = scene.runtime();
             for &(stage, index) in &reached {
                 let port = &stage.shader.signature.ports[index];
+                if let (Some(offered), Target::Node(node)) = (crate::offered(port), target)
+                    && let Some(given) = scene.stage(*node)
+                {
+                    offered.buffer_of(&given)?;
+                    continue;
+                }
                 let resource = Resolver::new(scene).resolve(target, None, port, None);
                 let resource =
                     resource.map_err(|fault| fault.at(format_args!("port \"{}\"", port.name)))?;

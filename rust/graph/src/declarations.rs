@@ -69,7 +69,12 @@ impl Declarations {
         scene: &dyn Scene,
         name: &str,
     ) -> Result<Vec<(&Declared, usize)>, Fault> {
-        self.reach(scene, ("port", name), Signature::port, Self::port_names)
+        self.reach(
+            scene,
+            ("port", name),
+            crate::offers::find_port,
+            Self::port_names,
+        )
     }
 
     pub(crate) fn reach_parameter(

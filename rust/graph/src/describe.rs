@@ -21,9 +21,11 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     All,
+    /// All but those that run every frame and are paused.
+    Unpaused,
     /// All but those that run every frame.
     Step,
-    /// Only those, once each.
+    /// Only those, once each, unless they are paused.
     Frame,
 }
 
@@ -33,10 +35,14 @@ pub struct Description {
     pub(crate) enclosing: Option<Arc<Stage>>,
     pub(crate) sources: Sources,
     pub(crate) objects: Vec<Arc<dyn EngineObject>>,
+    pub(crate) updates: Vec<Update>,
     /// Whether a run has made the copies of the engine's textures, and has logged the warnings.
     pub(crate) is_refreshed: AtomicBool,
     pub(crate) has_warned: AtomicBool,
 }
+
+/// Brings a stage's input up to date before a run.
+pub(crate) type Update = Box<dyn Fn() -> Result<(), Fault> + Send + Sync>;
 
 /// One appearance of a stage.
 pub(crate) struct Described {
@@ -120,13 +126,22 @@ impl Links<'_, '_> {
 
     /// The settings of the last stage before this one that makes the offer.
     pub fn provider(&mut self, offer: &'static Offer) -> Option<Arc<dyn Library>> {
-        let provider = self.0.provider(self.1, offer)?;
-        let first = provider
-            .offer()
-            .and_then(|(_, buffers)| buffers.first().copied());
-        self.2
-            .extend(first.map(|buffer| (offer.include.into(), Resource::Buffer(buffer))));
-        Some(provider)
+        match &self.0.provider(self.1, offer, None)?.kind {
+            Kind::Library(library) => Some(library.clone()),
+            _ => None,
+        }
+    }
+
+    /// Has each run start with this. Describing only looks, so all that takes time or changes
+    /// anything belongs here.
+    pub fn before_each_run(
+        &mut self,
+        update: impl Fn() -> Result<(), Fault> + Send + Sync + 'static,
+    ) {
+        let label = self.1.label(self.0.resolver.scene);
+        self.0
+            .updates
+            .push(Box::new(move || update().map_err(|fault| fault.at(&label))));
     }
 
     /// The node at a path from the stage.
@@ -183,6 +198,7 @@ impl Description {
             enclosing,
             sources: scope.resolver.sources,
             objects: scope.resolver.objects,
+            updates: scope.updates,
             is_refreshed: AtomicBool::new(false),
             has_warned: AtomicBool::new(false),
         }
@@ -270,9 +286,16 @@ impl Describer<'_> {
         let mut described = Vec::new();
         for stage in pipeline.stages(self.scene, &mut scope.resolver.sources)? {
             let (options, outer) = (stage.options(), self.phase);
+            let is_paused = || {
+                self.scene
+                    .can_process(stage.node)
+                    .or(self.scene.can_process(pipeline.node))
+                    == Some(false)
+            };
             let phase = match (outer, options.every_frame) {
                 (Phase::Step, true) => None,
-                (Phase::Frame, true) => Some(Phase::All),
+                (Phase::Frame | Phase::Unpaused, true) if is_paused() => None,
+                (Phase::Frame, true) => Some(Phase::Unpaused),
                 (Phase::Frame, false) => stage.pipeline().map(|_| outer),
                 _ => Some(outer),
             };
@@ -371,7 +394,11 @@ fn specialize(
         constants.retain(|other| other.0 != constant.0);
         constants.push(constant);
     }
-    let code = shader.specialize(&Specialization { constants, checks })?;
+    let code = shader.specialize(&Specialization {
+        constants,
+        checks,
+        live_lengths: Vec::new(),
+    })?;
     if lane == Lane::Cpu {
         compute_nodes_cpu::check_code(&code)?;
     }

@@ -24,6 +24,11 @@ impl Default for FixedSteps {
 }
 
 impl FixedSteps {
+    /// The seconds from now until each of the coming steps.
+    pub fn upcoming(self) -> impl Iterator<Item = f64> {
+        (1..).map(move |step| (f64::from(step) - self.fraction) / self.rate)
+    }
+
     /// Lets this many seconds pass, and gives the steps to take and the steps to skip.
     pub fn advance(&mut self, seconds: f64) -> (u64, u64) {
         let passed = self.fraction + seconds.max(0.0) * self.rate;

@@ -8,8 +8,8 @@ use compute_nodes_shader::{Scalar, Type};
 use crate::clock::clock_reading;
 use crate::describe::{Described, KernelDescription};
 use crate::port::Origin;
-use crate::scope::offered;
-use crate::{Bound, InstanceLayout, LAYOUT_CONSTANT, NodeId, Report, Resource};
+
+use crate::{Bound, InstanceLayout, LAYOUT_CONSTANT, NodeId, Report, Resource, offered};
 
 const DEFAULT_COUNT: usize = 1024;
 
@@ -94,10 +94,7 @@ pub(crate) fn explain(
                 ));
                 "Needs a MultiMeshInstance2D or 3D".into()
             }
-            Err(_)
-                if offered(port)
-                    .is_some_and(|(offer, index)| *offer == GRID_OFFER && index == 0) =>
-            {
+            Err(_) if offered(port).is_some_and(|it| *it.offer == GRID_OFFER && it.block == 0) => {
                 let grid = grid_for(kernel).filter(|_| pipeline.is_some());
                 report
                     .missing
@@ -139,7 +136,7 @@ pub(crate) fn explain(
     let unbound = stage
         .bindings()
         .into_iter()
-        .filter(|binding| signature.port(&binding.port).is_err());
+        .filter(|binding| crate::offers::find_port(signature, &binding.port).is_err());
     for property in unknown.chain(unbound.map(|binding| format!("binding/{}", binding.port))) {
         report
             .notes

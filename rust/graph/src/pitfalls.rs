@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::library::Algorithm;
-use compute_nodes_runtime::{Counted, ResourceId, Shapes, quoted};
+use compute_nodes_runtime::{ResourceId, Shapes, quoted};
 
 use crate::bound::BoundKernel;
 use crate::size::counted_buffers;
-use crate::{Resource, Size, Tiling};
+use crate::{Resource, Size};
 
 /// The lists of indices, such as a grid's, that the stages so far have made.
 #[derive(Clone, Default)]
@@ -82,32 +82,4 @@ pub(crate) fn check_counters(
         let ports = quoted(counted.iter().map(|(port, _)| &kernel.code.signature.ports[*port].name));
         format!("the ports {ports} have different counters, and the MultiMesh follows the first; set size_port to the one that it should follow")
     })
-}
-
-/// A warning for each array that the shader reads at its invocation's index, and that has fewer
-/// elements than there are invocations.
-pub(crate) fn check_lengths(
-    kernel: &BoundKernel,
-    shapes: &impl Shapes,
-    tiling: &Tiling,
-) -> Vec<String> {
-    let launched = u64::from(tiling.groups[0]) * u64::from(tiling.local_size[0]);
-    let invocations = tiling.invocations.map_or(launched, |size| size[0].into());
-    let is_known = !matches!(tiling.size, Size::Indirect(..));
-    let indexed = kernel
-        .filled_ports()
-        .filter(|(port, _)| is_known && port.port.access.loads_at_invocation);
-    let short = indexed.filter_map(|(port, bound)| {
-        let Resource::Buffer(buffer) = bound?.resource else {
-            return None;
-        };
-        let shape = shapes.shape(buffer).ok()?;
-        let (length, name, port) = (port.length(shape.used_bytes()), &shape.label, &port.name);
-        // A dispatch that follows this buffer's own live count stays within it.
-        let is_followed = shapes.counter_of(buffer).is_some_and(|counter| tiling.counted == Some(Counted::Live(counter)));
-        (u64::from(length) < invocations && !is_followed).then(|| {
-            format!("each of {invocations} invocations reads its own element of port \"{port}\", but {name} has only {length}; give both the same count, or set size_port to \"{port}\"")
-        })
-    });
-    short.collect()
 }

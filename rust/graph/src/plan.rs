@@ -5,26 +5,21 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use compute_nodes_runtime::data::{Layout, Value};
-use compute_nodes_runtime::library::{Algorithm, Missing, Recipe, TextureCopy};
+use compute_nodes_runtime::data::Layout;
+use compute_nodes_runtime::library::{Algorithm, Missing, Recipe};
 use compute_nodes_runtime::{
-    BuiltIn, BuiltInForm, Bytecode, Claim, Devices, Fault, Fit, Geometry, Input, KernelCall, Lane,
-    Native, Operation, Preview, ResourceId, Sampling, Shapes, TextureShape,
+    Bytecode, Claim, Devices, Fault, Fit, Operation, Preview, ResourceId, Shapes,
 };
 
 use crate::bound::BoundKernel;
-use crate::clock::clock_reading;
-use crate::debugging;
+
 use crate::describe::{Body, Described, KernelDescription};
 use crate::port::{at_port, check_count, preview_adoption};
-use crate::size::{Sizer, check_indirect, counted_buffer};
-use crate::step::{KernelStep, Step, Work};
+use crate::step::{Step, Work};
 use crate::{Description, InstanceLayout, NodeId, Refresh, Resource, Size, Stage, Tiling};
 
 /// After this many iterations, a loop's outputs must have settled on their sizes.
 const MAX_UNROLLED: usize = 8;
-/// As in `hide_dead.glsl`.
-const HIDE_DEAD_LOCAL_SIZE: u32 = 128;
 
 /// Why a stage cannot run.
 #[derive(Clone, Debug, PartialEq)]
@@ -177,12 +172,8 @@ impl Planner<'_> {
                         claim,
                     });
                 }
-                if let Resource::Instances(buffer, layout) = item
-                    && let Some(fit) = self.fit_for_instances(*buffer, layout)?
-                {
-                    // The count of the instances that are shown must never pass their number.
-                    let none_shown = (self.shown_of(*buffer), Fit::Untyped(4, 1));
-                    for (buffer, fit) in [(*buffer, fit), none_shown] {
+                if let Resource::Instances(buffer, layout) = item {
+                    for (buffer, fit) in self.fits_for_instances(*buffer, layout)? {
                         self.preview.fit(buffer, &fit)?;
                         needed.push(Preparation::Fit(buffer, fit));
                     }
@@ -198,24 +189,37 @@ impl Planner<'_> {
     }
 
     /// When only their number changes, the instances that were there keep their values.
-    fn fit_for_instances(
+    fn fits_for_instances(
         &self,
         buffer: ResourceId,
         instances: &InstanceLayout,
-    ) -> Result<Option<Fit>, Fault> {
-        let shape = self.preview.shape(buffer)?;
-        Ok(
-            match shape
-                .layout()
-                .is_some_and(|layout| layout.stride == instances.stride())
-            {
-                true => (shape.count() != instances.count).then_some(Fit::Count(instances.count)),
-                false => Some(Fit::Retype(
+    ) -> Result<Vec<(ResourceId, Fit)>, Fault> {
+        let (shape, mut fits) = (self.preview.shape(buffer)?, Vec::new());
+        if shape
+            .layout()
+            .is_none_or(|layout| layout.stride != instances.stride())
+        {
+            fits.push((
+                buffer,
+                Fit::Retype(
                     Arc::new(Layout::floats(instances.stride() / 4)),
                     instances.count,
-                )),
-            },
-        )
+                ),
+            ));
+        } else if shape.scene_count() == instances.count {
+            // A kernel may have grown the buffer, and the MultiMesh follows when it is next shown.
+            return Ok(fits);
+        }
+        if !fits.is_empty() || shape.count() > instances.count {
+            // The count of the instances that are shown must never pass their number.
+            fits.extend(
+                self.preview
+                    .counter_of(buffer)
+                    .map(|shown| (shown, Fit::Untyped(4, 1))),
+            );
+        }
+        fits.push((buffer, Fit::DeclaredCount(instances.count)));
+        Ok(fits)
     }
 
     fn step(&mut self, stage: &Described, size: Option<Size>) -> Option<Step> {
@@ -250,7 +254,13 @@ impl Planner<'_> {
                 }),
         };
         match work {
-            Ok(work) => Some(Step::new(stage, work, self.fitted.len() > fitted)),
+            Ok(work) => {
+                // New scratch memory loses no result.
+                let has_fits = self.fitted[fitted..]
+                    .iter()
+                    .any(|id| stage.kernel().is_none() || !stage.stage.workspace.owns(*id));
+                Some(Step::new(stage, work, has_fits))
+            }
             Err(fault) => {
                 let problem = Problem {
                     stage: stage.stage.node,
@@ -321,12 +331,21 @@ impl Planner<'_> {
         Ok(rounds)
     }
 
-    fn library(&mut self, stage: &Described, algorithm: &dyn Algorithm) -> Result<Work, Fault> {
-        let place = (&stage.label, stage.placement);
+    /// Gives the operations of what `compose` adds, and a hash of the sizes that it has met.
+    fn compose(
+        &mut self,
+        stage: &Described,
+        compose: impl FnOnce(&mut Recipe, &mut Finding) -> Result<(), Fault>,
+    ) -> Result<(Vec<Operation>, u64), Fault> {
+        let (place, finding) = (
+            (&stage.label, stage.placement),
+            self.findings.entry(stage.index).or_default(),
+        );
         let composed =
-            Recipe::compose(algorithm, &mut self.preview, &stage.stage.workspace, place)?;
-        self.indexes.note(algorithm, &stage.label);
-        self.finding(stage).written = crate::uses::written_by(&composed.operations);
+            Recipe::compose(&mut self.preview, &stage.stage.workspace, place, |recipe| {
+                compose(recipe, finding)
+            })?;
+        finding.written = crate::uses::written_by(&composed.operations);
         let create = |missing| {
             (
                 stage.label.clone(),
@@ -344,10 +363,16 @@ impl Planner<'_> {
                     _ => None,
                 }),
         );
+        Ok((composed.operations, composed.sizes))
+    }
+
+    fn library(&mut self, stage: &Described, algorithm: &dyn Algorithm) -> Result<Work, Fault> {
+        let (operations, sizes) = self.compose(stage, |recipe, _| algorithm.compose(recipe))?;
+        self.indexes.note(algorithm, &stage.label);
         let mut hasher = DefaultHasher::new();
-        (format!("{algorithm:?}"), composed.sizes).hash(&mut hasher);
+        (format!("{algorithm:?}"), sizes).hash(&mut hasher);
         Ok(Work::Recording {
-            operations: composed.operations,
+            operations,
             identity: hasher.finish(),
             kernel: None,
         })
@@ -367,200 +392,16 @@ impl Planner<'_> {
         let finding = self.finding(stage);
         finding.warnings.extend(stale.clone());
         finding.pitfalls = stale.into_iter().chain(counters).collect();
-        let mut call = bound.call(&self.preview, &stage.label, stage.placement)?;
-        let max_groups = self
-            .preview
-            .devices
-            .limits(stage.placement.lane)?
-            .max_groups;
-        let sizer = Sizer::new(
-            &bound,
-            &self.preview,
-            size,
-            max_groups,
-            kernel.settings.bounds_guard,
-        );
-        if let Size::Indirect(buffer, offset) = size {
-            check_indirect(&self.preview, buffer, offset)?;
-        }
-        let tiling = sizer.apply(size, &mut call)?;
-        let short = crate::pitfalls::check_lengths(&bound, &self.preview, &tiling);
-        let finding = self.finding(stage);
-        finding.tiling = Some(tiling);
-        finding.pitfalls.extend(short);
-
-        let (mut operations, read_log) = self.bind_log(stage, bound.code, &mut call)?;
-        if kernel.settings.checks.values {
-            debugging::bind_counters(&self.preview, &mut call, &bound);
-        }
-        let mut calls = Vec::new();
-        for (copy, shape, how) in &kernel.refreshes {
-            if let Refresh::OnDevice(source) = how {
-                calls.push(self.copy_texture(stage, *source, *copy, shape)?);
-            }
-        }
-        let mut step = KernelStep::new(
-            operations.len() + calls.len(),
-            sizer,
-            size,
-            kernel.size.clone(),
-        );
-        for (index, (parameter, cell)) in kernel
-            .shader
-            .signature
-            .parameters
-            .iter()
-            .zip(&kernel.cells)
-            .enumerate()
-        {
-            match cell {
-                _ if parameter.is_constant() => {}
-                Some(cell) => step.watch(index, cell.clone()),
-                None => step.clocked.extend(
-                    clock_reading(parameter)
-                        .filter(|_| kernel.has_clock)
-                        .map(|reading| (index, reading)),
-                ),
-            }
-        }
-        step.pass_parameters(&mut call)?;
-        calls.push(call);
-        for (_, filling) in bound
-            .filled_ports()
-            .filter(|(port, _)| port.is_append_buffer() && port.port.access.stores)
-        {
-            if let Some(Resource::Buffer(buffer)) = filling.map(|bound| &bound.resource) {
-                let (place, capacity) = (
-                    (&stage.label, stage.placement),
-                    self.preview.shape(*buffer)?.count() as u32,
-                );
-                calls.extend(compute_nodes_runtime::library::count_overflow(
-                    &self.preview,
-                    place,
-                    *buffer,
-                    (capacity, 0),
-                )?);
-            }
-        }
-        operations.extend(
-            calls
-                .into_iter()
-                .map(|call| Operation::Call(Box::new(call))),
-        );
-        let counter = counted_buffer(&bound, &self.preview, size)
-            .and_then(|buffer| self.preview.counter_of(buffer));
-        for item in bound
-            .ports
-            .iter()
-            .flatten()
-            .flat_map(|bound| bound.resource.items())
-        {
-            if let Resource::Instances(buffer, layout) = item {
-                operations.push(self.hide_dead(stage, counter, *buffer, layout)?);
-            }
-        }
-        operations.extend(read_log);
-
-        let mut hasher = DefaultHasher::new();
-        (kernel.shader.digest, &bound.code.specialization).hash(&mut hasher);
-        bound
-            .ports
-            .iter()
-            .flatten()
-            .for_each(|bound| bound.hash_identity(&mut hasher));
+        let mut step = None;
+        let (operations, _) = self.compose(stage, |recipe, finding| {
+            bound
+                .compose(recipe, kernel, size, finding)
+                .map(|new| step = Some(new))
+        })?;
         Ok(Work::Recording {
+            kernel: step.map(|step| step.among(&operations)),
             operations,
-            identity: hasher.finish(),
-            kernel: Some(step),
+            identity: bound.identity(),
         })
-    }
-
-    /// What comes before and after a call that prints or asserts.
-    fn bind_log(
-        &mut self,
-        stage: &Described,
-        code: &Bytecode,
-        call: &mut KernelCall,
-    ) -> Result<(Vec<Operation>, Option<Operation>), Fault> {
-        let Some(log) = &code.log else {
-            return Ok((Vec::new(), None));
-        };
-        let buffer = stage
-            .stage
-            .workspace
-            .scratch(debugging::LOG)
-            .unwrap_or_else(|| {
-                let create =
-                    Preparation::Create(stage.stage.clone(), Missing::Scratch(debugging::LOG));
-                self.preparations.push((stage.label.clone(), create));
-                self.preview.imagine_buffer(debugging::LOG)
-            });
-        let (fit, before, after) = debugging::bind_log(&mut self.preview, call, log, buffer)?;
-        let is_real = stage.stage.workspace.scratch(debugging::LOG).is_some();
-        self.preparations.extend(
-            fit.filter(|_| is_real)
-                .map(|fit| (stage.label.clone(), Preparation::Fit(buffer, fit))),
-        );
-        Ok((before, Some(after)))
-    }
-
-    /// Has the main device copy a texture of the engine's.
-    fn copy_texture(
-        &self,
-        stage: &Described,
-        source: Native,
-        copy: ResourceId,
-        shape: &TextureShape,
-    ) -> Result<KernelCall, Fault> {
-        let copy = TextureCopy {
-            from: (Input::EngineTexture(source, Sampling::default()), 0),
-            to: Input::Texture(copy, 0, Sampling::default()),
-            kind: shape.kind,
-            format: shape.format,
-            size: shape.size,
-            halves: false,
-        };
-        copy.call(&self.preview, (&stage.label, Lane::Frame.into()))
-    }
-
-    /// The buffer that says how many of a MultiMesh's instances are worth drawing.
-    fn shown_of(&self, instances: ResourceId) -> ResourceId {
-        self.preview
-            .counter_of(instances)
-            .expect("it comes with the instances")
-    }
-
-    /// Hides the instances of a MultiMesh that are past a live count. With no counter, all show.
-    fn hide_dead(
-        &self,
-        stage: &Described,
-        counter: Option<ResourceId>,
-        buffer: ResourceId,
-        layout: &InstanceLayout,
-    ) -> Result<Operation, Fault> {
-        let (shown, count) = (self.shown_of(buffer), layout.count as u32);
-        let Some(counter) = counter else {
-            return Ok(Operation::Table(
-                shown,
-                Arc::new(count.to_le_bytes().into()),
-            ));
-        };
-        let parameters =
-            [layout.rows(), layout.transform_rows(), layout.count].map(|n| Value::Int(n as i64));
-        let mut call = KernelCall::built_in(
-            &self.preview,
-            (&stage.label, stage.placement),
-            BuiltInForm::plain(&BuiltIn::HIDE_DEAD),
-            [counter, buffer, shown].map(|id| Input::Buffer(id, 0)),
-            &parameters,
-        )?;
-        let geometry = Geometry {
-            groups: [count.div_ceil(HIDE_DEAD_LOCAL_SIZE), 1, 1],
-            guard: [count, 1, 1],
-            has_surplus: true,
-            capacity: 0,
-        };
-        call.set_size(geometry, None);
-        Ok(Operation::Call(Box::new(call)))
     }
 }

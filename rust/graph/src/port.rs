@@ -121,7 +121,11 @@ impl Bound {
         (self.age, self.sampling).hash(hasher);
         match self.origin {
             Origin::Object(object) => object.hash(hasher),
-            _ => self.resource.hash(hasher),
+            // A MultiMesh that has grown for the kernel is still the same one.
+            _ => match &self.resource {
+                Resource::Instances(buffer, layout) => (buffer, layout.bits()).hash(hasher),
+                resource => resource.hash(hasher),
+            },
         }
     }
 

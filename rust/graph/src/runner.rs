@@ -20,7 +20,9 @@ const MAX_ATTEMPTS: usize = 5;
 
 /// How a stage is asked to run.
 #[derive(Clone, Copy)]
-pub enum Request {
+pub enum Request<'a> {
+    /// Makes what the pipeline's last run made and a loaded state does not hold. The clock stays.
+    Remake(&'a crate::Loaded),
     /// As a stage, which may be disabled or unchanged. A pipeline's clock goes this many seconds on.
     Run(f64),
     /// A kernel's `dispatch()`: unconditional, and with its own size unless one is given.
@@ -64,6 +66,7 @@ impl Runnable {
             is_on_main_device &= call.placement.lane == Lane::Frame;
             Ok(())
         });
+        is_on_main_device &= !root.has_host_work();
         let commands = root.commands();
         Box::new(Self {
             root,
@@ -126,11 +129,12 @@ impl Runner {
 
     /// What `only_when_changed` would compare, if the plan is still good.
     pub fn fingerprint(&self, runtime: &Arc<Runtime>) -> Option<u64> {
+        let description = self.cache.lock().description.clone();
+        description
+            .filter(|description| description.sources.are_unchanged())?
+            .update()
+            .ok()?;
         let mut cache = self.cache.lock();
-        cache
-            .description
-            .as_ref()
-            .filter(|description| description.sources.are_unchanged())?;
         let plan = cache.plan.as_mut()?;
         plan.is_current(&runtime.lock())
             .then(|| plan.root.fingerprint())
@@ -194,6 +198,7 @@ impl Runner {
     ) -> Result<(Arc<Job>, Vec<Reading>), Fault> {
         let (size, delta) = match request {
             Request::Dispatch(size) => (size, None),
+            Request::Remake(_) => (None, Some(0.0)),
             Request::Run(delta) | Request::Between { delta, .. } => (None, Some(delta)),
         };
         let own_clock = self
@@ -210,6 +215,16 @@ impl Runner {
                             delta,
                             time,
                             step_fraction,
+                            ..last
+                        },
+                    )
+                }
+                Request::Remake(_) => {
+                    let last = *pipeline.clock.lock();
+                    (
+                        pipeline,
+                        Clock {
+                            frame: last.frame.saturating_sub(1),
                             ..last
                         },
                     )
@@ -231,9 +246,10 @@ impl Runner {
                 let at_stage = |fault: Fault| fault.at(&description.root.label);
                 let clock = own_clock.map_or_else(|| description.clock(), |(_, clock)| clock);
                 let mut encoder = state.begin(self.options(plan.commands)).map_err(at_stage)?;
-                let encoded = match delta {
-                    Some(_) => plan.root.run(&mut encoder, clock),
-                    None => plan.root.encode(&mut encoder, clock),
+                let encoded = match request {
+                    Request::Dispatch(_) => plan.root.encode(&mut encoder, clock),
+                    Request::Remake(loaded) => plan.root.remake(&mut encoder, clock, loaded),
+                    _ => plan.root.run(&mut encoder, clock),
                 };
                 let readings =
                     encoded.and_then(|()| read_all(&mut encoder, reads).map_err(at_stage));
@@ -441,7 +457,8 @@ impl Runner {
         commit: impl FnOnce(&mut Runnable, &Description, &mut State) -> Result<(Arc<Job>, R), Fault>,
     ) -> Result<(Arc<Job>, R), Fault> {
         let runtime = host.runtime();
-        for attempt in 0..MAX_ATTEMPTS {
+        let mut is_updated = false;
+        for attempt in 0..=MAX_ATTEMPTS {
             let mut cache = self.cache.lock();
             let Cache {
                 description,
@@ -451,6 +468,15 @@ impl Runner {
             let description = description
                 .as_ref()
                 .filter(|description| attempt > 0 || description.sources.are_unchanged());
+            if let Some(description) = description
+                .filter(|description| !description.updates.is_empty() && !is_updated)
+                .cloned()
+            {
+                // With no lock held, since an update calls the engine.
+                drop(cache);
+                is_updated = description.update().map(|()| true)?;
+                continue;
+            }
             if let (Some(description), Some(plan)) = (description, &mut *slot) {
                 let is_ready = plan.ready(runtime, size);
                 let mut state = runtime.lock();
@@ -498,6 +524,9 @@ impl Runner {
 }
 
 impl Description {
+    fn update(&self) -> Result<(), Fault> {
+        self.updates.iter().try_for_each(|update| update())
+    }
     /// What a stage that runs alone is told: the clock of the pipeline around it.
     #[inline]
     fn clock(&self) -> Clock {
@@ -568,15 +597,11 @@ fn prepare(host: &dyn Host, label: &str, preparation: Preparation) -> Result<(),
         }
         Preparation::Fit(resource, fit) => runtime.lock().fit(resource, &fit),
         Preparation::Refresh(write) => write(),
-        Preparation::Create(_, Missing::Counter(buffer)) => {
-            host.add_counter(buffer)?;
-            runtime.lock().keep_counter(buffer);
-            Ok(())
-        }
+        Preparation::Create(_, Missing::Counter(buffer, alive)) => host.add_counter(buffer, alive),
         Preparation::Create(stage, Missing::Scratch(name)) => {
             stage
                 .workspace
-                .add_scratch(runtime, name, &format!("{label} {name}"));
+                .add_scratch(runtime, name.clone(), &format!("{label} {name}"));
             Ok(())
         }
     }

@@ -28,6 +28,10 @@ pub trait Scene {
     fn find(&self, node: NodeId) -> Option<Node>;
     fn parent(&self, node: NodeId) -> Option<NodeId>;
     fn children(&self, node: NodeId) -> Vec<NodeId>;
+    /// Its place among its parent's children.
+    fn index(&self, node: NodeId) -> usize;
+    /// Whether its `process_mode` and the tree's pause let it run; `None` outside the tree.
+    fn can_process(&self, node: NodeId) -> Option<bool>;
     fn at_path(&self, from: NodeId, path: &str) -> Option<NodeId>;
     /// Empty for an object that is no node.
     fn name(&self, node: NodeId) -> String;
@@ -66,8 +70,11 @@ pub trait Scene {
 /// The changes that a run asks of the engine. No lock is held during any.
 pub trait Host: Scene {
     fn warn(&self, message: &str);
-    /// Gives the buffer a counter, which says at first that all of it is alive.
-    fn add_counter(&self, buffer: ResourceId) -> Result<(), Fault>;
+    /// Gives the buffer a counter, which says at first that this many elements are alive.
+    fn add_counter(&self, buffer: ResourceId, alive: usize) -> Result<(), Fault>;
+
+    /// Gives a resource node that has been zeroed its initial contents.
+    fn restart(&self, node: NodeId);
     /// Keeps objects alive that a job reads in place.
     fn keep_until_done(&self, job: &Arc<Job>, objects: Vec<Arc<dyn EngineObject>>);
 }

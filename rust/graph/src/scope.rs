@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use compute_nodes_runtime::library::{OFFERS, Offer};
+use compute_nodes_runtime::library::Offer;
 use compute_nodes_runtime::{
     Code, Fault, Location, NameError, Placement, PortInfo, ResourceId, Sampling, Shapes, Signature,
     TextureShape, quoted,
@@ -13,8 +13,8 @@ use compute_nodes_shader::PortKind;
 use crate::arguments::Cell;
 use crate::port::Origin;
 use crate::{
-    Bound, EngineObject, Kind, Library, Node, NodeId, Refresh, Resource, Scene, Sources, Stage,
-    Target, User,
+    Bound, EngineObject, Kind, Node, NodeId, Offered, Refresh, Resource, Scene, Sources,
+    Stage, Target, User, offered,
 };
 
 const MAX_DEPTH: usize = 64;
@@ -28,19 +28,6 @@ pub(crate) fn fold(name: &str) -> String {
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
         .collect()
-}
-
-/// The offer that this port belongs to, and its index there.
-pub(crate) fn offered(port: &PortInfo) -> Option<(&'static Offer, usize)> {
-    let index = |offer: &Offer| offer.ports.iter().position(|name| *name == port.name);
-    OFFERS
-        .into_iter()
-        .find_map(|offer| Some((offer, index(offer)?)))
-}
-
-/// Whether an include has declared the port, and it fills itself.
-pub fn is_internal(port: &PortInfo) -> bool {
-    offered(port).is_some() || port.is_for_append() && !port.is_append_buffer()
 }
 
 /// Turns targets into resources, and notes what that depends on.
@@ -115,6 +102,12 @@ impl<'a> Resolver<'a> {
         let object = match (self.scene.find(node), target) {
             (Some(Node::Object(object)), _) => object,
             (None, Target::Object(object)) => object.clone(),
+            (Some(Node::Stage(_)), _) => {
+                return Err(Fault::invalid(format!(
+                    "it takes no stage, but got {}",
+                    self.scene.title(node)
+                )));
+            }
             _ => return self.resource(node),
         };
         self.objects.push(object.clone());
@@ -134,6 +127,7 @@ struct Enclosing {
 
 pub(crate) struct Scope<'a> {
     pub resolver: Resolver<'a>,
+    pub updates: Vec<crate::describe::Update>,
     /// Outermost first.
     enclosing: Vec<Enclosing>,
     stages_seen: usize,
@@ -145,6 +139,7 @@ impl<'a> Scope<'a> {
     pub fn empty(scene: &'a dyn Scene) -> Self {
         Self {
             resolver: Resolver::new(scene),
+            updates: Vec::new(),
             enclosing: Vec::new(),
             stages_seen: 0,
             providers: Vec::new(),
@@ -332,10 +327,10 @@ impl<'a> Scope<'a> {
             }
             // An offered buffer takes no port's layout, so wiring has no need to look for it.
             (None, Some(_)) if user.is_none() => None,
-            (None, Some((offer, index))) => Some((
-                self.offered_buffer(own, offer, index)?,
+            (None, Some(offered)) => Some((
+                offered.buffer_of(&*self.stage_for(own, offered)?)?,
                 0,
-                Origin::Offered(offer),
+                Origin::Offered(offered.offer),
             )),
             (None, None) => self
                 .by_name(port)?
@@ -440,7 +435,7 @@ impl<'a> Scope<'a> {
         let (mut providers, mut seen) = (Vec::new(), HashSet::new());
         while let Some(stage) = stages.pop() {
             match &stage.kind {
-                Kind::Library(library) if library.offer().is_some() => providers.insert(0, stage),
+                _ if stage.offer().is_some() => providers.insert(0, stage),
                 Kind::Pipeline(_) if seen.insert(stage.node) => {
                     stages.extend(
                         stage
@@ -475,43 +470,71 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The last stage that makes this offer: in the run so far, or else before `user` or one of its
+    /// The last stage that makes this offer, under this name if one is given: in the run so far, or else before `user` or one of its
     /// ancestors in the tree.
-    pub fn provider(&mut self, user: &Stage, offer: &'static Offer) -> Option<Arc<dyn Library>> {
+    pub fn provider(
+        &mut self,
+        user: &Stage,
+        offer: &'static Offer,
+        name: Option<&str>,
+    ) -> Option<Arc<Stage>> {
+        let scene = self.resolver.scene;
+        let is_named =
+            |stage: &Stage| name.is_none_or(|name| fold(name) == fold(&scene.name(stage.node)));
         let last_of = |providers: &[Arc<Stage>]| {
-            providers.iter().rev().find_map(|stage| match &stage.kind {
-                Kind::Library(library) if library.offer()?.0 == offer => {
-                    Some((library.clone(), stage.revision.clone()))
-                }
-                _ => None,
-            })
+            providers
+                .iter()
+                .rfind(|stage| stage.offer().is_some_and(|own| own.0 == offer) && is_named(stage))
+                .cloned()
         };
         let (mut found, mut node) = (last_of(&self.providers), user.node);
         while let (None, Some(parent)) = (&found, self.resolver.scene.parent(node)) {
             let earlier = self.stages_before(node, parent);
             (found, node) = (last_of(&self.providers_among(earlier)), parent);
         }
-        let (library, revision) = found?;
-        self.resolver.sources.add(&revision);
-        Some(library)
+        found.inspect(|stage| self.resolver.sources.add(&stage.revision))
     }
 
-    fn offered_buffer(
+    /// The stage at a kernel's port: one that is bound, one of the port's name, or else the last.
+    fn stage_for(
         &mut self,
-        kernel: &Stage,
-        offer: &'static Offer,
-        index: usize,
-    ) -> Result<Resource, Fault> {
-        let Offer { include, class, .. } = offer;
-        let (_, buffers) = self
-            .provider(kernel, offer)
-            .and_then(|library| library.offer())
+        kernel: &Arc<Stage>,
+        Offered { offer, name, .. }: Offered,
+    ) -> Result<Arc<Stage>, Fault> {
+        let scene = self.resolver.scene;
+        let unset = |message: String| Fault::new(Code::Unconfigured, message);
+        // A resource under that name is meant for a port of the shader's own.
+        let bound = std::iter::once(kernel)
+            .chain(self.pipelines())
+            .find_map(|owner| {
+                let node = match owner.binding(|port| port == name)?.target? {
+                    Target::Node(node) => Some(node),
+                    Target::Path(path) => scene.at_path(owner.node, &path),
+                    _ => return None,
+                };
+                match node.and_then(|node| scene.find(node)) {
+                    Some(Node::Stage(stage)) => Some(Ok(stage)),
+                    Some(_) => None,
+                    None => Some(Err(unset(format!(
+                        "the {} that was bound to \"{name}\" is gone",
+                        offer.class
+                    )))),
+                }
+            });
+        if let Some(bound) = bound {
+            return bound.inspect(|stage| self.resolver.sources.add(&stage.revision));
+        }
+        // The port that comes with the include itself has no name of the user's choosing.
+        let named = (name != offer.name)
+            .then(|| self.provider(kernel, offer, Some(name)))
+            .flatten();
+        named
+            .or_else(|| self.provider(kernel, offer, None))
             .ok_or_else(|| {
-                let message = format!(
-                    "the shader includes {include}, but no {class} comes before the kernel"
-                );
-                Fault::new(Code::Unconfigured, message)
-            })?;
-        Ok(Resource::Buffer(buffers[index]))
+                unset(format!(
+                    "the shader includes {}.glslinc, but no {} comes before the kernel",
+                    offer.name, offer.class
+                ))
+            })
     }
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::{
-    Bytecode, Counted, Fault, Geometry, KernelCall, ResourceId, Shapes, into_fault, volume,
+    Bytecode, Counted, Fault, Geometry, KernelCall, PortInfo, ResourceId, Shapes, Slot, into_fault,
+    volume,
 };
+use compute_nodes_shader::OwnElement;
 
-use crate::Resource;
 use crate::bound::BoundKernel;
+use crate::{Resource, is_internal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
@@ -69,6 +71,12 @@ pub struct Tiling {
 }
 
 impl Tiling {
+    /// The invocations along each axis, at the most.
+    fn launched(&self) -> [u64; 3] {
+        let whole = |axis: usize| u64::from(self.groups[axis]) * u64::from(self.local_size[axis]);
+        self.invocations
+            .map_or([0, 1, 2].map(whole), |size| size.map(u64::from))
+    }
     /// Whether a workgroup can hold invocations past the size.
     pub(crate) fn has_surplus(&self) -> bool {
         let is_ragged =
@@ -83,6 +91,10 @@ pub(crate) struct Sizer {
     code: Arc<Bytecode>,
     /// For each port. A counter's fault matters only to a size that follows it.
     extents: Vec<Result<Option<Extent>, Fault>>,
+    /// For each port that has a resource, its name and whether that is a MultiMesh.
+    names: Vec<Option<(Arc<str>, bool)>>,
+    /// That of the buffer whose live count a MultiMesh follows.
+    followed: Option<Result<Option<Extent>, Fault>>,
     max_groups: [u32; 3],
     has_guard: bool,
 }
@@ -156,11 +168,11 @@ impl Sizer {
                         let length = port.length(shapes.shape(*id)?.used_bytes());
                         Some(Extent([length, 1, 1], shapes.checked_counter(*id)?))
                     }
-                    Some(Resource::Instances(_, layout)) => {
+                    Some(Resource::Instances(id, _)) => {
                         let counter = counted_buffer(kernel, shapes, size)
                             .map(|id| shapes.checked_counter(id));
                         Some(Extent(
-                            [layout.count as u32, 1, 1],
+                            [shapes.shape(*id)?.count() as u32, 1, 1],
                             counter.transpose()?.flatten(),
                         ))
                     }
@@ -173,9 +185,21 @@ impl Sizer {
                 },
             )
         });
+        let extents: Vec<_> = extents.collect();
+        let names = kernel.ports.iter().map(|bound| {
+            let item = (*bound)?.resource.items().first()?;
+            Some((
+                item.name(shapes).ok()?,
+                matches!(item, Resource::Instances(..)),
+            ))
+        });
         Self {
             code: kernel.code.clone(),
-            extents: extents.collect(),
+            names: names.collect(),
+            followed: counted_buffers(kernel, shapes)
+                .first()
+                .map(|(port, _)| extents[*port].clone()),
+            extents,
             max_groups,
             has_guard,
         }
@@ -184,6 +208,12 @@ impl Sizer {
     /// Gives the call this size. The buffer of an indirect one must have been checked.
     pub fn apply(&self, size: Size, call: &mut KernelCall) -> Result<Tiling, Fault> {
         let tiling = self.cover(size)?;
+        if let Some((_, message)) = self
+            .short_inputs(&tiling)
+            .find(|(is_certain, _)| *is_certain)
+        {
+            return Err(Fault::invalid(message));
+        }
         let Tiling {
             local_size,
             groups,
@@ -212,10 +242,96 @@ impl Sizer {
                 && !port.is_for_append()
                 && matches!(extent, Ok(Some(extent)) if is_covered(*extent));
         }
+        call.replaced = call
+            .rotating
+            .iter()
+            .copied()
+            .filter(|id| self.replaces(call, &tiling, *id))
+            .collect();
         Ok(tiling)
     }
 
-    fn cover(&self, size: Size) -> Result<Tiling, Fault> {
+    fn ports(
+        &self,
+    ) -> impl Iterator<Item = (&PortInfo, Option<Extent>, &Option<(Arc<str>, bool)>)> + Clone {
+        let ports = self
+            .code
+            .signature
+            .ports
+            .iter()
+            .zip(&self.extents)
+            .zip(&self.names);
+        ports.map(|((port, extent), name)| (port, *extent.as_ref().unwrap_or(&None), name))
+    }
+
+    /// Whether the dispatch is sure to give every live element of the resource a whole new value.
+    fn replaces(&self, call: &KernelCall, tiling: &Tiling, id: ResourceId) -> bool {
+        let is_newest = |slot: &Slot| slot.input.resource() == Some((id, 0));
+        let covers = |Extent(size, counter)| {
+            (0..3).all(|axis| tiling.launched()[axis] >= size[axis].into())
+                && tiling
+                    .counted
+                    .is_none_or(|counted| Some(counted) == counter.map(Counted::Live))
+        };
+        !call.slots.iter().any(|slot| is_newest(slot) && slot.loads)
+            && self.ports().any(|(info, extent, _)| {
+                let is_bare = info.port.count == 1
+                    && info.layout.as_ref().is_none_or(|layout| layout.offset == 0);
+                is_newest(&call.slots[info.slot])
+                    && info.port.access.replaces_own
+                    && is_bare
+                    && extent.is_some_and(covers)
+            })
+    }
+
+    /// Describes each array that the shader reads at its invocation's index, and that is too short for
+    /// that. With each comes whether what is read past its end is certain to be used.
+    pub fn short_inputs(&self, tiling: &Tiling) -> impl Iterator<Item = (bool, String)> {
+        let stored = self.ports().filter(|(info, ..)| info.port.access.stores);
+        let room = stored.map(|(info, extent, name)| match extent {
+            Some(Extent(size, _)) if !info.is_for_append() && !matches!(name, Some((_, true))) => {
+                volume(size)
+            }
+            _ => u64::MAX,
+        });
+        let (room, invocations, counted) = (
+            room.max().unwrap_or(0),
+            tiling.launched()[0],
+            tiling.counted,
+        );
+        self.ports().filter_map(move |(info, extent, name)| {
+let (Extent([length, ..], counter), Some((name, false))) = (extent?, name) else { return None };
+// A dispatch that follows this buffer's own live count stays within it.
+let is_within = matches!(counted, Some(Counted::Indirect(..))) || counted.is_some() && counted == counter.map(Counted::Live);
+let (read, port) = (info.port.access.own_element, &info.name);
+(read >= OwnElement::ReadUnguarded && u64::from(length) < invocations && !is_within).then(|| (
+read == OwnElement::AlwaysRead && u64::from(length) < room,
+format!("each of {invocations} invocations reads its own element of port \"{port}\", but {name} has only {length}; give both the same count, or set size_port to \"{port}\""),
+))
+})
+    }
+
+    /// The size of a kernel that stores only to a MultiMesh of `count` instances: that of what it draws.
+    fn drawn_extent(&self, count: u32) -> Result<Extent, Fault> {
+        let shortest = |least: OwnElement| {
+            let read = self.ports().filter(|(info, ..)| {
+                info.port.access.own_element >= least
+                    && !is_internal(info)
+                    && !info.port.access.stores
+            });
+            read.filter_map(|(_, extent, _)| Some(extent?.0[0])).min()
+        };
+        let length = shortest(OwnElement::ReadUnguarded)
+            .unwrap_or(count.max(shortest(OwnElement::Read).unwrap_or(0)));
+        Ok(self
+            .followed
+            .clone()
+            .transpose()?
+            .flatten()
+            .unwrap_or(Extent([length, 1, 1], None)))
+    }
+
+    pub fn cover(&self, size: Size) -> Result<Tiling, Fault> {
         let local_size = self.code.interface().local_size;
         let of_groups = |groups, counted| Tiling {
             size,
@@ -270,16 +386,17 @@ impl Sizer {
         if interface.reads_group_count {
             return Err(refuse("the shader reads gl_NumWorkGroups"));
         }
-        let mut agreed = None;
-        let arrays = self
+        let (mut agreed, mut instances) = (None, None);
+        let ports = self
             .code
             .signature
             .ports
             .iter()
             .zip(&self.extents)
-            .filter(|(info, _)| {
-                !info.is_for_append() && info.port.block().is_none_or(|block| block.array.is_some())
-            });
+            .zip(&self.names);
+        let arrays = ports.filter(|((info, _), _)| {
+            !info.is_for_append() && info.port.block().is_none_or(|block| block.array.is_some())
+        });
         // A kernel that only appends goes through the arrays that it reads.
         let only_appends = self
             .code
@@ -287,10 +404,10 @@ impl Sizer {
             .ports
             .iter()
             .any(|info| info.is_append_buffer())
-            && !arrays.clone().any(|(info, _)| info.port.access.stores);
-        for (info, extent) in arrays {
+            && !arrays.clone().any(|((info, _), _)| info.port.access.stores);
+        for ((info, extent), name) in arrays {
             let port = &info.port;
-            let is_input = port.block().is_some() && crate::scope::offered(info).is_none();
+            let is_input = port.block().is_some() && crate::offered(info).is_none();
             if !(port.access.stores || only_appends && is_input) {
                 continue;
             }
@@ -302,14 +419,20 @@ impl Sizer {
                     "an array does not give the shape for a 2D or 3D workgroup",
                 ));
             }
-            if *agreed.get_or_insert(extent) != extent {
+            if matches!(name, Some((_, true))) {
+                instances = instances.max(Some(extent.0[0]));
+            } else if *agreed.get_or_insert(extent) != extent {
                 return Err(refuse(match only_appends {
                     true => "the shader only appends, and the arrays that it reads differ in size",
                     false => "the ports that the shader stores to differ in size",
                 }));
             }
         }
-        agreed.ok_or_else(|| refuse("the shader stores to no runtime array or image"))
+        match (agreed, instances) {
+            (Some(agreed), _) => Ok(agreed),
+            (None, Some(count)) => self.drawn_extent(count),
+            (None, None) => Err(refuse("the shader stores to no runtime array or image")),
+        }
     }
 
     fn choices(&self) -> String {

@@ -1,11 +1,13 @@
 //! A stage's settings, apart from its node, so that planning borrows no node.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
 
 use compute_nodes_runtime::library::{Algorithm, Offer};
-use compute_nodes_runtime::{Checks, Claim, Code, Fault, Job, Lane, ResourceId, Shader, Workspace};
+use compute_nodes_runtime::{
+    Checks, Claim, Code, Fault, Lane, Milestone, ResourceId, Shader, Workspace,
+};
 use parking_lot::Mutex;
 
 use crate::arguments::Arguments;
@@ -18,19 +20,20 @@ pub struct Stage {
     pub revision: Arc<Revision>,
     pub kind: Kind,
     pub(crate) arguments: Arguments,
-    pub(crate) workspace: Workspace,
+    pub(crate) workspace: Arc<Workspace>,
     /// The label of a stage that stands for one call and has no node.
     call_label: Option<String>,
     options: Mutex<Options>,
     priority: AtomicI32,
     pub(crate) invalidations: AtomicU64,
-    /// Its fingerprint and job when it last ran in each pipeline.
+    /// Its fingerprint and its work when it last ran in each pipeline.
     pub(crate) last_runs: Mutex<BTreeMap<Option<NodeId>, LastRun>>,
     /// The resources of a loaded state in which it had run, until its next run.
-    pub(crate) restored: Mutex<Option<Arc<std::collections::BTreeSet<ResourceId>>>>,
+    pub(crate) restored: Mutex<Option<crate::Loaded>>,
 }
 
-type LastRun = (u64, Arc<Job>);
+/// A run whose results came from a saved state has no work that a cancel could undo.
+type LastRun = (u64, Option<Milestone>);
 
 pub enum Kind {
     Kernel(Mutex<KernelSettings>),
@@ -170,6 +173,8 @@ pub struct Pipeline {
     /// Its resource children, by name as [`fold`] gives it. They report here as they come and go,
     /// so that wiring one stage does not go through all the children.
     pub(crate) resources: Mutex<HashMap<String, Vec<Child>>>,
+    /// The stages that have become its children, and may still be. They too report here.
+    child_stages: Mutex<BTreeSet<NodeId>>,
     /// What its resources were last wired from.
     pub(crate) wired: Mutex<Option<Arc<Sources>>>,
     /// What the next run starts from.
@@ -195,6 +200,7 @@ impl Kind {
         Self::Pipeline(Pipeline {
             settings: Mutex::new(settings),
             resources: Mutex::default(),
+            child_stages: Mutex::default(),
             wired: Mutex::default(),
             clock: Mutex::default(),
             fixed_delta: Mutex::default(),
@@ -205,6 +211,9 @@ impl Kind {
 }
 
 impl Pipeline {
+    pub fn add_stage(&self, child: NodeId) {
+        self.child_stages.lock().insert(child);
+    }
     pub fn settings(&self) -> PipelineSettings {
         self.settings.lock().clone()
     }
@@ -229,9 +238,14 @@ impl Stage {
     }
 
     /// A stage with no node, which runs once on this lane.
-    pub fn for_one_call(label: String, lane: Option<Lane>, kind: Kind) -> Arc<Self> {
+    pub fn for_one_call(
+        label: String,
+        lane: Option<Lane>,
+        kind: Kind,
+        workspace: Arc<Workspace>,
+    ) -> Arc<Self> {
         let mut stage = Self::plain(NodeId(0), kind);
-        (stage.call_label, stage.workspace) = (Some(label), Workspace::temporary());
+        (stage.call_label, stage.workspace) = (Some(label), workspace);
         stage.options.get_mut().lane = lane;
         Arc::new(stage)
     }
@@ -248,7 +262,7 @@ impl Stage {
             revision: Arc::default(),
             kind,
             arguments: Arguments::default(),
-            workspace: Workspace::default(),
+            workspace: Arc::default(),
             call_label: None,
             options: Mutex::new(options),
             priority: AtomicI32::new(0),
@@ -407,9 +421,13 @@ impl Stage {
         list: &dyn StageList,
     ) -> Result<Vec<Arc<Self>>, Fault> {
         let items = list.items();
-        if items.is_empty() {
-            let children = scene.children(self.node).into_iter();
-            return Ok(children.filter_map(|child| scene.stage(child)).collect());
+        if let Some(pipeline) = self.pipeline().filter(|_| items.is_empty()) {
+            let mut children = pipeline.child_stages.lock();
+            children.retain(|child| scene.parent(*child) == Some(self.node));
+            let mut stages =
+                Vec::from_iter(children.iter().filter_map(|child| scene.stage(*child)));
+            stages.sort_by_cached_key(|stage| scene.index(stage.node));
+            return Ok(stages);
         }
         let listed = items
             .into_iter()

@@ -5,14 +5,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use compute_nodes_runtime::{Encoder, Fault, Job, KernelCall, Operation, Placement, ResourceId};
+use compute_nodes_runtime::{
+    Encoder, Fault, KernelCall, Milestone, Operation, Placement, ProgramSource, ResourceId,
+};
 
 use crate::arguments::Cell;
 use crate::clock::ClockReading;
 use crate::describe::Described;
 use crate::size::Sizer;
 use crate::timings::TimedRun;
-use crate::{Clock, NodeId, Size, Stage};
+use crate::{Clock, Loaded, NodeId, Size, Stage};
 
 /// A stage remembers its last run in this many pipelines. With more, it runs again in some.
 const REMEMBERED_PIPELINES: usize = 1024;
@@ -56,6 +58,8 @@ pub(crate) struct KernelStep {
     /// Each parameter that has a value, with the version of it that the call holds.
     watched: Vec<(usize, Arc<Cell>, u64)>,
     pub clocked: Vec<(usize, ClockReading)>,
+    /// Whether it fills a MultiMesh, which has to follow its size.
+    pub draws: bool,
 }
 
 /// What a plan has done about a size that it was asked for.
@@ -68,14 +72,27 @@ pub(crate) enum Resized {
 }
 
 impl KernelStep {
-    pub fn new(index: usize, sizer: Sizer, size: Size, own_size: Result<Size, Fault>) -> Self {
+    pub fn new(sizer: Sizer, size: Size, own_size: Result<Size, Fault>) -> Self {
         Self {
-            index,
+            index: 0,
             sizer,
             size,
             own_size,
             watched: Vec::new(),
             clocked: Vec::new(),
+            draws: false,
+        }
+    }
+
+    /// Finds its call.
+    pub fn among(self, operations: &[Operation]) -> Self {
+        let is_own = |operation: &Operation| matches!(operation, Operation::Call(call) if matches!(call.source, ProgramSource::User(_)));
+        Self {
+            index: operations
+                .iter()
+                .position(is_own)
+                .expect("a kernel makes a call"),
+            ..self
         }
     }
 
@@ -122,7 +139,7 @@ impl Step {
         match &self.work {
             Work::Recording { operations, .. } => operations
                 .iter()
-                .filter(|operation| matches!(operation, Operation::Call(_)))
+                .filter(|operation| matches!(operation, Operation::Call(_) | Operation::Host(..)))
                 .count() as u64,
             Work::Sequence {
                 rounds, iterations, ..
@@ -182,6 +199,7 @@ impl Step {
         {
             size if size == kernel.size => Ok(Resized::Same),
             Size::Indirect(..) => Ok(Resized::NeedsNewPlan),
+            _ if kernel.draws => Ok(Resized::NeedsNewPlan),
             size => {
                 kernel
                     .sizer
@@ -205,8 +223,8 @@ impl Step {
             } => {
                 identity.hash(&mut hasher);
                 for operation in operations {
-                    if let Operation::Feed { feed, .. } = operation {
-                        feed.hash_table(&mut hasher);
+                    if let Operation::Host(pass, _) = operation {
+                        pass.fingerprint().hash(&mut hasher);
                     }
                 }
                 if let Some(kernel) = kernel
@@ -233,79 +251,137 @@ impl Step {
         hasher.finish()
     }
 
-    /// Whether a loaded state holds what this step would write, in the shape that it would give it.
-    fn is_restored(&self, restored: &BTreeSet<ResourceId>) -> bool {
-        let (mut writes, mut reshapes) = (false, false);
-        self.each_operation(&mut |operation| match operation {
-            Operation::Call(call) => {
-                let stored = call.slots.iter().filter(|slot| slot.stores);
-                writes |= stored
-                    .filter_map(|slot| slot.input.resource())
-                    .any(|(id, _)| restored.contains(&id));
-            }
-            Operation::Fit(id, _) => reshapes |= restored.contains(id),
-            _ => {}
-        });
-        writes && !reshapes
-    }
-
-    /// Sizes the scratch memory of a step that is left out, or the next plan would have it run for that.
-    fn encode_fits(&self, encoder: &mut Encoder) -> Result<(), Fault> {
-        let mut encoded = Ok(());
-        self.each_operation(&mut |operation| {
-            if encoded.is_ok() && matches!(operation, Operation::Fit(..)) {
-                encoded = encoder.encode(std::slice::from_ref(operation));
-            }
-        });
-        encoded
-    }
-
-    fn each_operation(&self, visit: &mut impl FnMut(&Operation)) {
+    /// Calls `visit` with each recording, and the step that it belongs to.
+    fn each_recording(&self, visit: &mut impl FnMut(&Self, &[Operation])) {
         match &self.work {
-            Work::Recording { operations, .. } => operations.iter().for_each(visit),
+            Work::Recording { operations, .. } => visit(self, operations),
             Work::Sequence { rounds, .. } => rounds
                 .iter()
                 .flatten()
-                .for_each(|step| step.each_operation(visit)),
+                .for_each(|step| step.each_recording(visit)),
         }
+    }
+
+    pub fn has_host_work(&self) -> bool {
+        let mut found = false;
+        self.each_recording(&mut |_, operations| {
+            found |= operations
+                .iter()
+                .any(|operation| matches!(operation, Operation::Host(..)))
+        });
+        found
+    }
+
+    /// For a step that had run before a state was saved. What the state holds stays as it is, and
+    /// the step's other outputs, such as a grid or a MultiMesh, are made again.
+    pub fn remake(
+        &mut self,
+        encoder: &mut Encoder,
+        clock: Clock,
+        loaded: &Loaded,
+    ) -> Result<(), Fault> {
+        let start = encoder.progress();
+        let mut has_work = true;
+        match &mut self.work {
+            Work::Sequence {
+                rounds,
+                iterations,
+                cleared,
+                ..
+            } => {
+                cleared
+                    .iter()
+                    .filter(|buffer| !loaded.holds(**buffer))
+                    .try_for_each(|buffer| encoder.clear(*buffer))?;
+                let last = rounds.len() - 1;
+                for iteration in 0..*iterations {
+                    let clock = if *iterations > 1 {
+                        Clock { iteration, ..clock }
+                    } else {
+                        clock
+                    };
+                    rounds[last.min(iteration as usize)]
+                        .iter_mut()
+                        .try_for_each(|step| step.remake(encoder, clock, loaded))?;
+                }
+            }
+            Work::Recording { operations, .. } => {
+                let mut outputs =
+                    BTreeSet::from_iter(operations.iter().flat_map(Operation::outputs));
+                outputs.retain(|id| !self.stage.workspace.owns(*id));
+                let mut kept =
+                    Vec::from_iter(outputs.iter().copied().filter(|id| loaded.holds(*id)));
+                // Later steps count on the shapes, whether or not this one runs.
+                for operation in &*operations {
+                    if let Operation::Fit(id, fit) = operation {
+                        kept.retain(|other| other != id || loaded.survives(*id, fit));
+                        encoder
+                            .encode(std::slice::from_ref(operation))
+                            .map_err(|fault| fault.at(&self.label))?;
+                    }
+                }
+                has_work = kept.is_empty() || kept.len() < outputs.len();
+                if has_work {
+                    encoder.preserving(&kept, |encoder| self.encode(encoder, clock))?;
+                }
+            }
+        }
+        if self.only_when_changed {
+            self.note_run(
+                self.fingerprint(),
+                has_work.then(|| encoder.milestone(start)),
+            );
+            // If the job is cancelled, the next run must spare the state too.
+            *self.stage.restored.lock() = has_work.then(|| loaded.clone());
+        }
+        Ok(())
+    }
+
+    fn note_run(&self, fingerprint: u64, work: Option<Milestone>) {
+        let mut last_runs = self.stage.last_runs.lock();
+        if last_runs.len() >= REMEMBERED_PIPELINES && !last_runs.contains_key(&self.pipeline) {
+            last_runs.pop_first();
+        }
+        last_runs.insert(self.pipeline, (fingerprint, work));
     }
 
     /// Encodes the step, unless it runs only when changed and has not changed.
     #[inline]
     pub fn run(&mut self, encoder: &mut Encoder, clock: Clock) -> Result<(), Fault> {
-        if !self.only_when_changed {
-            return self.encode(encoder, clock);
+        match self.only_when_changed {
+            true => self.run_if_changed(encoder, clock),
+            false => self.encode(encoder, clock),
         }
-        let fingerprint = self.fingerprint();
-        let restored = self.stage.restored.lock().take();
-        if restored.is_some_and(|restored| self.is_restored(&restored)) {
-            self.encode_fits(encoder)
-                .map_err(|fault| fault.at(&self.label))?;
-            // With a job that has succeeded, so that no cancel makes it run over what was loaded.
-            self.stage
-                .last_runs
-                .lock()
-                .insert(self.pipeline, (fingerprint, Job::succeeded()));
-            return Ok(());
-        }
-        let last = self.stage.last_runs.lock().get(&self.pipeline).cloned();
-        // A run that failed or was cancelled does not count.
-        if self.has_fits
-            || !last
-                .as_ref()
-                .is_some_and(|(last, job)| *last == fingerprint && job.fault().is_none())
-        {
-            self.encode(encoder, clock)?;
-            let mut last_runs = self.stage.last_runs.lock();
-            if last_runs.len() >= REMEMBERED_PIPELINES && last.is_none() {
-                last_runs.pop_first();
+    }
+
+    fn run_if_changed(&mut self, encoder: &mut Encoder, clock: Clock) -> Result<(), Fault> {
+        let (fingerprint, last) = (
+            self.fingerprint(),
+            self.stage.last_runs.lock().get(&self.pipeline).cloned(),
+        );
+        let is_changed = last.as_ref().is_some_and(|(last, _)| *last != fingerprint);
+        // Work that has been done counts, whatever became of the rest of its job.
+        let done = last.filter(|(_, work)| !work.as_ref().is_some_and(Milestone::is_missed));
+        let loaded = self.stage.restored.lock().clone();
+        match (done, loaded) {
+            (None, Some(loaded)) if !is_changed => return self.remake(encoder, clock, &loaded),
+            (Some((_, work)), _) if !is_changed && !self.has_fits => {
+                if let Some(work) = work.filter(|work| !work.job.is_done()) {
+                    self.each_recording(&mut |step, operations| {
+                        encoder.await_milestone(
+                            &work,
+                            operations.iter().flat_map(Operation::outputs),
+                            step.placement.lane,
+                        )
+                    });
+                }
             }
-            last_runs.insert(self.pipeline, (fingerprint, encoder.job().clone()));
-        } else if last.is_some_and(|(_, job)| !job.is_done() && !Arc::ptr_eq(&job, encoder.job())) {
-            self.try_each_call(&mut |_, call| {
-                encoder.await_outputs(call);
-                Ok(())
-            })?;
+            _ => {
+                let start = encoder.progress();
+                *self.stage.restored.lock() = None;
+                self.encode(encoder, clock)?;
+                self.note_run(fingerprint, Some(encoder.milestone(start)));
+            }
         }
         Ok(())
     }

@@ -77,6 +77,11 @@ impl Throttle {
         }
     }
 
+    /// The runs that may not have ended.
+    pub fn jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
+        self.in_flight.iter().map(|(.., job)| job)
+    }
+
     pub fn add(&mut self, now: u64, seconds: f64, job: Arc<Job>) {
         self.in_flight.push_back((now, seconds, job));
     }

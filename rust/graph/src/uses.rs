@@ -3,8 +3,8 @@
 use compute_nodes_runtime::{Operation, ResourceId};
 
 use crate::describe::{Described, KernelDescription};
-use crate::scope::offered;
-use crate::{Bound, Resource};
+
+use crate::{Bound, Resource, offered};
 
 #[derive(Clone, PartialEq)]
 pub struct Use {
@@ -26,10 +26,10 @@ pub(crate) fn of_kernel(kernel: &KernelDescription) -> Vec<Use> {
             bound.resource == Resource::Sampler
         });
         let is_part_of_another = port.is_for_append() && !port.is_append_buffer()
-            || offer.is_some_and(|(_, index)| index > 0);
+            || offer.is_some_and(|it| it.block > 0);
         let access = port.port.access;
         (!is_filled_inside && !is_part_of_another).then(|| Use {
-            name: offer.map_or(&*port.name, |(offer, _)| offer.include).into(),
+            name: offer.map_or(&*port.name, |it| it.name).into(),
             resource: bound.and_then(|bound| bound.resource.items().first().cloned()),
             age: bound.map_or(0, |bound| bound.age),
             reads: access.loads || !access.stores,
@@ -43,13 +43,12 @@ pub(crate) fn of_kernel(kernel: &KernelDescription) -> Vec<Use> {
 pub(crate) fn written_by(operations: &[Operation]) -> Vec<(ResourceId, bool)> {
     let written = operations.iter().flat_map(|operation| match operation {
         Operation::Overwrite(id) | Operation::Table(id, _) => vec![(*id, true)],
-        Operation::Call(call) => {
-            let stored = call.slots.iter().filter(|slot| slot.stores);
-            stored
-                .filter_map(|slot| Some((slot.input.resource()?.0, false)))
-                .collect()
-        }
-        _ => Vec::new(),
+        Operation::Host(pass, _) => pass.outputs().into_iter().map(|id| (id, true)).collect(),
+        _ => operation
+            .outputs()
+            .into_iter()
+            .map(|id| (id, false))
+            .collect(),
     });
     written.collect()
 }
@@ -65,15 +64,14 @@ pub(crate) fn of_library(stage: &Described, written: &[(ResourceId, bool)]) -> V
             writes: first.is_some(),
         }
     }));
-    if let crate::Kind::Library(library) = &stage.stage.kind
-        && let Some((offer, buffers)) = library.offer()
+    if let Some((offer, buffers)) = stage.stage.offer()
         && let Some(first) = buffers.first().map(|id| Resource::Buffer(*id))
         && !uses
             .iter()
             .any(|known| known.resource.as_ref() == Some(&first))
     {
         uses.push(Use {
-            name: offer.include.into(),
+            name: offer.name.into(),
             resource: Some(first),
             age: 0,
             reads: false,

@@ -1,7 +1,12 @@
 //! Work as plain data. Nothing here knows a device.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
 
 use smallvec::SmallVec;
 
@@ -84,9 +89,37 @@ pub enum Command {
         coverage: Coverage,
     },
     Dispatch(Dispatch),
+    /// It counts as a dispatch, and only the CPU's worker runs it.
+    Host(Box<HostCommand>),
     /// This many of the next commands all run or none does, whenever their job is cancelled.
     Atomic(usize),
     Timestamp(Stamp),
+}
+
+pub struct HostCommand {
+    pub inputs: Vec<Place>,
+    pub outputs: Vec<Place>,
+    pub work: HostWork,
+}
+
+/// Gets the bytes of each input, and gives those of each output. It awaits [`Slice::check`] now and
+/// then, which is where more urgent work takes over and a cancel ends it.
+pub type HostWork = Box<dyn Fn(Vec<Bytes>, Slice) -> HostFuture + Send>;
+pub type HostFuture = Pin<Box<dyn Future<Output = Result<Vec<Vec<u8>>, Fault>>>>;
+
+/// When the current slice of some host work ends. The default never does.
+#[derive(Clone, Default)]
+pub struct Slice(pub(crate) Rc<Cell<Option<Instant>>>);
+
+impl Slice {
+    pub fn check(&self) -> impl Future<Output = ()> {
+        std::future::poll_fn(
+            |_| match self.0.get().is_some_and(|end| Instant::now() > end) {
+                true => Poll::Pending,
+                false => Poll::Ready(()),
+            },
+        )
+    }
 }
 
 #[derive(Clone)]

@@ -8,6 +8,7 @@ mod command;
 pub mod data;
 mod drive;
 mod fault;
+pub mod kernels;
 pub mod library;
 mod memory;
 mod program;

@@ -42,8 +42,21 @@ pub struct Access {
     pub loads: bool,
     /// The code stores to it or uses an atomic that modifies it.
     pub stores: bool,
-    /// The code loads the element at `gl_GlobalInvocationID.x`, whatever the array's length.
-    pub loads_at_invocation: bool,
+    pub own_element: OwnElement,
+    /// Each invocation stores all of the element or the texel at its `gl_GlobalInvocationID`.
+    pub replaces_own: bool,
+}
+
+/// How surely an invocation loads the element at its `gl_GlobalInvocationID.x`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OwnElement {
+    #[default]
+    NotRead,
+    Read,
+    /// Whatever the array's length.
+    ReadUnguarded,
+    /// On every path, unless it is past the end of an array that the shader stores to.
+    AlwaysRead,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -153,6 +166,10 @@ impl Struct {
 }
 
 impl Interface {
+    /// Whether invocations work together, so that none can be left out.
+    pub fn cooperates(&self) -> bool {
+        self.uses_barriers || self.uses_subgroups
+    }
     pub fn hints_of(&self, block: &str, member: &str) -> Option<&Hints> {
         let mut all = self.hints.iter();
         let found = all.find(|hinted| hinted.block == block && hinted.member == member);

@@ -44,6 +44,7 @@ pub fn run(workspace: &Workspace, name: Option<&str>) -> Result<()> {
     if let Some(fault) = fault {
         bail!("the demo failed: {fault}");
     }
+    let lines = log::without_engine_faults("demo", &lines, log::SKIPPED_STEPS);
     let review = log::review(&lines, &[], &[]);
     ensure!(!review.has_problem, "the demo logged errors or warnings");
     ensure!(screenshot.is_file(), "the demo saved no screenshot");

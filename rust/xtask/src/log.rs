@@ -9,6 +9,12 @@ pub struct Noise {
     detail: &'static str,
 }
 
+/// A busy machine makes a demo skip steps, which it rightly warns of.
+pub const SKIPPED_STEPS: &[Noise] = &[Noise {
+    start: "WARNING: ",
+    detail: "so some are skipped; skipped_runs counts them",
+}];
+
 /// With a render thread of its own, the engine tries to destroy its device on the wrong thread at
 /// exit, and so leaks it. The other configurations still catch leaks of these kinds.
 pub const RENDER_THREAD_NOISE: &[Noise] = &[

@@ -159,8 +159,9 @@ pub fn assemble(
             .map(|block| assembler.block(block))
             .collect(),
         has_loops: function.edges().any(|(from, edge)| edge.target <= from),
-        lanes_below: local_index
-            .map_or_else(Vec::new, |_| lanes_below(layout.invocations() as usize)),
+        lanes_below: local_index.map_or_else(Vec::new, |_| {
+            lanes_below(layout.invocations() as usize, layout.local_ids.len())
+        }),
         constants: allocation.constants,
         chunks,
         register_chunks,

@@ -9,7 +9,7 @@ use super::kernels::Routine;
 use crate::code::Step;
 use crate::ir::{Atomic, Memory, Op};
 use crate::ops::Alu;
-use crate::simd::{Chunk, LANES, SetBits, Simd, each_lane};
+use crate::simd::{Baseline, Chunk, LANES, SetBits, Simd, each_lane};
 
 /// An atomic operation, ready to apply many times.
 struct Update {
@@ -95,7 +95,7 @@ impl Routine for MemoryAtomics {
                         }
                         Some(word) => update.apply(word, values[lane], comparators[lane]),
                         // Memory that is only ever loaded from need not be writable.
-                        None => elements.get(indices[lane])[0],
+                        None => elements.get(Baseline::<false>, indices[lane])[0],
                     };
                 }
                 machine.write(result, chunk, old);
@@ -150,7 +150,7 @@ impl Routine for ImageAtomics {
                 for lane in each_lane(lanes).map(|lane| lane % LANES) {
                     old[lane] = match texels.atomic(indices[lane]) {
                         Some(word) => update.apply(word, values[lane], comparators[lane]),
-                        None => texels.get(indices[lane])[0],
+                        None => texels.get(Baseline::<false>, indices[lane])[0],
                     };
                 }
             }

@@ -5,11 +5,11 @@ use crate::simd::{LANES, LaneBits, Simd};
 pub const MAX_CHUNKS: usize = 64;
 
 /// For each number from 0 to `invocations`, the lanes of a batch whose local index is less.
-pub fn lanes_below(invocations: usize) -> Vec<[LaneBits; MAX_CHUNKS]> {
+pub fn lanes_below(invocations: usize, chunks_in_a_group: usize) -> Vec<[LaneBits; MAX_CHUNKS]> {
     let mut lanes = [0; MAX_CHUNKS];
     let mut table = vec![lanes];
     for index in 0..invocations {
-        for chunk in (index / LANES..MAX_CHUNKS).step_by(invocations.div_ceil(LANES)) {
+        for chunk in (index / LANES..MAX_CHUNKS).step_by(chunks_in_a_group) {
             lanes[chunk] |= 1 << (index % LANES);
         }
         table.push(lanes);

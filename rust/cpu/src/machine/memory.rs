@@ -106,7 +106,7 @@ pub struct LoadUniform<T>(PhantomData<T>);
 
 impl<T: Element> Routine for LoadUniform<T> {
     #[inline(always)]
-    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Load(access)) = step.op else {
             return;
         };
@@ -117,7 +117,7 @@ impl<T: Element> Routine for LoadUniform<T> {
         let words = machine
             .bytes(access.memory, 0)
             .elements::<T>(access.offset, access.stride, length)
-            .get(index);
+            .get(simd, index);
         for (&result, word) in step.results[..T::WORDS].iter().zip(words) {
             machine.write(result, 0, Chunk::splat(word));
         }

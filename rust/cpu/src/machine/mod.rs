@@ -161,12 +161,9 @@ impl<'a> Machine<'a> {
         let private_chunks =
             self.context.program.storage.private_words as usize * self.active.chunk_span();
         self.private[..private_chunks].fill(Chunk::ZERO);
-        self.shared
-            .part(
-                0,
-                cells * self.context.program.storage.shared_words as usize * 4,
-            )
-            .clear();
+        let shared_bytes = cells * self.context.program.storage.shared_words as usize * 4;
+        // SAFETY: each thread has shared memory of its own.
+        unsafe { self.shared.part(0, shared_bytes).clear() };
         self.waiting.reset(code.blocks.len());
 
         let mut at = 0;

@@ -1,21 +1,28 @@
-//! A subgroup is a chunk.
+//! A subgroup is two chunks, of which the first has an even number.
 
 use super::Machine;
 use super::kernels::Routine;
 use crate::code::Step;
 use crate::ir::{Op, ScanKind};
+use crate::machine::Register;
 use crate::ops::{Alu, Double};
-use crate::simd::{Chunk, LANES, Simd, lanes};
+use crate::simd::{Chunk, LANES, SetBits, Simd};
+
+const WIDTH: usize = crate::SUBGROUP_SIZE as usize;
 
 pub struct Ballot;
 
 impl Routine for Ballot {
     #[inline(always)]
     fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
-        for chunk in machine.active_chunks() {
-            let votes =
-                simd.true_lanes(machine.read(step.args[0], chunk)) & machine.active.lanes(chunk);
-            machine.write(step.results[0], chunk, Chunk::splat(votes.into()));
+        for first in machine.active_subgroups() {
+            let mut votes = 0;
+            for (half, chunk) in [first, first + 1].into_iter().enumerate() {
+                let lanes = simd.true_lanes(machine.read(step.args[0], chunk))
+                    & machine.active.lanes(chunk);
+                votes |= u32::from(lanes) << (half * LANES);
+            }
+            machine.write_subgroup(step.results[0], first, [votes; WIDTH]);
         }
     }
 }
@@ -24,17 +31,23 @@ pub struct Shuffle;
 
 impl Routine for Shuffle {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
-        for chunk in machine.active_chunks() {
+    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+        for first in machine.active_subgroups() {
+            let [values, from] = [0, 1].map(|arg| machine.read_subgroup(step.args[arg], first));
+            let active = machine.subgroup_lanes(first);
             // An idle lane holds whatever ran before, which must not show.
-            let values = machine.read(step.args[0], chunk).or_else(
-                simd,
-                machine.active.lanes(chunk),
-                &Chunk::ZERO,
+            let pick = |lane: usize| {
+                if active >> lane & 1 == 1 {
+                    values[lane]
+                } else {
+                    0
+                }
+            };
+            machine.write_subgroup(
+                step.results[0],
+                first,
+                from.map(|lane| pick(lane as usize % WIDTH)),
             );
-            let from = machine.read(step.args[1], chunk);
-            let shuffled = lanes!(simd, lane => values[from[lane] as usize % LANES]);
-            machine.write(step.results[0], chunk, shuffled);
         }
     }
 }
@@ -64,6 +77,28 @@ impl Routine for Scan {
 }
 
 impl Machine<'_> {
+    /// The first chunk of each.
+    fn active_subgroups(&self) -> SetBits {
+        let chunks = self.active.chunks;
+        SetBits((chunks | chunks >> 1) & 0x5555_5555_5555_5555)
+    }
+
+    fn subgroup_lanes(&self, first: usize) -> u32 {
+        u32::from(self.active.lanes(first)) | u32::from(self.active.lanes(first + 1)) << LANES
+    }
+
+    fn read_subgroup(&self, register: Register, first: usize) -> [u32; WIDTH] {
+        bytemuck::cast([first, first + 1].map(|chunk| self.read(register, chunk).0))
+    }
+
+    /// As any step does, it leaves a chunk with no active lane alone.
+    fn write_subgroup(&mut self, register: Register, first: usize, words: [u32; WIDTH]) {
+        for (chunk, words) in (first..).zip(words.as_chunks().0) {
+            if self.active.lanes(chunk) != 0 {
+                self.write(register, chunk, Chunk(*words));
+            }
+        }
+    }
     fn scan(
         &mut self,
         step: &Step,
@@ -73,17 +108,13 @@ impl Machine<'_> {
         let cluster = if let ScanKind::Reduce(lanes) = scan.kind {
             lanes.into()
         } else {
-            LANES
+            WIDTH
         };
-        for chunk in self.active_chunks() {
-            let (low, high) = (
-                self.read(step.args[0], chunk),
-                self.read(step.args[1], chunk),
-            );
-            let active = self.active.lanes(chunk);
-            let mut results = [Chunk::ZERO; 2];
-            for first in (0..LANES).step_by(cluster) {
-                let (lanes, mut total) = (first..LANES.min(first + cluster), scan.identity);
+        for chunk in self.active_subgroups() {
+            let [low, high] = [0, 1].map(|arg| self.read_subgroup(step.args[arg], chunk));
+            let (active, mut results) = (self.subgroup_lanes(chunk), [[0; WIDTH]; 2]);
+            for first in (0..WIDTH).step_by(cluster) {
+                let (lanes, mut total) = (first..WIDTH.min(first + cluster), scan.identity);
                 for lane in lanes.clone().filter(|lane| active >> lane & 1 == 1) {
                     let before = total;
                     total = combine(total, [low[lane], high[lane]]);
@@ -94,11 +125,13 @@ impl Machine<'_> {
                     };
                 }
                 if let ScanKind::Reduce(_) = scan.kind {
-                    results[0].0[lanes.clone()].fill(total[0]);
-                    results[1].0[lanes].fill(total[1]);
+                    results[0][lanes.clone()].fill(total[0]);
+                    results[1][lanes].fill(total[1]);
                 }
             }
-            self.write_results(step, chunk, &results);
+            for (&register, words) in step.results[..step.result_count.into()].iter().zip(results) {
+                self.write_subgroup(register, chunk, words);
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use compute_nodes_runtime::kernels;
 use compute_nodes_runtime::library::{CASE_WORDS, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN};
 
 use super::{Column, Pass, Words};
@@ -24,24 +25,24 @@ struct Lattice<'a> {
 }
 
 pub fn step(pass: &Pass, groups: Range<u32>, _: [u32; 2]) {
-    let lattice = Lattice::of(pass);
+    let given: kernels::Isosurface<_> = pass.arguments();
+    let lattice = Lattice::of(&given);
     let first_of = |group: u32| (group as usize * RUNS_IN_A_GROUP as usize).min(lattice.runs);
     let runs = lattice.with_starts(first_of(groups.start)..first_of(groups.end));
-    let fits = || {
-        (lattice.totals().into_iter().zip(&pass.parameters[10..]))
-            .all(|(total, most)| total <= *most)
-    };
-    match pass.constants[0] {
+    let fits =
+        || (lattice.totals().into_iter().zip(&given.capacity)).all(|(total, most)| total <= *most);
+    match given.step {
         0 => runs.for_each(|(run, start)| lattice.find_signs(run, start)),
         1 => runs.for_each(|(run, start)| lattice.count(run, start)),
         2 if fits() => runs.for_each(|(run, start)| lattice.add_vertices(run, start)),
         3 if fits() => runs.for_each(|(run, start)| lattice.add_triangles(run, start)),
         4 if groups.start == 0 => {
             let [vertices, triangles] = lattice.totals();
-            for (counter, count) in pass.ports[3..]
-                .iter()
-                .zip([vertices, vertices, triangles * 3])
-            {
+            for (counter, count) in [given.first, given.second, given.third].iter().zip([
+                vertices,
+                vertices,
+                triangles * 3,
+            ]) {
                 counter.set(0, if fits() { count } else { 0 });
             }
             lattice
@@ -62,24 +63,22 @@ fn bits_of(mut word: u32) -> impl Iterator<Item = usize> {
 }
 
 impl<'a> Lattice<'a> {
-    fn of(pass: &Pass<'a>) -> Self {
-        let words = pass.parameters;
-        let column = |port: usize, at: usize| pass.ports[port].column(words[at], words[at + 1]);
-        let (size, margin) = (
-            [0, 1, 2].map(|axis| words[axis] as usize),
-            words[3] as usize,
-        );
+    fn of(given: &kernels::Isosurface<Words<'a>>) -> Self {
+        let (size, margin) = (given.size.map(|side| side as usize), given.margin as usize);
         let inner = size.map(|side| side - 2 * margin);
         let across = inner[0].div_ceil(RUN);
         Self {
-            field: column(0, 4),
-            work: pass.ports[1],
-            table: pass.ports[2],
-            outputs: [column(3, 6), column(4, 8)],
+            field: given.field.words_at(given.from, 0),
+            work: given.work,
+            table: given.table,
+            outputs: [
+                given.first.words_at(given.to_first, 0),
+                given.second.words_at(given.to_second, 0),
+            ],
             size,
             strides: [1, size[0], size[0] * size[1]],
             margin,
-            level: f32::from_bits(words[12]),
+            level: given.level,
             inner,
             across,
             runs: across * inner[1] * inner[2],

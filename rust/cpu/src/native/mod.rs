@@ -1,9 +1,8 @@
 //! The library's kernels that are much quicker as plain loops: those that move words about and
 //! hardly compute. Each gives the very words that its shader in `shaders/library` gives, for the
 //! same ports, push constants and workgroups, so the runtime need not know which of the two ran.
-//! There are two exceptions. Noise agrees within rounding, and the flow field's solver exists only here.
+//! The exception is noise, which agrees within rounding.
 
-mod flow;
 mod isosurface;
 mod moving;
 mod noise;
@@ -14,20 +13,22 @@ mod summing;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use compute_nodes_runtime::MAX_PUSH_CONSTANT_BYTES;
+use compute_nodes_runtime::kernels::{Arguments, BuiltIn};
 use compute_nodes_runtime::library::TILE;
+use smallvec::SmallVec;
 
 use crate::{Binding, Dispatch, InstructionSet, Pool, RunError};
 
-/// The most that any of the kernels has.
-const PORTS: usize = 6;
-const PARAMETER_WORDS: usize = 18;
+/// The most specialization constants that any of the kernels has.
+const CONSTANTS: usize = 9;
 
 #[derive(Clone, Copy)]
 pub struct Native {
     routine: Routine,
     /// How many workgroups along x are worth claiming at once.
     batch: u32,
-    constants: [u32; 3],
+    constants: [u32; CONSTANTS],
     set: InstructionSet,
 }
 
@@ -36,28 +37,30 @@ type Routine = fn(&Pass, Range<u32>, [u32; 2]);
 
 impl Native {
     /// The stand-in for a built-in kernel with these specialization constants, if it has one.
-    pub fn of(path: &str, given: &[u32]) -> Option<Self> {
-        let mut constants = [0, 1, 2].map(|id| given.get(id).copied().unwrap_or(0));
-        let (routine, batch): (Routine, _) = match path.trim_start_matches("library/") {
-            "flow_solve.glsl" => (flow::solve, 1),
-            "isosurface.glsl" => (isosurface::step, 16),
-            "move.glsl" => (moving::move_elements, 64),
-            "noise.glsl" => {
-                let sample;
-                (sample, constants) = noise::sample_for(given)?;
-                (sample, noise::BATCH)
-            }
-            "reduce.glsl" => (summing::reduce_for(constants), 4),
-            "scan.glsl" => (summing::scan_for(constants), 4),
-            "sort_count.glsl" => (sorting::count, 4),
-            "sort_scatter.glsl" => (sorting::scatter, 4),
+    pub fn of(kernel: BuiltIn, given: &[u32]) -> Option<Self> {
+        let constants = std::array::from_fn(|id| given.get(id).copied().unwrap_or(0));
+        let set = InstructionSet::detect();
+        let blank = Pass {
+            ports: &[Words(&[]); 8],
+            constants: &constants,
+            push_constants: &[0; MAX_PUSH_CONSTANT_BYTES],
+            set,
+        };
+        let (routine, batch): (Routine, _) = match kernel {
+            BuiltIn::Isosurface => (isosurface::step, 16),
+            BuiltIn::Move => (moving::move_elements, 64),
+            BuiltIn::Noise => (noise::sample_for(&blank.arguments())?, noise::BATCH),
+            BuiltIn::Reduce => (summing::reduce_for(&blank.arguments()), 4),
+            BuiltIn::Scan => (summing::scan_for(&blank.arguments()), 4),
+            BuiltIn::SortCount => (sorting::count, 4),
+            BuiltIn::SortScatter => (sorting::scatter, 4),
             _ => return None,
         };
         Some(Self {
             routine,
             batch,
             constants,
-            set: InstructionSet::detect(),
+            set,
         })
     }
 
@@ -73,24 +76,16 @@ impl Native {
         dispatch: &Dispatch,
         stop: &(dyn Fn() -> bool + Sync),
     ) -> Result<(), RunError> {
-        let mut pass = Pass {
-            ports: [Words(&[]); PORTS],
-            constants: self.constants,
+        let ports = dispatch.bindings.iter().map(|binding| match binding {
+            Binding::Buffer(bytes) => Words(bytes.atomics()),
+            _ => Words(&[]),
+        });
+        let pass = Pass {
+            ports: &ports.collect::<SmallVec<[_; 8]>>(),
+            constants: &self.constants,
+            push_constants: dispatch.push_constants,
             set: self.set,
-            parameters: [0; PARAMETER_WORDS],
         };
-        for (port, binding) in pass.ports.iter_mut().zip(dispatch.bindings) {
-            if let Binding::Buffer(bytes) = binding {
-                *port = Words(bytes.atomics());
-            }
-        }
-        for (word, bytes) in pass
-            .parameters
-            .iter_mut()
-            .zip(dispatch.push_constants.chunks_exact(4))
-        {
-            *word = bytemuck::pod_read_unaligned(bytes);
-        }
         let ([left, top, front], [width, height, depth]) = (dispatch.first_group, dispatch.groups);
         let across = u64::from(width.div_ceil(self.batch));
         // Components share cache lines, so threads keep apart by taking one component at a time.
@@ -111,33 +106,18 @@ impl Native {
     }
 }
 
-/// But for the flow field, the isosurface and noise, every kernel's first port is the counter, and its
-/// push constants start with `from`, `to` and `capacity`.
 struct Pass<'a> {
-    ports: [Words<'a>; PORTS],
-    constants: [u32; 3],
+    ports: &'a [Words<'a>],
+    constants: &'a [u32],
+    push_constants: &'a [u8],
     set: InstructionSet,
-    parameters: [u32; PARAMETER_WORDS],
 }
 
 impl<'a> Pass<'a> {
-    fn live_count(&self) -> u32 {
-        self.ports[0].get(0).min(self.parameters[4])
-    }
-
-    /// The elements that `from` names in a port, from this word of each.
-    fn source(&self, port: usize, word: u32) -> Column<'a> {
-        self.ports[port].column(self.parameters[0] + word, self.parameters[1])
-    }
-
-    /// Likewise for `to`.
-    fn target(&self, port: usize, word: u32) -> Column<'a> {
-        self.ports[port].column(self.parameters[2] + word, self.parameters[3])
-    }
-
-    /// The push constants that follow `capacity`.
-    fn own_parameters(&self) -> [u32; 3] {
-        [5, 6, 7].map(|word| self.parameters[word])
+    /// What the shader would see, by the names that it gives them.
+    #[inline]
+    fn arguments<A: Arguments<Words<'a>>>(&self) -> A {
+        A::unpack(self.ports, self.constants, self.push_constants)
     }
 }
 
@@ -162,6 +142,16 @@ impl<'a> Words<'a> {
         if let Some(word) = self.0.get(index) {
             word.store(value, Relaxed);
         }
+    }
+
+    /// As `live_count()` in `tile.glslinc`, for a counter.
+    fn live_count(self, capacity: u32) -> u32 {
+        self.get(0).min(capacity)
+    }
+
+    /// One word of each of the elements that lie as `[first, stride]` says.
+    fn words_at(self, [first, stride]: [u32; 2], word: u32) -> Column<'a> {
+        self.column(first + word, stride)
     }
 
     fn column(self, first: u32, stride: u32) -> Column<'a> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use compute_nodes_runtime::kernels;
 use compute_nodes_runtime::library::THREADS;
 
 use super::Pass;
@@ -9,12 +10,27 @@ use super::Pass;
 const COPY: u32 = 0;
 const GATHER: u32 = 1;
 const PACK: u32 = 2;
+const TAIL: u32 = 4;
 const BLOCK: usize = 256;
 
 /// The shader has an invocation for each word; here an element goes whole with its first word.
 pub fn move_elements(pass: &Pass, groups: Range<u32>, _: [u32; 2]) {
-    let ([mode, words, _], count) = (pass.constants, pass.live_count());
-    let (source, target, indices) = (pass.source(1, 0), pass.target(2, 0), pass.ports[3]);
+    let kernels::Move {
+        counter,
+        source,
+        target,
+        indices,
+        mode,
+        words,
+        from,
+        to,
+        capacity,
+    } = pass.arguments();
+    let (count, source, target) = (
+        counter.live_count(capacity),
+        source.words_at(from, 0),
+        target.words_at(to, 0),
+    );
     let first_of = |group: u32| (group * THREADS).div_ceil(words.max(1)).min(count) as usize;
     let elements = first_of(groups.start)..first_of(groups.end);
     let copy = |element: usize, place: usize| {
@@ -32,6 +48,8 @@ pub fn move_elements(pass: &Pass, groups: Range<u32>, _: [u32; 2]) {
     let rank = |element: usize| element.checked_sub(1).map_or(0, |last| indices.get(last));
     match mode {
         COPY => elements.for_each(|element| copy(element, element)),
+        TAIL => (elements.start.max(indices.get(0) as usize)..elements.end)
+            .for_each(|element| copy(element, element)),
         GATHER => elements.for_each(|place| copy(indices.get(place) as usize, place)),
         PACK => {
             for first in elements.clone().step_by(BLOCK) {

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use compute_nodes_runtime::kernels;
 use compute_nodes_runtime::library::TILE;
 
 use super::number::ordered;
 use super::{Pass, elements_of};
+use crate::native::Column;
 
 const DIGITS: usize = 16;
 
@@ -21,10 +23,14 @@ impl Tile {
         digits: [0; TILE as usize],
     };
 
-    fn read(&mut self, pass: &Pass, elements: Range<usize>) -> (&[u32], &mut [u32]) {
-        let ([kind, ..], [_, shift, flip]) = (pass.constants, pass.own_parameters());
+    fn read(
+        &mut self,
+        source: Column,
+        [kind, shift, flip]: [u32; 3],
+        elements: Range<usize>,
+    ) -> (&[u32], &mut [u32]) {
         let keys = &mut self.keys[..elements.len()];
-        pass.source(1, 0).read(elements, keys);
+        source.read(elements, keys);
         for (digit, key) in self.digits.iter_mut().zip(&*keys) {
             *digit = (ordered(kind, *key) ^ flip).wrapping_shr(shift) % DIGITS as u32;
         }
@@ -33,9 +39,18 @@ impl Tile {
 }
 
 pub fn count(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
+    let sort: kernels::SortCount<_> = pass.arguments();
+    let (source, count) = (
+        sort.keys.words_at(sort.from, 0),
+        sort.counter.live_count(sort.capacity),
+    );
     let mut staged = Tile::EMPTY;
     for tile in tiles {
-        let (_, digits) = staged.read(pass, elements_of(tile, pass.live_count()));
+        let (_, digits) = staged.read(
+            source,
+            [sort.kind, sort.shift, sort.flip],
+            elements_of(tile, count),
+        );
         // With several tallies, a run of one digit does not wait on one counter.
         let mut tallies = [[0; DIGITS]; 4];
         let (fours, rest) = digits.as_chunks::<4>();
@@ -46,7 +61,7 @@ pub fn count(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
         }
         rest.iter()
             .for_each(|digit| tallies[0][*digit as usize % DIGITS] += 1);
-        let histogram = pass.ports[2].column(tile, pass.own_parameters()[0]);
+        let histogram = sort.histogram.column(tile, sort.tiles);
         for digit in 0..DIGITS {
             histogram.set(digit, tallies.iter().map(|tally| tally[digit]).sum());
         }
@@ -54,13 +69,23 @@ pub fn count(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
 }
 
 pub fn scatter(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
-    let ([_, _, indexed], [tile_count, shift, _]) = (pass.constants, pass.own_parameters());
-    let (sorted_keys, [.., indices, sorted_indices]) = (pass.target(3, 0), pass.ports);
+    let sort: kernels::SortScatter<_> = pass.arguments();
+    let (source, count) = (
+        sort.keys.words_at(sort.from, 0),
+        sort.counter.live_count(sort.capacity),
+    );
+    let sorted_keys = sort.sorted_keys.words_at(sort.to, 0);
+    let kernels::SortScatter {
+        indices,
+        sorted_indices,
+        shift,
+        ..
+    } = sort;
     let mut staged = Tile::EMPTY;
     for tile in tiles {
-        let elements = elements_of(tile, pass.live_count());
-        let (keys, places) = staged.read(pass, elements.clone());
-        let starts = pass.ports[2].column(tile, tile_count);
+        let elements = elements_of(tile, count);
+        let (keys, places) = staged.read(source, [sort.kind, shift, sort.flip], elements.clone());
+        let starts = sort.starts.column(tile, sort.tiles);
         let mut next: [u32; DIGITS] = std::array::from_fn(|digit| starts.get(digit));
         // In a loop of its own, no count waits for the address of the key before it.
         for digit in places.iter_mut() {
@@ -71,7 +96,7 @@ pub fn scatter(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
         for (place, key) in places.clone().zip(keys) {
             sorted_keys.set(place, *key);
         }
-        if indexed != 0 {
+        if sort.indexed {
             for (place, element) in places.zip(elements) {
                 let index = if shift == 0 {
                     element as u32

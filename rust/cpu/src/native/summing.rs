@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
+use compute_nodes_runtime::kernels;
 use compute_nodes_runtime::library::{THREADS, TILE};
 
 use super::number::{COUNT, Combiner, FLOAT, INT, MAX, MIN, SUM, UINT};
 use super::{Pass, Routine, elements_of};
+use crate::native::Words;
 
 const ITEMS: usize = (TILE / THREADS) as usize;
 const SEGMENT: usize = 16;
 const SEGMENTS: usize = THREADS as usize / SEGMENT;
 
-pub fn reduce_for([kind, operation, _]: [u32; 3]) -> Routine {
-    match (kind, operation) {
+pub fn reduce_for(form: &kernels::Reduce<Words>) -> Routine {
+    match (form.kind, form.operation) {
         (FLOAT, SUM) => reduce::<FLOAT, SUM>,
         (FLOAT, MIN) => reduce::<FLOAT, MIN>,
         (FLOAT, MAX) => reduce::<FLOAT, MAX>,
@@ -27,8 +29,8 @@ pub fn reduce_for([kind, operation, _]: [u32; 3]) -> Routine {
 }
 
 /// A scan only sums or counts.
-pub fn scan_for([kind, operation, _]: [u32; 3]) -> Routine {
-    match (kind, operation) {
+pub fn scan_for(form: &kernels::Scan<Words>) -> Routine {
+    match (form.kind, form.operation) {
         (FLOAT, SUM) => scan::<FLOAT, SUM>,
         (FLOAT, _) => scan::<FLOAT, COUNT>,
         (_, SUM) => scan::<UINT, SUM>,
@@ -41,9 +43,21 @@ fn reduce<const KIND: u32, const OPERATION: u32>(
     tiles: Range<u32>,
     [component, _]: [u32; 2],
 ) {
-    let [span, ..] = pass.own_parameters();
-    let count = pass.live_count().div_ceil(span);
-    let (source, target) = (pass.source(1, component), pass.target(2, component));
+    let kernels::Reduce {
+        counter,
+        source,
+        target,
+        from,
+        to,
+        capacity,
+        span,
+        ..
+    } = pass.arguments();
+    let count = counter.live_count(capacity).div_ceil(span);
+    let (source, target) = (
+        source.words_at(from, component),
+        target.words_at(to, component),
+    );
     let total = Combiner::<KIND, OPERATION>::total;
     let mut staged = [0; TILE as usize];
     for tile in tiles {
@@ -71,10 +85,25 @@ fn scan<const KIND: u32, const OPERATION: u32>(
     tiles: Range<u32>,
     [component, _]: [u32; 2],
 ) {
-    let [span, components, inclusive] = pass.own_parameters();
-    let count = pass.live_count().div_ceil(span);
-    let (source, target) = (pass.source(1, component), pass.target(2, component));
-    let carries = pass.ports[3].column(component, components);
+    let kernels::Scan {
+        counter,
+        source,
+        target,
+        carries,
+        from,
+        to,
+        capacity,
+        span,
+        components,
+        inclusive,
+        ..
+    } = pass.arguments();
+    let count = counter.live_count(capacity).div_ceil(span);
+    let (source, target) = (
+        source.words_at(from, component),
+        target.words_at(to, component),
+    );
+    let carries = carries.column(component, components);
     let mut staged = [0; TILE as usize];
     for tile in tiles {
         let elements = elements_of(tile, count);

@@ -99,6 +99,8 @@ fn pin_vector(mut vector: __m256) -> __m256 {
 }
 
 impl Simd for Avx2 {
+    type Vector = __m256;
+    type Quad = crate::shared_memory::AvxQuad;
     const FUSES: bool = true;
 
     #[inline(always)]

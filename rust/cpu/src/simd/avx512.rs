@@ -60,6 +60,8 @@ fn pin_vector(mut vector: __m512) -> __m512 {
 }
 
 impl Simd for Avx512 {
+    type Vector = __m512;
+    type Quad = crate::shared_memory::AvxQuad;
     const FUSES: bool = true;
 
     #[inline(always)]

@@ -12,6 +12,7 @@
 use std::ops::{Index, IndexMut};
 
 use crate::ops::math;
+use crate::shared_memory::Piece;
 
 pub const LANES: usize = 16;
 
@@ -206,6 +207,9 @@ macro_rules! pin {
 
 /// An instruction set. Holding one proves that the processor has it.
 pub trait Simd: Copy {
+    /// The most that one instruction moves, and four words.
+    type Vector: Piece;
+    type Quad: Piece;
     /// Whether `mul_add` is one instruction.
     const FUSES: bool;
 
@@ -315,6 +319,8 @@ pub trait Simd: Copy {
 pub struct Baseline<const FUSES: bool>;
 
 impl<const FUSES: bool> Simd for Baseline<FUSES> {
+    type Vector = crate::shared_memory::Quad;
+    type Quad = crate::shared_memory::Quad;
     const FUSES: bool = FUSES;
 }
 

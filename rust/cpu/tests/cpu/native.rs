@@ -1,6 +1,7 @@
 //! The library's kernels as plain loops, against their shaders.
 
 use compute_nodes_cpu::{Binding, Dispatch, Native, Pool, Program};
+use compute_nodes_runtime::kernels::BuiltIn;
 use compute_nodes_runtime::library::{THREADS, TILE};
 use compute_nodes_shader::{GlslOptions, Include, Module, compile_glsl};
 
@@ -38,7 +39,13 @@ impl Twins {
     fn new(name: &str, constants: [u32; 3]) -> Self {
         Self(
             library_program(name, &constants),
-            Native::of(name, &constants).unwrap(),
+            Native::of(
+                BuiltIn::all()
+                    .find(|kernel| kernel.file_name() == name)
+                    .unwrap(),
+                &constants,
+            )
+            .unwrap(),
         )
     }
 

@@ -1,6 +1,7 @@
 //! The plain loops for noise, against the shader.
 
 use compute_nodes_cpu::{Binding, Dispatch, InstructionSet, Native, Pool};
+use compute_nodes_runtime::kernels::BuiltIn;
 use compute_nodes_runtime::library::NOISE_PATCH;
 
 use crate::native::library_program;
@@ -62,7 +63,7 @@ fn noise_is_the_shaders_within_rounding_and_the_same_on_all_that_fuse() {
                 .iter_mut()
                 .map(|words| Binding::Buffer(writable(words)))
                 .collect();
-            let native = Native::of("noise.glsl", &constants)
+            let native = Native::of(BuiltIn::Noise, &constants)
                 .unwrap()
                 .on(set)
                 .unwrap();
@@ -101,6 +102,6 @@ fn noise_is_the_shaders_within_rounding_and_the_same_on_all_that_fuse() {
 #[test]
 fn a_warp_and_value_noise_are_left_to_the_shader() {
     for constants in [[0, 3, 1, 0, 0, 1, 0, 0, 0], [1, 5, 1, 0, 0, 0, 0, 0, 0]] {
-        assert!(Native::of("noise.glsl", &constants).is_none());
+        assert!(Native::of(BuiltIn::Noise, &constants).is_none());
     }
 }

@@ -7,7 +7,7 @@ use godot::prelude::*;
 use super::parameter_editor::default_of;
 use super::stage_node::StageNode;
 use crate::convert::{describe, given_to_variant, is_linear, to_given, to_port_name, to_repeat};
-use crate::engine::{Tree, is_reachable, to_target};
+use crate::engine::{Tree, is_reachable, note_user, to_target};
 
 impl StageNode {
     pub(super) fn declarations(&self) -> Declarations {
@@ -46,8 +46,10 @@ impl StageNode {
         new: NamedBinding,
         is_call: bool,
     ) -> Result<(), Fault> {
+        let target = new.target.clone();
         self.bind(&Tree, declared, new, is_call)?;
         if is_reachable(self.node) {
+            target.inspect(|target| note_user(target, self.node));
             self.wire(&Tree);
         }
         Ok(())

@@ -1,8 +1,10 @@
 //! The runs that a pipeline starts by itself.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use compute_nodes_graph::{FixedSteps, Phase, Request, Runner, Throttle, Verdict};
+use compute_nodes_graph::{FixedSteps, Loaded, Phase, Request, Runner, Scene, Throttle, Verdict};
 use compute_nodes_runtime::{Fault, Job};
 use godot::classes::Engine;
 use godot::prelude::*;
@@ -47,10 +49,14 @@ const MAX_ANNOUNCEMENTS: usize = 2;
 pub enum Tick {
     Frame(f64),
     Physics(f64),
+    /// A frame in which the pipeline is paused, though a stage in it may not be.
+    Paused(f64),
 }
 
 pub struct Automatic {
     stage: Arc<StageNode>,
+    /// In a mode with no steps, all the stages.
+    whole_runner: Runner,
     /// In a mode with steps, the stages of a step and those that run every frame.
     step_runner: Runner,
     frame_runner: Runner,
@@ -65,6 +71,10 @@ pub struct Schedule {
     pub steps: FixedSteps,
     pub max_frames_in_flight: u64,
     pub has_run_once: bool,
+    /// A state from after its one run, which is then only remade.
+    pub loaded: Option<Loaded>,
+    /// The `step_fraction` of the last frame that was not paused.
+    last_fraction: Option<f64>,
     pub throttle: Throttle,
     /// For the stages that run every frame. Leaving those out loses nothing.
     frame_throttle: Throttle,
@@ -77,10 +87,84 @@ pub struct Schedule {
 /// The pipelines that run once the scripts' processing is over.
 static DUE: Mutex<Vec<(Weak<Automatic>, Tick)>> = Mutex::new(Vec::new());
 
+/// All of them, for those that the engine tells nothing while they are paused.
+static ALL: Mutex<Vec<Weak<Automatic>>> = Mutex::new(Vec::new());
+static LAST_WOKEN: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// Steps that are closer than this are at the same time, and go in the order of their pipelines.
+const SAME_SECONDS: f64 = 1e-6;
+
+fn add_due(pipeline: &Arc<Automatic>, tick: Tick) {
+    let mut due = DUE.lock();
+    due.push((Arc::downgrade(pipeline), tick));
+    if due.len() == 1 {
+        signals::callable("ComputeNodes.run_due", run_due).call_deferred(&[]);
+    }
+}
+
+/// For a stage that runs every frame and is not paused, though its pipeline may be.
+pub fn wake_paused() {
+    let frame = Engine::singleton().get_process_frames();
+    if LAST_WOKEN.swap(frame, Relaxed) != frame {
+        let all = Vec::from_iter(ALL.lock().iter().filter_map(Weak::upgrade));
+        let is_paused = |pipeline: &&Arc<Automatic>| {
+            !matches!(
+                pipeline.schedule.lock().mode,
+                RunMode::Manual | RunMode::Once
+            ) && Tree.can_process(pipeline.stage.node) == Some(false)
+        };
+        all.iter()
+            .filter(is_paused)
+            .for_each(|pipeline| add_due(pipeline, Tick::Paused(current_delta())));
+    }
+}
+
+/// The fixed steps of all pipelines go in order of time, so that a slow frame changes no result.
 fn run_due() {
     let due = std::mem::take(&mut *DUE.lock());
-    for (pipeline, tick) in due {
-        pipeline.upgrade().inspect(|pipeline| pipeline.serve(tick));
+    let mut steps = Vec::new();
+    for (index, (pipeline, tick)) in due.iter().enumerate() {
+        if let (Some(pipeline), Tick::Frame(delta)) = (pipeline.upgrade(), tick) {
+            steps.extend(
+                pipeline
+                    .fixed_steps(*delta)
+                    .into_iter()
+                    .map(|time| (time, index)),
+            );
+        }
+    }
+    steps.sort_by(|a, b| a.0.total_cmp(&b.0));
+    steps
+        .chunk_by_mut(|a, b| b.0 - a.0 < SAME_SECONDS)
+        .for_each(|same| same.sort_by_key(|(_, index)| *index));
+    let mut ends = vec![0; due.len()];
+    (1..)
+        .zip(&steps)
+        .for_each(|(end, (_, index))| ends[*index] = end);
+
+    let (mut taken, mut started) = (0, 0);
+    for (index, end) in ends.into_iter().enumerate() {
+        for &(_, stepping) in steps.get(taken..end).unwrap_or_default() {
+            // What runs once, such as a spawn, stays ahead of the first step of the pipelines after it.
+            for (pipeline, tick) in due.get(started..stepping).unwrap_or_default() {
+                pipeline
+                    .upgrade()
+                    .filter(|pipeline| pipeline.is_due_once())
+                    .inspect(|pipeline| pipeline.serve(*tick));
+            }
+            started = started.max(stepping);
+            due[stepping]
+                .0
+                .upgrade()
+                .inspect(|pipeline| pipeline.take_fixed_step());
+        }
+        taken = taken.max(end);
+        let (pipeline, tick) = &due[index];
+        pipeline
+            .upgrade()
+            .filter(|pipeline| index >= started || pipeline.schedule.lock().mode != RunMode::Once)
+            .inspect(|pipeline| pipeline.serve(*tick));
+        started = started.max(index + 1);
     }
 }
 
@@ -109,14 +193,21 @@ impl Automatic {
             max_frames_in_flight: default_frames_in_flight(),
             ..Schedule::default()
         };
-        Arc::new(Self {
+        let new = Arc::new(Self {
+            whole_runner: Runner::of_phase(stage.runner.stage.clone(), Phase::Unpaused),
             step_runner: Runner::of_phase(stage.runner.stage.clone(), Phase::Step),
             frame_runner: Runner::of_phase(stage.runner.stage.clone(), Phase::Frame),
             stage,
             schedule: Mutex::new(schedule),
             step_failure: Arc::default(),
             frame_failure: Arc::default(),
-        })
+        });
+        let mut all = ALL.lock();
+        if all.len() == all.capacity() {
+            all.retain(|other| other.strong_count() > 0);
+        }
+        all.push(Arc::downgrade(&new));
+        new
     }
 
     /// Changes the mode or the rate of steps.
@@ -149,15 +240,15 @@ impl Automatic {
         if is_over && !Engine::singleton().is_editor_hint() {
             return false;
         }
-        if !is_over || previewed.is_none() || previewed != self.stage.runner.fingerprint(runtime())
+        if !is_over || previewed.is_none() || previewed != self.whole_runner.fingerprint(runtime())
         {
-            let mut due = DUE.lock();
-            due.push((Arc::downgrade(self), tick));
-            if due.len() == 1 {
-                signals::callable("ComputeNodes.run_due", run_due).call_deferred(&[]);
-            }
+            add_due(self, tick);
         }
         true
+    }
+
+    fn is_due_once(&self) -> bool {
+        self.schedule.lock().mode == RunMode::Once
     }
 
     /// The node, unless a script has changed its mind since a run in this mode fell due.
@@ -175,17 +266,27 @@ impl Automatic {
                 let fraction = Engine::singleton().get_physics_interpolation_fraction();
                 self.run_between(mode, delta, fraction);
             }
-            (RunMode::Fixed, Tick::Frame(delta)) if self.node_if_running(mode).is_some() => {
-                self.take_fixed_steps(delta)
+            (RunMode::Fixed, Tick::Frame(delta)) => {
+                let fraction = self.schedule.lock().steps.fraction;
+                self.run_between(mode, delta, fraction);
+            }
+            (_, Tick::Paused(delta)) => {
+                let fraction = self.schedule.lock().last_fraction;
+                self.run_between(mode, delta, fraction.unwrap_or(1.0));
             }
             _ => {}
         }
     }
 
-    fn take_fixed_steps(&self, delta: f64) {
+    /// Lets a frame pass, and gives the time within it of each step to take.
+    fn fixed_steps(&self, delta: f64) -> Vec<f64> {
+        if self.node_if_running(RunMode::Fixed).is_none() {
+            return Vec::new();
+        }
         let mut schedule = self.schedule.lock();
+        let times = schedule.steps.upcoming();
         let (taken, skipped) = schedule.steps.advance(delta);
-        let (steps, is_first_skip) = (schedule.steps, schedule.throttle.skip(skipped));
+        let is_first_skip = schedule.throttle.skip(skipped);
         drop(schedule);
         if is_first_skip {
             log::warn(&format!(
@@ -193,10 +294,12 @@ impl Automatic {
                 self.stage.label(&Tree)
             ));
         }
-        for _ in 0..taken {
-            self.run(RunMode::Fixed, steps.rate.recip());
-        }
-        self.run_between(RunMode::Fixed, delta, steps.fraction);
+        times.take(taken as usize).collect()
+    }
+
+    fn take_fixed_step(&self) {
+        let rate = self.schedule.lock().steps.rate;
+        self.run(RunMode::Fixed, rate.recip());
     }
 
     /// Emits `stepping` once for the next run, however often that is refused. A handler may set the
@@ -219,16 +322,27 @@ impl Automatic {
         let runner = if mode.has_steps() {
             &self.step_runner
         } else {
-            &self.stage.runner
+            &self.whole_runner
         };
         if self.node_if_running(mode).is_none() || !self.keeps_pace(runner) {
             return;
         }
-        self.announce(mode);
-        // A handler may have freed or stopped the pipeline.
+        let loaded = || {
+            self.schedule
+                .lock()
+                .loaded
+                .clone()
+                .filter(|_| mode == RunMode::Once)
+        };
+        if loaded().is_none() {
+            self.announce(mode);
+        }
+        // A handler may have loaded a state, or have freed or stopped the pipeline.
+        let loaded = loaded();
+        let request = loaded.as_ref().map_or(Request::Run(delta), Request::Remake);
         let submitted = self
             .node_if_running(mode)
-            .map(|_| self.stage.run_after(runner, delta));
+            .map(|_| self.stage.run_with(runner, request));
         let Some(job) = submitted.and_then(|submitted| follow(&self.step_failure, submitted))
         else {
             return;
@@ -245,7 +359,7 @@ impl Automatic {
             .then(|| runner.fingerprint(runtime()));
         let mut schedule = self.schedule.lock();
         (schedule.has_run_once, schedule.previewed) = (true, previewed.flatten());
-        schedule.announced = None;
+        (schedule.announced, schedule.loaded) = (None, None);
         schedule.throttle.add(ticks(), seconds, job);
     }
 
@@ -255,6 +369,7 @@ impl Automatic {
             return;
         }
         let mut schedule = self.schedule.lock();
+        schedule.last_fraction = Some(fraction);
         let frames = schedule.max_frames_in_flight;
         let verdict = schedule.frame_throttle.judge(ticks(), frames, || {
             self.frame_runner.keeps_every_step(false)
@@ -289,5 +404,19 @@ impl Automatic {
             ));
         }
         verdict == Verdict::Run
+    }
+}
+
+/// Nobody else holds these jobs, so nobody else could stop a kernel that never ends.
+impl Drop for Automatic {
+    fn drop(&mut self) {
+        let Schedule {
+            throttle,
+            frame_throttle,
+            ..
+        } = self.schedule.get_mut();
+        for job in throttle.jobs().chain(frame_throttle.jobs()) {
+            runtime().lock().cancel(job);
+        }
     }
 }

@@ -1,14 +1,15 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use compute_nodes_graph::{Errands, NodeId, Resource};
-use compute_nodes_runtime::{Fault, Job, Native, Part, Shapes, unsigned};
+use compute_nodes_graph::{NodeId, Resource, Scene};
+use compute_nodes_runtime::library::words;
+use compute_nodes_runtime::{Fault, Fit, Job, Native, Part, Shapes, Workspace, unsigned};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::{PropertyInfo, PropertyUsageFlags};
 
 use super::elements::Elements;
-use super::initial::{InitialData, set_elements};
+use super::initial::InitialData;
 use super::job::Decoder;
 use super::resource_node::{ResourceNode, buffer_id};
 use super::suggestions::suggest_fields;
@@ -16,6 +17,7 @@ use super::watch::AutoRead;
 use super::{ComputeJob, warnings};
 use crate::convert::{readout_to_variant, to_element_type, with_data};
 use crate::device::{runtime, wait};
+use crate::engine::Tree;
 use crate::log::{outcome, report, report_failure};
 use crate::registry;
 
@@ -52,8 +54,8 @@ pub struct ComputeBuffer {
     #[export]
     #[var(get, set)]
     counter: PhantomVar<Option<Gd<ComputeBuffer>>>,
-    /// Gives the buffer a [member counter] of its own, which starts at 0. [member count] is then
-    /// the capacity, and [method append] or a shader's `APPEND` brings elements to life.
+    /// Gives the buffer a [member counter] of its own. [member count] is then the capacity. The elements
+    /// that have been written are alive, and [method append] or a shader's `APPEND` adds more.
     #[export]
     #[var(get = is_counted, set)]
     counted: PhantomVar<bool>,
@@ -70,8 +72,8 @@ pub struct ComputeBuffer {
     #[var(get, no_set)]
     dropped_count: PhantomVar<i64>,
     /// What the buffer starts with, and gets again from [method ComputePipeline.reset_state]: data as
-    /// for [method write]. [member count] grows to hold it, and other elements are zero. In a
-    /// [member counted] buffer these are the live ones; a [member counter] of your own is left alone.
+    /// for [method write]. [member count] grows to hold it, and other elements are zero. With a
+    /// [member counter] these are the live ones, unless that has initial data of its own.
     #[var(get, set, usage_flags = [DEFAULT, NIL_IS_VARIANT])]
     initial_data: PhantomVar<Variant>,
     /// Emits [signal data_ready] for each frame that wrote the buffer.
@@ -91,10 +93,10 @@ pub struct ComputeBuffer {
     #[export]
     #[var(set)]
     auto_read_field: GString,
-    /// The counter that `counted` has made.
-    own_counter: Option<NodeId>,
+    /// The counter that is its hidden child, and whether a stage has asked for that and not the scene.
+    own_counter: Option<(NodeId, bool)>,
     pub(super) initial: InitialData,
-    errands: OnceLock<Errands>,
+    workspace: Arc<Workspace>,
     resource: ResourceNode,
     base: Base<Node>,
 }
@@ -115,7 +117,7 @@ impl INode for ComputeBuffer {
             initial_data: PhantomVar::default(),
             initial: InitialData::default(),
             own_counter: None,
-            errands: OnceLock::new(),
+            workspace: Arc::default(),
             auto_read: false,
             auto_read_first: 0,
             auto_read_count: -1,
@@ -138,15 +140,9 @@ impl INode for ComputeBuffer {
 
     fn on_validate_property(&self, property: &mut PropertyInfo) {
         // A counter that was made for it is no part of the scene, so no path could find it again.
-        let is_made = |counter: Gd<ComputeBuffer>| {
-            counter.get_parent().is_some_and(|parent| {
-                registry::id_of(&parent) == self.resource.node()
-                    && !parent
-                        .get_children()
-                        .contains(&counter.clone().upcast::<Node>())
-            })
-        };
-        if property.property_name == "counter" && self.get_counter().is_some_and(is_made) {
+        if property.property_name == "counted" && matches!(self.own_counter, Some((_, true))) {
+            property.usage = PropertyUsageFlags::EDITOR;
+        } else if property.property_name == "counter" && self.is_counted() {
             property.usage = PropertyUsageFlags::EDITOR | PropertyUsageFlags::READ_ONLY;
         } else if property.property_name == "auto_read_field" {
             suggest_fields(property, Some(self.resource.node()));
@@ -253,14 +249,12 @@ impl ComputeBuffer {
         })
     }
 
-    /// Replaces the elements and [member count], in every older copy too. In a [member counted]
-    /// buffer they are all alive, and the capacity does not shrink.
+    /// Replaces the elements and [member count], in every older copy too. With a [member counter]
+    /// they are the live ones, and the capacity does not shrink.
     #[func]
     fn set_data(&self, data: Variant) -> Error {
-        let is_counted = self.is_counted();
         with_data(&data, |data| {
-            self.resource
-                .change(|state, id| set_elements((state, id), &data, is_counted, is_counted))
+            self.resource.change(|state, id| state.set_data(id, &data))
         })
     }
 
@@ -335,35 +329,19 @@ impl ComputeBuffer {
             .unwrap_or_default()
     }
 
-    /// Sets every byte to zero, in every older copy too. [member count] stays. A
-    /// [member counted] buffer then has no live elements.
+    /// Sets every byte to zero, in every older copy too. [member count] stays. With a
+    /// [member counter], no element is alive then.
     #[func]
     fn clear(&self) -> Error {
-        let is_counted = self.is_counted();
-        self.resource.change(|state, id| {
-            state.clear(id)?;
-            if is_counted {
-                state.set_live_count(id, 0)
-            } else {
-                Ok(())
-            }
-        })
+        self.resource.change(|state, id| state.clear(id))
     }
 
     /// Takes the count and the newest contents of another ComputeBuffer, with no read-back.
     #[func]
     fn copy_from(&self, other: Variant) -> Error {
         let other = buffer_id(&other).map_err(|fault| fault.at("copy_from"));
-        let is_counted = self.is_counted();
-        self.resource.change(|state, id| {
-            let other = other?;
-            state.copy_from(id, other)?;
-            if is_counted {
-                state.copy_live_count(id, other)
-            } else {
-                Ok(())
-            }
-        })
+        self.resource
+            .change(|state, id| state.copy_from(id, other?))
     }
 
     /// Rotates the copies by hand: each becomes one age older, and the oldest becomes the newest.
@@ -423,10 +401,9 @@ impl ComputeBuffer {
 
     #[func]
     fn set_count(&self, count: i64) {
-        let new = usize::try_from(count)
-            .ok()
-            .filter(|_| self.is_counted() && count < self.get_count());
-        if let Some(Err(fault)) = new.map(|new| self.elements().cut_live_count(new)) {
+        if let Ok(Err(fault)) =
+            usize::try_from(count).map(|new| self.elements().cut_live_count(new))
+        {
             report(&fault);
             return;
         }
@@ -463,34 +440,24 @@ impl ComputeBuffer {
 
     #[func]
     fn is_counted(&self) -> bool {
-        self.own_counter.is_some()
-            && self.own_counter
-                == runtime()
-                    .counter_of(self.resource.id())
-                    .and_then(registry::node_of)
+        let counter = runtime()
+            .counter_of(self.resource.id())
+            .and_then(registry::node_of);
+        self.own_counter
+            .is_some_and(|(own, _)| Some(own) == counter)
     }
 
     #[func]
     fn set_counted(&mut self, enabled: bool) {
-        if enabled == self.is_counted() {
-            return;
+        match (enabled, self.is_counted()) {
+            (true, true) => self.own_counter = self.own_counter.map(|(own, _)| (own, false)),
+            (true, false) => {
+                let given = self.give_counter(None);
+                self.resource.or_report(given);
+            }
+            (false, true) => self.replace_own_counter(None, false),
+            (false, false) => {}
         }
-        let old = self.own_counter.take().and_then(registry::node);
-        let new = enabled.then(|| Self::new_counter("Counter", 0));
-        self.own_counter = new.as_ref().map(registry::id_of);
-        self.set_counter(new.clone());
-        runtime().lock().set_counted(self.resource.id(), enabled);
-        if enabled {
-            self.apply_initial_data();
-        }
-        let mut base = self.base_mut();
-        if let Some(counter) = new {
-            base.add_child_ex(&counter)
-                .internal(godot::classes::node::InternalMode::BACK)
-                .done();
-        }
-        old.into_iter().for_each(Gd::free);
-        base.notify_property_list_changed();
     }
 
     #[func]
@@ -516,8 +483,7 @@ impl ComputeBuffer {
 
     #[func]
     fn set_initial_data(&mut self, data: Variant) {
-        let is_counted = self.is_counted();
-        self.initial.set(data, &self.resource, is_counted);
+        self.initial.set(data, &self.resource);
     }
 
     #[func]
@@ -554,25 +520,61 @@ impl ComputeBuffer {
 }
 
 impl ComputeBuffer {
-    /// A counter for the add-on to keep as an internal child.
-    pub fn new_counter(name: &str, live: u32) -> Gd<Self> {
+    /// Gives it a counter of its own. A stage says how many elements are `alive` until it has run.
+    pub(super) fn give_counter(&mut self, alive: Option<usize>) -> Result<(), Fault> {
         let mut counter = Self::new_alloc();
-        counter.set_name(name);
-        counter
-            .bind()
-            .set_data(PackedInt64Array::from([i64::from(live)]).to_variant());
-        counter
+        counter.set_name(&format!(
+            "{}Counter",
+            alive.map_or(String::new(), |_| Tree.title(self.resource.node()))
+        ));
+        let (id, word) = (self.resource.id(), counter.bind().resource.id());
+        // First, as a script that hears of the new node may run the same stage.
+        let mut state = runtime().lock();
+        let given = state
+            .fit(word, &Fit::Retype(Arc::new(words()), 1))
+            .and_then(|()| state.set_counter(id, Some(word)));
+        let given =
+            given.and_then(|()| alive.map_or(Ok(()), |alive| state.set_live_count(id, alive)));
+        state.set_starts_alive(id, alive > Some(0));
+        drop(state);
+        self.replace_own_counter(Some(counter), alive.is_some());
+        given
+    }
+
+    fn replace_own_counter(&mut self, new: Option<Gd<Self>>, is_for_stage: bool) {
+        let old = std::mem::replace(
+            &mut self.own_counter,
+            new.as_ref().map(|new| (registry::id_of(new), is_for_stage)),
+        );
+        self.set_counter(new.clone());
+        let mut base = self.base_mut();
+        if let Some(counter) = new {
+            base.add_child_ex(&counter)
+                .internal(godot::classes::node::InternalMode::BACK)
+                .done();
+        }
+        old.and_then(|(old, _)| registry::node(old))
+            .into_iter()
+            .for_each(Gd::free);
+        base.notify_property_list_changed();
     }
 
     pub(super) fn apply_initial_data(&mut self) {
-        let is_counted = self.is_counted();
-        self.initial.apply(&self.resource, is_counted);
+        self.initial.apply(&self.resource);
+        self.resource
+            .change(|state, id| state.revive_if_starts_alive(id));
+        if let Some(mut counter) = self.get_counter() {
+            let Self {
+                initial, resource, ..
+            } = &mut *counter.bind_mut();
+            initial.apply(resource);
+        }
     }
 
     fn elements(&self) -> Elements<'_> {
         Elements {
             resource: &self.resource,
-            errands: &self.errands,
+            workspace: &self.workspace,
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use compute_nodes_graph::{Bound, Clock, Resource, Size};
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{Code, Fault, Flush, Input, KernelCall, Native, ProgramSource, Shader};
-use godot::classes::{CompositorEffect, DisplayServer, RenderData, Time};
+use godot::classes::{CompositorEffect, RenderData, Time};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
@@ -14,7 +14,7 @@ use super::effect_ports::{COLOR, Filling, filled_ports, view_parameters};
 use super::effect_views::{Frame, Views};
 use super::stage_node::StageNode;
 use crate::device::{self, runtime};
-use crate::engine::{Presenter, Tree, add_presenter};
+use crate::engine::{Presenter, Tree, add_presenter, is_headless};
 use crate::log::{self, LastFault};
 
 pub struct EffectPass {
@@ -92,6 +92,7 @@ impl EffectPass {
         if is_new {
             self.provide(shader);
             self.hindrances.lock().clear();
+            self.views.textures.release_all();
         }
         let format = signature
             .port(COLOR)
@@ -180,12 +181,11 @@ impl EffectPass {
 impl Presenter for EffectPass {
     fn present(&self) {
         // A server loads the same scenes as its players, and misses nothing by drawing no effect.
-        let is_headless = DisplayServer::singleton().get_name() == "headless";
         let shader = self
             .stage
             .kernel()
             .and_then(|kernel| kernel.shader)
-            .filter(|_| !is_headless);
+            .filter(|_| !is_headless());
         if let Some(Err(fault)) = shader.map(|shader| self.prepare(shader)) {
             self.failure.report(&fault);
         }

@@ -1,17 +1,26 @@
 //! Finds what fills an effect's ports in each view of a frame. Only for the render thread.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::data::TexelFormat;
-use compute_nodes_runtime::{Code, Fault, Native, PortInfo, TextureKind, TextureShape, Workspace};
+use compute_nodes_runtime::library::TextureCopy;
+use compute_nodes_runtime::{
+    Code, Fault, Input, KernelCall, Lane, Native, Placement, PortInfo, Preview, Sampling,
+    TextureKind, Workspace, kernels,
+};
 use godot::classes::compositor_effect::EffectCallbackType;
-use godot::classes::rendering_server::CompositorEffectFlags;
-use godot::classes::{CompositorEffect, RenderData, RenderSceneBuffersRd, RenderingServer};
+use godot::classes::rendering_server::{CompositorEffectFlags, ViewportScaling3DMode};
+use godot::classes::{
+    CompositorEffect, RenderData, RenderSceneBuffersRd, RenderSceneData, RenderingServer,
+};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::effect_ports::{Filling, temporary_format};
 use crate::convert::enum_number;
-use crate::device::{self, Temporary, runtime, view_texture};
+use crate::device::{self, FrameTextures, Temporary, runtime};
 
 /// Where the Forward+ renderer keeps the normals.
 const NORMALS: (&str, &str) = ("forward_clustered", "normal_roughness");
@@ -21,7 +30,7 @@ type Ports<'a> = [(&'a PortInfo, Filling)];
 /// One viewport's frame, as one effect meets it.
 pub struct Frame<'a> {
     buffers: Gd<RenderSceneBuffersRd>,
-    scene_data: Rid,
+    scene_data: Gd<RenderSceneData>,
     ports: &'a Ports<'a>,
     effect: i64,
     /// Its `effect_callback_type`.
@@ -33,7 +42,10 @@ pub struct Frame<'a> {
 
 #[derive(Default)]
 pub struct Views {
-    screen_copier: Workspace,
+    workspace: Workspace,
+    pub textures: FrameTextures,
+    /// The camera that each view of each viewport had in the last frame.
+    cameras: Mutex<BTreeMap<(InstanceId, u32), (Projection, Transform3D)>>,
     /// Whether normals and velocities are needed by the shader, and by the effect's own properties.
     asked: Mutex<[[bool; 2]; 2]>,
 }
@@ -54,7 +66,7 @@ impl<'a> Frame<'a> {
         Some(Self {
             raster_size: Vector2i::from_array(buffers.get_internal_size().to_array().map(scaled)),
             buffers,
-            scene_data: data.get_render_scene_data()?.get_uniform_buffer(),
+            scene_data: data.get_render_scene_data()?,
             ports,
             effect: stage.0,
             moment,
@@ -181,13 +193,18 @@ impl Views {
             Filling::Screen if stores_color => return self.copy_screen(buffers, view),
             Filling::Color | Filling::Screen => color,
             Filling::Depth => buffers.get_depth_layer(view),
-            Filling::SceneData => frame.scene_data,
+            Filling::SceneData => frame.scene_data.get_uniform_buffer(),
             Filling::NormalRoughness if buffers.has_texture(NORMALS.0, NORMALS.1) => {
                 buffers.get_texture_slice(NORMALS.0, NORMALS.1, view, 0, 1, 1)
             }
             Filling::NormalRoughness => return unavailable("keeps no normals"),
             Filling::Velocity => match buffers.get_velocity_layer(view) {
                 Rid::Invalid => return unavailable("keeps no velocities"),
+                _ if enum_number(buffers, "get_scaling_3d_mode")
+                    == ViewportScaling3DMode::FSR2.ord() =>
+                {
+                    return self.complete_velocities(frame, view);
+                }
                 velocities => velocities,
             },
             Filling::Temporary => {
@@ -198,7 +215,7 @@ impl Views {
                     format: temporary_format(port),
                     size: frame.raster_size,
                 };
-                let (rid, is_written) = temporary.get(buffers, view)?;
+                let (rid, is_written) = temporary.get(&self.textures, buffers, view)?;
                 frame
                     .unwritten
                     .extend((!is_written).then_some(port.name.as_str()));
@@ -214,17 +231,94 @@ impl Views {
         view: u32,
     ) -> Result<Option<Rid>, Fault> {
         let (size, format) = (buffers.get_internal_size(), TexelFormat::RGBA16F);
-        let copy = view_texture(buffers, "screen", view, (format, size))?;
-        let shape = TextureShape {
+        let copy = self.textures.get(buffers, "screen", view, (format, size))?;
+        let [from, to] = [buffers.get_color_layer(view), copy].map(input);
+        let pass = TextureCopy {
+            from: (from, 0),
+            to,
             kind: TextureKind::Flat,
-            size: [size.x as u32, size.y as u32, 1],
             format,
-            levels: 1,
+            size: [size.x as u32, size.y as u32, 1],
+            halves: false,
         };
-        let textures = [buffers.get_color_layer(view), copy].map(|rid| Native(rid.to_u64()));
-        let job = runtime()
-            .lock()
-            .copy_in_frame(&self.screen_copier, textures, shape)?;
-        Ok(job.map(|_| copy))
+        self.run_now(copy, |preview, place| pass.call(preview, place))
     }
+
+    /// See `velocity.glsl`.
+    fn complete_velocities(&self, frame: &mut Frame, view: u32) -> Result<Option<Rid>, Fault> {
+        let (buffers, size) = (
+            &mut frame.buffers.clone(),
+            frame.buffers.get_internal_size(),
+        );
+        let (mut projection, place) = (
+            frame.scene_data.get_view_projection(view),
+            frame.scene_data.get_cam_transform(),
+        );
+        // An older engine gives the projection before it has turned y and depth round.
+        if projection.cols[1].y > 0.0 {
+            projection = Projection::create_depth_correction(true) * projection;
+        }
+        let mut cameras = self.cameras.lock();
+        cameras.retain(|(buffers, _), _| buffers.lookup_validity());
+        let (mut last, last_place) = cameras
+            .insert((buffers.instance_id(), view), (projection, place))
+            .unwrap_or((projection, place));
+        // The jitter is no movement.
+        let jittered = if projection.is_orthogonal() { 3 } else { 2 };
+        (last.cols[jittered].x, last.cols[jittered].y) =
+            (projection.cols[jittered].x, projection.cols[jittered].y);
+        let [x, y, z, w] =
+            (last * Projection::from(last_place.affine_inverse() * place) * projection.inverse())
+                .cols
+                .map(|column| column.to_array());
+
+        let whole = self
+            .textures
+            .get(buffers, "velocity", view, (TexelFormat::RGBA16F, size))?;
+        let size = size.to_array().map(|side| side as u32);
+        let pass = kernels::Velocity {
+            drawn: input(buffers.get_velocity_layer(view)),
+            depth: input(buffers.get_depth_layer(view)),
+            whole: input(whole),
+            x,
+            y,
+            z,
+            w,
+            size,
+        };
+        self.run_now(whole, |preview, place| {
+            KernelCall::built_in(
+                preview,
+                place,
+                pass,
+                String::new(),
+                [size[0].div_ceil(8), size[1].div_ceil(8), 1],
+            )
+        })
+    }
+
+    /// Gives the texture that the call writes, unless its program is still pending.
+    fn run_now(
+        &self,
+        written: Rid,
+        call: impl FnOnce(&Preview, (&Arc<str>, Placement)) -> Result<KernelCall, Fault>,
+    ) -> Result<Option<Rid>, Fault> {
+        let job = runtime().lock().submit_brief(
+            &self.workspace,
+            (&"ComputeEffect".into(), Lane::Frame),
+            true,
+            |preview, place| Ok(vec![call(preview, place)?]),
+        )?;
+        Ok(job.map(|_| written))
+    }
+}
+
+fn input(texture: Rid) -> Input {
+    Input::NativeTexture(
+        Native(texture.to_u64()),
+        Sampling {
+            linear: Some(false),
+            repeat: None,
+        },
+    )
 }

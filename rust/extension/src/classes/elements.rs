@@ -1,11 +1,13 @@
 //! A ComputeBuffer's calls on its live elements: `append`, `drain` and `find`.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use compute_nodes_graph::Errands;
+use compute_nodes_graph::{lane_for_data, run_algorithm};
 use compute_nodes_runtime::data::{Data, Value};
-use compute_nodes_runtime::library::{Append, Find};
-use compute_nodes_runtime::{Columns, Fault, Job, Shapes, pack_elements};
+use compute_nodes_runtime::library::{Algorithm, Append, Find};
+use compute_nodes_runtime::{
+    Columns, Fault, Job, Part, Reading, ResourceId, Shapes, Workspace, pack_elements,
+};
 use godot::prelude::*;
 
 use super::job::Decoder;
@@ -19,7 +21,7 @@ use crate::log::report_failure;
 /// A fault that these give has its place already.
 pub struct Elements<'a> {
     pub resource: &'a ResourceNode,
-    pub errands: &'a OnceLock<Errands>,
+    pub workspace: &'a Arc<Workspace>,
 }
 
 fn is_array(value: &Variant) -> bool {
@@ -31,9 +33,20 @@ impl Elements<'_> {
         move |fault| fault.at(call).at(self.resource.label())
     }
 
-    fn errands(&self) -> &Errands {
-        self.errands
-            .get_or_init(|| Errands::new(self.resource.node()))
+    /// Runs the algorithm where the buffer is held.
+    fn run(
+        &self,
+        algorithm: impl Algorithm + Clone + 'static,
+        reads: &[(ResourceId, Part)],
+    ) -> Result<(Arc<Job>, Vec<Reading>), Fault> {
+        let lane = lane_for_data(runtime(), self.resource.id());
+        run_algorithm(
+            &Tree,
+            (self.resource.label(), Some(lane)),
+            self.workspace,
+            algorithm,
+            reads,
+        )
     }
 
     fn pack(&self, data: &Variant) -> Result<Vec<u8>, Fault> {
@@ -85,7 +98,9 @@ impl Elements<'_> {
     /// Before the buffer shrinks, so that what is cut off is counted and does not come alive later.
     pub fn cut_live_count(&self, most: usize) -> Result<(), Fault> {
         let (id, mut state) = (self.resource.id(), runtime().lock());
-        let may_be_past = state.known_live_count(id).is_none_or(|live| live > most);
+        let is_counted =
+            state.leads(id) && state.checked_counter(id).is_ok() && most < state.buffer(id).count;
+        let may_be_past = is_counted && state.known_live_count(id).is_none_or(|live| live > most);
         drop(state);
         match may_be_past {
             true => self.append_in_place(Vec::new(), most),
@@ -94,9 +109,7 @@ impl Elements<'_> {
     }
 
     fn append_in_place(&self, elements: Vec<u8>, most: usize) -> Result<(), Fault> {
-        let (buffer, node, mut state) =
-            (self.resource.id(), self.resource.node(), runtime().lock());
-        let holder = state.holding_lane(buffer);
+        let (buffer, node, state) = (self.resource.id(), self.resource.node(), runtime().lock());
         let stride = state
             .buffer(buffer)
             .layout
@@ -109,7 +122,7 @@ impl Elements<'_> {
             elements: Arc::new(elements),
             most,
         };
-        let (job, _) = self.errands().run(&Tree, holder, append, &[])?;
+        let (job, _) = self.run(append, &[])?;
         pump::after(job, move |job| {
             report_failure(job);
             if job.fault().is_some() {
@@ -140,10 +153,7 @@ impl Elements<'_> {
     pub fn find(&self, field: &GString, value: &Variant) -> Result<(Arc<Job>, Decoder), Fault> {
         self.resource.wire();
         let (buffer, mut state) = (self.resource.id(), runtime().lock());
-        let (result, holder) = (
-            state.new_buffer("what was found"),
-            state.holding_lane(buffer),
-        );
+        let result = state.new_buffer("what was found");
         let element = state
             .buffer(buffer)
             .layout
@@ -156,7 +166,7 @@ impl Elements<'_> {
             value: to_value(value),
             result: result.id(),
         };
-        let (job, mut readings) = self.errands().run(&Tree, holder, find, &[result.id()])?;
+        let (job, mut readings) = self.run(find, &[(result.id(), Part::BYTES)])?;
         let decode = move || {
             let result = readings.remove(0).finish()?;
             let found = element.and_then(|ty| Find::element(result, ty));

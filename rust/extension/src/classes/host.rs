@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use compute_nodes_graph::{EngineObject, Host, Scene};
+use compute_nodes_graph::{EngineObject, Host, NodeId};
 use compute_nodes_runtime::{Code, Fault, Job, ResourceId};
-use godot::classes::node::InternalMode;
-use godot::prelude::*;
 
 use super::{ComputeBuffer, pump};
 use crate::engine::Tree;
@@ -16,19 +14,15 @@ impl Host for Tree {
         log::warn(message);
     }
 
-    /// The counter is a hidden child of the buffer.
-    fn add_counter(&self, buffer: ResourceId) -> Result<(), Fault> {
-        let owner = registry::node_of(buffer).and_then(|id| Some((id, registry::node(id)?)));
-        let (id, mut owner) =
+    fn add_counter(&self, buffer: ResourceId, alive: usize) -> Result<(), Fault> {
+        let owner = registry::node_of(buffer).and_then(registry::object::<ComputeBuffer>);
+        let mut owner =
             owner.ok_or_else(|| Fault::new(Code::Unconfigured, "its output has been freed"))?;
-        let counter = ComputeBuffer::new_counter(&format!("{}Counter", self.title(id)), u32::MAX);
-        // First, as a script that hears of the new node may run the same stage.
-        owner.set("counter", &counter.to_variant());
-        owner
-            .add_child_ex(&counter)
-            .internal(InternalMode::BACK)
-            .done();
-        Ok(())
+        owner.bind_mut().give_counter(Some(alive))
+    }
+
+    fn restart(&self, node: NodeId) {
+        super::state::restart(node);
     }
 
     fn keep_until_done(&self, job: &Arc<Job>, objects: Vec<Arc<dyn EngineObject>>) {

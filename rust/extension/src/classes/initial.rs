@@ -2,10 +2,9 @@
 
 use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::data::unpack;
-use compute_nodes_runtime::{Fault, Locked, ResourceId, Shapes};
+use compute_nodes_runtime::{Fault, ResourceId, Shapes};
 use compute_nodes_shader::{Scalar, Type};
-use godot::builtin::AnyArray;
-use godot::classes::{Engine, Texture2D, Texture3D, TextureLayered};
+use godot::classes::Engine;
 use godot::prelude::*;
 
 use super::resource_node::ResourceNode;
@@ -14,26 +13,6 @@ use crate::convert::{to_variant, with_data};
 use crate::device::runtime;
 use crate::log::report;
 use crate::registry;
-
-/// Replaces the elements of every age. With `keeps_capacity`, the count does not shrink.
-pub fn set_elements(
-    (state, id): (&mut Locked, ResourceId),
-    data: &compute_nodes_runtime::data::Data,
-    keeps_capacity: bool,
-    is_counted: bool,
-) -> Result<(), Fault> {
-    let capacity = state.buffer(id).count;
-    state.set_data(id, data)?;
-    let count = state.buffer(id).count;
-    if keeps_capacity && capacity > count {
-        state.set_count(id, capacity as i64)?;
-    }
-    if is_counted {
-        state.set_live_count(id, count)
-    } else {
-        Ok(())
-    }
-}
 
 /// The inspector makes an empty array as soon as the property is opened.
 fn is_nothing(value: &Variant) -> bool {
@@ -61,26 +40,21 @@ pub struct InitialData {
 }
 
 impl InitialData {
-    fn write(value: &Variant, resource: &ResourceNode, is_counted: bool) -> Result<(), Fault> {
+    fn write(value: &Variant, resource: &ResourceNode) -> Result<(), Fault> {
         resource.wire();
         let written = with_data(value, |data| {
-            set_elements(
-                (&mut runtime().lock(), resource.id()),
-                &data,
-                true,
-                is_counted,
-            )
+            runtime().lock().start_with(resource.id(), &data)
         });
         written.map_err(|fault| fault.at("initial_data"))
     }
 
-    pub fn set(&mut self, value: Variant, resource: &ResourceNode, is_counted: bool) {
+    pub fn set(&mut self, value: Variant, resource: &ResourceNode) {
         if Engine::singleton().is_editor_hint() {
             fill_in_new_items(&value, resource.id());
         }
         let written = match is_nothing(&value) {
             true => Ok(()),
-            false => Self::write(&value, resource, is_counted),
+            false => Self::write(&value, resource),
         };
         // A scene sets it before a port has given the type, and the inspector while it is half typed.
         let is_final = runtime()
@@ -95,9 +69,9 @@ impl InitialData {
     }
 
     /// Writes it again. In the editor a fault is the node's warning.
-    pub fn apply(&mut self, resource: &ResourceNode, is_counted: bool) {
+    pub fn apply(&mut self, resource: &ResourceNode) {
         if !is_nothing(&self.value) {
-            self.fault = Self::write(&self.value, resource, is_counted).err();
+            self.fault = Self::write(&self.value, resource).err();
             let logged = self
                 .fault
                 .clone()
@@ -127,27 +101,6 @@ pub fn restore(node: NodeId) {
     if let Some(mut buffer) = registry::object::<ComputeBuffer>(node) {
         buffer.bind_mut().apply_initial_data();
     } else if let Some(texture) = registry::object::<ComputeTexture>(node) {
-        texture.bind().apply_initial_image();
-    }
-}
-
-/// The engine makes a noise texture's pixels on a thread, some frames after it is loaded.
-pub fn is_generating(resource: &Gd<Resource>) -> bool {
-    let is_empty = |images: Variant| images.try_to::<AnyArray>().is_ok_and(|all| all.is_empty());
-    (resource.is_class("NoiseTexture2D") || resource.is_class("NoiseTexture3D"))
-        && images_in(resource).is_none_or(is_empty)
-}
-
-/// A texture's images, or else the resource itself, as `ComputeTexture.write` takes them.
-pub fn images_in(resource: &Gd<Resource>) -> Option<Variant> {
-    if let Ok(flat) = resource.clone().try_cast::<Texture2D>() {
-        flat.get_image().map(|image| image.to_variant())
-    } else if let Ok(volume) = resource.clone().try_cast::<Texture3D>() {
-        Some(volume.get_data().to_variant())
-    } else if let Ok(layered) = resource.clone().try_cast::<TextureLayered>() {
-        let layers = (0..layered.get_layers()).map(|layer| layered.get_layer_data(layer));
-        Some(layers.collect::<Option<Array<_>>>()?.to_variant())
-    } else {
-        Some(resource.to_variant())
+        texture.bind().apply_initial_image(false);
     }
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use compute_nodes_graph::{KernelSettings, Kind, Scene, Size, SizeMode, is_internal};
 use compute_nodes_runtime::{Code, Fault, unsigned};
 use godot::classes::notify::NodeNotification;
@@ -98,7 +100,8 @@ stage_class!(
         const SIZE_INDIRECT: i32 = SizeMode::Indirect as i32;
 
         /// Binds a resource to a port, or with `null` unbinds it. A port is named by its
-        /// instance name, its block name, its array's name or `Vector2i(set, binding)`.
+        /// instance name, its block name, its array's name or `Vector2i(set, binding)`. The ports `grid` and
+/// `flow`, which their include files declare, take a [ComputeGrid] and a [ComputeFlowField].
         /// [param age] picks an older copy of a resource that has a history.
         #[func]
         fn bind(&self, port: Variant, resource: Variant, #[opt(default = 0)] age: i64) -> Error {
@@ -308,7 +311,9 @@ impl INode for ComputeKernel {
             NodeNotification::EDITOR_POST_SAVE => put_instances_back(),
             _ => {}
         }
-        self.stage.notify(what);
+        let stage = Arc::clone(&self.stage);
+        let _reentrant = (what == NodeNotification::ENTER_TREE).then(|| self.base_mut());
+        stage.notify(what);
     }
 
     fn get_configuration_warnings(&self) -> PackedStringArray {

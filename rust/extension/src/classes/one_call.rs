@@ -8,7 +8,7 @@ use compute_nodes_graph::{
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
     Fault, Handle, Job, NameError, Part, PortInfo, Sampling, Shader, TextureKind, TextureShape,
-    quoted,
+    Workspace, quoted,
 };
 use godot::builtin::AnyDictionary;
 use godot::classes::RdShaderFile;
@@ -63,6 +63,7 @@ impl Call<'_> {
             label.into(),
             to_lane(self.backend).map_err(at_call)?,
             Kind::kernel(),
+            Arc::new(Workspace::temporary()),
         );
         let size =
             (!self.size.is_nil()).then(|| to_extent("size", self.size).map(Size::Invocations));

@@ -51,7 +51,7 @@ pub fn editor_of(parameter: &Parameter, value: &Variant) -> (VariantType, Proper
             return (T::COLOR, PropertyHint::COLOR_NO_ALPHA, String::new());
         }
         Type::Vector(_, 4) if is_color => return plain(T::COLOR),
-        // Of a `.glsl` file only the SPIR-V is known, in which a block's bool is a uint.
+        // Of a `.glsl` file with no hints only the SPIR-V is known, in which a block's bool is a uint.
         Type::Scalar(Scalar::Uint) if hints.is_bool || value.get_type() == T::BOOL => {
             return plain(T::BOOL);
         }

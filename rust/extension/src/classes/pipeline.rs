@@ -1,7 +1,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use compute_nodes_graph::{Kind, Pipeline};
+use compute_nodes_graph::{Kind, Loaded, Pipeline};
 use compute_nodes_runtime::unsigned;
 use godot::classes::Engine;
 use godot::classes::notify::NodeNotification;
@@ -142,8 +142,9 @@ stage_class!(
             ComputeJob::reading(StageNode::of(&this).start_save())
         }
 
-        /// Restores a [ComputeState] by node path and field name, on any backend. New nodes and
-        /// fields are zero. A state that is damaged or in a newer format changes nothing.
+        /// Does [method reset_state], and then restores a [ComputeState] by node path and field name, on any
+/// backend. Stages that had run before the save do not run over it again. A state that is damaged,
+/// in a newer format or of another scene changes nothing.
         #[func(gd_self)]
         fn load_state(this: Gd<Self>, state: Variant) -> Error {
             StageNode::of(&this).load(&state).map_or_else(|fault| report(&fault), |()| Error::OK)
@@ -177,6 +178,7 @@ stage_class!(
             self.stage.outcome(choice("run_mode", "RUN_*", &RunMode::ALL, mode).map(|mode| {
                 self.automatic.change(|schedule| {
                     (schedule.mode, schedule.has_run_once) = (mode, false);
+schedule.loaded.take_if(|_| mode != RunMode::Once);
                 });
             }));
             self.update_processing();
@@ -318,9 +320,14 @@ impl INode for ComputePipeline {
             NodeNotification::INTERNAL_PHYSICS_PROCESS => {
                 Tick::Physics(self.base().get_physics_process_delta_time())
             }
-            _ => return self.stage.notify(what),
+            _ => {
+                let stage = Arc::clone(&self.stage);
+                let _reentrant = (what == NodeNotification::ENTER_TREE).then(|| self.base_mut());
+                return stage.notify(what);
+            }
         };
-        if !self.automatic.fall_due(tick) {
+        self.stage.notify(what);
+        if !self.automatic.fall_due(tick) && !self.stage.options().every_frame {
             self.base_mut().set_process_internal(false);
         }
     }
@@ -351,6 +358,13 @@ impl ComputePipeline {
         self.stage.pipeline().expect("it is a pipeline")
     }
 
+    /// After a reset or a load. What is `loaded` comes from a state in which the pipeline had run.
+    pub(super) fn start_again(&mut self, loaded: Option<Loaded>) {
+        self.automatic
+            .change(|schedule| (schedule.has_run_once, schedule.loaded) = (false, loaded));
+        self.update_processing();
+    }
+
     fn update_processing(&mut self) {
         let is_active = self.run_in_editor || !Engine::singleton().is_editor_hint();
         let mode = if is_active {
@@ -358,8 +372,8 @@ impl ComputePipeline {
         } else {
             RunMode::Manual
         };
-        self.base_mut()
-            .set_process_internal(mode != RunMode::Manual);
+        let needs_frames = mode != RunMode::Manual || self.stage.options().every_frame;
+        self.base_mut().set_process_internal(needs_frames);
         self.base_mut()
             .set_physics_process_internal(mode == RunMode::Physics);
     }

@@ -33,3 +33,17 @@ pub fn announce() {
         }
     }
 }
+
+/// The server outlives the script languages, and could not let go of a lambda after them.
+pub fn disconnect_all() {
+    let Some(mut server) = Engine::singleton()
+        .has_singleton("ComputeServer")
+        .then(|| Engine::singleton().get_singleton("ComputeServer"))
+        .flatten()
+    else {
+        return;
+    };
+    for connection in server.get_signal_connection_list("printed").iter_shared() {
+        server.disconnect("printed", &connection.at("callable").to());
+    }
+}

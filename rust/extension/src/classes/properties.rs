@@ -1,7 +1,7 @@
 //! Bindings and parameters as a script and a saved scene see them.
 
 use compute_nodes_graph::{
-    Declarations, LAYOUT_CONSTANT, NamedBinding, Target, checked_age, is_internal,
+    Declarations, LAYOUT_CONSTANT, NamedBinding, Offered, Target, checked_age, is_internal, offered,
 };
 use compute_nodes_runtime::{Fault, PortInfo, Sampling};
 use compute_nodes_shader::PortKind;
@@ -12,7 +12,7 @@ use super::inherited::inherited_value;
 use super::parameter_editor::{as_color, editor_of};
 use super::stage_node::StageNode;
 use crate::convert::to_given;
-use crate::engine::{Tree, is_texture, target_to_variant, to_target};
+use crate::engine::{InheritedMultiMesh, Tree, is_texture, target_to_variant, to_target};
 use crate::registry;
 
 const BINDING: &str = "binding/";
@@ -53,6 +53,11 @@ impl StageNode {
             let declared = declare();
             let old = self.stored_binding(&declared, port);
             to_target(value).and_then(|target| {
+                self.inherited.lock().extend(
+                    target
+                        .as_ref()
+                        .and_then(|target| InheritedMultiMesh::of(target, self.node)),
+                );
                 // A saved scene states every age but 0, so that one must stay while it loads.
                 let age = match (&old.target, &target) {
                     (None, Some(Target::Node(node))) if old.age == 0 && !is_loading() => {
@@ -172,6 +177,32 @@ impl StageNode {
             let is_bound = binding.target.is_some() || binding.age > 0;
             if is_bound || !info.is_some_and(is_internal) {
                 list.extend(binding_properties(port, info, binding, is_node));
+            }
+        }
+        let stages = declared
+            .signatures()
+            .flat_map(|signature| &signature.ports)
+            .filter_map(offered);
+        for Offered { offer, name, .. } in stages {
+            let hint = PropertyHintInfo {
+                hint: PropertyHint::NODE_TYPE,
+                hint_string: offer.class.into(),
+            };
+            let (bound, name) = (
+                self.binding(|port| port == name)
+                    .and_then(|binding| binding.target),
+                format!("{BINDING}{name}"),
+            );
+            let is_stage =
+                matches!(&bound, Some(Target::Node(node)) if registry::find_stage(*node).is_some());
+            let listed = list
+                .iter()
+                .position(|listed| listed.property_name == name.as_str());
+            let info = property(&name, VariantType::OBJECT, is_stage).with_hint_info(hint);
+            match listed {
+                Some(index) if is_stage => list[index] = info,
+                Some(_) => {}
+                None => list.push(info),
             }
         }
         // The inspector makes a section of each run of properties with one prefix.

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::job::JobObject;
 use super::{printing, self_test, server, watch};
 use crate::device::{self, started_runtime};
-use crate::engine::{count_tick, present_all, scene_tree, ticks};
+use crate::engine::{count_tick, finish_saves, present_all, scene_tree, ticks};
 use crate::log::{LastFault, take_failure};
 use crate::signals::{Connection, callable};
 
@@ -52,6 +52,7 @@ fn drop_listeners() {
     self_test::abandon();
     let listeners = std::mem::take(&mut *LISTENERS.lock());
     drop(listeners);
+    printing::disconnect_all();
 }
 
 /// Connects once the scene tree exists.
@@ -67,6 +68,14 @@ fn connect() {
     let holder = Callable::from_sync_fn(GUARD_META, move |_| _ = &guard);
     tree.set_meta(GUARD_META, &holder.to_variant());
     let renderer = RenderingServer::singleton().upcast();
+    let root = tree.get_root().map(|root| {
+        Connection::new(
+            root.upcast(),
+            "tree_exiting",
+            ConnectFlags::default(),
+            finish_saves,
+        )
+    });
     *CONNECTIONS.lock() = vec![
         // Deferred, it follows the frame's other handlers, and it still comes while paused.
         Connection::new(tree.upcast(), "process_frame", ConnectFlags::DEFERRED, tick),
@@ -77,6 +86,7 @@ fn connect() {
             before_draw,
         ),
     ];
+    CONNECTIONS.lock().extend(root);
     server::add_monitors();
 }
 

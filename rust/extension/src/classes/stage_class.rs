@@ -25,7 +25,8 @@ macro_rules! stage_class {
             only_when_changed: PhantomVar<bool>,
             /// In a pipeline that runs in fixed steps or physics ticks, leaves the stage out of the
             /// steps and runs it once after them in each frame. Its parameter `step_fraction` then
-            /// says how far the frame lies between the last two steps, for smooth drawing.
+            /// says how far the frame lies between the last two steps, for smooth drawing. In any
+            /// pipeline that runs by itself, such a stage obeys its own [member Node.process_mode].
             #[export]
             #[var(get = is_every_frame, set)]
             every_frame: PhantomVar<bool>,
@@ -116,8 +117,11 @@ macro_rules! stage_class {
             }
 
             #[func]
-            fn set_every_frame(&self, enabled: bool) {
+            fn set_every_frame(&mut self, enabled: bool) {
                 self.stage.change_options(|options| options.every_frame = enabled);
+                if enabled {
+                    self.base_mut().set_process_internal(true);
+                }
             }
 
             #[func]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use compute_nodes_graph::{
-    Kind, Node as Entry, NodeId, ParameterSetter, Request, Runner, Size, Stage,
+    Kind, Node as Entry, NodeId, ParameterSetter, Request, Runner, Scene, Size, Stage,
 };
 use compute_nodes_runtime::{Code, Fault, Job};
 use godot::classes::notify::NodeNotification;
@@ -15,7 +15,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::pump;
-use crate::engine::{Tree, is_reachable, scene_tree};
+use crate::engine::{InheritedMultiMesh, Tree, is_reachable, note_user, scene_tree};
 use crate::log::{outcome, report_failure};
 use crate::registry::{self, Registration, id_of};
 use crate::sources::shader_file;
@@ -26,6 +26,8 @@ pub struct StageNode {
     pub runner: Runner,
     /// For each name that a script has set a parameter by, the quick way to set it again.
     pub(super) setters: Mutex<Vec<(StringName, ParameterSetter)>>,
+    /// Those that are looked at when it first enters the tree.
+    pub(super) inherited: Mutex<Vec<InheritedMultiMesh>>,
 }
 
 /// Keeps a stage findable for as long as its object lives.
@@ -40,6 +42,7 @@ impl OwnedStage {
         let node = Arc::new(StageNode {
             runner: Runner::new(stage.clone()),
             setters: Mutex::default(),
+            inherited: Mutex::default(),
         });
         NODES.lock().insert(owner, node.clone());
         Self {
@@ -97,16 +100,40 @@ impl StageNode {
         fault.at(self.label(&Tree))
     }
 
-    /// Follows the node's place in the tree.
+    /// Follows the node's place in the tree. A node with bindings must not be borrowed as it enters.
     pub fn notify(&self, what: NodeNotification) {
         use NodeNotification as N;
         match what {
-            N::ENTER_TREE => self.rewire(),
-            N::PARENTED | N::UNPARENTED | N::PATH_RENAMED | N::CHILD_ORDER_CHANGED => {
-                self.runner.forget()
+            N::ENTER_TREE => {
+                self.take_own_multimeshes();
+                self.rewire();
             }
+            N::PARENTED => {
+                let parent = Tree.parent(self.node).and_then(|parent| Tree.stage(parent));
+                parent
+                    .iter()
+                    .filter_map(|parent| parent.pipeline())
+                    .for_each(|pipeline| pipeline.add_stage(self.node));
+                self.runner.forget();
+            }
+            N::PAUSED | N::UNPAUSED if self.options().every_frame => self.touch(),
+            N::INTERNAL_PROCESS if self.options().every_frame => super::automatic::wake_paused(),
+            N::UNPARENTED | N::PATH_RENAMED | N::CHILD_ORDER_CHANGED => self.runner.forget(),
             _ => {}
         }
+    }
+
+    fn take_own_multimeshes(&self) {
+        let inherited = std::mem::take(&mut *self.inherited.lock());
+        if let Some(node) = registry::node(self.node) {
+            inherited
+                .into_iter()
+                .for_each(|binding| _ = binding.separate(&node));
+        }
+        self.bindings()
+            .iter()
+            .filter_map(|binding| binding.target.as_ref())
+            .for_each(|target| note_user(target, self.node));
     }
 
     /// Drops the plan, and gives the stage's resources their types.
@@ -119,6 +146,7 @@ impl StageNode {
 
     /// Gives a kernel the code that its file holds now.
     pub fn reload(&self, file: &Gd<RdShaderFile>, version: &StringName) {
+        crate::sources::hints::forget(file);
         let loaded = shader_file::load(file, version, "shader_version");
         // The editor has logged it on import, and shows it as a configuration warning.
         if let (Err(fault), false) = (&loaded, Engine::singleton().is_editor_hint()) {
@@ -139,15 +167,15 @@ impl StageNode {
 
     pub fn run(&self) -> Result<Arc<Job>, Fault> {
         self.check_thread()?;
-        self.run_after(
+        self.run_with(
             &self.runner,
-            self.pipeline().map_or(0.0, |_| current_delta()),
+            Request::Run(self.pipeline().map_or(0.0, |_| current_delta())),
         )
     }
 
-    /// Runs the stage through one of its runners, with a pipeline's clock this many seconds on.
-    pub fn run_after(&self, runner: &Runner, delta: f64) -> Result<Arc<Job>, Fault> {
-        let (job, node) = (runner.submit(&Tree, Request::Run(delta))?, self.node);
+    /// Runs the stage through one of its runners.
+    pub fn run_with(&self, runner: &Runner, request: Request) -> Result<Arc<Job>, Fault> {
+        let (job, node) = (runner.submit(&Tree, request)?, self.node);
         if self.pipeline().is_some() {
             pump::after(job.clone(), move |job| {
                 if let Some(mut node) = registry::node(node).filter(|_| job.fault().is_none()) {

@@ -1,6 +1,6 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use compute_nodes_graph::{NodeId, Restored};
+use compute_nodes_graph::{NodeId, Restarted, Saved};
 use compute_nodes_runtime::{Fault, Job};
 use godot::prelude::*;
 
@@ -8,10 +8,11 @@ use super::job::Decoder;
 use super::pipeline::ComputePipeline;
 use super::stage_node::StageNode;
 use super::{initial, watch};
-use crate::convert::describe;
+use crate::convert::{describe, new_packed};
 use crate::device::runtime;
 use crate::engine::Tree;
 use crate::registry;
+use crate::shared::SharedValue;
 
 /// The buffers, textures and clock of a [ComputePipeline] at one moment.
 ///
@@ -30,7 +31,8 @@ pub struct ComputeState {
     data: PackedByteArray,
 }
 
-fn start_again(resource: NodeId) {
+/// For a resource node that has been zeroed.
+pub(super) fn restart(resource: NodeId) {
     watch::forget_the_past(resource);
     initial::restore(resource);
 }
@@ -39,7 +41,7 @@ fn start_again(resource: NodeId) {
 pub fn reset_resource(node: NodeId) -> Result<(), Fault> {
     if let Some(id) = registry::find_resource(node).and_then(|resource| resource.id()) {
         runtime().lock().reset(id)?;
-        start_again(node);
+        restart(node);
     }
     Ok(())
 }
@@ -47,14 +49,22 @@ pub fn reset_resource(node: NodeId) -> Result<(), Fault> {
 impl StageNode {
     pub(super) fn start_save(&self) -> Result<(Arc<Job>, Decoder), Fault> {
         self.check_thread()?;
-        let label = self.label(&Tree);
-        let saving = self
-            .save_state(&Tree, &watch::drain_now())
-            .map_err(|fault| fault.at(&label))?;
-        let job = saving.job.clone();
+        let saved = Arc::new(OnceLock::new());
+        let slot = saved.clone();
+        let encode = move |state: &Saved| {
+            let mut data = new_packed::<u8>(state.size()?)?;
+            state.encode(data.as_mut_slice())?;
+            slot.get_or_init(|| SharedValue::new(data.to_variant()));
+            Ok(())
+        };
+        let job = self
+            .save_state(&Tree, &watch::drain_now(), encode)
+            .map_err(|fault| self.at(fault))?;
         let decode = move || {
-            let data = saving.finish().map_err(|fault| fault.at(label))?.into();
-            Ok(Gd::from_object(ComputeState { data }).to_variant())
+            Ok(saved
+                .get()
+                .map(|data| Gd::from_object(ComputeState { data: data.to() }))
+                .to_variant())
         };
         Ok((job, Box::new(decode)))
     }
@@ -72,29 +82,23 @@ impl StageNode {
             .map_err(wrong)
             .map(|state| state.bind().data.clone());
         let loaded = data.and_then(|data| self.load_state(&Tree, data.as_slice()));
-        let restored = loaded.map_err(|fault| self.at(fault.at("load_state")))?;
-        restored
-            .resources
-            .into_iter()
-            .for_each(watch::forget_the_past);
-        Ok(())
+        loaded
+            .map(start_again)
+            .map_err(|fault| self.at(fault.at("load_state")))
     }
 
     pub(super) fn reset(&self) -> Result<(), Fault> {
         self.check_thread()?;
-        let Restored {
-            resources,
-            pipelines,
-        } = self.reset_state(&Tree).map_err(|fault| self.at(fault))?;
-        resources.into_iter().for_each(start_again);
-        for mut pipeline in pipelines
-            .into_iter()
-            .filter_map(registry::object::<ComputePipeline>)
-        {
-            // Setting the mode lets `RUN_ONCE` run again.
-            let mode = pipeline.get("run_mode");
-            pipeline.set("run_mode", &mode);
+        self.reset_state(&Tree)
+            .map(start_again)
+            .map_err(|fault| self.at(fault))
+    }
+}
+
+fn start_again(pipelines: Restarted) {
+    for (node, loaded) in pipelines {
+        if let Some(mut pipeline) = registry::object::<ComputePipeline>(node) {
+            pipeline.bind_mut().start_again(loaded);
         }
-        Ok(())
     }
 }

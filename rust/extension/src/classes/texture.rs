@@ -1,4 +1,7 @@
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_graph::Resource;
 use compute_nodes_runtime::data::{Meaning, Readout, Region, TexelFormat};
@@ -14,7 +17,6 @@ use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
 use parking_lot::Mutex;
 
-use super::initial::{images_in, is_generating, restore};
 use super::resource_node::ResourceNode;
 use super::{ComputeJob, warnings};
 use crate::convert::{
@@ -22,7 +24,7 @@ use crate::convert::{
     readout_to_variant, to_image_list, to_repeat,
 };
 use crate::device::{self, runtime};
-use crate::engine::{Bake, Display, Duplicate, check_displayable};
+use crate::engine::{Bake, Display, Duplicate, check_displayable, images_of};
 use crate::registry::{self, id_of};
 use crate::signals::Connection;
 use godot::classes::object::ConnectFlags;
@@ -82,11 +84,13 @@ pub struct ComputeTexture {
     view: PhantomVar<Option<Gd<Texture>>>,
     /// An [Image] or a texture that this one starts with, and gets again from
     /// [method ComputePipeline.reset_state]. It sets [member size], as [method write] does. A noise
-    /// texture is written when its pixels are ready, and again when they change.
+    /// texture is written again when its pixels change.
     #[export]
     #[var(set)]
     initial_image: Option<Gd<godot::classes::Resource>>,
-    awaited_image: Option<Connection>,
+    watched_noise: Option<Connection>,
+    /// A hash of the pixels that `initial_image` last had.
+    initial_pixels: AtomicU64,
     /// The third side as it was set, which outlasts a time as a 2D texture.
     depth: Mutex<u32>,
     display: Mutex<Option<Arc<Display>>>,
@@ -109,7 +113,8 @@ impl INode for ComputeTexture {
             repeat: PhantomVar::default(),
             view: PhantomVar::default(),
             initial_image: None,
-            awaited_image: None,
+            watched_noise: None,
+            initial_pixels: AtomicU64::new(0),
             depth: Mutex::new(1),
             display: Mutex::default(),
             duplicate: Mutex::default(),
@@ -225,7 +230,7 @@ impl ComputeTexture {
     }
 
     /// Reads the newest contents: an [Image] for a 2D texture, else an array of them. A format
-    /// that [Image] lacks comes as floats, which hold integers exactly up to 16,777,216.
+    /// that [Image] lacks comes as floats. An integer that those cannot hold fails the job; see [method read_bytes].
     #[func]
     fn read(&self) -> Gd<ComputeJob> {
         self.resource.wire();
@@ -235,18 +240,23 @@ impl ComputeTexture {
     }
 
     /// Saves the newest contents as a `.png`, an `.exr`, or a texture resource (`.res` or `.tres`). Only a
-    /// resource holds mipmaps, layers or slices. The job ends when the file has been written.
+    /// resource holds mipmaps, layers or slices. The job ends when the file has been written,
+    /// and fails if that cannot hold the values. Quitting waits for it.
     #[func]
     fn save(&self, path: GString) -> Gd<ComputeJob> {
         self.resource.wire();
         let (id, label) = (self.resource.id(), self.resource.label());
-        let submitted = Bake::new(&path, self.shape()).and_then(|bake| {
+        let noise = runtime().lock().noise_in(id);
+        let submitted = Bake::new(&path, self.shape(), noise).and_then(|bake| {
             let mut state = runtime().lock();
             let reads = vec![ReadPlan::new(&*state, id, Part::BYTES)?];
-            state.submit_sequel(Sequel {
-                reads,
-                work: bake.into_work(label.clone()),
-            })
+            state.submit_sequel(
+                Sequel {
+                    reads,
+                    work: bake.into_work(label.clone()),
+                },
+                &[],
+            )
         });
         ComputeJob::of(submitted.map_err(|fault| fault.at(label)))
     }
@@ -290,7 +300,7 @@ impl ComputeTexture {
         let display = check_displayable(&self.shape())
             .and_then(|()| existing.map_or_else(|| self.show(None), Ok));
         device::frame::run(Flush::Paced);
-        let updated = display.and_then(|display| display.update().map(|()| display.texture.to()));
+        let updated = display.and_then(|display| display.catch_up().map(|()| display.texture.to()));
         self.resource.or_report(updated)
     }
 
@@ -430,16 +440,20 @@ impl ComputeTexture {
 
     #[func]
     fn set_initial_image(&mut self, image: Option<Gd<godot::classes::Resource>>) {
-        if image.as_ref().is_none_or(|image| self.start_with(image)) {
+        if image
+            .as_ref()
+            .is_none_or(|image| self.start_with(image, false))
+        {
             let node = self.resource.node();
-            let unready = image.clone().filter(is_generating);
-            self.awaited_image = unready.map(|image| {
-                Connection::new(
-                    image.upcast(),
-                    "changed",
-                    ConnectFlags::DEFERRED,
-                    move || restore(node),
-                )
+            let follow = move || {
+                _ = registry::object::<Self>(node)
+                    .inspect(|this| this.bind().apply_initial_image(true))
+            };
+            let noise = image
+                .clone()
+                .filter(|image| image.get_class().begins_with("NoiseTexture"));
+            self.watched_noise = noise.map(|noise| {
+                Connection::new(noise.upcast(), "changed", ConnectFlags::DEFERRED, follow)
             });
             self.initial_image = image;
         }
@@ -469,24 +483,43 @@ impl ComputeTexture {
 }
 
 impl ComputeTexture {
-    pub(super) fn apply_initial_image(&self) {
+    pub(super) fn apply_initial_image(&self, only_if_new: bool) {
         self.initial_image
             .as_ref()
-            .map(|image| self.start_with(image));
+            .map(|image| self.start_with(image, only_if_new));
     }
 
     /// Writes it to every age, and says whether it could.
-    fn start_with(&self, image: &Gd<godot::classes::Resource>) -> bool {
-        if is_generating(image) {
-            return true;
-        }
-        let Some(images) = images_in(image) else {
-            // A server's export holds no pixels.
-            crate::log::warn(&format!(
-                "{}: initial_image has no pixels to give; use an Image",
-                self.resource.label()
-            ));
-            return true;
+    fn start_with(&self, image: &Gd<godot::classes::Resource>, only_if_new: bool) -> bool {
+        let images = match image
+            .clone()
+            .try_cast::<Texture>()
+            .map(|texture| images_of(&texture))
+        {
+            Err(image) => image.to_variant(),
+            Ok(Ok(images)) => {
+                // The engine announces a noise texture's first pixels too, and by then a kernel or a load may have written.
+                let mut hasher = DefaultHasher::new();
+                images
+                    .iter()
+                    .for_each(|image| hasher.write(image.get_data().as_slice()));
+                if self.initial_pixels.swap(hasher.finish(), Relaxed) == hasher.finish()
+                    && only_if_new
+                {
+                    return true;
+                }
+                Array::from_iter(images).to_variant()
+            }
+            // A noise texture may be given its noise next, and a server's export holds no pixels.
+            Ok(Err(fault)) => {
+                if !image.get_class().begins_with("NoiseTexture") {
+                    crate::log::warn(&format!(
+                        "{}: initial_image has no pixels to give, as {fault}; use an Image",
+                        self.resource.label()
+                    ));
+                }
+                return true;
+            }
         };
         (0..=self.get_history()).all(|age| {
             (age == 0 || self.swap() == Error::OK) && self.write(images.clone()) == Error::OK
@@ -522,5 +555,15 @@ impl ComputeTexture {
         let old = self.display.lock().replace(display.clone());
         drop(old);
         Ok(display)
+    }
+}
+
+impl Drop for ComputeTexture {
+    fn drop(&mut self) {
+        self.display
+            .get_mut()
+            .take()
+            .into_iter()
+            .for_each(Display::outlive_node);
     }
 }

@@ -15,7 +15,6 @@ use super::targets::preferences;
 use crate::device::runtime;
 use crate::engine::{Tree, check_displayable, multimesh_behind};
 use crate::registry::{self, id_of};
-use crate::sources::shader_file::hints_warning;
 
 /// The root that was surveyed, and the counts of changes to nodes and to resources.
 type Key = (NodeId, u64, u64);
@@ -97,18 +96,14 @@ fn survey(root: &Gd<Node>) -> Survey {
         match entry {
             Entry::Resource(Resource::Buffer(id), _) => about_buffer(report, node, id, wanted),
             Entry::Resource(Resource::Texture(id), _) => about_texture(report, node, id, wanted),
-            Entry::Stage(stage) if stage.kernel().is_some() => about_kernel(report, node),
+            Entry::Stage(stage) if stage.kernel().is_some() => about_kernel(report),
             _ => {}
         }
     }
     survey
 }
 
-fn about_kernel(report: &mut Report, node: &Gd<Node>) {
-    let file = node.get("shader").try_to().ok();
-    report
-        .warnings
-        .extend(file.as_ref().and_then(hints_warning));
+fn about_kernel(report: &mut Report) {
     let mut multimeshes = report
         .uses
         .iter()

@@ -134,6 +134,21 @@ pub fn images_in(
     texels: &[u8],
 ) -> Result<Array<Gd<Image>>, Fault> {
     let number = image_format(format).expect("Image has the format");
+    if shape.format.widths[0] == 32 && !shape.format.scalar().is_float() {
+        let one = TexelFormat::plain(1, 32, shape.format.numeric);
+        let mut values = texels[..shape.bytes()]
+            .chunks_exact(4)
+            .map(|value| one.decode(value)[0]);
+        if let Some(value) = values.find(|value| f64::from(*value as f32) != *value) {
+            return Err(Fault::new(
+                Code::InvalidData,
+                format!(
+                    "an Image holds {} as floats, which cannot hold {value}; use read_bytes()",
+                    shape.format
+                ),
+            ));
+        }
+    }
     let create = |first: u32, levels: u32, layer: u32| {
         let [width, height, _] = shape.level_size(first);
         let flat = TextureShape {

@@ -1,10 +1,11 @@
 //! Textures that effects keep in a viewport's render buffers. The engine frees them with those, as
-//! when the viewport is resized. Only for the render thread.
+//! when the viewport is resized, and otherwise they go with their effects. Only for the render thread.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 
 use compute_nodes_runtime::data::TexelFormat;
-use compute_nodes_runtime::{Code, Fault};
+use compute_nodes_runtime::{Code, Fault, Lane};
 use godot::classes::RenderSceneBuffersRd;
 use godot::classes::rendering_device::{TextureSamples, TextureUsageBits};
 use godot::prelude::*;
@@ -13,12 +14,83 @@ use parking_lot::Mutex;
 use super::main_device;
 use super::textures::can_store;
 use crate::convert::data_format;
+use crate::device::{frame, runtime};
 
 const NAME: &str = "texture";
 
-/// Who sizes each temporary texture, by render buffers and name.
-static USES: Mutex<BTreeMap<(InstanceId, String), Use>> = Mutex::new(BTreeMap::new());
+/// The render buffers, and a texture's name in them.
+type Key = (InstanceId, String);
 
+static LEASES: Mutex<BTreeMap<Key, Weak<Lease>>> = Mutex::new(BTreeMap::new());
+
+/// The effects that use a texture share this, and the texture is freed with it.
+struct Lease {
+    key: Key,
+    used: Mutex<Use>,
+}
+
+/// The textures that one effect has used.
+#[derive(Default)]
+pub struct FrameTextures(Mutex<BTreeMap<Key, Arc<Lease>>>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let key = self.key.clone();
+        let free = move || {
+            let is_unused = LEASES
+                .lock()
+                .extract_if(&key..=&key, |_, lease| lease.strong_count() == 0)
+                .count()
+                > 0;
+            if is_unused
+                && let Ok(mut buffers) = Gd::<RenderSceneBuffersRd>::try_from_instance_id(key.0)
+            {
+                buffers.clear_context(&context(&key.1));
+            }
+        };
+        frame::on_render_thread(free, false);
+    }
+}
+
+impl FrameTextures {
+    pub fn release_all(&self) {
+        let leases = std::mem::take(&mut *self.0.lock());
+        drop(leases);
+    }
+
+    fn lease(&self, buffers: &Gd<RenderSceneBuffersRd>, name: &str) -> Arc<Lease> {
+        let (mut own, key) = (self.0.lock(), (buffers.instance_id(), name.to_owned()));
+        if !own.contains_key(&key) {
+            own.retain(|(buffers, _), _| buffers.lookup_validity());
+        }
+        let shared = || {
+            let mut all = LEASES.lock();
+            let lease = all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+                Arc::new(Lease {
+                    key: key.clone(),
+                    used: Mutex::default(),
+                })
+            });
+            all.insert(key.clone(), Arc::downgrade(&lease));
+            lease
+        };
+        own.entry(key.clone()).or_insert_with(shared).clone()
+    }
+
+    /// One view's layer of a texture, which is made anew, and zeroed, unless it has this size and format.
+    pub fn get(
+        &self,
+        buffers: &mut Gd<RenderSceneBuffersRd>,
+        name: &str,
+        view: u32,
+        shape: (TexelFormat, Vector2i),
+    ) -> Result<Rid, Fault> {
+        self.lease(buffers, name);
+        view_texture(buffers, name, view, shape)
+    }
+}
+
+/// Who sizes a temporary texture.
 #[derive(Default)]
 struct Use {
     writer: Option<i64>,
@@ -41,8 +113,7 @@ fn context(name: &str) -> StringName {
     StringName::from(&format!("compute_nodes_{name}"))
 }
 
-/// One view's layer of a texture, which is made anew, and zeroed, unless it has this size and format.
-pub fn view_texture(
+fn view_texture(
     buffers: &mut Gd<RenderSceneBuffersRd>,
     name: &str,
     view: u32,
@@ -55,6 +126,15 @@ pub fn view_texture(
             .get_texture_format(&context, NAME)
             .is_some_and(|own| own.get_format() == wanted);
     if !is_fit {
+        let limit = runtime().limits(Lane::Frame)?.max_texture_size;
+        if size.x.max(size.y) as u32 > limit {
+            return Err(Fault::new(
+                Code::Unavailable,
+                format!(
+                    "its size of {size} is past the device's limit of {limit}; lower resolution_scale"
+                ),
+            ));
+        }
         let unavailable = || {
             Fault::new(
                 Code::Unavailable,
@@ -91,11 +171,12 @@ impl Temporary<'_> {
     /// it runs. Until there is one, it holds zeros.
     pub fn get(
         &self,
+        textures: &FrameTextures,
         buffers: &mut Gd<RenderSceneBuffersRd>,
         view: u32,
     ) -> Result<(Rid, bool), Fault> {
         let (is_owner, is_written) = if view == 0 {
-            self.note(buffers.instance_id())
+            self.note(&mut textures.lease(buffers, self.name).used.lock())
         } else {
             (false, true)
         };
@@ -122,12 +203,7 @@ impl Temporary<'_> {
     }
 
     /// Says whether this effect sizes the texture, and whether any does.
-    fn note(&self, buffers: InstanceId) -> (bool, bool) {
-        let (mut uses, key) = (USES.lock(), (buffers, self.name.to_owned()));
-        if !uses.contains_key(&key) {
-            uses.retain(|(buffers, _), _| buffers.lookup_validity());
-        }
-        let used = uses.entry(key).or_default();
+    fn note(&self, used: &mut Use) -> (bool, bool) {
         let is_abandoned = used.others.contains(&self.effect);
         let is_gone = |writer| {
             InstanceId::try_from_i64(writer).is_none_or(|writer| !writer.lookup_validity())

@@ -35,7 +35,7 @@ use compute_nodes_runtime::{
     Place, ShouldStop, Stamp, StorageId, StorageSpec, Transfer,
 };
 pub use foreign::{can_store_to, check_loan, shape_of};
-pub use frame_textures::{Temporary, view_texture};
+pub use frame_textures::{FrameTextures, Temporary};
 use godot::classes::rendering_device::Limit;
 use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;

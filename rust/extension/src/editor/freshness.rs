@@ -169,6 +169,7 @@ pub fn report_errors(paths: &PackedStringArray) {
             continue;
         };
         file.set_path_cache(path);
+        sources::hints::forget(&file);
         let versions = file.get_version_list();
         let mut versions = versions.iter_shared().chain([StringName::default()]);
         sources::forget_logged(&path.to_string());

@@ -85,7 +85,7 @@ impl IEditorImportPlugin for ComputeShaderImporter {
 }
 
 /// Keeps what an export would leave out: the includes, which are no resources but which
-/// `ComputeServer.compile` reads, and a dedicated server's views.
+/// `ComputeServer.compile` reads, the hints of `.glsl` files, and a dedicated server's views.
 #[derive(GodotClass)]
 #[class(tool, internal, init, base = EditorExportPlugin)]
 pub struct ComputeExporter {
@@ -105,6 +105,15 @@ impl IEditorExportPlugin for ComputeExporter {
             if path.ends_with(".glslinc") {
                 let bytes = FileAccess::get_file_as_bytes(&path);
                 self.base_mut().add_file(&path, &bytes, false);
+            }
+        }
+    }
+
+    fn export_file(&mut self, path: GString, _: GString, _: PackedStringArray) {
+        if path.ends_with(".glsl") {
+            for (path, note) in sources::hints::files_to_export(&path.to_string()) {
+                self.base_mut()
+                    .add_file(&path, &note.as_bytes().into(), false);
             }
         }
     }

@@ -97,7 +97,7 @@ fn run(stage: NodeId, seconds: f64) -> Option<Arc<Job>> {
         stage.invalidate();
     }
     let job = stage
-        .run_after(&stage.runner, seconds)
+        .run_with(&stage.runner, compute_nodes_graph::Request::Run(seconds))
         .inspect_err(|fault| _ = log::report(fault))
         .ok()?;
     pump::after(job.clone(), log::report_failure);

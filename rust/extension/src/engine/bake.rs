@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use compute_nodes_runtime::data::{Numeric, Readout, TexelFormat};
-use compute_nodes_runtime::{Code, Fault, Finale, SequelWork, TextureKind, TextureShape};
+use compute_nodes_runtime::{
+    Code, Fault, Finale, Flush, NoiseRange, SequelWork, TextureKind, TextureShape, zeroed,
+};
 use godot::classes::{
     DirAccess, FileAccess, Image, ImageTexture, ImageTexture3D, ProjectSettings, ResourceSaver,
     Texture2DArray,
@@ -16,8 +19,8 @@ use parking_lot::Mutex;
 
 use crate::convert::{enum_number, image_format, images_in, to_images};
 use crate::device::runtime;
-use crate::log;
 use crate::shared::SharedValue;
+use crate::{device, log};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -25,6 +28,9 @@ enum Kind {
     Exr,
     Resource,
 }
+
+/// How long quitting waits for saves. The work ahead of one may never end.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The files with a save under way, by their absolute paths.
 static PENDING: Mutex<BTreeMap<String, Weak<Turns>>> = Mutex::new(BTreeMap::new());
@@ -48,6 +54,21 @@ fn take_turn(path: &GString) -> (Arc<Turns>, u64) {
     (turns, turn)
 }
 
+/// Call as the scene tree ends, while the devices still work.
+pub fn finish_saves() {
+    let started = Instant::now();
+    while PENDING
+        .lock()
+        .values()
+        .any(|turns| turns.strong_count() > 0)
+        && started.elapsed() < PATIENCE
+    {
+        device::frame::run(Flush::Drain);
+        runtime().run_finales(PATIENCE);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 /// Call at exit. Waits for a file that is being written, so that none is left cut.
 pub fn warn_of_unsaved() {
     let pending = std::mem::take(&mut *PENDING.lock());
@@ -67,10 +88,15 @@ pub struct Bake {
     turn: (Arc<Turns>, u64),
     kind: Kind,
     shape: TextureShape,
+    noise: Option<NoiseRange>,
 }
 
 impl Bake {
-    pub fn new(path: &GString, shape: TextureShape) -> Result<Self, Fault> {
+    pub fn new(
+        path: &GString,
+        shape: TextureShape,
+        noise: Option<NoiseRange>,
+    ) -> Result<Self, Fault> {
         let kind = match path.get_extension().to_lower().to_string().as_str() {
             "png" => Kind::Png,
             "exr" => Kind::Exr,
@@ -98,6 +124,7 @@ impl Bake {
             turn: take_turn(path),
             kind,
             shape,
+            noise,
         })
     }
 
@@ -120,13 +147,13 @@ impl Bake {
             };
             let images = SharedValue::new(images.map_err(|fault| fault.at(&label))?.to_variant());
             // The saver asks the renderer for the texture's images, which only the main thread may do.
-            Ok(Some(Finale {
-                is_free: Box::new(|| false),
-                run: Box::new(move || {
+            Ok(Some(Finale::once(
+                || false,
+                move || {
                     self.save_resource(&images.to())
                         .map_err(|fault| fault.at(label))
-                }),
-            }))
+                },
+            )))
         })
     }
 
@@ -153,12 +180,63 @@ impl Bake {
         }
     }
 
+    /// Noise becomes grey, as the engine's own is. An integer keeps its value as a byte.
+    fn png_texels(&self, texels: &[u8]) -> Result<Vec<u8>, Fault> {
+        let format = self.shape.format;
+        let most = if format.scalar().is_float() {
+            1.0
+        } else {
+            255.0
+        };
+        let mut bytes = zeroed(texels.len() / format.size() * 4)?;
+        for (texel, out) in texels
+            .chunks_exact(format.size())
+            .zip(bytes.as_chunks_mut::<4>().0)
+        {
+            let mut color = format.decode(texel);
+            if format.channels() < 4 {
+                color[3] = most;
+            }
+            if let Some(range) = self.noise {
+                let grey = if range == NoiseRange::Signed {
+                    color[0] * 0.5 + 0.5
+                } else {
+                    color[0]
+                };
+                color[..3].fill(grey.clamp(0.0, 1.0));
+            }
+            let steps = color.map(|channel| (channel / most * 255.0).round());
+            if let Some((value, _)) = color
+                .iter()
+                .zip(steps)
+                .find(|(_, step)| !(0.0..=255.0).contains(step))
+            {
+                return Err(Fault::new(
+                    Code::InvalidData,
+                    format!(
+                        "a .png holds values from 0 to {most}, but the texture holds {}; save it as .exr or .res",
+                        *value as f32
+                    ),
+                ));
+            }
+            *out = steps.map(|step| step as u8);
+        }
+        Ok(bytes)
+    }
+
     fn save_picture(&self, texels: &[u8]) -> Result<(), Fault> {
         let shape = self.shape.with_mipmaps(false);
         let bytes = match (self.kind, shape.format.widths[0]) {
-            (Kind::Png, _) => images_in(TexelFormat::RGBA8, &shape, texels)?
-                .at(0)
-                .save_png_to_buffer(),
+            (Kind::Png, _) => images_in(
+                TexelFormat::RGBA8,
+                &TextureShape {
+                    format: TexelFormat::RGBA8,
+                    ..shape
+                },
+                &self.png_texels(&texels[..shape.bytes()])?,
+            )?
+            .at(0)
+            .save_png_to_buffer(),
             (_, 8) => exr_of(images_in(TexelFormat::RGBA16F, &shape, texels)?.at(0))?,
             _ => exr_of(to_images(&shape, texels)?.at(0))?,
         };

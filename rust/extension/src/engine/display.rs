@@ -5,7 +5,9 @@ use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource, Scene};
 use compute_nodes_runtime::data::{Numeric, TexelFormat};
-use compute_nodes_runtime::{Code, Fault, Handle, Lane, Part, TextureKind, TextureShape};
+use compute_nodes_runtime::{
+    Code, Fault, Handle, Lane, Part, Presentation, Shapes, TextureKind, TextureShape,
+};
 use godot::classes::{ImageTexture, RenderingServer, Texture};
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -14,7 +16,9 @@ use super::follower::{Contents, Follower};
 use super::views::View;
 use super::{Presenter, Tree, add_presenter};
 use crate::convert::{image_format, images_in};
+use crate::device;
 use crate::device::{blank, runtime};
+use crate::engine::presentation_of;
 use crate::log::report;
 use crate::registry::{self, Registration, id_of};
 use crate::shared::SharedResource;
@@ -29,8 +33,9 @@ pub struct Display {
     widened: Mutex<Option<(Handle, Follower<()>)>>,
     /// The view has another size or format than it last announced.
     is_reshaped: AtomicBool,
-    /// A kernel that is given the view gets the resource itself.
-    _registration: Registration,
+    presentation: Arc<Presentation>,
+    /// A kernel that is given the view gets the resource itself, for as long as its node lives.
+    registration: Mutex<Option<Registration>>,
 }
 
 pub fn check_displayable(shape: &TextureShape) -> Result<(), Fault> {
@@ -66,10 +71,13 @@ impl Display {
                 "that view shows another ComputeTexture",
             ));
         }
+        let orphan = super::KEPT.lock().remove(&id_of(&texture));
+        drop(orphan);
         *view.source.lock() = Arc::downgrade(resource);
         let entry = Entry::Resource(Resource::Texture(resource.id()), Arc::default());
-        let display = Arc::new(Self {
-            _registration: Registration::new(id_of(&texture), entry),
+        let display = Arc::new_cyclic(|this| Self {
+            registration: Mutex::new(Some(Registration::new(id_of(&texture), entry))),
+            presentation: presentation_of(resource.id(), this),
             texture: SharedResource::new(texture),
             view,
             node,
@@ -80,6 +88,35 @@ impl Display {
         });
         add_presenter(Arc::downgrade(&display) as _);
         Ok(display)
+    }
+
+    /// For when the node is freed: whoever holds the view keeps the picture.
+    pub fn outlive_node(self: Arc<Self>) {
+        let mut state = runtime().lock();
+        // A borrowed RID may be freed next.
+        let is_own = state
+            .shape(self.resource.id())
+            .is_ok_and(|shape| !shape.is_borrowed())
+            && state.set_history(self.resource.id(), 0).is_ok();
+        drop(state);
+        if is_own && self.is_wanted() {
+            self.registration.lock().take();
+            super::KEPT.lock().insert(id_of(&self.texture), self);
+        }
+    }
+
+    /// For a script that asks for the view: shows all that has been written, even if that takes a read.
+    pub fn catch_up(&self) -> Result<(), Fault> {
+        self.presentation.is_watched.store(true, Relaxed);
+        self.update()?;
+        let (read, is_written) = (
+            self.follower.lock().job(),
+            !runtime().lock().is_being_written(self.resource.id()),
+        );
+        match read.filter(|_| is_written) {
+            Some(read) if device::wait(&read).is_ok() => self.update(),
+            _ => Ok(()),
+        }
     }
 
     /// Instancing a scene gives its ComputeTexture a copy of the saved view, but a material or an
@@ -98,7 +135,7 @@ impl Display {
         let mut leader = view.leader.lock();
         if has_node(id) {
             *leader = None;
-        } else if !leader.is_some_and(has_node) {
+        } else if !leader.is_some_and(has_node) && own.is_some_and(has_node) {
             *leader = own;
             *view.source.lock() = Arc::downgrade(&self.resource);
             *self.follower.lock() = Follower::new();
@@ -155,7 +192,7 @@ impl Display {
         )
     }
 
-    pub fn update(&self) -> Result<(), Fault> {
+    fn update(&self) -> Result<(), Fault> {
         let (id, original) = (self.resource.id(), self.led_original());
         // The engine takes no array of one layer from a device.
         let can_share =
@@ -220,16 +257,34 @@ fn show(
 
 impl Presenter for Display {
     fn present(&self) {
-        // While only the node holds the view, nobody can be looking.
-        if self.texture.get_reference_count() > 1 || self.led_original().is_some() {
-            match self.update() {
-                Ok(()) if self.is_reshaped.swap(false, Relaxed) => {
-                    self.texture.to::<Texture>().emit_changed()
-                }
-                Ok(()) => {}
-                Err(fault) => _ = report(&fault.at(Tree.label(self.node))),
-            }
+        let is_watched = self.is_wanted();
+        self.presentation.is_watched.store(is_watched, Relaxed);
+        if !is_watched {
+            return;
         }
+        let updated = self.update();
+        let is_widened = self.widened.lock().as_ref().is_none_or(|(copy, follower)| {
+            follower.caught_up() == Some(runtime().lock().write_count(copy.id()))
+        });
+        let shown = match updated {
+            Ok(()) => self.follower.lock().caught_up().filter(|_| is_widened),
+            Err(_) => Some(runtime().lock().write_count(self.resource.id())),
+        };
+        self.presentation
+            .shown
+            .fetch_max(shown.unwrap_or(0), Relaxed);
+        match updated {
+            Ok(()) if self.is_reshaped.swap(false, Relaxed) => {
+                self.texture.to::<Texture>().emit_changed()
+            }
+            Ok(()) => {}
+            Err(fault) => _ = report(&fault.at(Tree.label(self.node))),
+        }
+    }
+
+    /// While only this holds the view, nobody can be looking.
+    fn is_wanted(&self) -> bool {
+        self.texture.get_reference_count() > 1 || self.led_original().is_some()
     }
 }
 

@@ -1,4 +1,4 @@
-//! `Node.duplicate()` leaves the copies of a ComputeTexture's sprites showing the original's view.
+//! A copy of a branch of nodes shares the original's resources. Of those that are written, it needs its own.
 
 use compute_nodes_graph::NodeId;
 use godot::classes::Texture;
@@ -16,7 +16,7 @@ pub struct Duplicate {
 impl Duplicate {
     /// The engine builds the whole branch first, and then copies its properties.
     pub fn of(node: Gd<Node>, original_view: NodeId) -> Option<Self> {
-        let root = std::iter::successors(Some(node), |node| node.get_parent()).last()?;
+        let root = registry::top_of(&node);
         (!root.is_inside_tree()).then(|| Self {
             root: id_of(&root),
             original_view,
@@ -29,18 +29,7 @@ impl Duplicate {
             registry::node(self.root)?,
             registry::object::<Texture>(self.original_view)?,
         );
-        let (original, mut users) = (original.to_variant(), Vec::new());
-        let descendants = root.find_children_ex("*").owned(false).done();
-        for node in descendants.iter_shared().chain([root]) {
-            for property in node.get_property_list().iter_shared() {
-                let name = StringName::from(&property.at("name").to_string());
-                if property.at("type") == VariantType::OBJECT.to_variant()
-                    && node.get(&name) == original
-                {
-                    users.push((node.clone(), name));
-                }
-            }
-        }
+        let mut users = users_of(root, &original.to_variant());
         // With the original in it, the branch is no copy.
         if users
             .iter()
@@ -52,4 +41,19 @@ impl Duplicate {
         }
         Some(())
     }
+}
+
+/// Each property in a branch that holds this object, with its node.
+pub(super) fn users_of(root: Gd<Node>, object: &Variant) -> Vec<(Gd<Node>, StringName)> {
+    let mut users = Vec::new();
+    for node in registry::branch_of(root) {
+        for property in node.get_property_list().iter_shared() {
+            let name = StringName::from(&property.at("name").to_string());
+            if property.at("type") == VariantType::OBJECT.to_variant() && node.get(&name) == *object
+            {
+                users.push((node.clone(), name));
+            }
+        }
+    }
+    users
 }

@@ -33,6 +33,18 @@ impl<T> Follower<T> {
         self.seen = None;
     }
 
+    /// The resource's number of writes that it has given, if it has nothing on its way.
+    pub fn caught_up(&self) -> Option<u64> {
+        self.seen
+            .filter(|_| self.reading.is_none())
+            .map(|(writes, _)| writes)
+    }
+
+    /// The read that is on its way.
+    pub fn job(&self) -> Option<Arc<Job>> {
+        self.reading.as_ref().map(|(job, ..)| job.clone())
+    }
+
     /// The contents if they are new, with what `describe` said of them when they were taken.
     /// `part` is what is read if they are not on the main device.
     pub fn poll(
@@ -47,6 +59,10 @@ impl<T> Follower<T> {
         if self.seen != version {
             let description = describe(&state);
             if let Some(held) = state.on_main_device(id).filter(|_| can_share(&description)) {
+                // Its smaller levels would be black.
+                if state.awaits_own_program(id) {
+                    return Ok(None);
+                }
                 // A write that still waits, as for its program, has to be shown again later.
                 self.seen = version.filter(|_| held.is_recorded);
                 self.reading = None;

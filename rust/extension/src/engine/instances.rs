@@ -1,28 +1,34 @@
 //! Shows what kernels have written for a MultiMesh. They write a buffer of ours, which is copied in
 //! before each frame that follows a write: the engine replaces the MultiMesh's own whenever it likes.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
-use compute_nodes_graph::InstanceLayout;
-use compute_nodes_runtime::{Fault, Handle, Part, ResourceId, State};
+use compute_nodes_graph::{InstanceLayout, NodeId};
+use compute_nodes_runtime::{Fault, Handle, Part, Presentation, ResourceId, State};
 use godot::classes::multi_mesh::TransformFormat;
-use godot::classes::{MultiMesh, RenderingServer};
+use godot::classes::{MultiMesh, MultiMeshInstance3D, RenderingServer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::follower::{Contents, Follower};
 use super::indirect::MeshSurvey;
-use super::{EVERYWHERE, Presenter, add_presenter};
+use super::{EVERYWHERE, Presenter};
 use crate::device::{Drawn, IndirectMesh, InstanceBuffer, InstanceData, runtime};
+use crate::engine::{all_kept, kept_for, lift_range_end, presentation_of, scene_tree};
 use crate::log::report;
+use crate::registry;
+use crate::registry::id_of;
 
-/// Each lives as long as its MultiMesh.
-static KNOWN: Mutex<BTreeMap<InstanceId, Arc<Instances>>> = Mutex::new(BTreeMap::new());
 static SET_ASIDE: Mutex<Vec<ResourceId>> = Mutex::new(Vec::new());
 
+/// It lives as long as its MultiMesh.
 struct Instances {
     multimesh: InstanceId,
+    presentation: Arc<Presentation>,
+    /// The nodes that are known to draw it, or the MultiMesh itself until they have been looked for.
+    drawers: Mutex<BTreeSet<NodeId>>,
     buffer: Handle,
     /// The buffer's counter. All instances past it are collapsed, so drawing more does no harm.
     shown: Handle,
@@ -32,23 +38,13 @@ struct Instances {
 }
 
 struct Progress {
-    /// It notes the buffer's count and bytes with its contents.
-    follower: Follower<(usize, usize)>,
+    /// It notes the buffer's count and bytes with its contents, and the count that the MultiMesh had.
+    follower: Follower<([usize; 2], usize)>,
     survey: MeshSurvey,
     /// The mesh to draw indirectly, as of the last frame.
     indirect: Option<IndirectMesh>,
     /// How the MultiMesh was last filled.
     filled: Option<(InstanceLayout, Drawn)>,
-}
-
-pub fn forget_freed() {
-    KNOWN
-        .lock()
-        .retain(|multimesh, _| multimesh.lookup_validity());
-}
-
-pub fn forget_multimeshes() {
-    KNOWN.lock().clear();
 }
 
 pub fn layout_of(multimesh: &MultiMesh) -> InstanceLayout {
@@ -60,40 +56,43 @@ pub fn layout_of(multimesh: &MultiMesh) -> InstanceLayout {
     }
 }
 
-/// The buffer that kernels write for it.
-pub fn buffer_of(multimesh: &Gd<MultiMesh>) -> Result<ResourceId, Fault> {
-    let mut known = KNOWN.lock();
-    if let Some(instances) = known.get(&multimesh.instance_id()) {
-        return Ok(instances.buffer.id());
-    }
-    let [buffer, shown] =
-        ["MultiMesh", "MultiMesh count"].map(|name| runtime().lock().new_buffer(name));
-    let id = buffer.id();
-    runtime().lock().set_counter(id, Some(shown.id()))?;
-    let instances = Arc::new(Instances {
-        multimesh: multimesh.instance_id(),
-        buffer,
-        shown,
-        target: InstanceBuffer::new(multimesh.get_rid()),
-        bounds: Mutex::new(None),
-        progress: Mutex::new(Progress {
-            follower: Follower::new(),
-            survey: MeshSurvey::default(),
-            indirect: None,
-            filled: None,
-        }),
-    });
-    add_presenter(Arc::downgrade(&instances) as _);
-    known.insert(multimesh.instance_id(), instances);
-    Ok(id)
+/// The buffer that kernels write for it. `bound` is the MultiMesh, or a node that draws it.
+pub fn buffer_of(multimesh: &Gd<MultiMesh>, bound: NodeId) -> ResourceId {
+    let make = |this: &Weak<Instances>| {
+        let [buffer, shown] =
+            ["MultiMesh", "MultiMesh count"].map(|name| runtime().lock().new_buffer(name));
+        runtime()
+            .lock()
+            .set_counter(buffer.id(), Some(shown.id()))
+            .expect("a new buffer takes any counter");
+        Instances {
+            multimesh: multimesh.instance_id(),
+            presentation: presentation_of(buffer.id(), this),
+            drawers: Mutex::new([id_of(multimesh)].into()),
+            buffer,
+            shown,
+            target: InstanceBuffer::new(multimesh.get_rid()),
+            bounds: Mutex::new(None),
+            progress: Mutex::new(Progress {
+                follower: Follower::new(),
+                survey: MeshSurvey::default(),
+                indirect: None,
+                filled: None,
+            }),
+        }
+    };
+    let instances = kept_for(id_of(multimesh), || Arc::new_cyclic(make));
+    instances
+        .drawers
+        .lock()
+        .extend(Some(bound).filter(|bound| *bound != id_of(multimesh)));
+    instances.buffer.id()
 }
 
 fn behind(buffer: ResourceId) -> Option<(Arc<Instances>, Gd<MultiMesh>)> {
-    let instances = KNOWN
-        .lock()
-        .values()
-        .find(|known| known.buffer.id() == buffer)?
-        .clone();
+    let instances = all_kept::<Instances>()
+        .into_iter()
+        .find(|known| known.buffer.id() == buffer)?;
     let multimesh = Gd::try_from_instance_id(instances.multimesh).ok()?;
     Some((instances, multimesh))
 }
@@ -157,7 +156,14 @@ impl Instances {
         let mesh = multimesh
             .get_mesh()
             .filter(|_| is_counted && own < 0 && layout_of(multimesh).is_3d);
-        match mesh.and_then(|mesh| progress.survey.indirect(mesh)) {
+        if mesh.is_none() {
+            progress.survey.rest();
+        }
+        match mesh.and_then(|mesh| {
+            progress
+                .survey
+                .indirect(mesh, NodeId(self.multimesh.to_i64()))
+        }) {
             Some(mesh) => Drawn::Indirectly(mesh, shown),
             None => Drawn::First(own),
         }
@@ -169,11 +175,28 @@ impl Instances {
         if std::mem::replace(&mut progress.indirect, from_device.mesh()) != from_device.mesh() {
             progress.follower = Follower::new();
         }
-        let (id, layout) = (self.buffer.id(), layout_of(multimesh));
-        let measure = |state: &State| (state.buffer(id).count, state.byte_size(id));
+        let id = self.buffer.id();
+        let measure = |state: &State| {
+            (
+                [state.buffer(id).count, state.byte_size(id)],
+                state.buffer(id).declared_count,
+            )
+        };
+        let contents = progress.follower.poll(id, Part::ALL, measure, |_| true)?;
         // A script may have changed the MultiMesh since the kernel ran.
-        let fits = |written| written == (layout.count, layout.count * layout.stride());
-        let (data, drawn) = match progress.follower.poll(id, Part::ALL, measure, |_| true)? {
+        if let Some(
+            Contents::OnMainDevice(_, ([count, _], declared))
+            | Contents::OnHost(_, ([count, _], declared)),
+        ) = contents
+            && (declared..count).contains(&layout_of(multimesh).count)
+        {
+            multimesh.set_instance_count(count as i32);
+        }
+        let layout = layout_of(multimesh);
+        let fits = |(written, _)| {
+            layout.count > 0 && written == [layout.count, layout.count * layout.stride()]
+        };
+        let (data, drawn) = match contents {
             Some(Contents::OnMainDevice(storage, written)) if fits(written) => {
                 (InstanceData::Storage(storage), from_device)
             }
@@ -221,10 +244,11 @@ impl Instances {
 impl Presenter for Instances {
     fn present(&self) {
         let Ok(mut multimesh) = Gd::<MultiMesh>::try_from_instance_id(self.multimesh) else {
-            return;
+            return self.presentation.is_watched.store(false, Relaxed);
         };
         // Until a kernel has written, the MultiMesh keeps what it had.
-        if runtime().lock().write_count(self.buffer.id()) == 0 {
+        let writes = runtime().lock().write_count(self.buffer.id());
+        if writes == 0 {
             return;
         }
         let (mut progress, bounds) = (self.progress.lock(), *self.bounds.lock());
@@ -238,6 +262,13 @@ impl Presenter for Instances {
             }
             _ => {}
         }
+        let shown = progress
+            .follower
+            .caught_up()
+            .or(filled.is_err().then_some(writes));
+        self.presentation
+            .shown
+            .fetch_max(shown.unwrap_or(0), Relaxed);
         drop(progress);
         if let Err(fault) = filled {
             report(&fault.at("MultiMesh"));
@@ -246,5 +277,36 @@ impl Presenter for Instances {
             // A 2D node keeps the rectangle that it was last drawn with.
             multimesh.emit_changed();
         }
+    }
+
+    fn before_draw(&self) {
+        let (Some(bounds), own) = (*self.bounds.lock(), NodeId(self.multimesh.to_i64())) else {
+            return;
+        };
+        let mut drawers = self.drawers.lock();
+        // Nothing leads from a MultiMesh to its nodes.
+        if drawers.remove(&own)
+            && drawers.is_empty()
+            && let Some(root) = scene_tree().and_then(|tree| tree.get_root())
+        {
+            drawers.extend(
+                root.find_children_ex("*")
+                    .type_("MultiMeshInstance3D")
+                    .owned(false)
+                    .done()
+                    .iter_shared()
+                    .map(|node| id_of(&node)),
+            );
+        }
+        drawers.retain(|node| {
+            let node = registry::object::<MultiMeshInstance3D>(*node)
+                .filter(|node| node.get_multimesh().as_ref().map(id_of) == Some(own));
+            node.map(|node| lift_range_end(&node.upcast(), bounds == EVERYWHERE))
+                .is_some()
+        });
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.multimesh.lookup_validity()
     }
 }

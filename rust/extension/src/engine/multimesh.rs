@@ -1,13 +1,19 @@
 //! A MultiMesh as a port.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use compute_nodes_graph::{Attachment, EngineObject, NodeId, Resource, Sources, User};
+use compute_nodes_graph::{
+    Attachment, EngineObject, NodeId, Resource, Scene, Sources, Target, User,
+};
 use compute_nodes_runtime::{Code, Fault, PortInfo};
-use godot::classes::MultiMesh;
+use godot::classes::{Engine, MultiMesh};
 use godot::prelude::*;
+use parking_lot::Mutex;
 
 use super::instances::{buffer_of, layout_of};
+use crate::engine::Tree;
+use crate::engine::duplicates::users_of;
 use crate::registry::{self, id_of};
 use crate::shared::SharedResource;
 
@@ -60,19 +66,116 @@ impl EngineObject for MultiMeshPort {
         _: Option<User>,
         sources: &mut Sources,
     ) -> Result<Attachment, Fault> {
-        let (owner, unset) = (self.owner, |message| {
-            Fault::new(Code::Unconfigured, message)
-        });
-        let multimesh = multimesh_of(owner).ok_or_else(|| unset("the node has no MultiMesh"))?;
+        let owner = self.owner;
+        let multimesh = multimesh_of(owner)
+            .ok_or_else(|| Fault::new(Code::Unconfigured, "the node has no MultiMesh"))?;
         let (id, layout) = (id_of(&multimesh), layout_of(&multimesh));
-        if layout.count == 0 {
-            return Err(unset(
-                "the MultiMesh has no instances; set its instance_count",
-            ));
-        }
         sources.probe(move || {
             multimesh_of(owner).is_some_and(|now| id_of(&now) == id && layout_of(&now) == layout)
         });
-        Ok(Resource::Instances(buffer_of(&multimesh)?, layout).into())
+        Ok(Resource::Instances(buffer_of(&multimesh, owner), layout).into())
+    }
+}
+
+/// Each MultiMesh with a stage that has been bound to it.
+static USERS: Mutex<BTreeSet<(NodeId, NodeId)>> = Mutex::new(BTreeSet::new());
+
+/// The MultiMesh that a stage's binding leads to now.
+fn behind(target: &Target, stage: NodeId) -> Option<Gd<MultiMesh>> {
+    let is_drawer = |node: &NodeId| {
+        registry::node(*node).is_some_and(|node| MultiMeshPort::of_node(&node).is_some())
+    };
+    match target {
+        Target::Object(object) => registry::object(object.id()),
+        Target::Node(node) => multimesh_of(Some(*node).filter(is_drawer)?),
+        Target::Path(path) => multimesh_of(Tree.at_path(stage, path).filter(is_drawer)?),
+        _ => None,
+    }
+}
+
+pub fn note_user(target: &Target, stage: NodeId) {
+    if let Some(multimesh) = behind(target, stage) {
+        let mut users = USERS.lock();
+        if users.insert((id_of(&multimesh), stage)) && users.len().is_power_of_two() {
+            users.retain(|(multimesh, stage)| {
+                registry::exists(*multimesh) && registry::exists(*stage)
+            });
+        }
+    }
+}
+
+/// A binding that a stage was given as a property outside the tree, as instancing and duplicating do.
+pub struct InheritedMultiMesh {
+    target: Target,
+    /// The top of the branch at that moment, and the MultiMesh if it was there by then.
+    top: NodeId,
+    multimesh: Option<NodeId>,
+}
+
+impl InheritedMultiMesh {
+    pub fn of(target: &Target, stage: NodeId) -> Option<Self> {
+        let node = registry::node(stage)
+            .filter(|node| !node.is_inside_tree() && !Engine::singleton().is_editor_hint())?;
+        Some(Self {
+            target: target.clone(),
+            top: id_of(&registry::top_of(&node)),
+            multimesh: behind(target, stage).as_ref().map(id_of),
+        })
+    }
+
+    /// Gives the stage's branch a MultiMesh of its own, if another branch draws into the same one.
+    pub fn separate(self, stage: &Gd<Node>) -> Option<()> {
+        let shared = behind(&self.target, id_of(stage)).filter(|shared| {
+            shared.is_built_in() && self.multimesh.is_none_or(|id| id == id_of(shared))
+        })?;
+        // A scene sets a resource before it gives the node its parent.
+        let top = registry::node(self.top)
+            .filter(|top| top != stage)
+            .or(stage.get_owner())
+            .unwrap_or(stage.clone());
+        let users = Vec::from_iter(
+            USERS
+                .lock()
+                .range((id_of(&shared), NodeId(i64::MIN))..=(id_of(&shared), NodeId(i64::MAX)))
+                .map(|user| user.1),
+        );
+        let is_rival = |user: &NodeId| {
+            let is_apart =
+                registry::node(*user).is_some_and(|user| user != top && !top.is_ancestor_of(&user));
+            let bindings = registry::find_stage(*user)
+                .map(|user| user.bindings())
+                .unwrap_or_default();
+            is_apart
+                && bindings.iter().any(|binding| {
+                    binding
+                        .target
+                        .as_ref()
+                        .and_then(|target| behind(target, *user))
+                        .as_ref()
+                        == Some(&shared)
+                })
+        };
+        users.into_iter().find(is_rival)?;
+        let holders = users_of(top, &shared.to_variant());
+        holders
+            .iter()
+            .find_map(|(node, _)| MultiMeshPort::of_node(node))?;
+        // `duplicate()` would wait for the instances to come back from the device.
+        let mut own = MultiMesh::new_gd();
+        for property in [
+            "transform_format",
+            "use_colors",
+            "use_custom_data",
+            "custom_aabb",
+            "instance_count",
+            "visible_instance_count",
+            "mesh",
+        ] {
+            own.set(property, &shared.get(property));
+        }
+        holders
+            .into_iter()
+            .for_each(|(mut node, property)| node.set(&property, &own.to_variant()));
+        Some(())
     }
 }

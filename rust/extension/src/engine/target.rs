@@ -32,7 +32,9 @@ pub fn to_target(resource: &Variant) -> Result<Option<Target>, Fault> {
 
 fn single(resource: &Variant) -> Result<Target, Fault> {
     let can_fill = |node: &Gd<Node>| {
-        registry::find_resource(id_of(node)).is_some() || MultiMeshPort::of_node(node).is_some()
+        registry::find_resource(id_of(node)).is_some()
+            || registry::find_stage(id_of(node)).is_some_and(|stage| stage.offer().is_some())
+            || MultiMeshPort::of_node(node).is_some()
     };
     if let Some(node) = resource.try_to::<Gd<Node>>().ok().filter(can_fill) {
         return Ok(Target::Node(id_of(&node)));
@@ -84,11 +86,9 @@ fn as_path(target: &Target, owner: NodeId) -> Option<Variant> {
     let Target::Node(node) = target else {
         return None;
     };
-    let root = |node: &Gd<Node>| {
-        std::iter::successors(Some(node.clone()), |node| node.get_parent()).last()
-    };
     let (owner, node) = (registry::node(owner)?, registry::node(*node)?);
-    (root(&owner) == root(&node)).then(|| owner.get_path_to(&node).to_variant())
+    (registry::top_of(&owner) == registry::top_of(&node))
+        .then(|| owner.get_path_to(&node).to_variant())
 }
 
 pub fn is_texture(target: &Target) -> bool {

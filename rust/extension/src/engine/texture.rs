@@ -12,14 +12,14 @@ use compute_nodes_runtime::{
 };
 use compute_nodes_shader::PortKind;
 use godot::classes::texture_layered::LayeredType;
-use godot::classes::{Image, RenderingServer, Texture, Texture2D, Texture3D, TextureLayered};
+use godot::classes::{Texture, Texture2D, Texture3D, TextureLayered};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::noise_texture::ungenerated_noise;
 use super::ticks;
 use crate::convert::{enum_name, enum_number, from_images};
 use crate::device::runtime;
+use crate::engine::{images_of, watch_texture};
 use crate::registry::id_of;
 use crate::shared::SharedResource;
 use crate::signals::Connection;
@@ -56,7 +56,6 @@ pub struct EngineTexture {
     revision: Arc<Revision>,
     copies: Arc<Copies>,
     first_tick: u64,
-    /// Of the texture, and of what it is made from, whose changes it does not pass on.
     watches: Mutex<Vec<Connection>>,
 }
 
@@ -79,19 +78,11 @@ impl EngineTexture {
     }
 
     fn watch(&self) {
-        let part = |name: &str| self.texture.get(name).try_to().ok();
-        let own = Some(self.texture.to::<Texture>().upcast());
-        let watches = [own, part("gradient"), part("diffuse_texture")]
-            .into_iter()
-            .flatten()
-            .map(|resource| {
-                let (revision, copies) = (self.revision.clone(), self.copies.clone());
-                Connection::on_change(resource, move || {
-                    copies.lock().values_mut().for_each(|copy| copy.1 = false);
-                    revision.touch();
-                })
-            });
-        *self.watches.lock() = watches.collect();
+        let (revision, copies) = (self.revision.clone(), self.copies.clone());
+        *self.watches.lock() = watch_texture(&self.texture.to(), move || {
+            copies.lock().values_mut().for_each(|copy| copy.1 = false);
+            revision.touch();
+        });
     }
 
     fn is_any(&self, classes: &[&str]) -> bool {
@@ -218,7 +209,7 @@ impl EngineTexture {
             sources.probe(|| false);
         }
         let write = move || {
-            let (mut shape, texels) = from_images(&self.images(size[2] as usize)?, kind, format)?;
+            let (mut shape, texels) = from_images(&images_of(&self.texture.to())?, kind, format)?;
             if let Ok(volume) = self.texture.to::<Texture>().try_cast::<Texture3D>() {
                 shape = shape.with_mipmaps(volume.has_mipmaps());
             }
@@ -233,38 +224,6 @@ impl EngineTexture {
         let refresh = (is_volatile || !is_current)
             .then(|| (shape(TexelFormat::RGBA8), Refresh::OnHost(Arc::new(write))));
         Ok(Attachment { resource, refresh })
-    }
-
-    /// Its layers or slices. With a device, the engine waits for it to get them.
-    fn images(&self, depth: usize) -> Result<Vec<Gd<Image>>, Fault> {
-        let texture = self.texture.to::<Texture>();
-        let mut images: Vec<_> = if let Ok(flat) = texture.clone().try_cast::<Texture2D>() {
-            // A CurveTexture and its kin keep no image, but the renderer has one.
-            let rendered = || RenderingServer::singleton().texture_2d_get(flat.get_rid());
-            let is_curve = flat.get_class().begins_with("Curve");
-            if is_curve {
-                rendered()
-            } else {
-                flat.get_image()
-            }
-            .into_iter()
-            .collect()
-        } else if let Ok(layered) = texture.clone().try_cast::<TextureLayered>() {
-            (0..depth as i32)
-                .filter_map(|layer| layered.get_layer_data(layer))
-                .collect()
-        } else {
-            texture
-                .cast::<Texture3D>()
-                .get_data()
-                .iter_shared()
-                .take(depth)
-                .collect()
-        };
-        if images.is_empty() {
-            images = ungenerated_noise(&self.texture.to()).ok_or_else(|| self.empty())?;
-        }
-        Ok(images)
     }
 }
 

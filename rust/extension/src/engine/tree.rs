@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compute_nodes_graph::{Node as Entry, NodeId, Scene, Stage, StageList};
 use compute_nodes_runtime::Runtime;
 use godot::builtin::AnyArray;
-use godot::classes::Engine;
+use godot::classes::{DisplayServer, Engine};
 use godot::init::is_main_thread;
 use godot::prelude::*;
 
@@ -47,6 +47,18 @@ impl Scene for Tree {
             .collect()
     }
 
+    fn index(&self, node: NodeId) -> usize {
+        registry::node(node).map_or(0, |node| {
+            node.get_index_ex().include_internal(true).done() as usize
+        })
+    }
+
+    fn can_process(&self, node: NodeId) -> Option<bool> {
+        registry::node(node)
+            .filter(|node| node.is_inside_tree())
+            .map(|node| node.can_process())
+    }
+
     fn at_path(&self, from: NodeId, path: &str) -> Option<NodeId> {
         Some(id_of(&registry::node(from)?.get_node_or_null(path)?))
     }
@@ -66,6 +78,10 @@ impl Scene for Tree {
 #[inline]
 pub fn is_reachable(node: NodeId) -> bool {
     is_main_thread() || !registry::node(node).is_some_and(|node| node.is_inside_tree())
+}
+
+pub fn is_headless() -> bool {
+    DisplayServer::singleton().get_name() == "headless"
 }
 
 pub fn scene_tree() -> Option<Gd<SceneTree>> {

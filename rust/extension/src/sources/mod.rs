@@ -1,5 +1,6 @@
 //! Turns source text into an RDShaderFile, and follows one that changes.
 
+pub mod hints;
 pub mod link;
 pub mod reload;
 pub mod shader_file;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::{Code, Fault, Shader, quoted};
-use compute_nodes_shader::source::{Files, has_hints, included_files, locate_assertions};
+use compute_nodes_shader::source::locate_assertions;
 use godot::classes::{Engine, Os, RdShaderFile};
 use godot::prelude::*;
 
@@ -54,10 +54,13 @@ pub fn load(
         ));
     }
     let is_debug = Os::singleton().is_debug_build();
-    let (shader, path) = (
-        Shader::load_for_build(bytecode.as_slice(), is_debug)?,
-        file.get_path().to_string(),
-    );
+    let path = file.get_path().to_string();
+    let hinted = path
+        .ends_with(".glsl")
+        .then(|| super::hints::add(bytecode.as_slice(), &path, &version.to_string()))
+        .flatten();
+    let shader =
+        Shader::load_for_build(hinted.as_deref().unwrap_or(bytecode.as_slice()), is_debug)?;
     if !(is_debug && path.ends_with(".glsl") && shader.module().has_debug_statements()) {
         return Ok(shader);
     }
@@ -81,19 +84,4 @@ pub fn report(file: &Gd<RdShaderFile>, version: &StringName, fault: &Fault) {
         }
         mistakes => report_in_shader(&format!("{fault}."), &mistakes.unwrap_or_default()),
     }
-}
-
-/// Godot keeps no comments of a `.glsl` file, so its hints would be lost.
-pub fn hints_warning(file: &Gd<RdShaderFile>) -> Option<String> {
-    let path = file.get_path().to_string();
-    let files = path
-        .ends_with(".glsl")
-        .then(|| included_files(&path, &ProjectFiles))?;
-    let mut texts = files.iter().filter_map(|file| ProjectFiles.read(file).ok());
-    texts.any(|text| has_hints(&text)).then(|| {
-        format!(
-            "Hints such as @range do nothing in a .glsl file. Rename {} to end in .comp.",
-            file_name(file)
-        )
-    })
 }

@@ -116,7 +116,7 @@ impl Reader {
             *result.lock() = Some(make(readouts));
             Ok(None)
         });
-        self.pending = Some((state.submit_sequel(Sequel { reads, work })?, made));
+        self.pending = Some((state.submit_sequel(Sequel { reads, work }, &[])?, made));
         Ok(())
     }
 }

@@ -3,20 +3,23 @@
 
 use std::borrow::Cow;
 
-use compute_nodes_runtime::{Code, Fault, out_of_memory};
+use compute_nodes_runtime::{Code, Fault};
 use serde::{Deserialize, Serialize};
 
 const MAGIC: &[u8; 4] = b"CNST";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The magic, the version and the checksum of the rest.
 const HEAD_BYTES: usize = 12;
-const MAX_NODES: usize = 1 << 17;
+pub(super) const MAX_NODES: usize = 1 << 17;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Saved<'a> {
+pub struct Saved<'a> {
     /// By path from the pipeline.
     #[serde(borrow)]
-    pub nodes: Vec<(String, Entry<'a>)>,
+    pub(super) nodes: Vec<(String, Entry<'a>)>,
+    /// The buffers that held fewer elements than their scene gave them, by their place among `nodes`.
+    /// Version 1 ends before this.
+    pub(super) shrunk: Vec<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,7 +47,7 @@ pub(super) struct Buffer<'a> {
     pub ages: Vec<(Blob<'a>, Blob<'a>)>,
 }
 
-/// A member that is no struct. Those of nested structs have dotted names.
+/// A member that is no struct, with a name such as `bag[0].kind`. Version 1 has an array of structs as one.
 #[derive(Serialize, Deserialize, PartialEq)]
 pub(super) struct Field {
     pub name: String,
@@ -81,17 +84,19 @@ pub(super) fn damaged(how: impl std::fmt::Display) -> Fault {
     Fault::new(Code::InvalidData, format!("the state is damaged: {how}"))
 }
 
+fn failed(error: postcard::Error) -> Fault {
+    Fault::new(Code::CantCreate, error)
+}
+
 impl<'a> Saved<'a> {
-    pub fn encode(&self) -> Result<Vec<u8>, Fault> {
-        let failed = |error: postcard::Error| Fault::new(Code::CantCreate, error);
+    pub fn size(&self) -> Result<usize, Fault> {
         let measure = postcard::ser_flavors::Size::default();
-        let size = HEAD_BYTES
-            + postcard::serialize_with_flavor::<_, _, usize>(self, measure).map_err(failed)?;
-        let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(size)
-            .map_err(|_| out_of_memory(size))?;
-        bytes.resize(size, 0);
+        Ok(HEAD_BYTES
+            + postcard::serialize_with_flavor::<_, _, usize>(self, measure).map_err(failed)?)
+    }
+
+    /// `bytes` are as many as [`Self::size`] says.
+    pub fn encode(&self, bytes: &mut [u8]) -> Result<(), Fault> {
         let (head, body) = bytes.split_at_mut(HEAD_BYTES);
         postcard::to_slice(self, body).map_err(failed)?;
         head.copy_from_slice(
@@ -102,19 +107,19 @@ impl<'a> Saved<'a> {
             ]
             .as_flattened(),
         );
-        Ok(bytes)
+        Ok(())
     }
 
-    pub fn decode(bytes: &'a [u8]) -> Result<Self, Fault> {
+    pub(super) fn decode(bytes: &'a [u8]) -> Result<Self, Fault> {
         let split = bytes
             .split_at_checked(HEAD_BYTES)
             .filter(|_| bytes.starts_with(MAGIC));
         let (head, body) =
             split.ok_or_else(|| damaged("it does not start as a saved state does"))?;
         let word = |index: usize| u32::from_le_bytes(head.as_chunks().0[index]);
-        if word(1) != VERSION {
+        if !(1..=VERSION).contains(&word(1)) {
             let message = format!(
-                "the state has format version {}, but this release reads only version {VERSION}",
+                "the state has format version {}, but this release reads only up to version {VERSION}",
                 word(1)
             );
             return Err(Fault::new(Code::InvalidData, message));
@@ -131,7 +136,19 @@ impl<'a> Saved<'a> {
                 "it lists {nodes} nodes, past the limit of {MAX_NODES}"
             )));
         }
-        match postcard::take_from_bytes(body).map_err(damaged)? {
+        let decoded = match word(1) {
+            1 => postcard::take_from_bytes(body).map(|(nodes, rest)| {
+                (
+                    Self {
+                        nodes,
+                        shrunk: Vec::new(),
+                    },
+                    rest,
+                )
+            }),
+            _ => postcard::take_from_bytes(body),
+        };
+        match decoded.map_err(damaged)? {
             (saved, []) => Ok(saved),
             _ => Err(damaged("it goes on after its end")),
         }

@@ -1,5 +1,7 @@
 //! Saving, loading and resetting all that lies under a pipeline.
 
+mod contents;
+mod fields;
 mod format;
 mod load;
 mod save;
@@ -7,14 +9,11 @@ mod save;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use compute_nodes_runtime::data::Layout;
 use compute_nodes_runtime::{ResourceId, TextureKind};
-use compute_nodes_shader::{Struct, Type};
-pub use load::Restored;
-pub use save::Saving;
 
-use self::format::Field;
 use crate::{Node, NodeId, Scene, Stage};
+pub use format::Saved;
+pub use load::{Loaded, Restarted};
 
 const TEXTURE_KINDS: [TextureKind; 3] =
     [TextureKind::Flat, TextureKind::Array, TextureKind::Volume];
@@ -57,34 +56,4 @@ fn parts(scene: &dyn Scene, root: NodeId) -> Vec<(String, NodeId, Part)> {
         found.extend(part.map(|part| (path, node, part)));
     }
     found
-}
-
-/// The fields of a layout's header, and those of its elements.
-fn fields_of(layout: &Layout) -> [Vec<Field>; 2] {
-    fn add_members(fields: &mut Vec<Field>, prefix: &str, members: &Struct, offset: u32) {
-        for member in &members.members {
-            add(
-                fields,
-                format!("{prefix}{}", member.name),
-                &member.ty,
-                offset + member.offset,
-            );
-        }
-    }
-    fn add(fields: &mut Vec<Field>, name: String, ty: &Type, offset: u32) {
-        match ty {
-            Type::Struct(members) if name.is_empty() => add_members(fields, "", members, offset),
-            Type::Struct(members) => add_members(fields, &(name + "."), members, offset),
-            _ => fields.push(Field {
-                name,
-                ty: ty.to_string(),
-                offset,
-                size: ty.size(),
-            }),
-        }
-    }
-    let [mut header, mut element] = [Vec::new(), Vec::new()];
-    add_members(&mut header, "", &layout.header, 0);
-    add(&mut element, String::new(), &layout.element, 0);
-    [header, element]
 }

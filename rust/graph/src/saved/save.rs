@@ -3,37 +3,37 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Readout, Region};
-use compute_nodes_runtime::{Encoder, Fault, Job, JobOptions, ReadPlan, Reading, Shape, Shapes};
+use compute_nodes_runtime::{Fault, Job, Milestone, ReadPlan, Sequel, Shape, Shapes};
 
 use super::format::{self, Blob, Entry, Saved};
-use super::{Part, TEXTURE_KINDS, fields_of, parts};
+use super::{Part, TEXTURE_KINDS, parts};
+use crate::saved::fields::{fields_of, types_of};
+use crate::saved::format::MAX_NODES;
 use crate::{Scene, Stage};
-
-/// A save whose job may still be running.
-pub struct Saving {
-    pub job: Arc<Job>,
-    stages: Vec<(String, Entry<'static>)>,
-    resources: Vec<Read>,
-}
 
 struct Read {
     path: String,
     shape: Arc<Shape>,
     is_counted: bool,
-    /// For each age, the header and then the live elements. A texture is all header.
-    readings: Vec<Reading>,
 }
 
 impl Stage {
-    /// The job ends after these reads.
+    /// The job ends after these reads, once a helper thread has given the state to `deliver`.
     pub fn save_state(
         self: &Arc<Self>,
         scene: &dyn Scene,
         after: &[Arc<Job>],
-    ) -> Result<Saving, Fault> {
+        deliver: impl FnOnce(&Saved) -> Result<(), Fault> + Send + 'static,
+    ) -> Result<Arc<Job>, Fault> {
         self.wire_if_changed(scene);
-        let (mut stages, mut planned) = (Vec::new(), Vec::new());
+        let (mut stages, mut resources, mut reads) = (Vec::new(), Vec::new(), Vec::new());
         let parts = parts(scene, self.node);
+        if parts.len() > MAX_NODES {
+            return Err(Fault::invalid(format!(
+                "it has {} nodes to save, past the limit of {MAX_NODES}",
+                parts.len()
+            )));
+        }
         for (path, _, part) in &parts {
             if let Part::Stage(stage) = part {
                 stages.push((path.clone(), stage.saved()));
@@ -43,11 +43,11 @@ impl Stage {
         for (path, _, part) in parts {
             let Part::Resource(id) = part else { continue };
             let shape = state.shape(id)?;
-            let elements = shape.layout().filter(|layout| !layout.single);
+            let is_one_block = shape.layout().is_some_and(|layout| layout.single);
             let counter = state
                 .checked_counter(id)
                 .map_err(|fault| fault.at(&path))?
-                .filter(|_| elements.is_some());
+                .filter(|_| !is_one_block);
             let (header, rows) = match shape.layout() {
                 Some(layout) => (
                     layout.offset,
@@ -56,7 +56,13 @@ impl Stage {
                         ..layout.elements(0, shape.count())
                     },
                 ),
-                None => (shape.byte_size, Region::range(0, 0)),
+                None => (
+                    shape.byte_size,
+                    Region {
+                        count: 0,
+                        ..Region::range(0, 0)
+                    },
+                ),
             };
             let of_age = |age| {
                 [
@@ -64,33 +70,42 @@ impl Stage {
                     ReadPlan::bytes((id, age), rows, counter),
                 ]
             };
-            let plans: Vec<_> = (0..=shape.history()).flat_map(of_age).collect();
-            planned.push((path, shape, counter.is_some(), plans));
-        }
-        let commands = planned.iter().map(|(.., plans)| plans.len() as u64).sum();
-        let mut encoder = state.begin(JobOptions {
-            commands,
-            ..JobOptions::default()
-        })?;
-        after.iter().for_each(|read| encoder.await_read(read));
-        let resources = planned.into_iter().map(|(path, shape, is_counted, plans)| {
-            let readings = plans
-                .into_iter()
-                .map(|plan| Encoder::read(&mut encoder, plan))
-                .collect();
-            Read {
+            reads.extend((0..=shape.history()).flat_map(of_age));
+            resources.push(Read {
                 path,
                 shape,
-                is_counted,
-                readings,
+                is_counted: counter.is_some(),
+            });
+        }
+        let label = self.label(scene);
+        let work = move |readouts: Vec<Readout>| {
+            let (mut saved, mut readouts) = (
+                Saved {
+                    nodes: stages,
+                    shrunk: Vec::new(),
+                },
+                &readouts[..],
+            );
+            for read in resources {
+                let own;
+                (own, readouts) = readouts.split_at((read.shape.history() + 1) * 2);
+                saved.shrunk.extend(
+                    (read.shape.count() < read.shape.scene_count())
+                        .then_some(saved.nodes.len() as u32),
+                );
+                saved.nodes.push((read.path.clone(), read.entry(own)));
             }
-        });
-        let resources = resources.collect();
-        Ok(Saving {
-            job: encoder.finish(Ok(())),
-            stages,
-            resources,
-        })
+            deliver(&saved)
+                .map(|()| None)
+                .map_err(|fault| fault.at(label))
+        };
+        state.submit_sequel(
+            Sequel {
+                reads,
+                work: Box::new(work),
+            },
+            after,
+        )
     }
 
     fn saved(&self) -> Entry<'static> {
@@ -99,7 +114,7 @@ impl Stage {
             .last_runs
             .lock()
             .values()
-            .any(|(_, job)| job.fault().is_none());
+            .any(|(_, work)| !work.as_ref().is_some_and(Milestone::is_missed));
         Entry::Stage {
             has_run: has_run || self.restored.lock().is_some(),
             clock: clock.map(|clock| format::Clock {
@@ -112,24 +127,8 @@ impl Stage {
     }
 }
 
-impl Saving {
-    /// The state's bytes, once the job has succeeded.
-    pub fn finish(mut self) -> Result<Vec<u8>, Fault> {
-        let finish = |read: &mut Read| read.readings.drain(..).map(Reading::finish).collect();
-        let readouts: Vec<Vec<Readout>> = self
-            .resources
-            .iter_mut()
-            .map(finish)
-            .collect::<Result<_, _>>()?;
-        let mut nodes = self.stages;
-        for (read, readouts) in self.resources.into_iter().zip(&readouts) {
-            nodes.push((read.path.clone(), read.entry(readouts)));
-        }
-        Saved { nodes }.encode()
-    }
-}
-
 impl Read {
+    /// `readouts` has the header and then the live elements of each age. A texture is all header.
     fn entry<'a>(&self, readouts: &'a [Readout]) -> Entry<'a> {
         let blob = |readout: &'a Readout| match readout.region.size() {
             0 => Blob(Default::default()),
@@ -149,8 +148,9 @@ impl Read {
             });
         }
         let layout = self.shape.layout();
-        let [header_fields, element_fields] =
-            layout.map(|layout| fields_of(layout)).unwrap_or_default();
+        let [header_fields, element_fields] = layout
+            .map(|layout| types_of(layout).map(|ty| fields_of(&ty, &|_| false)))
+            .unwrap_or_default();
         Entry::Buffer(format::Buffer {
             capacity: self.shape.count() as u32,
             live: self.is_counted.then_some(readouts[1].region.count as u32),

@@ -7,7 +7,7 @@ use compute_nodes_runtime::data::Data;
 use compute_nodes_runtime::library::{
     Algorithm, Compact, Reduce, Reduction, Scan, Sort, THREADS, TILE,
 };
-use compute_nodes_runtime::{Fault, ResourceId};
+use compute_nodes_runtime::{Fault, ResourceId, Workspace};
 use proptest::prelude::Rng;
 use proptest::test_runner::TestRng;
 
@@ -32,6 +32,7 @@ impl Tree {
             "Stage".into(),
             None,
             Kind::Library(Arc::new(Fixed(algorithm))),
+            Arc::new(Workspace::temporary()),
         );
         self.run(&Runner::new(stage)).unwrap();
     }

@@ -95,6 +95,9 @@ impl Tree {
 
     pub fn add_stage(&self, parent: Option<&Runner>, name: &str, kind: Kind) -> Runner {
         let node = self.add(parent, name, |id| Node::Stage(Stage::new(id, kind)));
+        parent
+            .and_then(|parent| parent.stage.pipeline())
+            .inspect(|pipeline| pipeline.add_stage(node));
         Runner::new(self.stage(node).unwrap())
     }
 
@@ -201,6 +204,14 @@ impl Scene for Tree {
         own.map(|(id, _)| NodeId(id)).collect()
     }
 
+    fn index(&self, node: NodeId) -> usize {
+        node.0 as usize
+    }
+
+    fn can_process(&self, _: NodeId) -> Option<bool> {
+        None
+    }
+
     fn at_path(&self, from: NodeId, path: &str) -> Option<NodeId> {
         self.children(from)
             .into_iter()
@@ -222,10 +233,12 @@ impl Host for Tree {
         panic!("unexpected warning: {message}");
     }
 
-    fn add_counter(&self, buffer: ResourceId) -> Result<(), Fault> {
-        let counter = self.add_buffer(None, "Counter", Data::Longs(&[u32::MAX.into()]));
+    fn add_counter(&self, buffer: ResourceId, alive: usize) -> Result<(), Fault> {
+        let counter = self.add_buffer(None, "Counter", Data::Longs(&[alive as i64]));
         self.runtime.lock().set_counter(buffer, Some(counter))
     }
+
+    fn restart(&self, _: NodeId) {}
 
     fn keep_until_done(&self, _: &Arc<Job>, _: Vec<Arc<dyn EngineObject>>) {}
 }

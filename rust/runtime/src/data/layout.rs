@@ -230,6 +230,23 @@ fn kept_fields(
         ) if before == after && old_stride == stride => {
             keep(old.1, new.1, old.0.size().min(new.0.size()) as usize);
         }
+        (
+            Type::Array {
+                element: before,
+                stride: old_stride,
+                length: old_length,
+            },
+            Type::Array {
+                element: after,
+                stride,
+                length,
+            },
+        ) => {
+            for index in 0..*old_length.min(length) as usize {
+                let old = (&**before, old.1 + index * *old_stride as usize);
+                kept_fields(old, (after, new.1 + index * *stride as usize), keep);
+            }
+        }
         (before, after) if before == after => keep(old.1, new.1, after.size() as usize),
         _ => {}
     }

@@ -1,6 +1,7 @@
 //! Values, and how they lie in a shader's memory.
 
 mod conversion;
+mod exact;
 mod infer;
 mod layout;
 mod pack;
@@ -10,6 +11,7 @@ mod texel;
 mod unpack;
 mod value;
 
+pub(crate) use exact::{rounded_numbers, with_exact_numbers};
 pub use infer::infer_layout;
 pub use layout::*;
 pub use pack::*;

@@ -59,6 +59,7 @@ impl<E: Executor> Driver<E> {
     pub fn execute(&mut self, owner: &mut Owner, commands: &[Command]) {
         match &commands[0] {
             Command::Dispatch(dispatch) => self.dispatch(owner, dispatch),
+            Command::Host(_) => unreachable!("the worker runs it"),
             Command::Atomic(count) => self.commit(owner, &commands[1..=*count]),
             Command::Create(storage, spec) => {
                 if contained(|| self.executor.create(*storage, spec)).is_err() {
@@ -106,6 +107,11 @@ impl<E: Executor> Driver<E> {
             work(&mut self.executor);
             Ok(())
         });
+    }
+
+    /// Gives a storage wholly new contents that the lane has made itself.
+    pub fn replace(&mut self, to: Place, bytes: &[u8]) {
+        self.write(to, true, None, |executor| executor.upload(to, bytes));
     }
 
     fn upload(&mut self, to: Place, source: &Source, range: Range<usize>, coverage: Coverage) {

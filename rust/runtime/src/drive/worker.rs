@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Instant;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
 use super::driver::{Driver, Owner};
 use super::pace::{Pace, first_slice};
@@ -13,8 +14,8 @@ use crate::data::Region;
 use crate::fault::contained;
 use crate::schedule::TaskId;
 use crate::{
-    Command, Count, Dispatch, Fault, InstanceKey, Job, Lane, Piece, Place, ProgramSource, Runtime,
-    StorageId, Transfer, volume,
+    Bytes, Command, Count, Dispatch, Fault, HostCommand, HostFuture, InstanceKey, Job, Lane, Piece,
+    Place, ProgramSource, Runtime, Slice, StorageId, Transfer, volume,
 };
 
 /// Jobs end at a submission, so a flood of small ones is not held back for long.
@@ -34,6 +35,8 @@ struct Cursor {
     next: usize,
     /// What is left of the next command, if that is a dispatch which has begun.
     rest: Option<Rest>,
+    /// Likewise for work on the host.
+    host_work: Option<(HostFuture, Slice)>,
 }
 
 struct Rest {
@@ -113,6 +116,7 @@ impl<E: BlockingExecutor> Worker<E> {
                     commands: started.commands,
                     next: 0,
                     rest: None,
+                    host_work: None,
                 }
             });
             drop(state);
@@ -139,13 +143,14 @@ impl<E: BlockingExecutor> Worker<E> {
                     Command::Dispatch(dispatch) => {
                         self.driver.fail(&mut cursor.owner, dispatch, fault)
                     }
+                    Command::Host(_) => self.fail(&cursor.owner, fault),
                     Command::Download { into, .. } => into.fill(Err(fault)),
                     _ => {}
                 }
                 true
             });
             if is_finished {
-                (cursor.next, cursor.rest) = (cursor.next + 1, None);
+                (cursor.next, cursor.rest, cursor.host_work) = (cursor.next + 1, None, None);
             }
         }
     }
@@ -163,6 +168,22 @@ impl<E: BlockingExecutor> Worker<E> {
                     })
                     .is_some()
             }
+            Command::Host(_) if cursor.owner.has_stopped(&self.driver.runtime) => true,
+            Command::Host(command) => match self.resume(command, &mut cursor.host_work) {
+                Ok(false) => false,
+                Ok(true) => {
+                    cursor
+                        .owner
+                        .job
+                        .iter()
+                        .for_each(|job| job.count_dispatch(self.driver.lane));
+                    true
+                }
+                Err(fault) => {
+                    self.fail(&cursor.owner, fault);
+                    true
+                }
+            },
             Command::Download { from, live, into } => {
                 let mut from = *from;
                 let alive = live
@@ -191,24 +212,62 @@ impl<E: BlockingExecutor> Worker<E> {
         }
     }
 
+    fn fail(&self, owner: &Owner, fault: Fault) {
+        if let Some(job) = &owner.job {
+            self.driver.runtime.lock().abort(job, fault);
+        }
+    }
+
+    /// Does a slice of some work on the host, and says whether that has finished it.
+    fn resume(
+        &mut self,
+        command: &HostCommand,
+        begun: &mut Option<(HostFuture, Slice)>,
+    ) -> Result<bool, Fault> {
+        let (work, slice) = match begun {
+            Some(begun) => begun,
+            None => {
+                let inputs = command.inputs.iter().map(|input| self.fetch(*input));
+                let (inputs, slice) = (inputs.collect::<Result<_, _>>()?, Slice::default());
+                begun.insert(((command.work)(inputs, slice.clone()), slice))
+            }
+        };
+        slice.0.set(Some(
+            Instant::now() + Duration::from_secs_f64(E::SLICE_SECONDS),
+        ));
+        self.submission.commands += 1;
+        let Poll::Ready(outputs) = work.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+        else {
+            self.submission.load = 1.0;
+            return Ok(false);
+        };
+        for (place, bytes) in command.outputs.iter().zip(outputs?) {
+            self.driver.replace(*place, &bytes);
+        }
+        Ok(true)
+    }
+
     /// Waits for the work so far and reads some `uint`s.
     fn look<const N: usize>(&mut self, storage: StorageId, offset: u32) -> Result<[u32; N], Fault> {
+        let region = Region::range(offset as usize, N * 4);
+        let bytes = self.fetch(Place { storage, region })?;
+        Ok(std::array::from_fn(|i| {
+            bytemuck::pod_read_unaligned(&bytes[i * 4..][..4])
+        }))
+    }
+
+    fn fetch(&mut self, from: Place) -> Result<Bytes, Fault> {
         // The engine makes an invalid barrier when one submission uploads a buffer, reads it in a
         // shader and downloads it, which is the life of a counter that came from another lane.
         if self.submission.started.is_some() {
             self.sync();
         }
         let transfer = Transfer::default();
-        let region = Region::range(offset as usize, N * 4);
-        self.driver
-            .download(Place { storage, region }, None, &transfer);
+        self.driver.download(from, None, &transfer);
         self.submission.commands += 1;
         self.submission.downloads.push(transfer.clone());
         self.sync();
-        let bytes = transfer.outcome().expect("a sync delivers").clone()?;
-        Ok(std::array::from_fn(|i| {
-            bytemuck::pod_read_unaligned(&bytes[i * 4..][..4])
-        }))
+        transfer.outcome().expect("a sync delivers").clone()
     }
 
     /// The whole dispatch, with its count looked up where slicing needs it or it costs nothing.

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use super::column::Role;
-use super::recipe::{Pass, uint};
-use super::{Algorithm, Recipe, THREADS};
-use crate::{BuiltIn, Bytes, Fault, Geometry, Input, KernelCall, Placement, Preview};
-use crate::{BuiltInForm, ResourceId, Shapes};
+use super::{Algorithm, Recipe};
+use crate::kernels;
+use crate::library::linear;
+use crate::{Bytes, Fault, KernelCall};
+use crate::{ResourceId, Shapes};
 
 #[derive(Clone)]
 pub struct Append {
@@ -24,29 +25,38 @@ impl fmt::Debug for Append {
     }
 }
 
-/// The call that adds to a buffer's live count, and tallies what is past `capacity` as dropped.
-/// There is none for a buffer with no counter.
-pub fn count_overflow(
-    preview: &Preview,
-    place: (&std::sync::Arc<str>, Placement),
-    buffer: ResourceId,
-    (capacity, added): (u32, u32),
-) -> Result<Option<KernelCall>, Fault> {
-    let Some((counter, tally)) = preview
-        .checked_counter(buffer)?
-        .zip(preview.shape(buffer)?.tally())
-    else {
-        return Ok(None);
-    };
-    let inputs = [counter, tally].map(|id| Input::Buffer(id, 0));
-    let form = BuiltInForm::plain(&BuiltIn::OVERFLOW);
-    let mut call =
-        KernelCall::built_in(preview, place, form, inputs, &[uint(capacity), uint(added)])?;
-    // The tally outlives a cancel: one cancelled job must not take every later one with it.
-    call.slots[1].loads = false;
-    call.slots[1].overwrites = true;
-    call.set_size(Geometry::of_groups([1; 3]), None);
-    Ok(Some(call))
+impl Recipe<'_, '_> {
+    /// Adds to a buffer's live count, cuts that to `most`, and tallies what is cut off as dropped.
+    pub(super) fn settle_count(
+        &mut self,
+        buffer: ResourceId,
+        most: usize,
+        added: u32,
+    ) -> Result<(), Fault> {
+        let shape = self.shape(buffer)?;
+        let Some((counter, tally)) = self.preview.checked_counter(buffer)?.zip(shape.tally())
+        else {
+            return Ok(());
+        };
+        let overflow = kernels::Overflow {
+            counter: counter.into(),
+            tally: tally.into(),
+            capacity: most.min(shape.count()) as u32,
+            added,
+        };
+        let mut call =
+            KernelCall::built_in(self.preview, self.place, overflow, String::new(), [1; 3])?;
+        // The tally outlives a cancel: one cancelled job must not take every later one with it.
+        for slot in call
+            .slots
+            .iter_mut()
+            .filter(|slot| slot.input == overflow.tally)
+        {
+            (slot.loads, slot.overwrites) = (false, true);
+        }
+        self.add_call(call);
+        Ok(())
+    }
 }
 
 impl Algorithm for Append {
@@ -58,17 +68,20 @@ impl Algorithm for Append {
             let words = (self.elements.len() / 4) as u32;
             added = words / to.stride;
             recipe.work_in_place();
-            recipe.add(Pass {
-                kernel: &BuiltIn::APPEND,
-                constants: &[],
-                ports: &[live.counter, source, self.buffer],
-                parameters: &[to.value(), uint(live.capacity), uint(words)],
-                groups: [words.div_ceil(THREADS), 1, 1],
-            })?;
+            for to in recipe.ages(to)? {
+                recipe.add(
+                    linear(words),
+                    kernels::Append {
+                        counter: live.counter.into(),
+                        source: source.into(),
+                        target: to.port(),
+                        to: to.place(),
+                        capacity: live.capacity,
+                        words,
+                    },
+                )?;
+            }
         }
-        let capacity = self.most.min(live.capacity as usize) as u32;
-        let call = count_overflow(recipe.preview, recipe.place, self.buffer, (capacity, added))?;
-        call.into_iter().for_each(|call| recipe.add_call(call));
-        Ok(())
+        recipe.settle_count(self.buffer, self.most, added)
     }
 }

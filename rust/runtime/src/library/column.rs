@@ -5,10 +5,9 @@ use std::sync::Arc;
 use compute_nodes_shader::{Scalar, Type};
 
 use super::Recipe;
-use super::recipe::uvec;
-use crate::data::{Layout, Value};
-use crate::into_fault;
+use crate::data::Layout;
 use crate::{Fault, Fit, ResourceId, Shape, Shapes, quoted};
+use crate::{Input, into_fault};
 
 #[derive(Debug, thiserror::Error)]
 enum ColumnError {
@@ -48,6 +47,7 @@ into_fault!(ColumnError => InvalidParameter);
 #[derive(Clone, Copy)]
 pub(super) struct Column {
     pub buffer: ResourceId,
+    pub age: usize,
     pub first: u32,
     pub stride: u32,
 }
@@ -64,8 +64,22 @@ pub(super) struct Number {
 pub(super) struct Role(pub &'static str, pub ResourceId);
 
 impl Column {
-    pub fn value(self) -> Value {
-        uvec([self.first, self.stride])
+    pub fn words(buffer: ResourceId) -> Self {
+        Self {
+            buffer,
+            age: 0,
+            first: 0,
+            stride: 1,
+        }
+    }
+
+    pub fn port(self) -> Input {
+        Input::Buffer(self.buffer, self.age)
+    }
+
+    /// As `word_of()` in `tile.glslinc` takes it.
+    pub fn place(self) -> [u32; 2] {
+        [self.first, self.stride]
     }
 }
 
@@ -144,7 +158,7 @@ impl Recipe<'_, '_> {
         }
     }
 
-    fn is_void(&self, role: Role) -> bool {
+    pub(super) fn is_void(&self, role: Role) -> bool {
         let is_void =
             |shape: Arc<Shape>| shape.layout().is_none() && shape.count() + shape.byte_size == 0;
         self.shape(role.1).is_ok_and(is_void)
@@ -155,10 +169,16 @@ impl Recipe<'_, '_> {
         let layout = self.layout(role, Number::UINT.ty())?;
         let (first, stride) = (layout.offset as u32 / 4, layout.stride as u32 / 4);
         Ok(Column {
-            buffer: role.1,
             first,
             stride,
+            ..Column::words(role.1)
         })
+    }
+
+    /// The column in each age of its buffer, newest first.
+    pub(super) fn ages(&self, column: Column) -> Result<Vec<Column>, Fault> {
+        let ages = 0..=self.shape(column.buffer)?.history();
+        Ok(ages.map(|age| Column { age, ..column }).collect())
     }
 
     /// The elements, or their member `field`, which must be a number that `accepts` takes.

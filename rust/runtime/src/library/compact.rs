@@ -1,10 +1,12 @@
 //! Moving whole elements: the ones that are flagged, or all in a given order.
 
 use super::column::{Column, Number, Role};
-use super::recipe::{Live, Pass, uint};
+use super::recipe::Live;
 use super::scan::Level;
-use super::{Algorithm, Recipe, Reduction, THREADS};
-use crate::{BuiltIn, Fault, ResourceId, Shapes};
+use super::{Algorithm, Recipe, Reduction};
+use crate::kernels;
+use crate::library::linear;
+use crate::{Fault, ResourceId, Shapes};
 
 #[derive(Debug)]
 pub struct Compact {
@@ -21,6 +23,7 @@ pub(super) enum Move {
     Gather(Column),
     Pack(Column),
     Total(Column),
+    Tail(Column),
 }
 
 impl Recipe<'_, '_> {
@@ -38,14 +41,49 @@ impl Recipe<'_, '_> {
             Move::Gather(indices) => (1, indices, words),
             Move::Pack(ranks) => (2, ranks, words),
             Move::Total(ranks) => (3, ranks, 1),
+            Move::Tail(first) => (4, first, words),
         };
-        self.add(Pass {
-            kernel: &BuiltIn::MOVE,
-            constants: &[mode, to.stride],
-            ports: &[live.counter, from.buffer, to.buffer, indices.buffer],
-            parameters: &[from.value(), to.value(), uint(live.capacity)],
-            groups: [words.div_ceil(THREADS), 1, 1],
-        })
+        self.add(
+            linear(words),
+            kernels::Move {
+                counter: live.counter.into(),
+                source: from.port(),
+                target: to.port(),
+                indices: indices.port(),
+                mode,
+                words: to.stride,
+                from: from.place(),
+                to: to.place(),
+                capacity: live.capacity,
+            },
+        )
+    }
+}
+
+impl Compact {
+    /// What a compaction in place moves: each age of the input, and of the buffers that share its
+    /// counter, since that counts them too.
+    fn moved_in_place(&self, recipe: &Recipe, counter: Role) -> Result<Vec<Column>, Fault> {
+        let (input, mut moved) = (Role("input", self.input), Vec::new());
+        let mut sharing = recipe.preview.counted_by(counter.1);
+        sharing.retain(|&other| {
+            other == self.input || other != self.flags && !recipe.is_void(Role("", other))
+        });
+        if sharing[0] != self.input {
+            let [leader, counter] = [sharing[0], counter.1].map(|id| recipe.shape(id));
+            let (leader, counter) = (&leader?.label, &counter?.label);
+            return Err(Fault::invalid(format!(
+                "input shares the counter {counter} with {leader}, which took it first; compact only {leader}, and the others move with it"
+            )));
+        }
+        for role in sharing
+            .into_iter()
+            .map(|other| Role("a buffer that shares the counter", other))
+        {
+            recipe.check_covers(role, input)?;
+            moved.extend(recipe.ages(recipe.elements(role)?)?);
+        }
+        Ok(moved)
     }
 }
 
@@ -67,7 +105,15 @@ impl Algorithm for Compact {
         recipe.check_covers(flags, input)?;
         recipe.shape_of(output)?;
         let live = recipe.live(self.input)?;
-        let counter = Role("the output's counter", recipe.require_counter(self.output)?);
+        let alive = if self.output == self.input {
+            live.capacity as usize
+        } else {
+            0
+        };
+        let counter = Role(
+            "the output's counter",
+            recipe.require_counter(self.output, alive)?,
+        );
         recipe.check_not_counter(output, input)?;
         if counter.1 == self.input || counter.1 == self.flags {
             return Err(Fault::invalid(
@@ -101,32 +147,33 @@ impl Algorithm for Compact {
         )?;
         recipe.move_elements(Move::Total(ranks), live, ranks, total)?;
         if self.output == self.input {
-            let kept = recipe.scratch("kept", live.capacity, from.stride)?;
-            recipe.move_elements(Move::Pack(ranks), live, from, kept)?;
-            recipe.work_in_place();
-            recipe.move_elements(
-                Move::Copy,
-                Live {
-                    counter: total.buffer,
-                    ..live
-                },
-                kept,
-                to,
-            )?;
+            let moved = self.moved_in_place(recipe, counter)?;
+            let widest = moved.iter().map(|column| column.stride).max().unwrap_or(1);
+            let kept = recipe.scratch("kept", live.capacity, widest)?;
+            for (index, column) in moved.into_iter().enumerate() {
+                let kept = Column {
+                    stride: column.stride,
+                    ..kept
+                };
+                recipe.move_elements(Move::Pack(ranks), live, column, kept)?;
+                if index == 0 {
+                    recipe.work_in_place();
+                }
+                recipe.move_elements(
+                    Move::Copy,
+                    Live {
+                        counter: total.buffer,
+                        ..live
+                    },
+                    kept,
+                    column,
+                )?;
+            }
         } else {
             recipe.move_elements(Move::Pack(ranks), live, from, to)?;
         }
         // Last, since it may be the input's counter too.
         let one = recipe.all(1)?;
-        recipe.move_elements(
-            Move::Copy,
-            one,
-            total,
-            Column {
-                buffer: counter.1,
-                first: 0,
-                stride: 1,
-            },
-        )
+        recipe.move_elements(Move::Copy, one, total, Column::words(counter.1))
     }
 }

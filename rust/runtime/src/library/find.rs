@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::column::{Number, Role};
-use super::recipe::{Pass, uint, uvec, words};
-use super::{Algorithm, Recipe, THREADS};
+use super::recipe::words;
+use super::{Algorithm, Recipe};
 use crate::data::{Meaning, Readout, Region, Value, pack};
-use crate::{BuiltIn, Fault, Fit, ResourceId};
+use crate::kernels;
+use crate::library::linear;
+use crate::{Fault, Fit, ResourceId};
 
 #[derive(Clone, Debug)]
 pub struct Find {
@@ -53,19 +55,20 @@ impl Algorithm for Find {
             (elements, elements.stride, elements.stride),
         ];
         for (mode, (from, words, invocations)) in (0..).zip(passes) {
-            recipe.add(Pass {
-                kernel: &BuiltIn::FIND,
-                constants: &[mode],
-                ports: &[live.counter, self.buffer, self.result],
-                parameters: &[
-                    uvec(value),
-                    from.value(),
-                    uint(live.capacity),
-                    uint(words),
-                    uint(magnitude),
-                ],
-                groups: [invocations.div_ceil(THREADS), 1, 1],
-            })?;
+            recipe.add(
+                linear(invocations),
+                kernels::Find {
+                    counter: live.counter.into(),
+                    source: self.buffer.into(),
+                    result: self.result.into(),
+                    mode,
+                    value,
+                    from: from.place(),
+                    capacity: live.capacity,
+                    words,
+                    magnitude,
+                },
+            )?;
         }
         Ok(())
     }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use super::column::{Column, Number, Role};
-use super::recipe::{Pass, float, uint, uvec, vec, words};
-use super::{Algorithm, Offer, Recipe, THREADS};
+use super::recipe::words;
+use super::{Algorithm, Offer, Recipe};
 use crate::data::Layout;
-use crate::{BuiltIn, Fault, Fit, Handle, ResourceId, State};
+use crate::kernels;
+use crate::library::linear;
+use crate::{Fault, Fit, Handle, ResourceId, State};
 
 pub const GRID_OFFER: Offer = Offer {
-    ports: &["grid_cells", "grid_entries"],
-    include: "grid.glslinc",
+    name: "grid",
+    blocks: &["GridCells", "GridEntries"],
     class: "ComputeGrid",
 };
 
@@ -168,7 +170,7 @@ impl Grid {
     pub fn new_ports(state: &mut State) -> [Handle; 2] {
         let layouts = port_layouts();
         std::array::from_fn(|port| {
-            state.new_typed_buffer(GRID_OFFER.ports[port], layouts[port].clone(), 0)
+            state.new_typed_buffer(GRID_OFFER.blocks[port], layouts[port].clone(), 0)
         })
     }
 }
@@ -229,39 +231,30 @@ impl Algorithm for Grid {
                 0.0
             }
         };
-        let parameters = [
-            vec(settings.origin),
-            float(settings.radius),
-            vec(axes.map(|axis| axis.period)),
-            uint(live.capacity),
-            vec(axes.map(inverse)),
-            uint(number.components),
-            vec(axes.map(|axis| axis.inverse_cell)),
-            vec(axes.map(|axis| axis.reach)),
-            uvec(axes.map(|axis| axis.cells)),
-            positions.value(),
-        ];
-        let ports = [
-            live.counter,
-            self.agents,
-            arrivals.buffer,
-            placed.buffer,
-            self.ports[0],
-            self.ports[1],
-        ];
-        let [clear, count, place, order] = [[0], [1], [2], [3]];
-        let pass = |constants, invocations: u32| Pass {
-            kernel: &BuiltIn::GRID,
-            constants,
-            ports: &ports,
-            parameters: &parameters,
-            groups: [invocations.div_ceil(THREADS), 1, 1],
-        };
-        recipe.add(pass(&clear, starts))?;
-        recipe.add(pass(&count, live.capacity))?;
+        let [clear, count, place, order] = [0, 1, 2, 3].map(|pass| kernels::Grid {
+            counter: live.counter.into(),
+            agents: positions.port(),
+            arrivals: arrivals.port(),
+            placed: placed.port(),
+            grid_cells: cells.port(),
+            grid_entries: self.ports[1].into(),
+            pass,
+            origin: settings.origin,
+            radius: settings.radius,
+            period: axes.map(|axis| axis.period),
+            capacity: live.capacity,
+            inverse_period: axes.map(inverse),
+            components: number.components,
+            inverse_cell: axes.map(|axis| axis.inverse_cell),
+            reach: axes.map(|axis| axis.reach),
+            cells: axes.map(|axis| axis.cells),
+            from: positions.place(),
+        });
+        recipe.add(linear(starts), clear)?;
+        recipe.add(linear(live.capacity), count)?;
         recipe.sum_up(cells, starts)?;
-        recipe.add(pass(&place, live.capacity))?;
-        recipe.add(pass(&order, live.capacity))
+        recipe.add(linear(live.capacity), place)?;
+        recipe.add(linear(live.capacity), order)
     }
 }
 
@@ -274,10 +267,8 @@ mod tests {
 
     #[test]
     fn the_ports_are_laid_out_as_the_shader_declares_them() {
-        let code = crate::BuiltInForm::plain(&BuiltIn::GRID)
-            .bytecode()
-            .unwrap();
-        for (name, stated) in GRID_OFFER.ports.iter().zip(port_layouts()) {
+        let code = crate::BuiltInForm::plain(kernels::BuiltIn::Grid).bytecode().unwrap();
+        for (name, stated) in GRID_OFFER.blocks.iter().zip(port_layouts()) {
             let port = &code.signature.ports[code.signature.port(name).unwrap()];
             let declared = port.layout.as_ref().unwrap();
             assert_eq!(

@@ -6,18 +6,20 @@ use compute_nodes_shader::Scalar;
 
 use super::column::{Column, Number, Role};
 use super::cubes::{CASES, MOST_TRIANGLES_IN_A_CELL};
-use super::recipe::{Pass, float, uint, uvec, words};
-use super::{Algorithm, Lattice, Offer, Recipe, THREADS};
+use super::recipe::words;
+use super::{Algorithm, Lattice, Offer, Recipe};
 use crate::data::{Layout, Readout, Region};
+use crate::kernels;
+use crate::library::linear;
 use crate::{
-    BuiltIn, Code, Fault, Fit, Handle, Input, ReadPlan, ResourceId, Sampling, Sequel, State,
-    TextureKind, volume,
+    Code, Fault, Fit, Handle, Input, ReadPlan, ResourceId, Sampling, Sequel, State, TextureKind,
+    volume,
 };
 
 /// It fills no port. A mesh stage finds it by this.
 pub const SURFACE_OFFER: Offer = Offer {
-    ports: &[],
-    include: "surface",
+    name: "surface",
+    blocks: &[],
     class: "ComputeIsosurface",
 };
 
@@ -131,17 +133,14 @@ impl Isosurface {
         settings.check()?;
         let count = volume(texture.size) as u32;
         let samples = recipe.scratch("samples", count, 1)?;
-        let pass = Pass {
-            kernel: &BuiltIn::VOLUME,
-            constants: &[],
-            ports: &[samples.buffer],
-            parameters: &[uvec(texture.size)],
-            groups: [count.div_ceil(THREADS), 1, 1],
-        };
-        recipe.add_variant(
-            pass,
-            String::new(),
-            Some(Input::Texture(self.field, 0, Sampling::default())),
+        let volume = Input::Texture(self.field, 0, Sampling::default());
+        recipe.add(
+            linear(count),
+            kernels::Volume {
+                values: samples.port(),
+                volume,
+                size: texture.size,
+            },
         )?;
         Ok((samples, settings))
     }
@@ -156,7 +155,7 @@ impl Isosurface {
         for (((name, number), buffer), count) in OUTPUTS.into_iter().zip(self.outputs).zip(counts) {
             let role = Role(name, buffer);
             recipe.shape_of(role)?;
-            let counter = Role("an output's counter", recipe.require_counter(buffer)?);
+            let counter = Role("an output's counter", recipe.require_counter(buffer, 0)?);
             if recipe.shape_of(counter)?.byte_size == 0 {
                 recipe.fit_numbers(counter, Number::UINT, 1)?;
             }
@@ -210,40 +209,33 @@ impl Algorithm for Isosurface {
         let work = recipe.scratch("work", runs * 8 + 2, 1)?;
         let cases = recipe.table("cases", &CASES)?;
         let coordinates = recipe.table("coordinates", &lattice.coordinates())?;
-        let add = |recipe: &mut Recipe, step, table, to: &[Column]| {
+        let add = |recipe: &mut Recipe, step, table: ResourceId, to: &[Column]| {
             let [first, second, third] =
                 [0, 1, 2].map(|port| to.get(port).copied().unwrap_or(work));
-            let is_last = step == STEPS[STEPS.len() - 1];
-            recipe.add(Pass {
-                kernel: &BuiltIn::ISOSURFACE,
-                constants: &[step],
-                ports: &[
-                    field.buffer,
-                    work.buffer,
-                    table,
-                    first.buffer,
-                    second.buffer,
-                    third.buffer,
-                ],
-                parameters: &[
-                    uvec(lattice.size),
-                    uint(settings.margin),
-                    field.value(),
-                    first.value(),
-                    second.value(),
-                    uvec(capacity),
-                    float(settings.level),
-                ],
-                groups: [
-                    if is_last {
-                        1
-                    } else {
-                        runs.div_ceil(RUNS_IN_A_GROUP)
-                    },
-                    1,
-                    1,
-                ],
-            })
+            let groups = if step == STEPS[STEPS.len() - 1] {
+                1
+            } else {
+                runs.div_ceil(RUNS_IN_A_GROUP)
+            };
+            recipe.add(
+                [groups, 1, 1],
+                kernels::Isosurface {
+                    field: field.port(),
+                    work: work.port(),
+                    table: table.into(),
+                    first: first.port(),
+                    second: second.port(),
+                    third: third.port(),
+                    step,
+                    size: lattice.size,
+                    margin: settings.margin,
+                    from: field.place(),
+                    to_first: first.place(),
+                    to_second: second.place(),
+                    capacity,
+                    level: settings.level,
+                },
+            )
         };
         let [signs, counts, place_vertices, place_triangles, totals] = STEPS;
         add(recipe, signs, cases, &[])?;

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::column::{Column, Number, Role};
-use super::recipe::{Live, Pass, uint, uvec, words};
+use super::recipe::{Live, words};
 use super::{Algorithm, Recipe, THREADS};
 use crate::data::{Readout, Region, TexelFormat};
+use crate::kernels;
 use crate::{
-    BuiltIn, Code, Fault, Finale, Fit, Handle, Input, Lane, ReadPlan, ResourceId, Sampling, Sequel,
-    Shapes, State, TextureKind, TextureShape, check_room,
+    Code, Fault, Finale, Fit, Handle, Input, Lane, ReadPlan, ResourceId, Sampling, Sequel, Shapes,
+    State, TextureKind, TextureShape, check_room,
 };
 
 /// That of `mesh.glsl` and `mesh.gdshaderinc`.
@@ -220,37 +221,41 @@ fn lay_out(recipe: &mut Recipe, mesh: &DeviceMesh, attributes: &Attributes) -> R
     recipe.overwrite(texture);
     recipe.overwrite(status);
     let absent = Column {
-        buffer: recipe.all(0)?.counter,
-        first: 0,
         stride: 0,
+        ..Column::words(recipe.all(0)?.counter)
     };
-    let columns =
+    let [positions, normals, tints, uvs, corners] =
         attributes.map(|attribute| attribute.map_or(absent, |attribute| attribute.column));
-    let mut ports = vec![vertices.counter, indices.counter];
-    ports.extend(columns.iter().map(|column| column.buffer).chain([status]));
     let groups = most.div_ceil(THREADS).clamp(1, MAX_GROUPS);
-    let mut parameters = columns.map(Column::value).to_vec();
-    parameters.extend([
-        uvec([vertices.capacity, indices.capacity]),
-        uint(groups * THREADS),
-        uint(colors.is_some_and(|colors| colors.components == 4).into()),
-    ]);
+    let body = kernels::Mesh {
+        vertex_counter: vertices.counter.into(),
+        index_counter: indices.counter.into(),
+        vertices: positions.port(),
+        normals: normals.port(),
+        colors: tints.port(),
+        uvs: uvs.port(),
+        indices: corners.port(),
+        status: status.into(),
+        data: Input::Texture(texture, 0, Sampling::default()),
+        is_header: false,
+        from_vertices: positions.place(),
+        from_normals: normals.place(),
+        from_colors: tints.place(),
+        from_uvs: uvs.place(),
+        from_indices: corners.place(),
+        capacity: [vertices.capacity, indices.capacity],
+        invocations: groups * THREADS,
+        has_alpha: colors.is_some_and(|colors| colors.components == 4).into(),
+    };
     recipe.work_in_place();
-    for (is_header, groups) in [(1, 1), (0, groups)] {
-        let pass = Pass {
-            kernel: &BuiltIn::MESH,
-            constants: &[is_header],
-            ports: &ports,
-            parameters: &parameters,
-            groups: [groups, 1, 1],
-        };
-        recipe.add_variant(
-            pass,
-            String::new(),
-            Some(Input::Texture(texture, 0, Sampling::default())),
-        )?;
-    }
-    Ok(())
+    recipe.add(
+        [1; 3],
+        kernels::Mesh {
+            is_header: true,
+            ..body
+        },
+    )?;
+    recipe.add([groups, 1, 1], body)
 }
 
 /// Reads what the kernel has found, unless nothing that it depends on has changed.

@@ -5,9 +5,9 @@ mod column;
 mod compact;
 mod cubes;
 mod find;
-mod flow;
 mod grid;
 mod isosurface;
+mod kernel;
 mod mesh;
 mod noise;
 mod noise_image;
@@ -17,11 +17,10 @@ mod scan;
 mod sort;
 mod texture_copy;
 
-pub use append::{Append, count_overflow};
+pub use append::Append;
 pub use compact::Compact;
 pub use cubes::CASE_WORDS;
 pub use find::Find;
-pub use flow::{FLOW_OFFER, Flow, FlowArea};
 pub use grid::{GRID_OFFER, Grid, GridSettings};
 pub use isosurface::{
     Isosurface, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN, SURFACE_OFFER, SurfaceSettings,
@@ -30,7 +29,7 @@ pub use mesh::{DeviceMesh, Mesh, MeshBuffers, MeshReceiver, Triangles, Triangles
 pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};
-pub use recipe::{Algorithm, Composed, Missing, Recipe};
+pub use recipe::{Algorithm, Composed, Missing, Recipe, words};
 pub use scan::{Reduce, Reduction, Scan};
 pub use sort::Sort;
 pub use texture_copy::TextureCopy;
@@ -39,13 +38,17 @@ pub use texture_copy::TextureCopy;
 pub const THREADS: u32 = 128;
 pub const TILE: u32 = 2048;
 
-/// Ports that an include file declares, and that a stage fills for the kernels after it.
-#[derive(Debug, PartialEq)]
-pub struct Offer {
-    pub ports: &'static [&'static str],
-    /// These two are for messages.
-    pub include: &'static str,
-    pub class: &'static str,
+/// The workgroups for this many invocations along x.
+fn linear(invocations: u32) -> [u32; 3] {
+    [invocations.div_ceil(THREADS), 1, 1]
 }
 
-pub const OFFERS: [&Offer; 2] = [&GRID_OFFER, &FLOW_OFFER];
+/// What a stage fills for the kernels that take it: ports that its include file declares.
+#[derive(Debug, PartialEq)]
+pub struct Offer {
+    /// The port of a kernel that takes the stage, unless the kernel has several.
+    pub name: &'static str,
+    /// The names of the blocks. A kernel's other stages of the kind have `_name` after each.
+    pub blocks: &'static [&'static str],
+    pub class: &'static str,
+}

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use super::column::{Column, Number, Role};
-use super::recipe::{Pass, float, uvec, vec};
 use super::{Algorithm, Recipe};
-use crate::data::{MAX_BUFFER_BYTES, Value};
-use crate::{BuiltIn, Fault, ResourceId, volume};
+use crate::data::MAX_BUFFER_BYTES;
+use crate::{Fault, ResourceId, volume};
+use crate::{Operation, kernels};
 
 /// Each octave is a loop in every invocation, and those past 24 add nothing that a float holds.
 const MAX_OCTAVES: i32 = 64;
@@ -49,7 +49,7 @@ pub struct Lattice {
     pub step: f64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Noise {
     pub settings: NoiseSettings,
     pub lattice: Lattice,
@@ -59,9 +59,8 @@ pub struct Noise {
 /// The include's two tables, laid out as `noise.glsl` reads them.
 static VECTORS: LazyLock<Vec<f32>> = LazyLock::new(|| {
     let table = |declaration: &str| {
-        let (_, rest) = BuiltIn::NOISE_INCLUDE
-            .source
-            .split_once(declaration)
+        let (_, rest) = kernels::include("noise.glslinc")
+            .and_then(|include| include.split_once(declaration))
             .expect("the include has the table");
         let (body, _) = rest.split_once(';').expect("the table ends");
         let numbers = body
@@ -136,25 +135,6 @@ impl NoiseSettings {
             ("warp_gain", self.warp_gain),
         ]
     }
-
-    /// Options that do not apply are zero, so that changing them compiles nothing.
-    fn constants(&self, is_3d: bool) -> [u32; 9] {
-        let (cellular, warp) = (
-            u32::from(self.noise_type == CELLULAR),
-            u32::from(self.warp_enabled),
-        );
-        [
-            is_3d.into(),
-            self.noise_type,
-            self.fractal_type,
-            self.distance_function * cellular,
-            self.return_type * cellular,
-            warp,
-            self.warp_type * warp,
-            self.warp_fractal_type * warp,
-            (self.weighted_strength != 0.0).into(),
-        ]
-    }
 }
 
 impl Lattice {
@@ -208,41 +188,48 @@ impl Recipe<'_, '_> {
         if volume(lattice.size) == 0 {
             return Ok(());
         }
-        let ports = [
-            self.table("vectors", &VECTORS)?,
-            self.table("coordinates", &lattice.coordinates())?,
-            to.buffer,
-        ];
-        let scales = [
-            fractal_scale(settings.octaves, settings.gain),
-            fractal_scale(settings.warp_octaves, settings.warp_gain),
-        ];
-        let parameters = [
-            uvec(lattice.size),
-            Value::Int(settings.seed.into()),
-            vec(settings.offset),
-            float(settings.frequency),
-            to.value(),
-            vec(scales),
-            Value::Int(settings.octaves.into()),
-            float(settings.lacunarity),
-            float(settings.gain),
-            float(settings.weighted_strength),
-            float(settings.ping_pong_strength),
-            float(settings.jitter),
-            float(settings.warp_amplitude),
-            float(settings.warp_frequency),
-            Value::Int(settings.warp_octaves.into()),
-            float(settings.warp_lacunarity),
-            float(settings.warp_gain),
-        ];
-        self.add(Pass {
-            kernel: &BuiltIn::NOISE,
-            constants: &settings.constants(lattice.is_3d),
-            ports: &ports,
-            parameters: &parameters,
-            groups: std::array::from_fn(|axis| lattice.size[axis].div_ceil(NOISE_PATCH[axis])),
-        })
+        // Options that do not apply are zero, so that changing them compiles nothing.
+        let if_cellular =
+            |option: u32| (option * u32::from(settings.noise_type == CELLULAR)) as i32;
+        let if_warped = |option: u32| (option * u32::from(settings.warp_enabled)) as i32;
+        let noise = kernels::Noise {
+            vectors_3d: self.table("vectors", &VECTORS)?.into(),
+            coordinates: self.table("coordinates", &lattice.coordinates())?.into(),
+            target: to.port(),
+            is_3d: lattice.is_3d,
+            noise_type: settings.noise_type as i32,
+            fractal_type: settings.fractal_type as i32,
+            distance_function: if_cellular(settings.distance_function),
+            return_type: if_cellular(settings.return_type),
+            warp_enabled: settings.warp_enabled,
+            warp_type: if_warped(settings.warp_type),
+            warp_fractal_type: if_warped(settings.warp_fractal_type),
+            weighted: settings.weighted_strength != 0.0,
+            size: lattice.size,
+            seed: settings.seed,
+            offset: settings.offset,
+            frequency: settings.frequency,
+            to: to.place(),
+            scales: [
+                fractal_scale(settings.octaves, settings.gain),
+                fractal_scale(settings.warp_octaves, settings.warp_gain),
+            ],
+            octaves: settings.octaves,
+            lacunarity: settings.lacunarity,
+            gain: settings.gain,
+            weighted_strength: settings.weighted_strength,
+            ping_pong_strength: settings.ping_pong_strength,
+            jitter: settings.jitter,
+            warp_amplitude: settings.warp_amplitude,
+            warp_frequency: settings.warp_frequency,
+            warp_octaves: settings.warp_octaves,
+            warp_lacunarity: settings.warp_lacunarity,
+            warp_gain: settings.warp_gain,
+        };
+        self.add(
+            std::array::from_fn(|axis| lattice.size[axis].div_ceil(NOISE_PATCH[axis])),
+            noise,
+        )
     }
 }
 
@@ -252,6 +239,7 @@ impl Algorithm for Noise {
         self.lattice.check()?;
         let count = volume(self.lattice.size) as u32;
         let to = recipe.fit_numbers(Role("output", self.output), Number::FLOAT, count)?;
+        recipe.push(Operation::ReviveAll(self.output));
         recipe.sample_noise(&self.settings, &self.lattice, to)
     }
 }

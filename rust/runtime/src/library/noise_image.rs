@@ -1,15 +1,16 @@
-//! Noise as a texture, with the options of the engine's NoiseTexture2D.
+//! Noise in a texture or a buffer, with the options of the engine's NoiseTexture2D.
 
 use std::hash::Hash;
 
 use compute_nodes_shader::Scalar;
 
 use super::column::{Column, Number};
-use super::recipe::{Pass, float, uint, uvec};
 use super::scan::Level;
 use super::{Algorithm, Lattice, NoiseSettings, Recipe, Reduction};
 use crate::data::{Numeric, TexelFormat};
-use crate::{BuiltIn, Fault, Fit, Input, ResourceId, Sampling, TextureKind, TextureShape, volume};
+use crate::library::column::Role;
+use crate::{Fault, Fit, Input, ResourceId, Sampling, TextureKind, TextureShape, volume};
+use crate::{NoiseRange, Operation, kernels};
 
 const GROUP_SIDE: u32 = 8;
 
@@ -71,6 +72,56 @@ impl NoiseImage {
         self.finish.as_normal_map || !self.ramp.is_empty()
     }
 
+    /// Sizes a buffer for the samples, and gives where they go and the shader's defines.
+    fn fit_buffer(&self, recipe: &mut Recipe) -> Result<(Input, [u32; 2], String), Fault> {
+        self.lattice.check()?;
+        let components = if self.is_colored() { 4 } else { 1 };
+        let number = Number {
+            components,
+            ..Number::FLOAT
+        };
+        let to = recipe.fit_numbers(
+            Role("output", self.output),
+            number,
+            volume(self.lattice.size) as u32,
+        )?;
+        recipe.push(Operation::ReviveAll(self.output));
+        Ok((
+            to.port(),
+            to.place(),
+            format!("#define COMPONENTS {components}u"),
+        ))
+    }
+
+    /// Likewise for a texture.
+    fn fit_texture(
+        &self,
+        recipe: &mut Recipe,
+        shape: TextureShape,
+    ) -> Result<(Input, [u32; 2], String), Fault> {
+        shape.hash(&mut recipe.sizes);
+        if Some(shape) != recipe.shape(self.output)?.texture() {
+            recipe
+                .fit(self.output, Fit::Texture(shape))
+                .map_err(|fault| fault.at("output"))?;
+        }
+        recipe.overwrite(self.output);
+        let (image, place) = match shape.kind {
+            TextureKind::Flat => ("image2D", "ivec2"),
+            TextureKind::Array => ("image2DArray", "ivec3"),
+            _ => ("image3D", "ivec3"),
+        };
+        let defines = format!(
+            "#define FORMAT {}\n#define IMAGE {image}\n#define PLACE {place}",
+            shape.format
+        );
+        Ok((
+            Input::Texture(self.output, 0, Sampling::default()),
+            [0; 2],
+            defines,
+        ))
+    }
+
     /// The shape that the texture gets, and whether the noise is 3D.
     fn shape(&self, recipe: &Recipe) -> Result<(TextureShape, bool), Fault> {
         let output = recipe.shape(self.output)?;
@@ -116,22 +167,24 @@ impl Algorithm for NoiseImage {
         let finish = self.finish;
         self.settings.check()?;
         finish.check()?;
-        let (shape, is_3d) = self.shape(recipe)?;
-        let skirt = finish.skirt(shape.size);
-        let size = std::array::from_fn(|axis| shape.size[axis].saturating_add(skirt[axis]));
+        let is_texture = recipe.shape(self.output)?.texture().is_some();
+        let texture = is_texture.then(|| self.shape(recipe)).transpose()?;
+        let (sides, is_3d) = texture
+            .map_or((self.lattice.size, self.lattice.is_3d), |(shape, is_3d)| {
+                (shape.size, is_3d)
+            });
+        let skirt = finish.skirt(sides);
+        let size = std::array::from_fn(|axis| sides[axis].saturating_add(skirt[axis]));
         let lattice = Lattice {
             size,
             is_3d,
             ..self.lattice
         };
         lattice.check()?;
-        shape.hash(&mut recipe.sizes);
-        if Some(shape) != recipe.shape(self.output)?.texture() {
-            recipe
-                .fit(self.output, Fit::Texture(shape))
-                .map_err(|fault| fault.at("output"))?;
-        }
-        recipe.overwrite(self.output);
+        let (target, to, defines) = match texture {
+            Some((shape, _)) => self.fit_texture(recipe, shape)?,
+            None => self.fit_buffer(recipe)?,
+        };
 
         let all = recipe.all(volume(size) as u32)?;
         let samples = recipe.scratch("samples", all.capacity, 1)?;
@@ -149,47 +202,43 @@ impl Algorithm for NoiseImage {
             true => all.counter,
             false => recipe.table("ramp", self.ramp.as_flattened())?,
         };
-
-        let (image, place) = match shape.kind {
-            TextureKind::Flat => ("image2D", "ivec2"),
-            TextureKind::Array => ("image2DArray", "ivec3"),
-            _ => ("image3D", "ivec3"),
+        let holds_signs = texture.is_none_or(|(shape, _)| shape.format.numeric != Numeric::Unorm);
+        let signed = holds_signs && !finish.normalize && !self.is_colored();
+        let image = kernels::NoiseImage {
+            samples: samples.port(),
+            range: range.port(),
+            ramp: ramp.into(),
+            target,
+            seamless: finish.seamless,
+            normalized: finish.normalize,
+            ramped: !self.ramp.is_empty(),
+            normal_map: finish.as_normal_map,
+            signed,
+            size: sides,
+            bump_strength: finish.bump_strength,
+            skirt,
+            inverted: finish.invert.into(),
+            to,
+            ramp_steps: self.ramp.len().saturating_sub(1) as u32,
         };
-        let defines = format!(
-            "#define FORMAT {}\n#define IMAGE {image}\n#define PLACE {place}",
-            shape.format
-        );
-        let is_signed =
-            shape.format.numeric != Numeric::Unorm && !finish.normalize && !self.is_colored();
-        let constants = [
-            finish.seamless,
-            finish.normalize,
-            !self.ramp.is_empty(),
-            finish.as_normal_map,
-            is_signed,
-        ];
-        let [width, height, depth] = shape.size;
-        let pass = Pass {
-            kernel: &BuiltIn::NOISE_IMAGE,
-            constants: &constants.map(u32::from),
-            ports: &[samples.buffer, range.buffer, ramp],
-            parameters: &[
-                uvec(shape.size),
-                float(finish.bump_strength),
-                uvec(skirt),
-                uint(finish.invert.into()),
-                uint(self.ramp.len().saturating_sub(1) as u32),
-            ],
-            groups: [
+        let [width, height, depth] = sides;
+        recipe.add_variant(
+            [
                 width.div_ceil(GROUP_SIDE),
                 height.div_ceil(GROUP_SIDE),
                 depth,
             ],
-        };
-        recipe.add_variant(
-            pass,
             defines,
-            Some(Input::Texture(self.output, 0, Sampling::default())),
-        )
+            image,
+        )?;
+        if is_texture && !self.is_colored() {
+            let range = if signed {
+                NoiseRange::Signed
+            } else {
+                NoiseRange::ZeroToOne
+            };
+            recipe.push(Operation::MarkNoise(self.output, range));
+        }
+        Ok(())
     }
 }

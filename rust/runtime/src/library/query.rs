@@ -6,10 +6,12 @@ use std::sync::Arc;
 use compute_nodes_shader::{Scalar, Type};
 
 use super::column::{Number, Role};
-use super::recipe::{Pass, float, uint, vec, words};
-use super::{Algorithm, GridSettings, Recipe, THREADS};
+use super::recipe::words;
+use super::{Algorithm, GridSettings, Recipe};
 use crate::data::{Layout, Meaning, Readout, Region};
-use crate::{BuiltIn, Fault, Fit, ResourceId};
+use crate::kernels;
+use crate::library::linear;
+use crate::{Fault, Fit, ResourceId};
 
 /// How many times a ray may go round a wrapped world.
 const MAX_TURNS: f32 = 16.0;
@@ -117,33 +119,30 @@ impl Algorithm for Query {
         let distances = recipe.scratch("distances", live.capacity, 1)?;
         let indices = recipe.scratch("order", live.capacity, 1)?;
         let add = |recipe: &mut Recipe, mode, column: super::column::Column, invocations: u32| {
-            recipe.add(Pass {
-                kernel: &BuiltIn::QUERY,
-                constants: &[mode],
-                ports: &[
-                    live.counter,
-                    self.agents,
-                    distances.buffer,
-                    indices.buffer,
-                    self.result,
-                ],
-                parameters: &[
-                    vec(start),
-                    float(radius),
-                    vec(span.map(|side| if length > 0.0 { side / length } else { 0.0 })),
-                    float(length),
-                    vec(period),
-                    uint(ray.map_or(0, |_| turns.ceil() as u32)),
-                    column.value(),
-                    uint(dimensions as u32),
-                    uint(live.capacity),
-                    uint(most as u32),
-                ],
-                groups: [invocations.div_ceil(THREADS), 1, 1],
-            })
+            recipe.add(
+                linear(invocations),
+                kernels::Query {
+                    counter: live.counter.into(),
+                    agents: self.agents.into(),
+                    distances: distances.port(),
+                    indices: indices.port(),
+                    result: self.result.into(),
+                    mode,
+                    start,
+                    radius,
+                    direction: span.map(|side| if length > 0.0 { side / length } else { 0.0 }),
+                    ray_length: length,
+                    period,
+                    pieces: ray.map_or(0, |_| turns.ceil() as u32),
+                    column: column.place(),
+                    dimensions: dimensions as u32,
+                    capacity: live.capacity,
+                    most: most as u32,
+                },
+            )
         };
         add(recipe, 0, positions, live.capacity)?;
-        recipe.sort((distances, Number::UINT), Some(indices), live, false)?;
+        recipe.sort((distances, Number::UINT), &[indices], live, false)?;
         add(recipe, 1, agents, most as u32)
     }
 }

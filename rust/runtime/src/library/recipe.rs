@@ -7,10 +7,11 @@ use std::sync::Arc;
 use compute_nodes_shader::{Scalar, Type};
 
 use super::column::Column;
-use crate::data::{Layout, Value};
+use crate::data::Layout;
+use crate::kernels::Arguments;
 use crate::{
-    BuiltIn, BuiltInForm, Fault, Fit, Geometry, Input, KernelCall, Limits, Operation, Placement,
-    Preview, ResourceId, Shape, Shapes, Workspace,
+    Fault, Fit, Input, KernelCall, Limits, Operation, Placement, Preview, ResourceId, Shape,
+    Shapes, Workspace,
 };
 
 /// Its `Debug` form tells it from one that gives another result.
@@ -30,11 +31,11 @@ pub trait Algorithm: Debug + Send + Sync {
 }
 
 /// A resource that a stage needs and that does not exist yet.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Missing {
-    Scratch(&'static str),
-    /// A counter for this buffer, which says at first that all of it is alive.
-    Counter(ResourceId),
+    Scratch(String),
+    /// A counter for this buffer, and how many of its elements are alive at first.
+    Counter(ResourceId, usize),
 }
 
 #[derive(Default)]
@@ -47,24 +48,15 @@ pub struct Composed {
 }
 
 pub struct Recipe<'a, 'b> {
-    pub(super) preview: &'a mut Preview<'b>,
+    pub preview: &'a mut Preview<'b>,
     workspace: &'a Workspace,
-    pub(super) place: (&'a Arc<str>, Placement),
+    pub place: (&'a Arc<str>, Placement),
     /// What must come before every pass: fits, tables and overwrites.
     setup: Vec<Operation>,
     passes: Vec<Operation>,
-    scratch: Vec<(&'static str, ResourceId)>,
+    scratch: Vec<(String, ResourceId)>,
     missing: Vec<Missing>,
     pub(super) sizes: DefaultHasher,
-}
-
-/// One dispatch. Constants, ports and parameters are in the order in which its kernel declares them.
-pub(super) struct Pass<'a> {
-    pub kernel: &'static BuiltIn,
-    pub constants: &'a [u32],
-    pub ports: &'a [ResourceId],
-    pub parameters: &'a [Value],
-    pub groups: [u32; 3],
 }
 
 /// How many elements are alive: the first word of `counter`, but at most `capacity`.
@@ -74,33 +66,17 @@ pub(super) struct Live {
     pub capacity: u32,
 }
 
-pub(super) fn uint(value: u32) -> Value {
-    Value::Int(value.into())
-}
-
-pub(super) fn float(value: f32) -> Value {
-    Value::Float(value.into())
-}
-
-pub(super) fn uvec<const N: usize>(components: [u32; N]) -> Value {
-    Value::vector(components.map(f64::from), true)
-}
-
-pub(super) fn vec<const N: usize>(components: [f32; N]) -> Value {
-    Value::vector(components.map(f64::from), false)
-}
-
-pub(super) fn words() -> Layout {
+pub fn words() -> Layout {
     Layout::array(Type::Scalar(Scalar::Uint))
 }
 
 impl<'a, 'b> Recipe<'a, 'b> {
     /// `place` is the stage's label and where it runs.
     pub fn compose(
-        algorithm: &dyn Algorithm,
         preview: &'a mut Preview<'b>,
         workspace: &'a Workspace,
         place: (&'a Arc<str>, Placement),
+        compose: impl FnOnce(&mut Self) -> Result<(), Fault>,
     ) -> Result<Composed, Fault> {
         let mut recipe = Self {
             preview,
@@ -113,7 +89,7 @@ impl<'a, 'b> Recipe<'a, 'b> {
             sizes: DefaultHasher::new(),
         };
         recipe.limits()?;
-        algorithm.compose(&mut recipe)?;
+        compose(&mut recipe)?;
         recipe.setup.append(&mut recipe.passes);
         Ok(Composed {
             operations: recipe.setup,
@@ -126,40 +102,36 @@ impl<'a, 'b> Recipe<'a, 'b> {
         self.preview.devices.limits(self.place.1.lane)
     }
 
-    pub(super) fn shape(&self, id: ResourceId) -> Result<Arc<Shape>, Fault> {
+    pub fn shape(&self, id: ResourceId) -> Result<Arc<Shape>, Fault> {
         self.preview.shape(id)
     }
 
-    pub(super) fn add(&mut self, pass: Pass) -> Result<(), Fault> {
-        self.add_variant(pass, String::new(), None)
+    pub(super) fn add(
+        &mut self,
+        groups: [u32; 3],
+        kernel: impl Arguments<Input>,
+    ) -> Result<(), Fault> {
+        self.add_variant(groups, String::new(), kernel)
     }
 
-    /// As `add`, with lines for the preprocessor and a port after the pass's buffers.
+    /// As `add`, with lines for the preprocessor.
     pub(super) fn add_variant(
         &mut self,
-        pass: Pass,
+        groups: [u32; 3],
         defines: String,
-        last: Option<Input>,
+        kernel: impl Arguments<Input>,
     ) -> Result<(), Fault> {
-        let form = BuiltInForm {
-            kernel: pass.kernel,
-            defines,
-            constants: pass.constants.into(),
-        };
-        let inputs = pass
-            .ports
-            .iter()
-            .map(|id| Input::Buffer(*id, 0))
-            .chain(last);
-        let mut call =
-            KernelCall::built_in(self.preview, self.place, form, inputs, pass.parameters)?;
-        call.set_size(Geometry::of_groups(pass.groups), None);
+        let call = KernelCall::built_in(self.preview, self.place, kernel, defines, groups)?;
         self.add_call(call);
         Ok(())
     }
 
-    pub(super) fn add_call(&mut self, call: KernelCall) {
-        self.passes.push(Operation::Call(Box::new(call)));
+    pub fn add_call(&mut self, call: KernelCall) {
+        self.push(Operation::Call(Box::new(call)));
+    }
+
+    pub fn push(&mut self, operation: Operation) {
+        self.passes.push(operation);
     }
 
     pub(super) fn add_sequel(&mut self, source: crate::SequelSource) {
@@ -171,27 +143,7 @@ impl<'a, 'b> Recipe<'a, 'b> {
         self.passes.push(Operation::Atomic);
     }
 
-    /// Each run gives the feed's table to a buffer, and has the passes run only if the feed's key or
-    /// the watched resource has changed.
-    pub(super) fn only_when_fed(
-        &mut self,
-        feed: &Arc<crate::Feed>,
-        buffer: ResourceId,
-        watched: Option<ResourceId>,
-    ) {
-        self.passes.push(Operation::Feed {
-            feed: feed.clone(),
-            buffer,
-            watched,
-        });
-    }
-
-    /// As [`Self::overwrite`], for passes that may be left out.
-    pub(super) fn overwrite_from_here(&mut self, id: ResourceId) {
-        self.passes.push(Operation::Overwrite(id));
-    }
-
-    pub(super) fn fit(&mut self, id: ResourceId, fit: Fit) -> Result<(), Fault> {
+    pub fn fit(&mut self, id: ResourceId, fit: Fit) -> Result<(), Fault> {
         self.preview.fit(id, &fit)?;
         self.setup.push(Operation::Fit(id, fit));
         Ok(())
@@ -202,38 +154,33 @@ impl<'a, 'b> Recipe<'a, 'b> {
         self.setup.push(Operation::Overwrite(id));
     }
 
-    /// Gives a buffer a counter unless it has one.
-    pub(super) fn require_counter(&mut self, buffer: ResourceId) -> Result<ResourceId, Fault> {
+    /// Gives a buffer a counter unless it has one. This many elements are alive until the stage has run.
+    pub(super) fn require_counter(
+        &mut self,
+        buffer: ResourceId,
+        alive: usize,
+    ) -> Result<ResourceId, Fault> {
         if let Some(counter) = self.preview.counter_of(buffer) {
-            return Ok(counter);
-        }
-        // An earlier stage may take the counter away in every run, as a scan into the buffer does.
-        let made = self
-            .shape(buffer)?
-            .buffer()
-            .and_then(|shape| shape.made_counter);
-        if let Some(counter) = made.filter(|counter| self.shape(*counter).is_ok()) {
-            self.fit(buffer, Fit::Counter(Some(counter)))?;
             return Ok(counter);
         }
         let counter = self.preview.imagine_buffer("its counter");
         self.preview
             .fit(counter, &Fit::Retype(Arc::new(words()), 1))?;
         self.preview.fit(buffer, &Fit::Counter(Some(counter)))?;
-        self.missing.push(Missing::Counter(buffer));
+        self.missing.push(Missing::Counter(buffer, alive));
         Ok(counter)
     }
 
     /// The stage's own buffer of that name, and whether this is the first time that it is asked for.
-    fn own_buffer(&mut self, name: &'static str) -> (ResourceId, bool) {
-        if let Some((_, buffer)) = self.scratch.iter().find(|(known, _)| *known == name) {
+    fn own_buffer(&mut self, name: &str) -> (ResourceId, bool) {
+        if let Some((_, buffer)) = self.scratch.iter().find(|(known, _)| known == name) {
             return (*buffer, false);
         }
         let buffer = self.workspace.scratch(name).unwrap_or_else(|| {
-            self.missing.push(Missing::Scratch(name));
+            self.missing.push(Missing::Scratch(name.into()));
             self.preview.imagine_buffer(name)
         });
-        self.scratch.push((name, buffer));
+        self.scratch.push((name.into(), buffer));
         (buffer, true)
     }
 
@@ -243,12 +190,7 @@ impl<'a, 'b> Recipe<'a, 'b> {
     }
 
     /// Room for `count` elements of `stride` words, with undefined contents.
-    pub(super) fn scratch(
-        &mut self,
-        name: &'static str,
-        count: u32,
-        stride: u32,
-    ) -> Result<Column, Fault> {
+    pub(super) fn scratch(&mut self, name: &str, count: u32, stride: u32) -> Result<Column, Fault> {
         let (buffer, is_first) = self.own_buffer(name);
         let words = (count as usize * stride as usize).max(1);
         if !(words..=words * 2).contains(&self.shape(buffer)?.count()) {
@@ -258,16 +200,15 @@ impl<'a, 'b> Recipe<'a, 'b> {
             self.overwrite(buffer);
         }
         Ok(Column {
-            buffer,
-            first: 0,
             stride,
+            ..Column::words(buffer)
         })
     }
 
     /// A buffer that the host fills.
     pub(super) fn table<T: bytemuck::Pod>(
         &mut self,
-        name: &'static str,
+        name: &str,
         values: &[T],
     ) -> Result<ResourceId, Fault> {
         self.shared_table(name, Arc::new(crate::copied(bytemuck::cast_slice(values))?))
@@ -276,7 +217,7 @@ impl<'a, 'b> Recipe<'a, 'b> {
     /// As [`Self::table`], with no copy.
     pub(super) fn shared_table(
         &mut self,
-        name: &'static str,
+        name: &str,
         bytes: crate::Bytes,
     ) -> Result<ResourceId, Fault> {
         let (buffer, is_first) = self.own_buffer(name);

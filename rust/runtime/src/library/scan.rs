@@ -1,10 +1,10 @@
 //! Running sums and reductions: tiles are combined level by level, in separate dispatches.
 
 use super::column::{Column, Number, Role};
-use super::recipe::{Live, Pass, uint};
+use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::data::Value;
-use crate::{BuiltIn, Fault, Fit, ResourceId, Shapes};
+use crate::{Fault, Fit, ResourceId, Shapes};
+use crate::{Operation, kernels};
 
 const NUMBERS: &str = "floats, ints or uints, or vectors of them";
 /// Three levels of tiles hold 2^33 elements.
@@ -64,26 +64,24 @@ impl Level {
     fn tiles(&self) -> u32 {
         self.live.capacity.div_ceil(self.span()).div_ceil(TILE)
     }
-
-    fn parameters(&self, to: Column) -> Vec<Value> {
-        vec![
-            self.column.value(),
-            to.value(),
-            uint(self.live.capacity),
-            uint(self.span()),
-        ]
-    }
 }
 
 impl Recipe<'_, '_> {
     fn reduce_tiles(&mut self, level: Level, to: Column) -> Result<(), Fault> {
-        self.add(Pass {
-            kernel: &BuiltIn::REDUCE,
-            constants: &[level.number.kind(), level.operation as u32],
-            ports: &[level.live.counter, level.column.buffer, to.buffer],
-            parameters: &level.parameters(to),
-            groups: [level.tiles().max(1), level.number.components, 1],
-        })
+        self.add(
+            [level.tiles().max(1), level.number.components, 1],
+            kernels::Reduce {
+                counter: level.live.counter.into(),
+                source: level.column.port(),
+                target: to.port(),
+                kind: level.number.kind(),
+                operation: level.operation as u32,
+                from: level.column.place(),
+                to: to.place(),
+                capacity: level.live.capacity,
+                span: level.span(),
+            },
+        )
     }
 
     fn level_above(&mut self, level: Level) -> Result<Level, Fault> {
@@ -122,15 +120,23 @@ impl Recipe<'_, '_> {
         } else {
             self.all(0)?.counter
         };
-        let mut parameters = level.parameters(to);
-        parameters.extend([uint(level.number.components), uint(inclusive.into())]);
-        self.add(Pass {
-            kernel: &BuiltIn::SCAN,
-            constants: &[level.number.kind(), level.operation as u32],
-            ports: &[level.live.counter, level.column.buffer, to.buffer, carries],
-            parameters: &parameters,
-            groups: [level.tiles(), level.number.components, 1],
-        })
+        self.add(
+            [level.tiles(), level.number.components, 1],
+            kernels::Scan {
+                counter: level.live.counter.into(),
+                source: level.column.port(),
+                target: to.port(),
+                carries: carries.into(),
+                kind: level.number.kind(),
+                operation: level.operation as u32,
+                from: level.column.place(),
+                to: to.place(),
+                capacity: level.live.capacity,
+                span: level.span(),
+                components: level.number.components,
+                inclusive: inclusive.into(),
+            },
+        )
     }
 
     /// Replaces the first `count` uints of a column with the sums of those before them.
@@ -152,9 +158,11 @@ impl Algorithm for Scan {
         } else {
             recipe.fit_numbers(output, number, live.capacity)?
         };
-        // With no counter too: one from an earlier input would cut the sums short.
         let counter = recipe.preview.counter_of(self.input);
-        if counter != recipe.preview.counter_of(self.output) {
+        if counter.is_none() && recipe.preview.leads(self.output) {
+            recipe.push(Operation::ReviveAll(self.output));
+        } else if counter != recipe.preview.counter_of(self.output) {
+            // With no counter too: one from an earlier input would cut the sums short.
             recipe.fit(self.output, Fit::Counter(counter))?;
         }
         recipe.scan(
@@ -172,6 +180,10 @@ impl Algorithm for Reduce {
         let live = recipe.live(self.input)?;
         recipe.check_apart(output, input)?;
         let to = recipe.fit_numbers(output, number, 1)?;
-        recipe.reduce(Level::new(from, number, self.operation, live), to)
+        if recipe.preview.counter_of(self.output) != Some(live.counter) {
+            recipe.push(Operation::ReviveAll(self.output));
+        }
+        recipe.reduce(Level::new(from, number, self.operation, live), to)?;
+        recipe.settle_counter(self.output, &[])
     }
 }

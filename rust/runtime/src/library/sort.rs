@@ -2,9 +2,10 @@
 
 use super::column::{Column, Number, Role};
 use super::compact::Move;
-use super::recipe::{Live, Pass, uint};
+use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::{BuiltIn, Fault, ResourceId};
+use crate::kernels;
+use crate::{Fault, ResourceId};
 
 const DIGIT_BITS: u32 = 4;
 
@@ -25,14 +26,14 @@ impl Algorithm for Sort {
         let (keys, number) =
             recipe.numbers(role, None, "floats, ints or uints", |n| n.components == 1)?;
         let live = recipe.live(self.keys)?;
-        let values = self.values.map(|values| {
-            let values = Role("values", values);
-            let column = recipe.elements(values)?;
+        // Older copies move too, so that an index means the same in every age.
+        let mut carried = recipe.ages(keys)?.split_off(1);
+        if let Some(values) = self.values.map(|values| Role("values", values)) {
+            carried.extend(recipe.ages(recipe.elements(values)?)?);
             recipe.check_apart(values, role)?;
-            recipe.check_covers(values, role).map(|()| column)
-        });
-        let values = values.transpose()?;
-        recipe.sort((keys, number), values, live, self.descending)
+            recipe.check_covers(values, role)?;
+        }
+        recipe.sort((keys, number), &carried, live, self.descending)
     }
 }
 
@@ -40,7 +41,7 @@ impl Recipe<'_, '_> {
     pub(super) fn sort(
         &mut self,
         (keys, number): (Column, Number),
-        values: Option<Column>,
+        values: &[Column],
         live: Live,
         descending: bool,
     ) -> Result<(), Fault> {
@@ -49,7 +50,7 @@ impl Recipe<'_, '_> {
         }
 
         // Values stay put until the end, however wide they are; their indices travel instead.
-        let indexed = if values.is_some() { live.capacity } else { 0 };
+        let indexed = if values.is_empty() { 0 } else { live.capacity };
         let mut indices = [
             self.scratch("indices", indexed, 1)?,
             self.scratch("other indices", indexed, 1)?,
@@ -59,44 +60,62 @@ impl Recipe<'_, '_> {
         let histogram = self.scratch("histogram", tiles << DIGIT_BITS, 1)?;
         // An even number of passes leaves both where they began.
         for shift in (0..u32::BITS).step_by(DIGIT_BITS as usize) {
-            let parameters = [
-                keys[0].value(),
-                keys[1].value(),
-                uint(live.capacity),
-                uint(tiles),
-                uint(shift),
-                uint(if descending { u32::MAX } else { 0 }),
-            ];
             if shift == DIGIT_BITS {
                 self.work_in_place();
             }
-            self.add(Pass {
-                kernel: &BuiltIn::SORT_COUNT,
-                constants: &[number.kind()],
-                ports: &[live.counter, keys[0].buffer, histogram.buffer],
-                parameters: &parameters,
-                groups: [tiles, 1, 1],
-            })?;
+            let (counter, capacity, kind, operation) =
+                (live.counter.into(), live.capacity, number.kind(), 0);
+            let (from, to, flip) = (
+                keys[0].place(),
+                keys[1].place(),
+                if descending { u32::MAX } else { 0 },
+            );
+            self.add(
+                [tiles, 1, 1],
+                kernels::SortCount {
+                    counter,
+                    keys: keys[0].port(),
+                    histogram: histogram.port(),
+                    kind,
+                    operation,
+                    from,
+                    to,
+                    capacity,
+                    tiles,
+                    shift,
+                    flip,
+                },
+            )?;
             self.sum_up(histogram, tiles << DIGIT_BITS)?;
-            self.add(Pass {
-                kernel: &BuiltIn::SORT_SCATTER,
-                constants: &[number.kind(), 0, values.is_some().into()],
-                ports: &[
-                    live.counter,
-                    keys[0].buffer,
-                    histogram.buffer,
-                    keys[1].buffer,
-                    indices[0].buffer,
-                    indices[1].buffer,
-                ],
-                parameters: &parameters,
-                groups: [tiles, 1, 1],
-            })?;
+            self.add(
+                [tiles, 1, 1],
+                kernels::SortScatter {
+                    counter,
+                    keys: keys[0].port(),
+                    starts: histogram.port(),
+                    sorted_keys: keys[1].port(),
+                    indices: indices[0].port(),
+                    sorted_indices: indices[1].port(),
+                    kind,
+                    operation,
+                    indexed: !values.is_empty(),
+                    from,
+                    to,
+                    capacity,
+                    tiles,
+                    shift,
+                    flip,
+                },
+            )?;
             keys.reverse();
             indices.reverse();
         }
-        if let Some(values) = values {
-            let sorted = self.scratch("values", live.capacity, values.stride)?;
+        let widest = values.iter().map(|values| values.stride).max().unwrap_or(0);
+        for &values in values {
+            let sorted = Column {
+                stride: values.stride,
+                ..self.scratch("values", live.capacity, widest)?
+            };
             self.move_elements(Move::Gather(indices[0]), live, values, sorted)?;
             self.move_elements(Move::Copy, live, sorted, values)?;
         }

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use compute_nodes_shader::Scalar;
 
-use super::recipe::{uint, uvec};
 use crate::data::TexelFormat;
-use crate::{
-    BuiltIn, BuiltInForm, Fault, Geometry, Input, KernelCall, Placement, Preview, TextureKind,
-};
+use crate::kernels;
+use crate::{Fault, Input, KernelCall, Placement, Preview, TextureKind};
 
 /// That of `copy_texture.glsl`.
 const GROUP: [u32; 3] = [8, 8, 1];
@@ -41,23 +39,18 @@ impl TextureCopy {
             Scalar::Int => "INTS",
             _ => "FLOATS",
         };
-        let form = BuiltInForm {
-            kernel: &BuiltIn::COPY_TEXTURE,
-            defines: format!(
-                "#define FORMAT {}\n#define {kind}\n#define {numbers}",
-                self.format
-            ),
-            constants: vec![self.halves.into()],
+        let defines = format!(
+            "#define FORMAT {}\n#define {kind}\n#define {numbers}",
+            self.format
+        );
+        let copy = kernels::CopyTexture {
+            source: self.from.0,
+            copy: self.to,
+            halves: self.halves,
+            size: self.size,
+            level: self.from.1 as i32,
         };
-        let mut call = KernelCall::built_in(
-            preview,
-            place,
-            form,
-            [self.from.0, self.to],
-            &[uvec(self.size), uint(self.from.1)],
-        )?;
         let groups = std::array::from_fn(|axis| self.size[axis].div_ceil(GROUP[axis]));
-        call.set_size(Geometry::of_groups(groups), None);
-        Ok(call)
+        KernelCall::built_in(preview, place, copy, defines, groups)
     }
 }

@@ -71,6 +71,8 @@ type Codes = Vec<(Specialization, Weak<Bytecode>)>;
 pub struct Specialization {
     /// The id and bits of each specialization constant that was set.
     pub constants: Vec<(u32, u64)>,
+    /// The ports whose `.length()` is a live count. Their counters follow the shader's own ports.
+    pub live_lengths: Vec<usize>,
     pub checks: Checks,
 }
 
@@ -155,6 +157,10 @@ impl Shader {
         let module = match self.interface().constants.is_empty() {
             true => self.module.clone(),
             false => self.module.specialize(&specialization.constants)?,
+        };
+        let module = match &specialization.live_lengths[..] {
+            [] => module,
+            ports => module.with_live_lengths(ports)?,
         };
         let (module, log) = match (self.has_log, specialization.checks.any()) {
             (true, _) => module

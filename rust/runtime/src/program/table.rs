@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{BuiltIn, BuiltInForm, Bytecode, HelperThreads, Shader};
+use super::{BuiltInForm, Bytecode, HelperThreads, Shader};
+use crate::kernels::BuiltIn;
 use crate::schedule::{Bin, Garbage};
 use crate::{Code, Fault, Lane, Runtime};
 
@@ -37,7 +38,7 @@ pub enum Helper {
 enum SourceKey {
     /// The bytecode's address, which stays its own while the program holds it.
     User(usize),
-    BuiltIn(&'static str, String, Vec<u32>),
+    BuiltIn(BuiltInForm),
     Helper(Helper),
 }
 
@@ -93,17 +94,13 @@ pub(super) fn next_number() -> u64 {
 impl ProgramSource {
     /// Whether it has a form that leaves out invocations; code in which they cooperate has none.
     pub(crate) fn can_guard(&self) -> bool {
-        !matches!(self, Self::User(code) if code.interface().uses_barriers || code.interface().uses_subgroups)
+        !matches!(self, Self::User(code) if code.interface().cooperates())
     }
 
     fn key(&self) -> SourceKey {
         match self {
             Self::User(code) => SourceKey::User(Arc::as_ptr(code).addr()),
-            Self::BuiltIn(form) => SourceKey::BuiltIn(
-                form.kernel.name,
-                form.defines.clone(),
-                form.constants.clone(),
-            ),
+            Self::BuiltIn(form) => SourceKey::BuiltIn(form.clone()),
             Self::Helper(helper) => SourceKey::Helper(*helper),
         }
     }
@@ -112,8 +109,8 @@ impl ProgramSource {
         match self {
             Self::User(code) => Ok(code.clone()),
             Self::BuiltIn(form) => form.bytecode(),
-            Self::Helper(Helper::Count) => BuiltInForm::plain(&BuiltIn::COUNT).bytecode(),
-            Self::Helper(Helper::Rows) => BuiltInForm::plain(&BuiltIn::ROWS).bytecode(),
+            Self::Helper(Helper::Count) => BuiltInForm::plain(BuiltIn::Count).bytecode(),
+            Self::Helper(Helper::Rows) => BuiltInForm::plain(BuiltIn::Rows).bytecode(),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::data::Value;
+use crate::kernels::Arguments;
 use crate::{
     BuiltInForm, Bytes, Fault, Geometry, Launch, Location, MAX_PUSH_CONSTANT_BYTES, Native,
     Placement, Preview, ProgramSource, ResourceId, Sampling, Shapes,
@@ -54,6 +55,8 @@ pub struct KernelCall {
     pub slots: Vec<Slot>,
     /// The resources that the shader stores to at age 0 and also binds at an older age.
     pub rotating: SmallVec<[ResourceId; 2]>,
+    /// Those of them that it is proven to replace, so that they need not start as a copy.
+    pub replaced: SmallVec<[ResourceId; 2]>,
     pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
     pub blocks: Option<Bytes>,
     /// For each port, the bytes that its buffer has in use.
@@ -64,6 +67,25 @@ pub struct KernelCall {
     pub(crate) counted: Option<Counted>,
     /// Made by [`crate::Workspace::link`].
     pub(crate) launch: Option<Arc<Launch>>,
+}
+
+impl From<ResourceId> for Input {
+    fn from(buffer: ResourceId) -> Self {
+        Self::Buffer(buffer, 0)
+    }
+}
+
+impl Slot {
+    /// One that the kernel may load from.
+    pub fn of(input: Input, stores: bool) -> Self {
+        Self {
+            input,
+            loads: true,
+            stores,
+            overwrites: false,
+            samples: false,
+        }
+    }
 }
 
 impl Input {
@@ -117,6 +139,7 @@ impl KernelCall {
             placement,
             slots,
             rotating,
+            replaced: SmallVec::new(),
             push_constants,
             blocks: (!blocks.is_empty()).then(|| Arc::new(blocks)),
             port_bytes,
@@ -127,23 +150,23 @@ impl KernelCall {
         }
     }
 
-    /// A call of a built-in kernel. `inputs` are in the order of its bindings, and `parameters` in
-    /// that of its push constants, which are 32-bit numbers and vectors of them.
-    pub fn built_in(
+    /// A call of a built-in kernel. `defines` are lines for the preprocessor.
+    pub fn built_in<A: Arguments<Input>>(
         preview: &Preview,
         (label, placement): (&Arc<str>, Placement),
-        form: BuiltInForm,
-        inputs: impl IntoIterator<Item = Input>,
-        parameters: &[Value],
+        arguments: A,
+        defines: String,
+        groups: [u32; 3],
     ) -> Result<Self, Fault> {
-        let slots = inputs.into_iter().enumerate().map(|(port, input)| Slot {
-            input,
-            loads: true,
-            stores: form.kernel.stores.contains(&port),
-            overwrites: false,
-            samples: false,
-        });
-        let slots: Vec<_> = slots.collect();
+        let form = BuiltInForm {
+            kernel: A::KERNEL,
+            defines,
+            constants: arguments.constants(),
+        };
+        let inputs = arguments.ports().into_iter().enumerate();
+        let slots: Vec<_> = inputs
+            .map(|(port, input)| Slot::of(input, A::KERNEL.stores_to(port)))
+            .collect();
         let port_bytes = slots.iter().map(|slot| match slot.input {
             Input::Buffer(id, _) => Ok(preview.shape(id)?.used_bytes() as u32),
             _ => Ok(0),
@@ -156,8 +179,21 @@ impl KernelCall {
             slots,
             port_bytes,
         );
-        pack_std430(parameters, &mut call.push_constants);
+        arguments.pack(&mut call.push_constants);
+        call.geometry = Geometry::of_groups(groups);
         Ok(call)
+    }
+
+    /// Fills a port that was added to a user's shader.
+    pub fn add_port(&mut self, buffer: Input, bytes: usize, stores: bool) {
+        self.slots.push(Slot::of(buffer, stores));
+        self.port_bytes = [&self.port_bytes, &[bytes as u32][..]].concat().into();
+    }
+
+    /// The resources that it stores to.
+    pub fn outputs(&self) -> impl Iterator<Item = ResourceId> {
+        let stored = self.slots.iter().filter(|slot| slot.stores);
+        stored.filter_map(|slot| Some(slot.input.resource()?.0))
     }
 
     /// Whether it can fail after it has been queued, by a check or an assertion.
@@ -195,28 +231,6 @@ impl KernelCall {
                 parameter.pack(value, &mut Arc::make_mut(blocks)[offset..])
             }
             _ => Ok(()),
-        }
-    }
-}
-
-fn pack_std430(values: &[Value], out: &mut [u8]) {
-    let mut end = 0_usize;
-    for value in values {
-        let (components, is_integer): (&[f64], _) = match value {
-            Value::Vector(vector) => (&vector.components[..vector.length as usize], vector.integer),
-            Value::Int(int) => (&[*int as f64], true),
-            Value::Float(float) => (&[*float], false),
-            _ => unreachable!("built-in kernels take numbers and vectors"),
-        };
-        end = end.next_multiple_of(components.len().next_power_of_two() * 4);
-        for &component in components {
-            let bits = if is_integer {
-                component as i64 as u32
-            } else {
-                (component as f32).to_bits()
-            };
-            out[end..end + 4].copy_from_slice(&bits.to_le_bytes());
-            end += 4;
         }
     }
 }

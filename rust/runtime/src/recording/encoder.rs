@@ -8,8 +8,9 @@ use super::{Counted, Input, KernelCall, Operation, Slot};
 use crate::resource::Sharing;
 use crate::schedule::{Access, Expected, Fetch, Rank, TaskId, TaskKind};
 use crate::{
-    Binding, Command, Count, Dispatch, Fault, Helper, Job, Lane, Launch, LiveRange, Part, Place,
-    Placement, Program, ReadPlan, Reading, ResourceId, Sampler, Sequel, Stamp, State, StorageId,
+    Binding, Bytes, Command, Count, Coverage, Dispatch, Fault, Helper, HostCommand, HostWork, Job,
+    Lane, Launch, LiveRange, Milestone, Part, Place, Placement, Program, Progress, ReadPlan,
+    Reading, ResourceId, Sampler, Sequel, Stamp, State, StorageId,
 };
 
 /// The main device gets its dispatches early after this many, while they are still in cache.
@@ -45,6 +46,7 @@ pub struct Encoder<'a> {
     open: Option<(TaskId, Placement)>,
     /// The resources that others reach on the main device.
     shared: SmallVec<[ResourceId; 2]>,
+    sequels: u32,
 }
 
 impl State {
@@ -58,6 +60,7 @@ impl State {
             kind: TaskKind::Dispatches,
             open: None,
             shared: SmallVec::new(),
+            sequels: 0,
         })
     }
 
@@ -89,6 +92,7 @@ impl State {
             kind: TaskKind::Dispatches,
             open: Some((open.task, placement)),
             shared: SmallVec::new(),
+            sequels: 0,
         })
     }
 }
@@ -100,6 +104,10 @@ impl Encoder<'_> {
 
     pub fn state(&self) -> &State {
         self.state
+    }
+
+    pub fn upload(&mut self, buffer: ResourceId, contents: &Bytes) {
+        self.state.set_table(buffer, contents);
     }
 
     /// Lets its dispatches go ahead of others, as a transfer does.
@@ -118,15 +126,11 @@ impl Encoder<'_> {
                 Operation::Overwrite(resource) => {
                     self.state.forget_lineage(self.state.newest(*resource))
                 }
-                Operation::Feed {
-                    feed,
-                    buffer,
-                    watched,
-                } => {
-                    if !feed.take(self.state, *buffer, *watched, &self.job) {
-                        break;
-                    }
-                }
+                Operation::ReviveAll(buffer) => self
+                    .state
+                    .lead_count(*buffer, self.state.buffer(*buffer).count)?,
+                Operation::MarkNoise(texture, range) => self.state.mark_noise(*texture, *range),
+                Operation::Host(pass, placement) => pass.encode(self, *placement)?,
                 Operation::Sequel(source) => {
                     source(self.state).map_or((), |sequel| self.add_sequel(sequel))
                 }
@@ -149,6 +153,75 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    #[inline]
+    pub fn progress(&self) -> Progress {
+        Progress {
+            dispatches: self.state.jobs[self.job.id].lanes.map(|lane| lane.1),
+            sequels: self.sequels,
+        }
+    }
+
+    /// What has been queued since then.
+    pub fn milestone(&self, start: Progress) -> Milestone {
+        Milestone {
+            job: self.job.clone(),
+            start,
+            end: self.progress(),
+        }
+    }
+
+    /// Queues whatever `encode` does, and has these resources hold what they hold now afterwards.
+    pub fn preserving(
+        &mut self,
+        resources: &[ResourceId],
+        encode: impl FnOnce(&mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let kept = resources.iter().map(|id| self.state.copy_ages(*id));
+        let kept = kept.collect::<Result<Vec<_>, _>>()?;
+        let mut encoded = encode(self);
+        for (id, ages) in resources.iter().zip(kept) {
+            encoded = encoded.and(self.state.put_ages_back(*id, ages));
+        }
+        encoded
+    }
+
+    /// Has the CPU's worker replace `outputs` with what `work` makes of `inputs`.
+    pub fn run_on_host(
+        &mut self,
+        placement: Placement,
+        inputs: &[ResourceId],
+        outputs: &[ResourceId],
+        work: HostWork,
+    ) {
+        let lane = Lane::Cpu;
+        for &id in inputs.iter().chain(outputs) {
+            self.state.require(self.state.newest(id), lane);
+        }
+        let task = self.task_for(Placement { lane, ..placement });
+        self.state.jobs[self.job.id].lanes[lane as usize].1 += 1;
+        let mut places = |ids: &[ResourceId], stores: bool| {
+            let each = ids.iter().map(|&id| {
+                let slot = Slot {
+                    loads: !stores,
+                    overwrites: stores,
+                    ..Slot::of(id.into(), stores)
+                };
+                let storage = self.take(task, lane, &slot, (id, 0));
+                self.state.whole(storage)
+            });
+            each.collect()
+        };
+        let (inputs, outputs) = (places(inputs, false), places(outputs, true));
+        self.state.push(
+            task,
+            Command::Host(Box::new(HostCommand {
+                inputs,
+                outputs,
+                work,
+            })),
+        );
+    }
+
     /// Supplies all of the calls first, so that they go into one task.
     fn begin_atomic(&mut self, rest: &[Operation]) {
         let calls = rest.iter().filter_map(|operation| match operation {
@@ -166,6 +239,7 @@ impl Encoder<'_> {
 
     /// Has the job end only after the sequel.
     pub(crate) fn add_sequel(&mut self, Sequel { reads, work }: Sequel) {
+        self.sequels += 1;
         let (gate, readings) = self.read_before_gate(reads);
         self.state
             .await_gate(gate, self.job.clone(), readings, work);
@@ -189,11 +263,19 @@ impl Encoder<'_> {
         self.state.clear_for_run(buffer)
     }
 
-    /// Stands in for a call that an unfinished job makes: this job ends after it, or is skipped with it.
-    pub fn await_outputs(&mut self, call: &KernelCall) {
-        let outputs = call.slots.iter().filter(|slot| slot.stores);
-        for (id, _) in outputs.filter_map(|slot| slot.input.resource()) {
-            let (storage, lane) = (self.state.newest(id), call.placement.lane);
+    /// Stands in for work on these outputs that another job has been given: this job ends after that,
+    /// or is skipped with it.
+    pub fn await_milestone(
+        &mut self,
+        work: &Milestone,
+        outputs: impl IntoIterator<Item = ResourceId>,
+        lane: Lane,
+    ) {
+        if work.job.is_done() || Arc::ptr_eq(&work.job, &self.job) {
+            return;
+        }
+        for id in outputs {
+            let storage = self.state.newest(id);
             self.state.note_read(self.job.id, storage);
             let writer = self.state.pending_writer(storage, lane);
             self.await_task(writer.unwrap_or_default(), lane);
@@ -428,7 +510,15 @@ impl Encoder<'_> {
             let last = self.state.newest(id);
             self.state.access(task, last, self.reading());
             self.state.resources[id].ages.rotate_right(1);
-            rotated.push((self.state.whole(last), self.state.newest(id)));
+            let (from, to) = (self.state.whole(last), self.state.newest(id));
+            rotated.push((from, to));
+            if !call.replaced.contains(&id) {
+                self.state.note_read(self.job.id, last);
+                self.state.forget_lineage(to);
+                self.state.access(task, to, Access::Write);
+                let (to, coverage) = (self.state.whole(to), Coverage::Whole);
+                self.state.push(task, Command::Copy { from, to, coverage });
+            }
         }
         let mut bindings = SmallVec::new();
         for slot in &call.slots {
@@ -473,6 +563,7 @@ impl Encoder<'_> {
                 let storage = self.take(task, lane, slot, (id, age));
                 if slot.stores {
                     self.state.outdate_mipmaps(storage);
+                    self.state.forget_noise(id);
                 }
                 Binding::Texture(storage, sampling.over(self.state.texture_mut(id).sampler))
             }
@@ -511,6 +602,12 @@ impl Encoder<'_> {
         let resource = &mut state.resources[id];
         let storage = resource.ages[age];
         resource.writes += u64::from(slot.stores);
+        if slot.stores
+            && self.kind == TaskKind::Dispatches
+            && let Some(presentation) = &resource.presentation
+        {
+            presentation.note_write(&mut state.jobs[self.job.id].presented, resource.writes);
+        }
         if resource.sharing != Sharing::Private && state.handover.tasks.last() != Some(&task) {
             state.handover.tasks.push(task);
         }

@@ -2,19 +2,19 @@
 
 mod call;
 mod encoder;
-mod feed;
+mod milestone;
 mod workspace;
 
 pub use call::*;
 pub use encoder::*;
-pub use feed::Feed;
+pub use milestone::{Milestone, Progress};
 pub use workspace::*;
 
 use std::sync::Arc;
 
 use compute_nodes_shader::DebugLog;
 
-use crate::{Bytes, Fit, ResourceId};
+use crate::{Bytes, Fault, Fit, NoiseRange, Placement, ResourceId};
 
 /// One step of a recording. It has been checked against the shapes that it will meet.
 pub enum Operation {
@@ -27,20 +27,35 @@ pub enum Operation {
     /// The calls in the rest of the recording all run, or none does. A stage that works
     /// in place has this before its first write, so that a cancel leaves no half-done work.
     Atomic,
-    /// Gives a buffer the feed's table. The rest of the recording is left out unless the feed's key
-    /// or the watched resource has changed since it last ran.
-    Feed {
-        feed: Arc<Feed>,
-        buffer: ResourceId,
-        watched: Option<ResourceId>,
-    },
+    /// Makes all of a buffer alive, if it leads a counter.
+    ReviveAll(ResourceId),
+    /// Notes that a texture now holds noise of this kind.
+    MarkNoise(ResourceId, NoiseRange),
     Call(Box<KernelCall>),
+    Host(Arc<dyn HostPass>, Placement),
     Sequel(crate::SequelSource),
     /// Reads the log that the call before it has written to this buffer, with that call's label.
     ReadLog(ResourceId, Arc<str>, Arc<DebugLog>),
 }
 
+/// Work that only the CPU can do, on input that changes from run to run with no new plan.
+pub trait HostPass: Send + Sync {
+    fn outputs(&self) -> Vec<ResourceId>;
+    /// Differs when its input does.
+    fn fingerprint(&self) -> u64;
+    /// Queues the work through [`Encoder::run_on_host`], if it has to be done again.
+    fn encode(&self, encoder: &mut Encoder, placement: Placement) -> Result<(), Fault>;
+}
+
 impl Operation {
+    /// The resources that it stores to.
+    pub fn outputs(&self) -> Vec<ResourceId> {
+        match self {
+            Self::Call(call) => call.outputs().collect(),
+            Self::Host(pass, _) => pass.outputs(),
+            _ => Vec::new(),
+        }
+    }
     pub fn call_mut(&mut self) -> Option<&mut KernelCall> {
         match self {
             Self::Call(call) => Some(call),

@@ -15,7 +15,7 @@ const KEPT_INSTANCES: usize = 16;
 pub struct Workspace {
     /// The last used is the first.
     instances: Mutex<Vec<Arc<Instance>>>,
-    scratch: Mutex<HashMap<&'static str, Handle>>,
+    scratch: Mutex<HashMap<String, Handle>>,
     /// Whether it serves one call that has no node.
     is_temporary: bool,
 }
@@ -33,8 +33,12 @@ impl Workspace {
         self.scratch.lock().get(name).map(Handle::id)
     }
 
+    pub fn owns(&self, buffer: ResourceId) -> bool {
+        self.scratch.lock().values().any(|own| own.id() == buffer)
+    }
+
     /// Makes an empty buffer of that name, unless there is one.
-    pub fn add_scratch(&self, runtime: &Arc<Runtime>, name: &'static str, label: &str) {
+    pub fn add_scratch(&self, runtime: &Arc<Runtime>, name: String, label: &str) {
         let mut state = runtime.lock();
         let buffer = state.new_buffer(label);
         if self.is_temporary {
@@ -42,6 +46,13 @@ impl Workspace {
         }
         drop(state);
         self.scratch.lock().entry(name).or_insert(buffer);
+    }
+
+    pub(crate) fn is_compiling(&self) -> bool {
+        self.instances
+            .lock()
+            .iter()
+            .any(|instance| instance.program.is_pending())
     }
 
     pub fn forget_programs(&self) {

@@ -6,7 +6,7 @@ use compute_nodes_shader::{Scalar, Type};
 
 use super::claim::Asked;
 use super::{Claim, ResourceId, Shape, Shapes};
-use crate::data::{Data, Layout, Region, Rows, Value, copy_rows, unpack};
+use crate::data::{Data, Layout, Region, Rows, Value, copy_rows, unpack, with_exact_numbers};
 use crate::schedule::Host;
 use crate::{Code, Fault, Locked, Pattern, Place, State, zeroed};
 
@@ -122,7 +122,7 @@ impl Shape {
                     Host::Ready(bytes) => bytes.clone(),
                     _ => Arc::new(zeroed(size)?),
                 };
-                let data = as_data(layout, buffer.count, &bytes);
+                let data = as_data(layout, buffer.count, &bytes, &buffer.exact);
                 let rows =
                     Rows::elements(port, &data).map_err(|e| mismatch(&format!("{layout}: {e}")))?;
                 check_count(rows.count)?;
@@ -173,8 +173,9 @@ impl Shape {
 }
 
 /// The contents of a buffer whose layout was inferred, as they might have been written.
-fn as_data<'a>(layout: &Layout, count: usize, bytes: &'a [u8]) -> Data<'a> {
+fn as_data<'a>(layout: &Layout, count: usize, bytes: &'a [u8], exact: &[f64]) -> Data<'a> {
     let plain = match layout.element {
+        _ if !exact.is_empty() => None,
         Type::Scalar(Scalar::Float) => bytemuck::try_cast_slice(bytes)
             .ok()
             .map(|floats| Data::Floats(floats, 1)),
@@ -182,7 +183,10 @@ fn as_data<'a>(layout: &Layout, count: usize, bytes: &'a [u8]) -> Data<'a> {
         _ => None,
     };
     plain.unwrap_or_else(|| {
-        let mut elements = (0..count).map(|i| unpack(&layout.element, &bytes[i * layout.stride..]));
+        let mut elements = (0..count).map(|i| {
+            let (ty, offset) = (&layout.element, i * layout.stride);
+            with_exact_numbers(ty, offset, unpack(ty, &bytes[offset..]), exact)
+        });
         Data::Value(match layout.single.then(|| elements.next()).flatten() {
             Some(block) => block,
             None => Value::List(elements.collect()),
@@ -256,7 +260,8 @@ impl Locked<'_> {
                 }
             }
         }
-        self.buffer_mut(id).is_inferred = false;
+        let buffer = self.buffer_mut(id);
+        (buffer.is_inferred, buffer.exact) = (false, Arc::default());
         if count.is_some() {
             self.keep_on_main_device(id);
         }

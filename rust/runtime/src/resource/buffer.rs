@@ -6,6 +6,7 @@ use compute_nodes_shader::{Member, Type};
 
 use super::{BufferShape, Form, Handle, ResourceId, Sharing};
 use crate::data::{Layout, MAX_BUFFER_BYTES, Region, checked_size};
+use crate::resource::shape::Shapes;
 use crate::schedule::Host;
 use crate::{Fault, Native, Pattern, Place, State, StorageSpec, into_fault, quoted};
 
@@ -145,10 +146,13 @@ impl State {
         let count = unsigned("count", count)?;
         if count != self.buffer(id).count {
             self.admit(1)?;
+            let filled = self.filled(id).min(count);
             self.recount(id, count)?;
-            self.buffer_mut(id).first_count = None;
+            self.resources[id].undo = None;
             self.changed(id);
+            self.note_filled(id, filled);
         }
+        self.buffer_mut(id).declared_count = count;
         Ok(())
     }
 
@@ -213,12 +217,13 @@ impl State {
         Ok(())
     }
 
-    /// Takes another buffer's count and newest contents, without a read-back.
+    /// Takes another buffer's count, live count and newest contents, without a read-back.
     pub fn copy_from(&mut self, id: ResourceId, other: ResourceId) -> Result<(), Fault> {
         self.admit(1)?;
         if id == other {
             return Ok(());
         }
+        self.checked_counter(other)?;
         let (ours, theirs) = (self.buffer(id), self.buffer(other).clone());
         let is_free = ours.declared.is_none() && !self.is_claimed(id);
         let other_name = self.resources[other].label.clone();
@@ -258,7 +263,8 @@ impl State {
         self.copy(from, to)?;
         self.keep_on_main_device(other);
         self.changed(id);
-        self.fill_history(id)
+        self.fill_history(id)?;
+        self.lead_count_from(id, other)
     }
 
     /// Makes these bytes the contents of a buffer of their size, unless they are already.

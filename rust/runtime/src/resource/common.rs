@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Form, freed};
 use crate::schedule::{Bin, Garbage, Host};
-use crate::{Code, Fault, Lane, Native, Pattern, State, StorageId, StorageSpec};
+use crate::{Code, Fault, Fit, Lane, Native, Pattern, Presentation, State, StorageId, StorageSpec};
 
 pub const MAX_HISTORY: usize = 16;
 
@@ -61,6 +61,9 @@ pub(crate) struct ResourceState {
     pub stamp: u64,
     /// Whether it lives for one call. Its upload or its download counts its bytes already.
     is_temporary: bool,
+    /// What gives it the size that it had before an append or a load changed that.
+    pub undo: Option<Fit>,
+    pub presentation: Option<Arc<Presentation>>,
 }
 
 /// What a resource's main device holds of it.
@@ -82,6 +85,8 @@ impl State {
             writes: 0,
             stamp: self.shapes,
             is_temporary: false,
+            undo: None,
+            presentation: None,
         };
         let id = self.resources.insert(resource);
         let bin = self.bin.clone();
@@ -94,6 +99,7 @@ impl State {
 
     pub(crate) fn remove_resource(&mut self, id: ResourceId) {
         self.shapes += 1;
+        self.leave_counter(id);
         if let Some(resource) = self.resources.remove(id) {
             for storage in resource.ages {
                 self.release_storage(storage, !resource.is_temporary);
@@ -162,6 +168,13 @@ impl State {
         })
     }
 
+    /// Whether queued work has yet to write its newest contents.
+    pub fn is_being_written(&self, id: ResourceId) -> bool {
+        Lane::ALL
+            .into_iter()
+            .any(|lane| self.pending_writer(self.newest(id), lane).is_some())
+    }
+
     /// Whether others hold its RID, and may change it at any time.
     pub fn is_shared(&self, id: ResourceId) -> bool {
         self.resources[id].sharing != Sharing::Private
@@ -189,11 +202,8 @@ impl State {
             self.release_storage(oldest, true);
         }
         while self.history(id) < history {
-            let oldest = self.whole(self.resources[id].ages[self.history(id)]);
-            let added = self.new_storage(self.storages[oldest.storage].spec.clone());
-            self.storages[added].size = oldest.region.size();
+            let added = self.duplicate(id, self.resources[id].ages[self.history(id)])?;
             self.resources[id].ages.push(added);
-            self.copy(oldest, self.whole(added))?;
         }
         Ok(())
     }
@@ -213,7 +223,70 @@ impl State {
         self.admit(1)?;
         self.fill(id, Pattern::ZERO);
         self.changed(id);
-        Ok(())
+        self.note_filled(id, 0);
+        self.lead_count(id, 0)
+    }
+
+    /// Makes a resource as it was before anything wrote it, and forgets its drains.
+    pub fn reset(&mut self, id: ResourceId) -> Result<(), Fault> {
+        self.drains.retain(|drain| drain.buffer != id);
+        self.clear(id)?;
+        if let Some(undo) = self.resources[id].undo.take() {
+            // A shader or a borrowed RID may have fixed the size since.
+            let _ = self.fit(id, &undo);
+        }
+        if self.tally_of(id).is_some() {
+            self.renew_tally(id)?;
+        }
+        self.revive_if_starts_alive(id)
+    }
+
+    /// For after a reset, and after the initial data that follows it.
+    pub fn revive_if_starts_alive(&mut self, id: ResourceId) -> Result<(), Fault> {
+        match &self.resources[id].form {
+            Form::Buffer(buffer) if buffer.starts_alive => self.lead_count(id, buffer.count),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives a resource the shape of a saved one, until the next reset.
+    pub fn fit_until_reset(&mut self, id: ResourceId, fit: &Fit) -> Result<(), Fault> {
+        let resource = &mut self.resources[id];
+        resource.undo.get_or_insert(match &resource.form {
+            Form::Buffer(buffer) => Fit::Count(buffer.count),
+            Form::Texture(texture) => Fit::Texture(texture.shape),
+        });
+        self.fit(id, fit)
+    }
+
+    /// A copy of each age, for [`Self::put_ages_back`].
+    pub(crate) fn copy_ages(&mut self, id: ResourceId) -> Result<Vec<StorageId>, Fault> {
+        self.resources[id]
+            .ages
+            .clone()
+            .into_iter()
+            .map(|age| self.duplicate(id, age))
+            .collect()
+    }
+
+    fn duplicate(&mut self, id: ResourceId, age: StorageId) -> Result<StorageId, Fault> {
+        let copy = self.new_storage(self.spec(id, self.storages[age].spec.size));
+        self.storages[copy].size = self.storages[age].size;
+        self.copy(self.whole(age), self.whole(copy)).map(|()| copy)
+    }
+
+    pub(crate) fn put_ages_back(
+        &mut self,
+        id: ResourceId,
+        copies: Vec<StorageId>,
+    ) -> Result<(), Fault> {
+        let mut copied = Ok(());
+        for (age, copy) in self.resources[id].ages.clone().into_iter().zip(copies) {
+            copied = copied.and(self.copy(self.whole(copy), self.whole(age)));
+            self.release_storage(copy, true);
+        }
+        self.changed(id);
+        copied
     }
 
     /// Gives each age these contents, which have its size. The last also serves for older ages.
@@ -235,6 +308,7 @@ impl State {
                 self.outdate_mipmaps(storage);
             }
         }
+        self.forget_noise(id);
         self.changed(id);
         Ok(())
     }
@@ -242,6 +316,7 @@ impl State {
     /// Clears every age. That takes no memory and no time here: each lane clears its own copy when
     /// it next needs it.
     pub(super) fn fill(&mut self, id: ResourceId, pattern: Pattern) {
+        self.forget_noise(id);
         for storage in self.resources[id].ages.clone() {
             self.replace_contents(storage, Host::Filled(pattern));
         }

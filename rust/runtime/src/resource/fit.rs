@@ -23,6 +23,8 @@ pub enum Fit {
     Retype(Arc<Layout>, usize),
     /// Takes a buffer's layout away, and gives it this many zero bytes and this count.
     Untyped(usize, usize),
+    /// Resizes a buffer as setting its `count` does.
+    DeclaredCount(usize),
     Counter(Option<ResourceId>),
     /// Gives a texture this shape, and zeros.
     Texture(TextureShape),
@@ -47,6 +49,11 @@ impl State {
         self.calls += 1;
         match fit {
             Fit::Count(count) => self.recount(id, *count)?,
+            Fit::DeclaredCount(count) => {
+                self.recount(id, *count)?;
+                self.buffer_mut(id).declared_count = *count;
+                self.reshaped(id);
+            }
             Fit::Retype(layout, count) => {
                 check_resizable(
                     self.resources[id].sharing,
@@ -154,10 +161,31 @@ impl<'a> Preview<'a> {
 
     /// As [`State::fit`].
     pub fn fit(&mut self, id: ResourceId, fit: &Fit) -> Result<(), Fault> {
+        if let Fit::Counter(new) = fit {
+            for (counter, is_new) in [(self.counter_of(id), false), (*new, true)] {
+                counter.map_or(Ok(()), |counter| {
+                    self.change(counter, |shape| {
+                        if let Form::Buffer(buffer) = &mut shape.form {
+                            buffer.counted.retain(|other| *other != id);
+                            buffer.counted.extend(is_new.then_some(id));
+                        }
+                        Ok(())
+                    })
+                })?;
+            }
+        }
         let devices = self.devices;
         self.change(id, |shape| match (fit, shape.layout().cloned()) {
+            (Fit::DeclaredCount(count), Some(layout)) => {
+                if let Form::Buffer(buffer) = &mut shape.form {
+                    buffer.declared_count = *count;
+                }
+                shape.reshape(layout, *count)
+            }
             (Fit::Count(count), Some(layout)) => shape.reshape(layout, *count),
-            (Fit::Count(_), None) => Err(super::buffer::BufferError::Untyped.into()),
+            (Fit::Count(_) | Fit::DeclaredCount(_), None) => {
+                Err(super::buffer::BufferError::Untyped.into())
+            }
             (Fit::Retype(layout, count), _) => shape.reshape(layout.clone(), *count),
             (Fit::Untyped(size, count), _) => {
                 crate::data::checked_size(0, 1, *size.max(count))?;

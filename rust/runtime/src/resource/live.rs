@@ -1,14 +1,12 @@
-//! A buffer's live elements: its counter, adding to them, and taking them out.
+//! A buffer's live elements: adding to them, and taking them out.
 
 use std::sync::Arc;
 
 use super::buffer::{BufferError, Field, column, find_field};
 use super::{Part, Reading, ResourceId, Shapes};
 use crate::data::{Data, Layout, Readout, Region, Rows, copy_rows};
-use crate::schedule::Host;
 use crate::{
-    Code, Encoder, Fault, Fetch, Job, JobOptions, Lane, Locked, Pattern, Place, ReadPlan, State,
-    zeroed,
+    Code, Encoder, Fault, Fetch, Fit, Job, JobOptions, Lane, Locked, Place, ReadPlan, State, zeroed,
 };
 
 /// A read of the live elements that has set their count to zero.
@@ -24,7 +22,7 @@ pub struct Drain {
 /// What a drain has found.
 pub struct Drained {
     pub elements: Readout,
-    /// How far a kernel's own `atomicAdd` had taken the count past the capacity.
+    /// How far a script had set the count past the capacity.
     pub excess: u32,
     /// The buffer's tally of dropped elements, which only rises, and wraps.
     pub tally: (ResourceId, u32),
@@ -36,12 +34,7 @@ impl Drain {
         let count = self.counter.word()?;
         Ok(Drained {
             elements: self.elements.finish()?,
-            // All bits set is how a new counter says that every element is alive.
-            excess: if count == u32::MAX {
-                0
-            } else {
-                count.saturating_sub(self.capacity)
-            },
+            excess: count.saturating_sub(self.capacity),
             tally: (self.tally.0, self.tally.1.word()?),
         })
     }
@@ -114,75 +107,6 @@ pub fn pack_elements(layout: &Layout, data: &Data) -> Result<Vec<u8>, Fault> {
 }
 
 impl State {
-    pub fn set_counter(
-        &mut self,
-        id: ResourceId,
-        counter: Option<ResourceId>,
-    ) -> Result<(), Fault> {
-        if counter == Some(id) {
-            return Err(BufferError::OwnCounter.into());
-        }
-        if counter.is_some() && self.buffer(id).tally.is_none() {
-            self.renew_tally(id)?;
-        }
-        if self.counter_of(id) != counter {
-            self.buffer_mut(id).counter = counter;
-            self.reshaped(id);
-        }
-        Ok(())
-    }
-
-    fn renew_tally(&mut self, id: ResourceId) -> Result<(), Fault> {
-        let tally = self.new_buffer("dropped elements");
-        self.resize(tally.id(), 4)?;
-        self.buffer_mut(id).tally = Some(Arc::new(tally));
-        self.reshaped(id);
-        Ok(())
-    }
-
-    /// Makes a resource as it was before anything wrote it, and forgets its drains.
-    pub fn reset(&mut self, id: ResourceId) -> Result<(), Fault> {
-        self.fill(id, Pattern::ZERO);
-        self.changed(id);
-        let super::Form::Buffer(buffer) = self.resources[id].form.clone() else {
-            return Ok(());
-        };
-        self.drains.retain(|drain| drain.buffer != id);
-        if let Some(count) = self.buffer_mut(id).first_count.take() {
-            self.recount(id, count.min(buffer.count))?;
-        }
-        if buffer.tally.is_some() {
-            self.renew_tally(id)?;
-        }
-        // Before a stage made it a counter, all of the buffer was alive.
-        let was_all_alive = !buffer.is_counted && buffer.counter == buffer.made_counter;
-        match self.checked_counter(id) {
-            Ok(_) => self.set_live_count(id, if was_all_alive { u32::MAX as usize } else { 0 }),
-            Err(_) => Ok(()),
-        }
-    }
-
-    /// Notes that the buffer's counter is its own and starts at zero, or no longer is.
-    pub fn set_counted(&mut self, id: ResourceId, is_counted: bool) {
-        self.keep_counter(id);
-        self.buffer_mut(id).is_counted = is_counted;
-    }
-
-    /// Notes that the buffer's counter was made for it.
-    pub fn keep_counter(&mut self, id: ResourceId) {
-        if let Some(counter) = self.counter_of(id) {
-            self.buffer_mut(id).made_counter = Some(counter);
-        }
-    }
-
-    /// The buffer that counts the elements which did not fit in this resource, if it has one.
-    pub fn tally_of(&self, id: ResourceId) -> Option<ResourceId> {
-        match &self.resources[id].form {
-            super::Form::Buffer(buffer) => Some(buffer.tally.as_ref()?.id()),
-            super::Form::Texture(_) => None,
-        }
-    }
-
     /// Whether a run that would clear the buffer drains it instead, for [`Self::take_drains`].
     pub fn set_auto_drain(&mut self, id: ResourceId, enabled: bool) {
         self.buffer_mut(id).is_auto_drained = enabled;
@@ -200,54 +124,6 @@ impl State {
             let storage = self.newest(id);
             self.storages[storage].lane_in_use()
         })
-    }
-
-    /// The counter's first word, if the host has it.
-    pub fn known_live_count(&mut self, id: ResourceId) -> Option<usize> {
-        let storage = self.newest(self.checked_counter(id).ok()??);
-        let region = Region::range(0, 4);
-        let is_here = self.storages[storage].host().has_contents();
-        let word = is_here.then(|| self.fetch(Place { storage, region }, None).word());
-        Some(word?.ok()? as usize)
-    }
-
-    /// Sets the first word of the buffer's counter, if it has one.
-    pub fn set_live_count(&mut self, id: ResourceId, count: usize) -> Result<(), Fault> {
-        let Some(counter) = self.checked_counter(id)? else {
-            return Ok(());
-        };
-        let (storage, bytes) = (self.newest(counter), (count as u32).to_le_bytes());
-        match (self.byte_size(counter), count) {
-            (4, 0) => self.replace_contents(storage, Host::Filled(Pattern::ZERO)),
-            (4, _) => self.replace_contents(storage, Host::Ready(Arc::new(bytes.into()))),
-            _ => self.write_rows(
-                Place {
-                    storage,
-                    region: Region::range(0, 4),
-                },
-                &Rows::one(&bytes),
-            )?,
-        }
-        self.changed(counter);
-        Ok(())
-    }
-
-    /// Gives a buffer's counter the live count of another buffer.
-    pub fn copy_live_count(&mut self, id: ResourceId, other: ResourceId) -> Result<(), Fault> {
-        let (Some(to), Some(from)) = (self.checked_counter(id)?, self.checked_counter(other)?)
-        else {
-            return self.set_live_count(id, self.buffer(other).count);
-        };
-        if from != to {
-            self.set_live_count(id, 0)?;
-            let place = |id| Place {
-                storage: self.newest(id),
-                region: Region::range(0, 4),
-            };
-            let (from, to) = (place(from), place(to));
-            self.copy(from, to)?;
-        }
-        Ok(())
     }
 
     /// Starts a job that reads the live elements, and sets their count to zero.
@@ -298,8 +174,8 @@ impl State {
     pub(crate) fn clear_for_run(&mut self, id: ResourceId) -> Result<(), Fault> {
         match self.check_alive(id).map(|()| self.counter_of(id)) {
             Ok(Some(_)) if self.buffer(id).is_auto_drained => self.start_auto_drain(id),
-            Ok(Some(_)) => self.set_live_count(id, 0),
-            Ok(None) => self.clear(id),
+            Ok(_) if self.leads(id) => self.set_live_count(id, 0),
+            Ok(_) => self.clear(id),
             Err(_) => Ok(()),
         }
     }
@@ -329,15 +205,31 @@ impl Locked<'_> {
         else {
             return Ok(false);
         };
-        self.write(id, &Data::Bytes(elements), live as i64)?;
+        self.write_to_all_ages(id, elements, live)?;
         self.set_live_count(id, live + added).map(|()| true)
+    }
+
+    /// A new element has no past, so an index means the same in every age.
+    fn write_to_all_ages(
+        &mut self,
+        id: ResourceId,
+        elements: &[u8],
+        first: usize,
+    ) -> Result<(), Fault> {
+        self.write(id, &Data::Bytes(elements), first as i64)?;
+        let layout = self.buffer(id).layout.clone().ok_or(BufferError::Untyped)?;
+        let region = Region::range(layout.size(first)?, elements.len());
+        let (rows, ages) = (Rows::one(elements), self.resources[id].ages.clone());
+        ages[1..]
+            .iter()
+            .try_for_each(|&storage| self.write_rows(Place { storage, region }, &rows))
     }
 
     /// Writes whole elements after the last, for a buffer with no counter.
     pub fn append_at_end(&mut self, id: ResourceId, elements: &[u8]) -> Result<(), Fault> {
         let count = self.buffer(id).count;
-        self.write(id, &Data::Bytes(elements), count as i64)?;
-        self.buffer_mut(id).first_count.get_or_insert(count);
+        self.write_to_all_ages(id, elements, count)?;
+        self.resources[id].undo.get_or_insert(Fit::Count(count));
         Ok(())
     }
 

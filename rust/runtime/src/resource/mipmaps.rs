@@ -7,7 +7,10 @@ use super::{ResourceId, Sampling, Shapes, TextureKind, TextureShape};
 use crate::data::Region;
 use crate::library::TextureCopy;
 use crate::schedule::Host;
-use crate::{Fault, Input, Job, JobOptions, Lane, Native, Place, Preview, State, Workspace};
+use crate::{
+    Fault, Form, Input, Job, JobOptions, KernelCall, Lane, Place, Placement, Preview, State,
+    Workspace,
+};
 
 impl TextureShape {
     /// With every level down to one texel, or with only the first.
@@ -108,11 +111,11 @@ impl State {
         // First, as the job's end may come back here.
         self.storages[storage].has_stale_mipmaps = false;
         let label = self.resources[id].label.clone();
-        if let Err(fault) = self.submit_copies(
+        if let Err(fault) = self.submit_brief(
             &workspace,
             (&label, lane.unwrap_or(Lane::Cpu)),
-            copies,
             false,
+            |preview, place| copies.map(|copy| copy.call(preview, place)).collect(),
         ) {
             self.storages[storage].has_stale_mipmaps = true;
             self.warnings
@@ -147,49 +150,33 @@ impl State {
             self.resources[to].label.clone(),
         );
         self.forget_lineage(self.newest(to));
-        self.submit_copies(&workspace, (&label, Lane::Frame), copies, false)
-            .map(drop)
-    }
-
-    /// Copies a 2D texture of the frame that is being drawn. Gives no job while its program is pending.
-    pub fn copy_in_frame(
-        &mut self,
-        workspace: &Workspace,
-        [from, to]: [Native; 2],
-        shape: TextureShape,
-    ) -> Result<Option<Arc<Job>>, Fault> {
-        let [from, to] = [from, to].map(|native| Input::NativeTexture(native, Sampling::default()));
-        let TextureShape {
-            kind, format, size, ..
-        } = shape;
-        let copy = TextureCopy {
-            from: (from, 0),
-            to,
-            kind,
-            format,
-            size,
-            halves: false,
-        };
-        self.submit_copies(
-            workspace,
-            (&"screen copy".into(), Lane::Frame),
-            [copy],
-            true,
+        self.submit_brief(
+            &workspace,
+            (&label, Lane::Frame),
+            false,
+            |preview, place| copies.map(|copy| copy.call(preview, place)).collect(),
         )
+        .map(drop)
     }
 
-    /// Like a transfer, these go ahead of other dispatches, and no cancel takes them away.
-    fn submit_copies(
+    /// Whether a texture's mipmaps, or its copy of another, wait for their program.
+    pub fn awaits_own_program(&self, id: ResourceId) -> bool {
+        matches!(&self.resources[id].form, Form::Texture(texture) if texture.workspace.is_compiling())
+    }
+
+    /// Submits built-in kernels that stand for a transfer: they go ahead of other dispatches, and no
+    /// cancel takes them away. What `is_immediate` belongs to the frame that is being drawn, and gives
+    /// no job while its program is pending.
+    pub fn submit_brief(
         &mut self,
         workspace: &Workspace,
         (label, lane): (&Arc<str>, Lane),
-        copies: impl IntoIterator<Item = TextureCopy>,
         is_immediate: bool,
+        make: impl FnOnce(&Preview, (&Arc<str>, Placement)) -> Result<Vec<KernelCall>, Fault>,
     ) -> Result<Option<Arc<Job>>, Fault> {
         let runtime = self.runtime.upgrade().expect("it holds this state");
         let (preview, mut calls) = (Preview::new(self, &self.devices), Vec::new());
-        for copy in copies {
-            let mut call = copy.call(&preview, (label, lane.into()))?;
+        for mut call in make(&preview, (label, lane.into()))? {
             workspace.link(&runtime, &mut call)?;
             if is_immediate && call.program().is_some_and(|program| program.is_pending()) {
                 return Ok(None);

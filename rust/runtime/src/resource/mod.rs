@@ -4,6 +4,7 @@ mod adopt;
 mod buffer;
 mod claim;
 mod common;
+mod counter;
 mod fit;
 mod live;
 mod mipmaps;

@@ -9,23 +9,29 @@ use super::buffer::BufferError;
 use super::{ResourceId, Sampler, Sharing, TextureShape};
 use crate::data::Layout;
 use crate::schedule::Host;
-use crate::{Code, Fault, Runtime, State};
+use crate::{Code, Fault, NoiseRange, Runtime, State};
 
 #[derive(Clone, Default)]
 pub struct BufferShape {
     /// Absent until data or a port gives one; the contents are raw bytes till then.
     pub layout: Option<Arc<Layout>>,
     pub count: usize,
+    /// The count as it was last set by name, and not by data or by a stage.
+    pub declared_count: usize,
+    /// The number of elements in its initial data.
+    pub(crate) least_count: usize,
     pub counter: Option<ResourceId>,
-    /// The counter that a stage had made for it, which it gets back when it needs one again.
-    pub(crate) made_counter: Option<ResourceId>,
+    /// The buffers that have this one as their counter. The first leads: what replaces its elements sets the count.
+    pub(crate) counted: SmallVec<[ResourceId; 1]>,
     /// One `uint` that counts the elements which did not fit. It comes with the first counter.
     pub(crate) tally: Option<Arc<super::Handle>>,
     pub(crate) is_auto_drained: bool,
-    /// Its count before `append` first made it grow.
-    pub(crate) first_count: Option<usize>,
-    /// Whether it starts with no live elements.
-    pub(crate) is_counted: bool,
+    /// Whether all of it is alive after a reset, as it was before a stage gave it a counter.
+    pub(crate) starts_alive: bool,
+    /// How many elements had been given data when the buffer had this number of writes.
+    pub(crate) filled: (usize, u64),
+    /// While its type is only inferred, the numbers that 32 bits have rounded, by element.
+    pub(crate) exact: Arc<Vec<f64>>,
     /// Whether the layout was only inferred from data, so that a port may convert it.
     pub(crate) is_inferred: bool,
     pub(crate) declared: Option<Type>,
@@ -41,6 +47,8 @@ pub struct TextureState {
     pub(crate) has_mipmaps: bool,
     /// Holds the programs that make those.
     pub(crate) workspace: Arc<crate::Workspace>,
+    /// The noise that a stage has filled it with.
+    pub(crate) noise: Option<NoiseRange>,
 }
 
 impl TextureState {
@@ -84,6 +92,20 @@ pub trait Shapes {
     fn counter_of(&self, id: ResourceId) -> Option<ResourceId> {
         let counter = self.shape(id).ok()?.buffer()?.counter?;
         self.shape(counter).is_ok().then_some(counter)
+    }
+
+    /// The buffers that have this counter, with the one that leads first.
+    fn counted_by(&self, counter: ResourceId) -> Vec<ResourceId> {
+        let shape = self.shape(counter).ok();
+        shape
+            .and_then(|shape| Some(shape.buffer()?.counted.to_vec()))
+            .unwrap_or_default()
+    }
+
+    /// Whether the buffer was the first to take its counter.
+    fn leads(&self, id: ResourceId) -> bool {
+        self.counter_of(id)
+            .is_some_and(|counter| self.counted_by(counter).first() == Some(&id))
     }
 
     /// The buffer's counter, once it is known to start with a count.
@@ -159,6 +181,20 @@ impl Shape {
 
     pub fn count(&self) -> usize {
         self.buffer().map_or(0, |buffer| buffer.count)
+    }
+
+    /// The count that the scene gives it, by name or with its initial data.
+    pub fn scene_count(&self) -> usize {
+        self.buffer()
+            .map_or(0, |buffer| buffer.declared_count.max(buffer.least_count))
+    }
+
+    /// Its newest contents, if the host has them and they are not known to be blank.
+    pub fn bytes_on_host(&self) -> Option<&crate::Bytes> {
+        match &self.ages[0] {
+            Host::Ready(bytes) => Some(bytes),
+            _ => None,
+        }
     }
 
     pub fn tally(&self) -> Option<ResourceId> {

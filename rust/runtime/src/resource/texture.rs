@@ -30,6 +30,13 @@ pub struct TextureShape {
     pub levels: u32,
 }
 
+/// The values of grey noise.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NoiseRange {
+    ZeroToOne,
+    Signed,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Repeat {
     #[default]
@@ -222,6 +229,7 @@ impl State {
             is_declared: false,
             has_mipmaps: false,
             workspace: Arc::default(),
+            noise: None,
         };
         self.new_resource(Form::Texture(texture), spec)
     }
@@ -246,9 +254,25 @@ impl State {
         &mut self.texture_mut(id).sampler
     }
 
+    pub(crate) fn mark_noise(&mut self, id: ResourceId, range: NoiseRange) {
+        self.texture_mut(id).noise = Some(range);
+    }
+
+    pub(crate) fn forget_noise(&mut self, id: ResourceId) {
+        if let Form::Texture(texture) = &mut self.resources[id].form {
+            texture.noise = None;
+        }
+    }
+
+    /// The noise that a stage has filled the texture with, unless something else has written it since.
+    pub fn noise_in(&mut self, id: ResourceId) -> Option<NoiseRange> {
+        self.texture_mut(id).noise
+    }
+
     /// Gives a texture another shape, and zeros.
     pub(super) fn renew_texture(&mut self, id: ResourceId, shape: TextureShape) {
         let shape = self.texture_mut(id).leveled(shape);
+        self.forget_noise(id);
         self.texture_mut(id).shape = shape;
         self.renew(id, &self.spec(id, shape.bytes()));
     }
@@ -314,6 +338,7 @@ impl Locked<'_> {
         let ages = before.ages.iter().filter(|_| keeps_texels);
         let kept = self.unlocked(|| ages.map(convert).collect::<Result<Vec<_>, Fault>>())?;
         self.check_alive(id)?;
+        self.resources[id].undo = None;
         let was_stale = self.resources[id]
             .ages
             .iter()
@@ -398,6 +423,7 @@ impl Locked<'_> {
             self.texture_mut(id).has_mipmaps |= shape.levels > 1;
             self.renew_texture(id, shape);
         }
+        self.forget_noise(id);
         let storage = self.newest(id);
         self.replace_contents(storage, Host::Ready(Arc::new(texels)));
         if !is_whole {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use super::buffer::{BufferError, Field, check_resizable, column, find_field, size_for};
 use super::{ResourceId, unsigned};
-use crate::data::{Data, Layout, PackError, Region, Rows, checked_size, infer_layout};
+use crate::data::{
+    Data, Layout, PackError, Region, Rows, checked_size, infer_layout, rounded_numbers,
+};
+use crate::resource::shape::Shapes;
 use crate::schedule::Host;
 use crate::{Code, Fault, Locked, Pattern, Place, check_room, copied};
 
@@ -98,7 +101,7 @@ impl Locked<'_> {
     pub fn write(&mut self, id: ResourceId, data: &Data, first: i64) -> Result<(), Fault> {
         let first = unsigned("first", first)?;
         self.admit(1)?;
-        let known = self.buffer(id).layout.clone();
+        let (known, filled) = (self.buffer(id).layout.clone(), self.filled(id));
         let is_inferred = known.is_none();
         let packed = self.for_shape(id, || match known {
             Some(layout) => pack(layout, data).map(Some),
@@ -126,11 +129,72 @@ impl Locked<'_> {
         self.check_room_for(id, size_for(&layout, count)?, false)?;
         self.reshape(id, &layout, count)?;
         self.buffer_mut(id).is_inferred |= is_inferred;
-        self.put(id, layout.elements(first, rows.count), &rows)
+        self.put(id, layout.elements(first, rows.count), &rows)?;
+        self.note_filled(id, filled.max(end));
+        self.keep_exact(id, data, first)
     }
 
-    /// Replaces the elements of every age. A header stays.
+    /// Keeps what a port of doubles would want of data that was inferred to be floats.
+    fn keep_exact(&mut self, id: ResourceId, data: &Data, first: usize) -> Result<(), Fault> {
+        let buffer = self.buffer(id);
+        let Some(layout) = buffer.layout.clone().filter(|_| buffer.is_inferred) else {
+            return Ok(());
+        };
+        let rounded = self.for_shape(id, || rounded_numbers(&layout, data))?;
+        if let Some(&(last, _)) = rounded.last() {
+            let (mut exact, start) = (
+                std::mem::take(&mut self.buffer_mut(id).exact),
+                first * layout.stride / 4,
+            );
+            self.for_shape(id, || {
+                let exact = Arc::make_mut(&mut exact);
+                exact.resize(exact.len().max(start + last + 1), 0.0);
+                rounded
+                    .into_iter()
+                    .for_each(|(word, number)| exact[start + word] = number);
+            })?;
+            self.buffer_mut(id).exact = exact;
+        }
+        Ok(())
+    }
+
+    /// Replaces the elements of every age. A header stays. With a counter the capacity does not
+    /// shrink, and the new elements are the live ones.
     pub fn set_data(&mut self, id: ResourceId, data: &Data) -> Result<(), Fault> {
+        self.replace_all(id, data, self.leads(id))
+    }
+
+    /// As [`Self::set_data`], for the data that a scene gives the buffer. The count never shrinks.
+    pub fn start_with(&mut self, id: ResourceId, data: &Data) -> Result<(), Fault> {
+        self.replace_all(id, data, true)?;
+        let buffer = self.buffer_mut(id);
+        buffer.least_count = buffer.filled.0;
+        Ok(())
+    }
+
+    /// With `keeps_count`, zeros follow the data up to the old count.
+    fn replace_all(&mut self, id: ResourceId, data: &Data, keeps_count: bool) -> Result<(), Fault> {
+        let before = self.buffer(id).count;
+        self.replace_elements(id, data)?;
+        let buffer = self.buffer(id);
+        let (given, is_fixed) = (
+            buffer.count,
+            buffer
+                .layout
+                .as_ref()
+                .is_some_and(|it| it.fixed_count.is_some()),
+        );
+        if keeps_count && before > given && !is_fixed {
+            self.recount(id, before)?;
+            self.changed(id);
+        }
+        self.note_filled(id, given);
+        self.buffer_mut(id).exact = Arc::default();
+        self.keep_exact(id, data, 0)?;
+        self.lead_count(id, given)
+    }
+
+    fn replace_elements(&mut self, id: ResourceId, data: &Data) -> Result<(), Fault> {
         self.admit(1)?;
         let shape = self.buffer(id);
         let (known, is_free) = (
@@ -202,6 +266,7 @@ impl Locked<'_> {
                 self.put(id, Region::range(offset, rows.width), &rows)
             }
             Field::Column(member) => {
+                let filled = self.filled(id);
                 let rows = self
                     .for_shape(id, || Rows::array(&member.ty, data))?
                     .map_err(in_field)?;
@@ -210,7 +275,9 @@ impl Locked<'_> {
                     self.check_room_for(id, size_for(&layout, count)?, false)?;
                     self.reshape(id, &layout, count)?;
                 }
-                self.put(id, column(&layout, member, first, rows.count), &rows)
+                self.put(id, column(&layout, member, first, rows.count), &rows)?;
+                self.note_filled(id, filled.max(first + rows.count));
+                Ok(())
             }
         }
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::lineage::Output;
 use super::{Lane, State, TaskId, TaskKind, Transfer};
-use crate::{Fault, JobOptions};
+use crate::{Fault, JobOptions, Presentation};
 
 slotmap::new_key_type! {
     pub struct JobId;
@@ -108,7 +108,7 @@ impl Job {
         count.store(count.load(Relaxed) + 1, Relaxed);
     }
 
-    pub(super) fn dispatched(&self, lane: Lane) -> u32 {
+    pub(crate) fn dispatched(&self, lane: Lane) -> u32 {
         self.dispatched[lane as usize].load(Relaxed)
     }
 }
@@ -127,6 +127,8 @@ pub(crate) struct QueuedJob {
     pub is_immediate: bool,
     pub transfers: Vec<Transfer>,
     pub(super) outputs: SmallVec<[Output; 1]>,
+    /// The shown resources that it writes, each with its number of writes afterwards.
+    pub presented: Vec<(Arc<Presentation>, u64)>,
 }
 
 impl QueuedJob {
@@ -141,6 +143,7 @@ impl QueuedJob {
             is_immediate,
             transfers: Vec::new(),
             outputs: SmallVec::new(),
+            presented: Vec::new(),
         }
     }
 }
@@ -169,6 +172,13 @@ impl State {
     #[inline]
     pub(crate) fn finish_part(&mut self, id: JobId) {
         let queued = &mut self.jobs[id];
+        if queued.unfinished == 1
+            && !queued.job.is_done()
+            && let Some(finale) = Presentation::catch_up(&mut queued.presented)
+        {
+            self.has_progressed = true;
+            return self.sequels.finales.push((queued.job.clone(), finale));
+        }
         queued.unfinished -= 1;
         if queued.unfinished == 0 {
             let mut outcomes = queued.transfers.iter().filter_map(Transfer::outcome);

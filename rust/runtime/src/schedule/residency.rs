@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::lineage::Version;
 use super::tasks::Users;
 use super::{Host, JobId, Lane, Rank, Reservation, State, TaskId, TaskKind, Transfer};
-use crate::data::Region;
+use crate::data::{Region, copy_rows};
 use crate::{
     Bytes, Command, Coverage, Helper, LiveRange, Pattern, Place, Source, StorageId, StorageSpec,
 };
@@ -20,6 +20,9 @@ pub(crate) const UPLOAD_PIECE_BYTES: usize = 4 << 20;
 /// A patch up to this size is copied for its upload, so that the next write to the host's bytes
 /// need not copy them all.
 const SMALL_PATCH_BYTES: usize = 1 << 16;
+
+/// A read of at most one part in this many of the host's bytes is copied out.
+const SMALL_READ_SHARE: usize = 32;
 
 pub(crate) struct Storage {
     pub spec: StorageSpec,
@@ -370,6 +373,12 @@ impl State {
         match storage.host() {
             _ if from.region.size() == 0 => return Fetch::Filled(Pattern::ZERO),
             Host::Filled(pattern) => return Fetch::Filled(*pattern),
+            // A hold on all the bytes would make the next write copy them, once for each small read.
+            Host::Ready(bytes) if from.region.size() <= bytes.len() / SMALL_READ_SHARE => {
+                let mut rows = vec![0; from.region.size()];
+                copy_rows(&mut rows, from.region.tight(), bytes, from.region);
+                return Fetch::Ready(Arc::new(rows), from.region.tight());
+            }
             Host::Ready(bytes) => return Fetch::Ready(bytes.clone(), from.region),
             Host::Arriving(transfer) => return Fetch::Arriving(transfer.clone(), from.region),
             Host::Stale => {}

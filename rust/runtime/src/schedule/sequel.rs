@@ -26,7 +26,21 @@ pub type SequelSource = Arc<dyn Fn(&State) -> Option<Sequel> + Send + Sync>;
 pub struct Finale {
     /// Whether the calling thread, which is not the main one, may run it.
     pub is_free: Box<dyn Fn() -> bool + Send>,
-    pub run: Box<dyn FnOnce() -> Result<(), Fault> + Send>,
+    /// Says whether it is done. If not, it is run again later.
+    pub run: Box<dyn FnMut() -> Result<bool, Fault> + Send>,
+}
+
+impl Finale {
+    pub fn once(
+        is_free: impl Fn() -> bool + Send + 'static,
+        run: impl FnOnce() -> Result<(), Fault> + Send + 'static,
+    ) -> Self {
+        let mut run = Some(run);
+        Self {
+            is_free: Box::new(is_free),
+            run: Box::new(move || run.take().map_or(Ok(()), |run| run()).map(|()| true)),
+        }
+    }
 }
 
 struct Waiting {
@@ -40,7 +54,7 @@ struct Waiting {
 pub(crate) struct Sequels {
     /// By the gate that passes when its reads have arrived.
     waiting: HashMap<TaskId, Waiting>,
-    finales: Vec<(Arc<Job>, Finale)>,
+    pub(super) finales: Vec<(Arc<Job>, Finale)>,
 }
 
 impl Sequels {
@@ -68,12 +82,13 @@ impl Sequels {
 }
 
 impl State {
-    /// Starts a job that is only a sequel.
-    pub fn submit_sequel(&mut self, sequel: Sequel) -> Result<Arc<Job>, Fault> {
+    /// Starts a job that is only a sequel, and that ends no sooner than these reads.
+    pub fn submit_sequel(&mut self, sequel: Sequel, after: &[Arc<Job>]) -> Result<Arc<Job>, Fault> {
         let mut encoder = self.begin(JobOptions {
             commands: sequel.reads.len() as u64,
             ..JobOptions::default()
         })?;
+        after.iter().for_each(|read| encoder.await_read(read));
         encoder.add_sequel(sequel);
         Ok(encoder.finish(Ok(())))
     }
@@ -151,27 +166,37 @@ impl Waiting {
 impl Runtime {
     /// For the main thread. Runs finales, the most urgent first, until `budget` is spent.
     pub fn run_finales(self: &Arc<Self>, budget: Duration) {
-        let started = Instant::now();
+        let (started, mut unfinished) = (Instant::now(), Vec::new());
         while started.elapsed() < budget {
             let Some(finale) = self.lock().sequels.take_most_urgent() else {
-                return;
+                break;
             };
-            self.run_finale(finale);
+            unfinished.extend(self.run_finale(finale));
         }
+        self.lock().sequels.finales.extend(unfinished);
     }
 
-    pub(super) fn run_finale(self: &Arc<Self>, (job, finale): (Arc<Job>, Finale)) {
+    /// Gives it back if it is not done.
+    pub(super) fn run_finale(
+        self: &Arc<Self>,
+        (job, mut finale): (Arc<Job>, Finale),
+    ) -> Option<(Arc<Job>, Finale)> {
         let outcome = contained(|| {
             if job.is_done() {
-                Ok(())
+                Ok(true)
             } else {
                 (finale.run)()
             }
         });
+        if outcome == Ok(false) {
+            return Some((job, finale));
+        }
+        drop(finale);
         let mut state = self.lock();
         if let Err(fault) = outcome {
             state.abort(&job, fault);
         }
         state.finish_part(job.id);
+        None
     }
 }

@@ -31,7 +31,14 @@ impl Runtime {
     pub fn wait(self: &Arc<Self>, job: &Job, may_drain: bool) -> Result<(), Fault> {
         while let Some(finale) = self.wait_for_lanes(job, may_drain)? {
             if may_drain || job.is_done() || (finale.1.is_free)() {
-                self.run_finale(finale);
+                if let Some(unfinished) = self.run_finale(finale) {
+                    if may_drain && self.has_device() {
+                        self.platform.run_frame(Flush::Drain);
+                    }
+                    let mut state = self.lock();
+                    state.sequels.put_back(unfinished);
+                    state.wait_for_progress(POLL);
+                }
                 continue;
             }
             let mut state = self.lock();
@@ -55,7 +62,8 @@ impl Runtime {
             }
         }
         while !job.is_done() && !state.sequels.has_finale(job) {
-            state.wait_for_progress(PATIENCE);
+            // The main thread may hold the finale, and puts it back with no signal.
+            state.wait_for_progress(PATIENCE / 10);
         }
         Ok(state.sequels.take_finale(job))
     }

@@ -78,9 +78,7 @@ impl Module {
             }
         }
         let log = DebugLog { statements };
-        let last = module.interface().ports.last();
-        let place = last.map_or([0, 0], |port| [port.set, port.binding.saturating_add(1)]);
-        let mut writer = Writer::new(Editor::new(module.header(), &index), &log, place)?;
+        let mut writer = Writer::new(Editor::new(module.header(), &index), &log, &module)?;
         let mut statements = (0..).zip(&log.statements);
         for instruction in mem::take(&mut writer.editor.code) {
             match is_call(&instruction).then(|| statements.next()).flatten() {
@@ -125,23 +123,15 @@ struct Writer<'a> {
     port: Word,
     /// The variable that holds `gl_GlobalInvocationID`, and its type.
     invocation: (Word, Word),
-    /// The variables that the entry point must list.
-    listed: Vec<Word>,
 }
 
 impl<'a> Writer<'a> {
-    fn new(mut editor: Editor<'a>, log: &'a DebugLog, [set, binding]: [u32; 2]) -> Result<Self> {
+    fn new(mut editor: Editor<'a>, log: &'a DebugLog, module: &Module) -> Result<Self> {
         let number = |value| Some(Operand::LiteralBit32(value));
         let (uint, length) = (editor.uint_type(), editor.uint(log.words()));
         let array = editor.declare(Op::TypeArray, None, ids([uint, length]));
         editor.decorate(array, Decoration::ArrayStride, number(4));
-        let block = editor.block("ComputeNodesLog", &[("words", array, 0)]);
-        // Storage buffers have had a class of their own since SPIR-V 1.3.
-        editor.header.version = editor.header.version.max((1, 3));
-        let port = editor.variable(StorageClass::StorageBuffer, block);
-        editor.name(port, "compute_nodes_log");
-        editor.decorate(port, Decoration::DescriptorSet, number(set));
-        editor.decorate(port, Decoration::Binding, number(binding));
+        let port = editor.add_port(module, 0, "compute_nodes_log", array);
 
         let (index, id) = (editor.index, BuiltIn::GlobalInvocationId);
         let mut variables = index.all(Op::Variable);
@@ -154,12 +144,7 @@ impl<'a> Writer<'a> {
                 (variable, ty)
             }
         };
-        let lists_all = editor.header.version >= (1, 4);
         Ok(Self {
-            listed: [invocation.0]
-                .into_iter()
-                .chain(lists_all.then_some(port))
-                .collect(),
             editor,
             log,
             uint,
@@ -170,9 +155,9 @@ impl<'a> Writer<'a> {
 
     fn finish(mut self) -> Result<Vec<u8>> {
         for entry in (self.editor.preamble.iter_mut()).filter(|i| i.op() == Op::EntryPoint) {
-            self.listed
-                .retain(|id| !entry.ids().any(|known| known == *id));
-            entry.operands.extend(ids(self.listed.drain(..)));
+            if !entry.ids().any(|listed| listed == self.invocation.0) {
+                entry.operands.extend(ids([self.invocation.0]));
+            }
         }
         self.editor.into_bytes()
     }

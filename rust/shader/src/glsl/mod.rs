@@ -87,14 +87,20 @@ fn is_directive(line: &str, name: &str) -> bool {
     directive.is_some_and(|rest| rest.trim_start().starts_with(name))
 }
 
-/// Godot needs no extension for `#include`, but glslang does. Printing needs none here either.
+/// Godot needs no extension for `#include`, but glslang does. Printing and float atomics need none here either.
 fn enable_extensions(source: &str) -> String {
     let mut enabled = String::new();
     for (number, line) in (1..).zip(source.lines()) {
         enabled.extend([line, "\n"]);
         if is_directive(line, "version") {
-            enabled += "#extension GL_GOOGLE_include_directive : enable\n";
-            enabled += "#extension GL_EXT_debug_printf : enable\n";
+            for extension in [
+                "GOOGLE_include_directive",
+                "EXT_debug_printf",
+                "EXT_shader_atomic_float",
+                "EXT_shader_atomic_float2",
+            ] {
+                enabled += &format!("#extension GL_{extension} : enable\n");
+            }
             // With no name, the code after an include would get that file's.
             enabled += &format!("#line {} \"{MAIN_FILE}\"\n", number + 1);
         }

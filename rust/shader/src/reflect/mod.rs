@@ -1,5 +1,6 @@
 //! Reads the interface of a module that has no specialization constants left.
 
+mod every_path;
 mod indexing;
 mod layout;
 mod shared;
@@ -10,7 +11,10 @@ use spirv::{BuiltIn, Capability, Decoration, Dim, Op, StorageClass, Word};
 
 use crate::error::{Result, ShaderError};
 use crate::index::{Index, Operands, bad_operands};
-use crate::{Access, Block, Hinted, Image, Interface, Port, PortKind, PushConstants, Scalar, Type};
+use crate::{
+    Access, Block, Hinted, Image, Interface, OwnElement, Port, PortKind, PushConstants, Scalar,
+    Type,
+};
 use layout::{LayoutReader, array_length};
 use usage::Usage;
 
@@ -151,7 +155,15 @@ fn port(
             read_only,
             loads: usage.loaded.contains(&variable),
             stores: is_storage && usage.stored.contains(&variable),
-            loads_at_invocation: usage.read_at_invocation.contains(&variable),
+            own_element: match variable {
+                _ if usage.every_path.reads(variable) => OwnElement::AlwaysRead,
+                _ if usage.read_unguarded.contains(&variable) => OwnElement::ReadUnguarded,
+                _ if usage.read_at_invocation.contains(&variable) => OwnElement::Read,
+                _ => OwnElement::NotRead,
+            },
+            replaces_own: usage.stored.contains(&variable)
+                && count == 1
+                && usage.every_path.replaces(index, variable, ty),
         },
     })
 }

@@ -7,12 +7,15 @@ use spirv::{Op, StorageClass, Word};
 
 use crate::error::Result;
 use crate::index::{Index, Operands};
+use crate::reflect::every_path::EveryPath;
 
 #[derive(Default)]
 pub struct Usage {
     pub loaded: HashSet<Word>,
     pub stored: HashSet<Word>,
     pub read_at_invocation: HashSet<Word>,
+    pub read_unguarded: HashSet<Word>,
+    pub every_path: EveryPath,
     /// For each pointer or handle, the values that it may have been derived from.
     sources: HashMap<Word, Vec<Word>>,
 }
@@ -21,8 +24,10 @@ impl Usage {
     pub fn of(index: &Index) -> Result<Self> {
         let handle_types = handle_types(index);
         let parameters = parameters(index);
+        let [read_at_invocation, read_unguarded] = super::indexing::read_at_invocation(index);
         let mut usage = Self {
-            read_at_invocation: super::indexing::read_at_invocation(index),
+            read_at_invocation,
+            read_unguarded,
             ..Self::default()
         };
         let mut function = 0;
@@ -50,6 +55,7 @@ impl Usage {
         }
         spread(&mut usage.loaded, &usage.sources);
         spread(&mut usage.stored, &usage.sources);
+        usage.every_path = EveryPath::of(index, &usage.stored);
         Ok(usage)
     }
 

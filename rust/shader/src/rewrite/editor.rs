@@ -107,6 +107,37 @@ impl<'a> Editor<'a> {
         ty
     }
 
+    /// Declares a storage block of one member, this many bindings after the first that follows all
+    /// of the module's ports.
+    pub fn add_port(
+        &mut self,
+        module: &crate::Module,
+        number: u32,
+        name: &str,
+        member: Word,
+    ) -> Word {
+        let last = module.interface().ports.last();
+        let [set, binding] = last.map_or([0, 0], |port| [port.set, port.binding.saturating_add(1)]);
+        let block = self.block(&format!("{name}_block"), &[(name, member, 0)]);
+        // Storage buffers have had a class of their own since SPIR-V 1.3.
+        self.header.version = self.header.version.max((1, 3));
+        let port = self.variable(StorageClass::StorageBuffer, block);
+        self.name(port, name);
+        for (decoration, value) in [
+            (Decoration::DescriptorSet, set),
+            (Decoration::Binding, binding.saturating_add(number)),
+        ] {
+            self.decorate(port, decoration, Some(Operand::LiteralBit32(value)));
+        }
+        // From SPIR-V 1.4 on, an entry point lists every global that it uses.
+        for entry in &mut self.preamble {
+            if entry.op() == Op::EntryPoint && self.header.version >= (1, 4) {
+                entry.operands.push(Operand::IdRef(port));
+            }
+        }
+        port
+    }
+
     /// Adds a declaration, even if there is one like it.
     pub fn declare(&mut self, op: Op, ty: Option<Word>, operands: Vec<Operand>) -> Word {
         let id = self.header.fresh_id();

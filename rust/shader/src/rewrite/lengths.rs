@@ -1,4 +1,4 @@
-//! Replaces `.length()`, which the engine pads, with a variable for each port.
+//! Changes what `.length()` gives: the engine pads it, and it knows of no live count.
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
@@ -9,7 +9,7 @@ use spirv::{Op, StorageClass, Word};
 use super::editor::{Editor, ids};
 use super::{Result, RewriteError};
 use crate::Module;
-use crate::index::Operands;
+use crate::index::{Index, Operands};
 
 /// The private variable that holds each port's length, by port index.
 pub fn redirect(editor: &mut Editor, module: &Module) -> Result<BTreeMap<usize, Word>> {
@@ -41,4 +41,46 @@ pub fn redirect(editor: &mut Editor, module: &Module) -> Result<BTreeMap<usize, 
     }
     editor.code = code;
     Ok(variables)
+}
+
+impl Module {
+    /// Has `.length()` of these ports stop at a live count. Each gets a port for its counter, in the
+    /// same order, after all others.
+    pub fn with_live_lengths(&self, ports: &[usize]) -> crate::error::Result<Self> {
+        let index = Index::new(self.instructions());
+        let mut editor = Editor::new(self.header(), &index);
+        let (uint, boolean, zero) = (editor.uint_type(), editor.bool_type(), editor.uint(0));
+        let pointer_type = editor.pointer_type(StorageClass::StorageBuffer, uint);
+        let mut counter_of = HashMap::new();
+        for (number, &port) in (0..).zip(ports) {
+            let name = format!("compute_nodes_live_{number}");
+            let counter = editor.add_port(self, number, &name, uint);
+            editor.decorate(counter, spirv::Decoration::NonWritable, None);
+            counter_of.insert(self.port_variables()[port], counter);
+        }
+        for mut instruction in mem::take(&mut editor.code) {
+            let first = instruction.ids().next();
+            match (
+                instruction.op(),
+                first.and_then(|id| counter_of.get(&id).copied()),
+            ) {
+                (Op::AccessChain | Op::CopyObject, Some(counter)) => {
+                    counter_of.insert(instruction.id(), counter);
+                }
+                (Op::ArrayLength, Some(counter)) => {
+                    let capacity = editor.compute(Op::ArrayLength, uint, instruction.operands);
+                    let pointer =
+                        editor.compute(Op::AccessChain, pointer_type, ids([counter, zero]));
+                    let live = editor.compute(Op::Load, uint, ids([pointer]));
+                    let fits = editor.compute(Op::ULessThan, boolean, ids([live, capacity]));
+                    let operands = ids([fits, live, capacity]);
+                    instruction =
+                        Instruction::new(Op::Select, Some(uint), instruction.result_id, operands);
+                }
+                _ => {}
+            }
+            editor.code.push(instruction);
+        }
+        Self::parse(&editor.into_bytes()?)
+    }
 }

@@ -83,11 +83,7 @@ impl Module {
     /// Gives a specialized module exact lengths, a bounds guard and an offset for its workgroups.
     /// Debug info other than names is dropped.
     pub fn rewrite(&self, options: &RewriteOptions) -> Result<Rewritten> {
-        let interface = self.interface();
-        self.rewrite_with(
-            options,
-            !interface.uses_barriers && !interface.uses_subgroups,
-        )
+        self.rewrite_with(options, !self.interface().cooperates())
     }
 
     /// As [`rewrite`](Self::rewrite), with the same hidden block, but with no guard: for dispatches

@@ -1,4 +1,4 @@
-//! Explains the errors that Godot's own importer leaves in a `.glsl` file.
+//! Makes up for what Godot's own importer loses of a `.glsl` file: its true lines, and its hints.
 
 use super::glsl::{Sections, section_name};
 use super::includes::{included_path, resolve};
@@ -88,6 +88,35 @@ pub fn locate_assertions(
             include: Some("the shader with its includes pasted in".into()),
             number: line,
         },
+    })
+}
+
+/// The importer keeps no comments. This gives the hints in each version of its file, as notes for
+/// [`with_hints`]. It runs the compiler if there are any.
+pub fn hints_in(path: &str, files: &dyn Files) -> Result<Vec<(String, String)>, String> {
+    let sources = super::included_files(path, files);
+    if !sources.iter().any(|file| {
+        files
+            .read(file)
+            .is_ok_and(|text| super::comments::has_hints(&text))
+    }) {
+        return Ok(Vec::new());
+    }
+    let versions = super::compile(&files.read(path)?, super::Language::Glsl, path, files)?;
+    let note = |version: super::Version| {
+        let (_, instructions) =
+            crate::binary::decode(&version.spirv).map_err(|error| error.to_string())?;
+        Ok((
+            version.name,
+            crate::notes::Note::Hints.read(&crate::index::Index::new(&instructions)),
+        ))
+    };
+    versions.into_iter().map(note).collect()
+}
+
+pub fn with_hints(spirv: Vec<u8>, note: &str) -> Vec<u8> {
+    super::edited(spirv, |editor| {
+        crate::notes::Note::Hints.write(editor, note)
     })
 }
 

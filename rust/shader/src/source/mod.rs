@@ -11,8 +11,9 @@ mod symbols;
 mod tokens;
 mod wgsl;
 
-pub use comments::has_hints;
-pub use imported::{explain_base_error, explain_compile_error, locate_assertions};
+pub use imported::{
+    explain_base_error, explain_compile_error, hints_in, locate_assertions, with_hints,
+};
 pub use includes::{included_files, included_path, resolve};
 pub(crate) use overrides::with_overrides;
 pub use symbols::{Symbol, symbols};

@@ -28,12 +28,16 @@ impl<'a> Parsed<'a> {
             Some(location) => format!("{path}:{}: {message}", location.line_number),
             None => format!("{path}: {message}"),
         };
-        let module = naga::front::wgsl::parse_str(text)
-            .map_err(|error| at(error.location(text), error.message().into()))?;
+        let completed = with_standard_subgroups(text);
+        let module = naga::front::wgsl::parse_str(&completed)
+            .map_err(|error| at(error.location(&completed), error.message().into()))?;
         let info = Validator::new(ValidationFlags::all(), Capabilities::all())
             .validate(&module)
             .map_err(|error| {
-                let innermost = error.spans().last().map(|(span, _)| span.location(text));
+                let innermost = error
+                    .spans()
+                    .last()
+                    .map(|(span, _)| span.location(&completed));
                 at(innermost, with_causes(error.as_inner()))
             })?;
         Ok(Self {
@@ -55,6 +59,39 @@ impl<'a> Parsed<'a> {
             |interface| hints_note((text, Language::Wgsl), interface, |_| Some((path, text))),
         )
     }
+}
+
+/// naga has subgroup operations, but refuses the directive that the standard asks for and lacks
+/// `subgroupElect`. The text keeps every other word in its place.
+fn with_standard_subgroups(text: &str) -> String {
+    let words: Vec<_> = super::tokens::tokens(text)
+        .map(|token| token.text)
+        .collect();
+    let mut completed = text.to_owned();
+    for statement in words.split_inclusive(|word| *word == ";") {
+        let ["enable", .., end] = statement else {
+            continue;
+        };
+        let Some(at) = statement.iter().position(|word| *word == "subgroups") else {
+            continue;
+        };
+        let blanked = match &statement[at - 1..] {
+            ["enable", _, ";"] | ["enable", _, ",", ";"] => statement,
+            [_, _, ",", ..] => &statement[at..at + 2],
+            _ if *end == ";" => &statement[at - 1..=at],
+            _ => &[],
+        };
+        for word in blanked {
+            let start = word.as_ptr().addr() - text.as_ptr().addr();
+            completed.replace_range(start..start + word.len(), &" ".repeat(word.len()));
+        }
+    }
+    if words.contains(&"subgroupElect")
+        && !words.windows(2).any(|pair| pair == ["fn", "subgroupElect"])
+    {
+        completed += "\nfn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }\n";
+    }
+    completed
 }
 
 /// A lone entry point is the default version. Several are versions under their own names, and
@@ -93,6 +130,7 @@ fn write(
     for point in &mut module.entry_points {
         point.name = if point.name == entry { "main" } else { "" }.into();
     }
+    let completed = with_standard_subgroups(text);
     let mut options = spv::Options {
         lang_version: (1, 3),
         // It keeps the names, by which ports and parameters are found.
@@ -108,7 +146,7 @@ fn write(
         force_loop_bounding: false,
         capabilities: Some(capabilities().collect()),
         debug_info: (text.len() <= MAX_NUMBERED_BYTES).then_some(spv::DebugInfo {
-            source_code: text,
+            source_code: &completed,
             file_name: MAIN_FILE,
             language: spv::SourceLanguage::WGSL,
         }),

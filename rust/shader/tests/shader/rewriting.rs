@@ -45,7 +45,7 @@ fn assert_rewrites(bytes: &[u8], label: &str) {
     for port in &mut expected.ports {
         port.access.read_only &= !port.access.stores;
         // The id has become a plain variable.
-        port.access.loads_at_invocation = false;
+        (port.access.own_element, port.access.replaces_own) = Default::default();
     }
     assert_eq!(interface, expected, "{label}");
 

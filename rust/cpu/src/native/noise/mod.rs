@@ -7,6 +7,7 @@ mod upright;
 
 use std::ops::Range;
 
+use compute_nodes_runtime::kernels;
 use compute_nodes_runtime::library::NOISE_PATCH;
 
 use self::upright::{Cells, Cellular, Perlin};
@@ -27,12 +28,10 @@ const NO_FRACTAL: u32 = 0;
 const RIDGED: u32 = 2;
 const PING_PONG: u32 = 3;
 
-/// The routine for the shader's specialization constants, with those that it reads as it runs.
-pub fn sample_for(given: &[u32]) -> Option<(Routine, [u32; 3])> {
-    let &[is_3d, kind, fractal, distance, result, 0, ..] = given else {
-        return None;
-    };
-    let routines: [Routine; 2] = match kind {
+/// The routine for the shader's specialization constants.
+pub fn sample_for(form: &kernels::Noise<Words>) -> Option<Routine> {
+    let routines: [Routine; 2] = match form.noise_type as u32 {
+        _ if form.warp_enabled => return None,
         SIMPLEX => [sample::<SIMPLEX, false>, sample::<SIMPLEX, true>],
         SIMPLEX_SMOOTH => [
             sample::<SIMPLEX_SMOOTH, false>,
@@ -42,10 +41,7 @@ pub fn sample_for(given: &[u32]) -> Option<(Routine, [u32; 3])> {
         PERLIN => [sample::<PERLIN, false>, sample::<PERLIN, true>],
         _ => return None,
     };
-    Some((
-        routines[usize::from(is_3d != 0)],
-        [fractal, distance, result],
-    ))
+    Some(routines[usize::from(form.is_3d)])
 }
 
 struct Settings<'a> {
@@ -119,15 +115,19 @@ struct Patch<'a> {
 
 impl<'a> Patch<'a> {
     fn of(pass: &Pass<'a>, groups: Range<u32>, [strip, layer]: [u32; 2]) -> Self {
-        let (words, [fractal, distance, result]) = (pass.parameters, pass.constants);
-        let float = |word: usize| f32::from_bits(words[word]);
-        let [pitch, rows] = [words[0] as usize, words[1] as usize];
+        let noise: kernels::Noise<_> = pass.arguments();
+        let ([pitch, rows, _], fractal) = (
+            noise.size.map(|side| side as usize),
+            noise.fractal_type as u32,
+        );
         let [left, right] = [groups.start, groups.end]
             .map(|group| (group as usize * NOISE_PATCH[0] as usize).min(pitch));
         let top = (strip as usize * ROWS).min(rows);
         let coordinate = |axis: usize, index: usize| {
-            let given = pass.ports[1].get([0, pitch, pitch + rows][axis] + index);
-            (f32::from_bits(given) + float(4 + axis)) * float(7)
+            let given = noise
+                .coordinates
+                .get([0, pitch, pitch + rows][axis] + index);
+            (f32::from_bits(given) + noise.offset[axis]) * noise.frequency
         };
         let mut xs = [0.0; WIDEST];
         for (index, x) in xs[..(right - left).next_multiple_of(LANES)]
@@ -139,25 +139,25 @@ impl<'a> Patch<'a> {
         let is_fractal = fractal != NO_FRACTAL;
         Self {
             settings: Settings {
-                vectors: pass.ports[0],
-                seed: words[3] as i32,
+                vectors: noise.vectors_3d,
+                seed: noise.seed,
                 fractal,
-                octaves: if is_fractal { words[12] as i32 } else { 1 },
-                amplitude: if is_fractal { float(10) } else { 1.0 },
-                lacunarity: float(13),
-                gain: float(14),
-                weighted_strength: float(15),
-                ping_pong_strength: float(16),
-                distance,
-                result,
-                jitter: float(17),
+                octaves: if is_fractal { noise.octaves } else { 1 },
+                amplitude: if is_fractal { noise.scales[0] } else { 1.0 },
+                lacunarity: noise.lacunarity,
+                gain: noise.gain,
+                weighted_strength: noise.weighted_strength,
+                ping_pong_strength: noise.ping_pong_strength,
+                distance: noise.distance_function as u32,
+                result: noise.return_type as u32,
+                jitter: noise.jitter,
             },
             xs,
             width: right - left,
             ys: std::array::from_fn(|row| coordinate(1, top + row)),
             height: ROWS.min(rows - top),
             z: coordinate(2, layer as usize),
-            target: pass.ports[2].column(words[8], words[9]),
+            target: noise.target.words_at(noise.to, 0),
             first: (layer as usize * rows + top) * pitch + left,
             pitch,
         }

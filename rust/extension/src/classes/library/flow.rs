@@ -1,20 +1,19 @@
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use compute_nodes_graph::{Links, NodeId, Resource, Revision, Sources, Stage};
-use compute_nodes_runtime::library::{Algorithm, FLOW_OFFER, Flow, FlowArea, Offer};
-use compute_nodes_runtime::{Bytes, Fault, Feed, Handle, ResourceId};
-use godot::classes::{Texture2D, TileMapLayer};
+use compute_nodes_cpu::flow::{FLOW_OFFER, Flow, FlowArea, Solver};
+use compute_nodes_graph::{Links, NodeId, Resource, Stage};
+use compute_nodes_runtime::library::{Algorithm, Offer};
+use compute_nodes_runtime::{Fault, Handle, ResourceId};
+use godot::classes::Texture2D;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::class::{Kept, Recipe, library_class};
 use crate::convert::describe;
 use crate::device::runtime;
-use crate::engine::{NodeList, Walls};
+use crate::engine::{NodeList, WallSettings, Walls};
 use crate::registry::{self, id_of};
 use crate::shared::SharedResource;
-use crate::signals::Connection;
 
 library_class!(
     /// Leads agents round walls to the nearest goal, in 2D or on the ground plane (x and z) in 3D.
@@ -36,11 +35,11 @@ library_class!(
         #[export(range = (0.01, 128.0, 0.01, or_greater, or_less))]
         cell_size: f32 = 16.0,
         /// A [Texture2D] or a [ComputeTexture], stretched over [member bounds], in which red above 0.5 is wall.
-        /// Or a [TileMapLayer], whose tiles with collision are. A node can be named by a [NodePath], and in a
+        /// Or a [TileMapLayer], whose collision polygons are. A node can be named by a [NodePath], and in a
         /// scene it reads back as one.
         #[export]
         obstacles: Variant as Obstacles,
-        /// Static physics bodies on these layers are walls too. Call [method invalidate] when they have changed.
+        /// The static collision shapes on these layers are walls too: those of bodies, tiles, CSG and GridMaps.
         #[export(flags_2d_physics)]
         collision_mask: i64,
         /// Places that agents head for.
@@ -52,27 +51,9 @@ library_class!(
     }
 
     private {
-        solver: Arc<Solver> = Arc::new(Solver {
-            ports: Flow::new_ports(&mut runtime().lock()),
-            feed: Arc::default(),
-            walls: Mutex::default(),
-        }),
-    }
-);
-
-struct Solver {
-    ports: [Handle; 3],
-    feed: Arc<Feed>,
-    walls: Mutex<Option<Arc<KnownWalls>>>,
-}
-
-/// The walls that were last found, which takes a while, and what they were found from.
-struct KnownWalls {
-    from: u64,
-    texture: Sources,
-    words: Bytes,
-    version: u64,
-}
+        solver: Arc<Solver> = Solver::new(&mut runtime().lock()),
+walls: Arc<Mutex<Walls>> = Arc::default(),
+} );
 
 #[derive(Clone, Default)]
 struct Places(Arc<[[f32; 2]]>);
@@ -106,7 +87,7 @@ impl Kept<Array<Option<Gd<Node>>>> for GoalNodes {
 enum Obstacles {
     #[default]
     None,
-    Texture(SharedResource, Arc<(Arc<Revision>, Connection)>),
+    Texture(SharedResource),
     /// The node, and the flow field's own.
     Node(NodeId, NodeId),
     Path(String),
@@ -115,14 +96,7 @@ enum Obstacles {
 impl Kept<Variant> for Obstacles {
     fn keep(value: Variant, stage: &Arc<Stage>) -> Result<Self, Fault> {
         if let Ok(texture) = value.try_to::<Gd<Texture2D>>() {
-            let own = Arc::<Revision>::default();
-            let revisions = [own.clone(), stage.revision.clone()];
-            let touch = move || revisions.iter().for_each(|revision| revision.touch());
-            let connection = Connection::on_change(texture.clone().upcast(), touch);
-            return Ok(Self::Texture(
-                SharedResource::new(texture),
-                Arc::new((own, connection)),
-            ));
+            return Ok(Self::Texture(SharedResource::new(texture)));
         }
         let node = value.try_to::<Gd<Node>>().ok();
         match (
@@ -141,18 +115,13 @@ impl Kept<Variant> for Obstacles {
     fn show(self) -> Variant {
         match self {
             Self::None => Variant::nil(),
-            Self::Texture(texture, _) => texture.to_variant(),
+            Self::Texture(texture) => texture.to_variant(),
             // A scene cannot hold a node in a property of no fixed type, but it can hold its path.
             Self::Node(node, own) => {
                 let (node, own) = (registry::node(node), registry::node(own));
-                let root = |node: &Gd<Node>| {
-                    std::iter::successors(Some(node.clone()), |node| node.get_parent()).last()
-                };
-                match node
-                    .clone()
-                    .zip(own)
-                    .filter(|(node, own)| own.get_owner().is_some() && root(own) == root(node))
-                {
+                match node.clone().zip(own).filter(|(node, own)| {
+                    own.get_owner().is_some() && registry::top_of(own) == registry::top_of(node)
+                }) {
                     Some((node, own)) => own.get_path_to(&node).to_variant(),
                     None => node.to_variant(),
                 }
@@ -166,17 +135,6 @@ fn wrong_obstacles(given: &str) -> Fault {
     Fault::invalid(format!(
         "obstacles must be a Texture2D, a ComputeTexture or a TileMapLayer, but got {given}"
     ))
-}
-
-/// A TileMapLayer has no signal for a changed cell.
-fn tiles_digest(layer: NodeId) -> Option<[u32; 3]> {
-    let layer = registry::object::<TileMapLayer>(layer)?;
-    let parts = [
-        layer.get("tile_map_data"),
-        layer.get_global_transform().to_variant(),
-        layer.get("tile_set"),
-    ];
-    Some(parts.map(|part| part.hash_u32()))
 }
 
 impl Settings {
@@ -207,76 +165,24 @@ impl Settings {
             });
         self.goals.0.iter().copied().chain(places).collect()
     }
-
-    fn walls(&self, stage: &Stage, layer: Option<NodeId>) -> Result<Arc<KnownWalls>, Fault> {
-        let viewport = registry::node(stage.node)
-            .and_then(|node| node.get_viewport())
-            .filter(|_| self.collision_mask != 0);
-        let texture = match &self.obstacles {
-            Obstacles::Texture(texture, changes) if registry::find(id_of(&**texture)).is_none() => {
-                Some((texture, &changes.0))
-            }
-            _ => None,
-        };
-        let mut hasher = DefaultHasher::new();
-        (
-            format!("{:?}", self.area()),
-            self.collision_mask,
-            stage.invalidations(),
-        )
-            .hash(&mut hasher);
-        (
-            layer.map(tiles_digest),
-            viewport.as_ref().map(id_of),
-            texture.map(|(texture, _)| id_of(&**texture)),
-        )
-            .hash(&mut hasher);
-        let (from, known) = (hasher.finish(), self.solver.walls.lock().clone());
-        if let Some(known) = known
-            .clone()
-            .filter(|known| known.from == from && known.texture.are_unchanged())
-        {
-            return Ok(known);
-        }
-        let (mut walls, mut sources) = (Walls::new(self.area())?, Sources::default());
-        if let Some((texture, revision)) = texture {
-            sources.add(revision);
-            walls.add_texture(&texture.to())?;
-        }
-        layer
-            .and_then(registry::object)
-            .inspect(|layer| walls.add_tiles(layer));
-        viewport.inspect(|viewport| walls.add_bodies(viewport, self.collision_mask as u32));
-        let version = known.map_or(0, |known| {
-            known.version + u64::from(*known.words != walls.words)
-        });
-        let found = Arc::new(KnownWalls {
-            from,
-            texture: sources,
-            words: Arc::new(walls.words),
-            version,
-        });
-        *self.solver.walls.lock() = Some(found.clone());
-        Ok(found)
-    }
 }
 
 impl Recipe for Settings {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
-        let stage = links.stage().clone();
-        let node = match &self.obstacles {
+        let object = match &self.obstacles {
             Obstacles::None => None,
-            // A ComputeTexture's view stands for the ComputeTexture.
-            Obstacles::Texture(texture, _) => {
-                Some(id_of(&**texture)).filter(|view| registry::find(*view).is_some())
-            }
+            Obstacles::Texture(texture) => Some(id_of(&**texture)),
             Obstacles::Node(node, _) => Some(*node),
             Obstacles::Path(path) => Some(links.at_path("obstacles", path)?),
         };
-        let layer = node
+        let tiles = object
             .filter(|node| registry::node(*node).is_some_and(|node| node.is_class("TileMapLayer")));
-        let texture = match node
-            .filter(|_| layer.is_none())
+        // A ComputeTexture's view stands for the ComputeTexture.
+        let picture = object.filter(|id| {
+            matches!(self.obstacles, Obstacles::Texture(_)) && registry::find(*id).is_none()
+        });
+        let texture = match object
+            .filter(|_| tiles.or(picture).is_none())
             .map(|node| links.resource("obstacles", Some(node)))
             .transpose()?
         {
@@ -284,33 +190,37 @@ impl Recipe for Settings {
             Some(_) => return Err(wrong_obstacles("a ComputeBuffer")),
             None => None,
         };
-        let (walls, goal_count) = (self.walls(&stage, layer)?, self.goal_places().len());
-        let (settings, version, stage) = (self.clone(), walls.version, Arc::downgrade(&stage));
-        let seen = move || {
-            (
-                layer.map(tiles_digest),
-                stage.upgrade().map(|stage| stage.invalidations()),
-            )
-        };
-        let first_seen = seen();
-        // Before each run this hands over where the goals are now, which needs no new plan.
-        let follow = move || {
-            let goals = settings.goal_places();
-            let is_same = goals.len() == goal_count && seen() == first_seen;
-            if is_same {
-                settings.area().feed(&settings.solver.feed, &goals, version);
-            }
-            is_same
-        };
-        follow();
-        links.sources().probe(follow);
+        let (goal_count, settings) = (self.goal_places().len(), self.clone());
+        links
+            .sources()
+            .probe(move || settings.goal_places().len() == goal_count);
+        let (settings, stage) = (self.clone(), Arc::downgrade(links.stage()));
+        links.before_each_run(move || {
+            let Some(stage) = stage.upgrade() else {
+                return Ok(());
+            };
+            settings.solver.set_goals(settings.goal_places());
+            let wanted = WallSettings {
+                owner: stage.node,
+                mask: settings.collision_mask as u32,
+                tiles,
+                texture: picture,
+                invalidations: stage.invalidations(),
+            };
+            // Taken out, since the engine may call a script meanwhile.
+            let mut walls = std::mem::take(&mut *settings.walls.lock());
+            let changed = walls.update(wanted);
+            *settings.walls.lock() = walls;
+            changed?
+                .into_iter()
+                .for_each(|obstacles| settings.solver.set_obstacles(obstacles));
+            Ok(())
+        });
         Ok(Box::new(Flow {
             area: self.area(),
-            walls: walls.words.clone(),
             texture,
             goal_count,
-            feed: self.solver.feed.clone(),
-            ports: self.solver.ports.each_ref().map(Handle::id),
+            solver: self.solver.clone(),
         }))
     }
 

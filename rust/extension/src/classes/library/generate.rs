@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use compute_nodes_graph::{Kind, Library, Links, Request, Runner, Stage};
-use compute_nodes_runtime::library::{Algorithm, Lattice, Noise, NoiseSettings};
-use compute_nodes_runtime::{Fault, Job, Part, ResourceId};
+use compute_nodes_graph::run_algorithm;
+use compute_nodes_runtime::library::{Lattice, Noise, NoiseSettings};
+use compute_nodes_runtime::{Fault, Job, Part, Workspace};
 use godot::classes::FastNoiseLite;
 use godot::prelude::*;
 
@@ -54,20 +54,6 @@ pub fn size_of(size: &Variant) -> Result<([u32; 3], bool), Fault> {
     }
 }
 
-/// A stage whose settings are those of one call.
-struct OneCall(NoiseSettings, Lattice, ResourceId);
-
-impl Library for OneCall {
-    fn algorithm(&self, _: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
-        let Self(settings, lattice, output) = *self;
-        Ok(Box::new(Noise {
-            settings,
-            lattice,
-            output,
-        }))
-    }
-}
-
 pub fn generate(
     noise: &Variant,
     size: &Variant,
@@ -96,13 +82,18 @@ pub fn generate(
 
     let output = runtime().lock().new_buffer(LABEL);
     runtime().lock().mark_temporary(output.id());
-    let stage = Stage::for_one_call(
-        LABEL.into(),
-        lane,
-        Kind::Library(Arc::new(OneCall(settings, lattice, output.id()))),
+    let noise = Noise {
+        settings,
+        lattice,
+        output: output.id(),
+    };
+    let submitted = run_algorithm(
+        &Tree,
+        (LABEL.into(), lane),
+        &Arc::new(Workspace::temporary()),
+        noise,
+        &[(output.id(), Part::ALL)],
     );
-    let submitted =
-        Runner::new(stage).submit_reading(&Tree, Request::Run(0.0), &[(output.id(), Part::ALL)]);
     drop(output);
     runtime().lock().collect_garbage();
     let (job, mut readings) = submitted?;

@@ -1,8 +1,8 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use compute_nodes_graph::{Errands, Links};
+use compute_nodes_graph::Links;
 use compute_nodes_runtime::library::{Algorithm, GRID_OFFER, Grid, GridSettings, Offer, Probe};
-use compute_nodes_runtime::{Fault, Handle, ResourceId};
+use compute_nodes_runtime::{Fault, Handle, ResourceId, Workspace};
 use godot::prelude::*;
 
 use super::class::{Link, Recipe, library_class};
@@ -13,8 +13,8 @@ use crate::device::runtime;
 library_class!(
     /// Sorts agents into cells, so that the kernels after it can find their neighbours quickly.
     ///
-    /// A shader that includes `grid.glslinc` is bound to the last grid before it in the
-    /// pipeline. The agents themselves are never reordered.
+    /// A shader that includes `grid.glslinc` takes the last grid before it in the
+/// pipeline, or the one that is bound to its port `grid`. The agents themselves are never reordered.
     /// ```text
     /// #include "res://addons/compute_nodes/include/grid.glslinc"
     /// ...
@@ -51,7 +51,7 @@ library_class!(
 
     private {
         ports: Arc<[Handle; 2]> = Arc::new(Grid::new_ports(&mut runtime().lock())),
-        errands: Arc<OnceLock<Errands>> = Arc::default(),
+        queries: Arc<Workspace> = Arc::default(),
     }
 
     impl ComputeGrid {
@@ -88,9 +88,7 @@ impl ComputeGrid {
         let settings = self.settings.get();
         let searched = Searched {
             stage: &self.stage,
-            errands: settings
-                .errands
-                .get_or_init(|| Errands::new(self.stage.node)),
+            workspace: &settings.queries,
             agents: settings.agents.0,
             position_field: settings.position_field.clone(),
             settings: settings.grid(),

@@ -184,12 +184,10 @@ impl Recipe for Settings {
             Resource::Texture(texture) => texture,
             _ => links.buffer("field", self.field.0)?,
         };
-        // The probes are asked before each run.
         let own = self.own.clone();
-        own.note_use();
-        links.sources().probe(move || {
+        links.before_each_run(move || {
             own.note_use();
-            true
+            Ok(())
         });
         Ok(Box::new(Isosurface {
             settings: self.surface()?,

@@ -11,7 +11,7 @@ use super::isosurface::{Surface, surface_before};
 use crate::classes::job::Decoder;
 use crate::classes::{ComputeBuffer, ComputeJob};
 use crate::convert::choice;
-use crate::engine::{MeshOutput, MeshTargets, SurfaceData, Tree};
+use crate::engine::{MeshTargets, SurfaceData, Tree};
 
 library_class!(
     /// Turns buffers into the mesh of a [MeshInstance3D] and the shape of a [CollisionShape3D].
@@ -58,9 +58,6 @@ library_class!(
         indices: Option<Gd<ComputeBuffer>> as Link,
     }
 
-    private {
-        output: Arc<MeshOutput> = MeshOutput::new(),
-    }
 
     impl ComputeMesh {
         /// The target gets an [ArrayMesh], which takes any material. It is in place when the run's job ends.
@@ -172,7 +169,6 @@ impl Settings {
 impl Recipe for Settings {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         let (buffers, surface) = self.buffers(links)?;
-        let is_on_device = self.is_on_device()? && self.target.0.is_some();
         let targets = MeshTargets {
             stage: links.stage().node,
             target: self.target.0,
@@ -183,11 +179,12 @@ impl Recipe for Settings {
             custom_bounds: self.aabb,
             has_colors: buffers.colors.is_some(),
         };
+        let (receiver, on_device) = targets.receiver(self.is_on_device()?);
         Ok(Box::new(Mesh {
             buffers,
             is_sound: surface.is_some(),
-            on_device: is_on_device.then(|| self.output.on_device.clone()),
-            receiver: self.output.receiver(targets),
+            on_device,
+            receiver,
         }))
     }
 

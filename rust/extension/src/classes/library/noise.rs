@@ -25,8 +25,8 @@ library_class!(
     /// A change to [member noise] counts as a change for [member only_when_changed], so in a pipeline
     /// that runs every frame the output follows the resource at no other cost.
     ///
-    /// The properties from [member invert] on apply only to a texture, as those of [NoiseTexture2D]
-    /// do. A texture with no format of its own gets 32-bit floats, or for colours and normals RGBA8.
+    /// The properties from [member invert] on work as those of [NoiseTexture2D] do. For colours and
+/// normals a buffer gets `vec4`s, and a texture with no format of its own RGBA8. Otherwise both get floats.
     pub struct ComputeNoise {
         /// The noise to sample.
         #[export]
@@ -130,18 +130,22 @@ impl Recipe for Settings {
         let noise: Option<Gd<FastNoiseLite>> = self.noise.clone().show();
         let noise = noise.ok_or_else(|| Fault::new(Code::Unconfigured, "noise is not set"))?;
         let (settings, lattice) = (settings_of(&noise), self.lattice());
+        let (finish, ramp) = (self.finish(), self.ramp());
+        let is_plain =
+            !(finish.invert || finish.normalize || finish.seamless || finish.as_normal_map)
+                && ramp.is_empty();
         Ok(match links.resource("output", self.output.0)? {
-            Resource::Texture(output) => Box::new(NoiseImage {
+            Resource::Buffer(output) if is_plain => Box::new(Noise {
                 settings,
                 lattice,
-                finish: self.finish(),
-                ramp: self.ramp(),
                 output,
             }),
-            _ => Box::new(Noise {
+            output => Box::new(NoiseImage {
                 settings,
                 lattice,
-                output: links.buffer("output", self.output.0)?,
+                finish,
+                ramp,
+                output: output.id().expect("a node's resource is ours"),
             }),
         })
     }

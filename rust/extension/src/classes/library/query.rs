@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use compute_nodes_graph::{Errands, NodeId, Resource};
+use compute_nodes_graph::{NodeId, Resource, lane_for_data, run_algorithm};
 use compute_nodes_runtime::library::{GridSettings, Matches, Probe, Query};
-use compute_nodes_runtime::{Code, Fault, Job};
+use compute_nodes_runtime::{Code, Fault, Job, Part, Workspace};
 use godot::prelude::*;
 
 use crate::classes::job::Decoder;
@@ -52,7 +52,7 @@ pub fn to_most(name: &str, count: i64) -> Result<usize, Fault> {
 /// What a query takes from its grid.
 pub struct Searched<'a> {
     pub stage: &'a StageNode,
-    pub errands: &'a Errands,
+    pub workspace: &'a Arc<Workspace>,
     pub agents: Option<NodeId>,
     pub position_field: String,
     pub settings: GridSettings,
@@ -76,10 +76,7 @@ impl Searched<'_> {
         };
         wire_parent_of(node);
         let mut state = runtime().lock();
-        let (result, holder) = (
-            state.new_buffer("what was found"),
-            state.holding_lane(agents),
-        );
+        let result = state.new_buffer("what was found");
         let layout = state.buffer(agents).layout.clone();
         drop(state);
         let query = Query {
@@ -91,7 +88,16 @@ impl Searched<'_> {
             most,
             result: result.id(),
         };
-        let (job, mut readings) = self.errands.run(&Tree, holder, query, &[result.id()])?;
+        let (job, mut readings) = run_algorithm(
+            &Tree,
+            (
+                self.stage.label(&Tree),
+                Some(lane_for_data(runtime(), agents)),
+            ),
+            self.workspace,
+            query,
+            &[(result.id(), Part::BYTES)],
+        )?;
         let decode = move || {
             let matches = Matches::of(readings.remove(0).finish()?, layout.as_deref());
             let found = vdict! {

@@ -66,10 +66,13 @@ impl Check {
             };
             Ok(None)
         });
-        let job = runtime().lock().submit_sequel(Sequel {
-            reads: Vec::new(),
-            work,
-        });
+        let job = runtime().lock().submit_sequel(
+            Sequel {
+                reads: Vec::new(),
+                work,
+            },
+            &[],
+        );
         Some(Self(job.ok()?, findings))
     }
 

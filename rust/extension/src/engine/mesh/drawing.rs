@@ -12,11 +12,11 @@ use godot::prelude::*;
 use super::MeshTargets;
 use super::material::MeshMaterial;
 use crate::device::{IndirectSurface, Screen, runtime};
-use crate::engine::EVERYWHERE;
+use crate::engine::{EVERYWHERE, lift_range_end};
 use crate::registry::{self, id_of};
 
 pub struct DeviceDrawing {
-    pub target: NodeId,
+    target: NodeId,
     surface: IndirectSurface,
     /// What stands for the target's material, and for its overlay.
     materials: [Option<MeshMaterial>; 2],
@@ -83,8 +83,9 @@ impl DeviceDrawing {
     }
 
     /// Assigning a material to the target takes ours away, and nothing tells us of that.
-    pub fn install_materials(&self) {
+    pub fn before_draw(&self, targets: &MeshTargets) {
         if let Some(target) = registry::object::<MeshInstance3D>(self.target) {
+            lift_range_end(&target.clone().upcast(), targets.bounds.is_none());
             let own = self.materials.each_ref();
             install(&target, own.map(|own| own.as_ref().map(MeshMaterial::rid)));
         }
@@ -105,6 +106,7 @@ impl Drop for DeviceDrawing {
             .then(|| registry::object::<MeshInstance3D>(self.target))
             .flatten()
         {
+            lift_range_end(&target.clone().upcast(), false);
             let its_own = [
                 target.get_material_override(),
                 target.get_material_overlay(),

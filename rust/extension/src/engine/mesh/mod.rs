@@ -9,17 +9,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::{NodeId, Scene};
-use compute_nodes_runtime::Finale;
 use compute_nodes_runtime::library::{DeviceMesh, MeshReceiver, TrianglesTaker};
+use compute_nodes_runtime::{Code, Fault, Finale};
 use godot::classes::{CollisionShape3D, ConcavePolygonShape3D, Material, MeshInstance3D};
 use godot::prelude::*;
 use parking_lot::Mutex;
 pub use surface::SurfaceData;
 
 use self::drawing::DeviceDrawing;
-use super::{Presenter, Tree, add_presenter, is_reachable};
+use super::{Presenter, Tree, is_reachable};
 use crate::device::runtime;
-use crate::shared::{SharedResource, SharedValue};
+use crate::engine::kept_for;
+use crate::shared::SharedResource;
 use crate::{log, registry};
 
 /// The engine's savers write `null` for a resource with this metadata.
@@ -37,22 +38,33 @@ pub struct MeshTargets {
     pub has_colors: bool,
 }
 
-/// No lock of this is held while a node is changed, since a script may hear of that and run the stage.
-pub struct MeshOutput {
-    pub on_device: Arc<DeviceMesh>,
-    runs: AtomicU64,
-    /// The newest runs whose mesh and whose shape are in place. Helper threads finish in any order.
-    placed: [AtomicU64; 2],
-    /// Those of the newest run, and whether that is drawn from the device.
-    newest: Mutex<Option<(MeshTargets, bool)>>,
-    drawing: Mutex<Option<DeviceDrawing>>,
+/// Helper threads finish in any order, so the runs that are meant for one node are numbered.
+#[derive(Default)]
+struct Turns {
+    given: AtomicU64,
+    placed: AtomicU64,
+}
+
+/// What a target or a collision shape is given, by any number of stages. It lives as long as that
+/// node. No lock of this is held while a node is changed, since a script may hear of that.
+struct Output {
+    node: NodeId,
+    turns: Turns,
+    /// Plans hold it, and so does `newest`.
+    on_device: Mutex<Weak<DeviceMesh>>,
+    /// The newest run, if that is drawn from the device.
+    newest: Mutex<Option<(MeshTargets, Arc<DeviceMesh>)>>,
+    /// With the last run that it has shown.
+    drawing: Mutex<Option<(DeviceDrawing, u64)>>,
     /// A target's `surface_materials`, which it forgets while its mesh has no surface.
-    kept_materials: Mutex<Option<(NodeId, [Option<SharedResource>; 2])>>,
+    kept_materials: Mutex<[Option<SharedResource>; 2]>,
 }
 
 struct Receiver {
-    output: Weak<MeshOutput>,
     targets: MeshTargets,
+    /// For the target and for the collision shape.
+    outputs: [Option<Weak<Output>>; 2],
+    on_device: Option<Arc<DeviceMesh>>,
 }
 
 impl fmt::Debug for Receiver {
@@ -61,87 +73,107 @@ impl fmt::Debug for Receiver {
     }
 }
 
+impl MeshTargets {
+    /// What gets a stage's triangles, and what the target is drawn from if it `is_on_device`.
+    pub fn receiver(self, is_on_device: bool) -> (Arc<dyn MeshReceiver>, Option<Arc<DeviceMesh>>) {
+        let new = |node| Output {
+            node,
+            turns: Turns::default(),
+            on_device: Mutex::default(),
+            newest: Mutex::default(),
+            drawing: Mutex::default(),
+            kept_materials: Mutex::default(),
+        };
+        let outputs = [self.target, self.collision]
+            .map(|node| node.map(|node| kept_for(node, || Arc::new(new(node)))));
+        let on_device = outputs[0].as_ref().filter(|_| is_on_device).map(|output| {
+            let known = output.on_device.lock().upgrade();
+            let mesh = known.unwrap_or_else(|| Arc::new(DeviceMesh::new(&mut runtime().lock())));
+            *output.on_device.lock() = Arc::downgrade(&mesh);
+            mesh
+        });
+        let outputs = outputs.map(|output| output.as_ref().map(Arc::downgrade));
+        (
+            Arc::new(Receiver {
+                targets: self,
+                outputs,
+                on_device: on_device.clone(),
+            }),
+            on_device,
+        )
+    }
+}
+
 impl MeshReceiver for Receiver {
     fn begin(&self, is_drawn: bool) -> Option<TrianglesTaker> {
-        let (output, targets) = (self.output.upgrade()?, self.targets);
-        let run = output.runs.fetch_add(1, Relaxed) + 1;
-        *output.newest.lock() = Some((targets, is_drawn));
+        let targets = self.targets;
+        let [mut target, collision] = self.outputs.each_ref().map(|output| {
+            let output = output
+                .as_ref()?
+                .upgrade()
+                .filter(|output| output.is_wanted())?;
+            Some((output.turns.given.fetch_add(1, Relaxed) + 1, output))
+        });
         if is_drawn {
-            output.placed[0].fetch_max(run, Relaxed);
-            targets.collision?;
+            if let Some((turn, output)) = target.take() {
+                output.turns.placed.fetch_max(turn, Relaxed);
+                *output.newest.lock() = self.on_device.clone().map(|mesh| (targets, mesh));
+            }
+            collision.as_ref()?;
         }
-        let output = self.output.clone();
         Some(Box::new(move |mesh| {
-            let surface = targets
-                .target
-                .filter(|_| !is_drawn)
+            let surface = target
+                .as_ref()
                 .map(|_| SurfaceData::pack(&mesh))
                 .transpose()?;
-            let faces = targets
-                .collision
+            let faces = collision
+                .as_ref()
                 .map(|_| surface::faces(&mesh))
                 .transpose()?;
-            let nodes = [targets.target, targets.collision];
             let place = move || {
-                output
-                    .upgrade()
-                    .inspect(|output| output.place(run, &targets, surface, faces));
-                Ok(())
+                let mesh = target
+                    .zip(surface)
+                    .map_or(Ok(()), |((turn, output), surface)| {
+                        output.in_turn(turn, |node| output.place_mesh(node, &surface, &targets))
+                    });
+                let shape = collision
+                    .zip(faces)
+                    .map_or(Ok(()), |((turn, output), faces)| {
+                        output.in_turn(turn, |node| place_shape(node, &faces.to()))
+                    });
+                mesh.and(shape)
             };
-            Ok(Some(Finale {
-                is_free: Box::new(move || nodes.into_iter().flatten().all(is_reachable)),
-                run: Box::new(place),
-            }))
+            let nodes = [targets.target, targets.collision];
+            Ok(Some(Finale::once(
+                move || nodes.into_iter().flatten().all(is_reachable),
+                place,
+            )))
         }))
     }
 }
 
-impl MeshOutput {
-    pub fn new() -> Arc<Self> {
-        let output = Arc::new(Self {
-            on_device: Arc::new(DeviceMesh::new(&mut runtime().lock())),
-            runs: AtomicU64::new(0),
-            placed: Default::default(),
-            newest: Mutex::default(),
-            drawing: Mutex::default(),
-            kept_materials: Mutex::default(),
-        });
-        add_presenter(Arc::downgrade(&output) as _);
-        output
+impl Output {
+    /// Does nothing if a later run is in place already.
+    fn in_turn<T: GodotClass>(&self, turn: u64, place: impl FnOnce(Gd<T>)) -> Result<(), Fault> {
+        let node = registry::object(self.node).ok_or_else(|| {
+            Fault::new(
+                Code::Skipped,
+                "the node that the mesh was meant for has been freed",
+            )
+        })?;
+        if self.turns.placed.fetch_max(turn, Relaxed) < turn {
+            place(node);
+        }
+        Ok(())
     }
 
-    pub fn receiver(self: &Arc<Self>, targets: MeshTargets) -> Arc<dyn MeshReceiver> {
-        Arc::new(Receiver {
-            output: Arc::downgrade(self),
-            targets,
-        })
-    }
-
-    fn place(
-        &self,
-        run: u64,
-        targets: &MeshTargets,
-        surface: Option<SurfaceData>,
-        faces: Option<SharedValue>,
-    ) {
-        let is_newest = |part: usize| self.placed[part].fetch_max(run, Relaxed) < run;
-        if let Some((surface, target)) = surface
-            .filter(|_| is_newest(0))
-            .zip(targets.target.and_then(registry::object))
-        {
-            self.place_mesh(target, &surface, targets);
-        }
-        if let Some((faces, collision)) = faces
-            .filter(|_| is_newest(1))
-            .zip(targets.collision.and_then(registry::object))
-        {
-            place_shape(collision, &faces.to());
-        }
+    fn stop_drawing(&self) {
+        let drawn = (self.drawing.lock().take(), self.newest.lock().take());
+        drop(drawn);
     }
 
     /// The override for the target's first surface, and that surface's own material.
     fn surface_materials(&self, target: &Gd<MeshInstance3D>) -> [Option<Gd<Material>>; 2] {
-        let id = registry::id_of(target);
         let has_surface = target.get_surface_override_material_count() > 0;
         if let Some(mesh) = target.get_mesh().filter(|_| has_surface) {
             let own = mesh.surface_get_material(0);
@@ -149,15 +181,12 @@ impl MeshOutput {
                 target.get_surface_override_material(0),
                 own.filter(|own| !own.has_meta(UNSAVED)),
             ];
-            *self.kept_materials.lock() =
-                Some((id, materials.map(|one| one.map(SharedResource::new))));
+            *self.kept_materials.lock() = materials.map(|one| one.map(SharedResource::new));
         }
-        match &*self.kept_materials.lock() {
-            Some((owner, kept)) if *owner == id => kept
-                .each_ref()
-                .map(|one| one.as_ref().map(SharedResource::to)),
-            _ => [None, None],
-        }
+        self.kept_materials
+            .lock()
+            .each_ref()
+            .map(|one| one.as_ref().map(SharedResource::to))
     }
 
     fn place_mesh(
@@ -166,8 +195,7 @@ impl MeshOutput {
         surface: &SurfaceData,
         targets: &MeshTargets,
     ) {
-        let drawing = self.drawing.lock().take();
-        drop(drawing);
+        self.stop_drawing();
         let (mut mesh, [overriding, own]) = (surface.to_mesh(), self.surface_materials(&target));
         mesh.set_meta(UNSAVED, &true.to_variant());
         mesh.set_custom_aabb(targets.custom_bounds);
@@ -203,37 +231,37 @@ fn place_shape(mut collision: Gd<CollisionShape3D>, faces: &PackedVector3Array) 
     collision.set_shape(&shape);
 }
 
-impl Presenter for MeshOutput {
+impl Presenter for Output {
     fn present(&self) {
-        let Some((targets, is_drawn)) = *self.newest.lock() else {
+        let newest = self.newest.lock().clone();
+        let Some(((targets, mesh), target)) = newest
+            .and_then(|newest| Some((newest, registry::object::<MeshInstance3D>(self.node)?)))
+        else {
             return;
         };
-        let old = self
-            .drawing
-            .lock()
-            .take()
-            .filter(|old| Some(old.target) == targets.target);
-        if !is_drawn {
-            // It stays until the mesh that replaces it has been read back.
-            *self.drawing.lock() = old;
-            return;
+        let (old, turn) = (self.drawing.lock().take(), self.turns.placed.load(Relaxed));
+        // A script has given the target another mesh since the last run.
+        if old.as_ref().is_some_and(|(_, shown)| *shown == turn) && target.get_mesh().is_some() {
+            return self.stop_drawing();
         }
-        let Some(target) = targets.target.and_then(registry::object::<MeshInstance3D>) else {
-            return;
-        };
-        let mut drawing = old.unwrap_or_else(|| DeviceDrawing::new(&target));
+        let mut drawing = old.map_or_else(|| DeviceDrawing::new(&target), |(drawing, _)| drawing);
         let [overriding, own] = self.surface_materials(&target);
         let material = target.get_material_override().or(overriding).or(own);
-        let warnings = drawing.present(target, &self.on_device, &targets, material);
-        *self.drawing.lock() = Some(drawing);
+        let warnings = drawing.present(target, &mesh, &targets, material);
+        *self.drawing.lock() = Some((drawing, turn));
         for warning in warnings {
             log::warn(&format!("{}: {warning}", Tree.label(targets.stage)));
         }
     }
 
     fn before_draw(&self) {
-        if let Some(drawing) = &*self.drawing.lock() {
-            drawing.install_materials();
+        let targets = self.newest.lock().as_ref().map(|(targets, _)| *targets);
+        if let Some(((drawing, _), targets)) = self.drawing.lock().as_ref().zip(targets) {
+            drawing.before_draw(&targets);
         }
+    }
+
+    fn is_wanted(&self) -> bool {
+        registry::exists(self.node)
     }
 }

@@ -13,6 +13,9 @@ use crate::shared::SharedValue;
 /// With more vertices than this the engine takes 32-bit indices.
 const MOST_FOR_SHORT_INDICES: usize = 1 << 16;
 
+/// The square of twice the area of the largest triangle that Jolt throws away.
+const JOLT_SLIVER: f32 = 1e-12;
+
 /// An ArrayMesh's `_surfaces`, as in a scene file: one surface, or none for no triangles.
 pub struct SurfaceData(SharedValue);
 
@@ -36,7 +39,8 @@ fn corners(mesh: &Triangles, triangle: &[u32; 3]) -> [Vector3; 3] {
     triangle.map(|index| Vector3::from_array(mesh.positions[index as usize]))
 }
 
-/// A ConcavePolygonShape3D's faces. Those with no area are left out, as Jolt refuses a shape of them.
+/// A ConcavePolygonShape3D's faces. Those with no area are left out. Jolt refuses a shape of only
+/// slivers, so that has no faces at all.
 pub fn faces(mesh: &Triangles) -> Result<SharedValue, Fault> {
     let triangles = mesh
         .indices
@@ -52,7 +56,10 @@ pub fn faces(mesh: &Triangles) -> Result<SharedValue, Fault> {
     {
         (*slot, count) = (face, count + 3);
     }
-    faces.resize(count);
+    let is_sliver =
+        |[a, b, c]: &[Vector3; 3]| (*b - *a).cross(*c - *a).length_squared() <= JOLT_SLIVER;
+    let has_substance = !faces.as_slice().as_chunks().0.iter().all(is_sliver);
+    faces.resize(if has_substance { count } else { 0 });
     Ok(SharedValue::new(faces.to_variant()))
 }
 

@@ -1,4 +1,4 @@
-//! The compare-and-swap loop for one atomic. It is a function, so that the caller's blocks stay whole.
+//! The loop of integer atomics for one float atomic. It is a function, so that the caller's blocks stay whole.
 
 use rspirv::dr::{Instruction, Operand};
 use spirv::{FunctionControl, LoopControl, Op, Word};
@@ -14,10 +14,17 @@ pub struct Site {
     path: Path,
     /// The indices that are no constants, and then the value. A pointer cannot be an argument.
     arguments: Vec<Word>,
+    /// Whether it is an addition whose result nothing uses.
+    only_adds: bool,
 }
 
 impl Site {
-    pub fn new(editor: &mut Editor, atomic: &Instruction, path: &Path) -> Result<Self> {
+    pub fn new(
+        editor: &mut Editor,
+        atomic: &Instruction,
+        path: &Path,
+        is_used: bool,
+    ) -> Result<Self> {
         let mut arguments = Vec::new();
         for &step in &path.indices {
             if !editor.index.get(step)?.op().is_constant() {
@@ -30,6 +37,7 @@ impl Site {
             atomic: atomic.clone(),
             path: path.clone(),
             arguments,
+            only_adds: atomic.op() == Op::AtomicFAddEXT && !is_used,
         })
     }
 
@@ -47,6 +55,16 @@ impl Site {
 
         editor.label(start);
         let pointer = self.point(editor, &parameters)?;
+        if self.only_adds {
+            let value = parameters[parameters.len() - 1];
+            self.write_exchanges(
+                editor,
+                float,
+                (pointer, value),
+                [start, head, attempt, again, end, seen],
+            );
+            return Ok(());
+        }
         let (scope, semantics) = (&self.atomic.operands[1], &self.atomic.operands[2]);
         let relaxed = Operand::IdMemorySemantics(editor.uint(0));
         let place = [Operand::IdRef(pointer), scope.clone()];
@@ -80,6 +98,55 @@ impl Site {
         editor.act(Op::ReturnValue, ids([old]));
         editor.act(Op::FunctionEnd, Vec::new());
         Ok(())
+    }
+
+    /// Takes the number out, adds to it and puts it back, and goes on with whatever others have put
+    /// there meanwhile. Contenders so merge their sums, where with compare-and-swap all but one of
+    /// them fail in each round, which is quadratic.
+    fn write_exchanges(
+        &self,
+        editor: &mut Editor,
+        float: Word,
+        (pointer, value): (Word, Word),
+        [start, head, attempt, again, end, left]: [Word; 6],
+    ) {
+        let (uint, boolean, zero) = (editor.uint_type(), editor.bool_type(), editor.uint(0));
+        let exchange = |editor: &mut Editor, bits| {
+            let operands = [
+                &ids([pointer])[..],
+                &self.atomic.operands[1..3],
+                &ids([bits]),
+            ];
+            editor.compute(Op::AtomicExchange, uint, operands.concat())
+        };
+        editor.act(Op::Branch, ids([head]));
+
+        editor.label(head);
+        let carried = editor.compute(Op::Phi, float, ids([value, start, left, again]));
+        let control = vec![Operand::LoopControl(LoopControl::NONE)];
+        editor.act(Op::LoopMerge, [ids([end, again]), control].concat());
+        editor.act(Op::Branch, ids([attempt]));
+
+        editor.label(attempt);
+        let taken = exchange(editor, zero);
+        let taken = editor.compute(Op::Bitcast, float, ids([taken]));
+        let sum = editor.compute(Op::FAdd, float, ids([taken, carried]));
+        let sum = editor.compute(Op::Bitcast, uint, ids([sum]));
+        let displaced = exchange(editor, sum);
+        editor.code.push(Instruction::new(
+            Op::Bitcast,
+            Some(float),
+            Some(left),
+            ids([displaced]),
+        ));
+        let is_done = editor.compute(Op::IEqual, boolean, ids([displaced, zero]));
+        editor.act(Op::BranchConditional, ids([is_done, end, again]));
+
+        editor.label(again);
+        editor.act(Op::Branch, ids([head]));
+        editor.label(end);
+        editor.act(Op::ReturnValue, ids([value]));
+        editor.act(Op::FunctionEnd, Vec::new());
     }
 
     /// Gives a parameter for each argument.

@@ -53,8 +53,19 @@ fn emulate(module: &Module) -> Result<Option<Module>> {
 
     let mut editor = Editor::new(module.header(), &index);
     strip_debug_info(&mut editor);
+    let used: HashSet<Word> = editor.code.iter().flat_map(Operands::ids).collect();
+    let looks = |i: &&Instruction| {
+        is_float_atomic(&index, i) && (i.op() != Op::AtomicFAddEXT || used.contains(&i.id()))
+    };
+    let watched = editor
+        .code
+        .iter()
+        .filter(looks)
+        .filter_map(|i| Some(paths.get(&i.id_at(0).ok()?)?.variable))
+        .collect();
     let mut emulation = Emulation {
         editor,
+        watched,
         twins: Twins::default(),
         paths,
         sites: Vec::new(),
@@ -109,6 +120,8 @@ struct Emulation<'a> {
     twins: Twins,
     /// The pointers into the variables that change.
     paths: HashMap<Word, Path>,
+    /// The variables whose numbers some atomic looks at, so that they must never be taken out.
+    watched: HashSet<Word>,
     sites: Vec<Site>,
 }
 
@@ -180,7 +193,9 @@ impl Emulation<'_> {
                 instruction = Instruction::new(Op::CopyObject, Some(old), Some(id), ids([value]));
             }
             Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT => {
-                let site = Site::new(&mut self.editor, &instruction, &self.paths[&pointer])?;
+                let path = &self.paths[&pointer];
+                let is_seen = self.watched.contains(&path.variable);
+                let site = Site::new(&mut self.editor, &instruction, path, is_seen)?;
                 instruction = site.call();
                 self.sites.push(site);
             }

@@ -7,9 +7,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
-use std::ops::Range;
 
-use super::Pass;
+use crate::flow::FlowArea;
+use compute_nodes_runtime::Slice;
+
+/// How many cells are searched between two looks at the clock.
+const CELLS_IN_A_STEP: usize = 1024;
 
 type Point = [f32; 2];
 type Cell = [i32; 2];
@@ -21,9 +24,11 @@ const CLEARANCE: f32 = 0.3;
 const NO_WAYPOINT: u32 = u32::MAX;
 const NO_CELL: u32 = 0x7FFF_FFFF;
 
-struct Map {
+pub(super) struct Map {
     size: Cell,
     walls: Vec<bool>,
+    /// For each cell, the nearest one of the other kind.
+    nearest: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +67,15 @@ fn cell_at(point: Point) -> Cell {
 }
 
 impl Map {
+    pub async fn new(size: [usize; 2], walls: Vec<bool>, slice: &Slice) -> Self {
+        let mut map = Self {
+            size: size.map(|side| side as i32),
+            walls,
+            nearest: Vec::new(),
+        };
+        map.nearest = map.nearest_of_other_kind(slice).await;
+        map
+    }
     fn index(&self, [x, y]: Cell) -> Option<usize> {
         let [width, height] = self.size;
         ((0..width).contains(&x) && (0..height).contains(&y)).then(|| (y * width + x) as usize)
@@ -103,7 +117,7 @@ impl Map {
     }
 
     /// For each cell, the nearest one of the other kind, by handing them on in two sweeps.
-    fn nearest_of_other_kind(&self) -> Vec<u32> {
+    async fn nearest_of_other_kind(&self, slice: &Slice) -> Vec<u32> {
         let [width, height] = self.size;
         let mut best = vec![(i32::MAX, [0_i16; 2]); self.walls.len()];
         let mut offer = |cell: Cell, index: usize, [right, down]: Cell| {
@@ -124,6 +138,7 @@ impl Map {
         for back in [-1, 1] {
             let along = |step, length| if back < 0 { step } else { length - 1 - step };
             for y in (0..height).map(|step| along(step, height)) {
+                slice.check().await;
                 for x in (0..width).map(|step| along(step, width)) {
                     for neighbor in [[back, 0], [0, back], [back, back], [-back, back]] {
                         offer([x, y], (y * width + x) as usize, neighbor);
@@ -165,13 +180,13 @@ impl Search<'_> {
     }
 
     /// A goal in a wall or outside the bounds is reached at the nearest open cell.
-    fn add_goal(&mut self, goal: Point, number: u32, nearest: &[u32]) {
+    fn add_goal(&mut self, goal: Point, number: u32) {
         let clamped = [0, 1].map(|axis| cell_at(goal)[axis].clamp(0, self.map.size[axis] - 1));
         let cell = match self
             .map
             .index(clamped)
             .filter(|index| self.map.walls[*index])
-            .map(|index| nearest[index])
+            .map(|index| self.map.nearest[index])
         {
             None => clamped,
             Some(NO_CELL) => return,
@@ -299,8 +314,11 @@ impl Search<'_> {
         }
     }
 
-    fn run(&mut self) {
-        while let Some(Reverse(entry)) = self.open.pop() {
+    fn step(&mut self) {
+        for _ in 0..CELLS_IN_A_STEP {
+            let Some(Reverse(entry)) = self.open.pop() else {
+                return;
+            };
             let index = entry as u32 as usize;
             let ((distance, waypoint), [x, y]) = (self.cells[index], self.map.cell(index));
             if u64::from(distance.to_bits()) != entry >> 32 {
@@ -328,36 +346,41 @@ impl Search<'_> {
     }
 }
 
-/// The one workgroup of `flow_solve.glsl`.
-pub(super) fn solve(pass: &Pass, _: Range<u32>, _: [u32; 2]) {
-    let [frame, walls, ways, nearest, ..] = pass.ports;
-    let float = |word| f32::from_bits(frame.get(word));
-    let size = [4, 5].map(|word| frame.get(word) as i32);
-    let count = (size[0] * size[1]) as usize;
-    let map = Map {
-        size,
-        walls: (0..count).map(|index| walls.get(index) != 0).collect(),
-    };
-    let others = map.nearest_of_other_kind();
+/// Gives the bytes of `FlowCells` and of `FlowWalls`.
+pub(super) async fn solve(
+    map: &Map,
+    area: FlowArea,
+    goals: &[Point],
+    slice: &Slice,
+) -> Vec<Vec<u8>> {
+    let count = map.walls.len();
     let mut search = Search {
-        map: &map,
+        map,
         waypoints: Vec::new(),
         corners: HashMap::new(),
         cells: vec![(f32::INFINITY, NO_WAYPOINT); count],
         open: BinaryHeap::new(),
     };
-    for number in 1..=pass.parameters[0] {
-        let goal = [0, 1]
-            .map(|axis| (float(4 + 2 * number as usize + axis) - float(axis)) / float(2 + axis));
+    for (goal, number) in goals.iter().zip(1..) {
+        let goal = area.in_cells(*goal);
         if goal.iter().all(|side| side.abs() < 1e9) {
-            search.add_goal(goal, number, &others);
+            search.add_goal(goal, number);
         }
     }
-    search.run();
-    for (index, other) in others.into_iter().enumerate() {
-        nearest.set(index, other | u32::from(map.walls[index]) << 31);
-        for (word, value) in search.way(index).into_iter().enumerate() {
-            ways.set(index * 4 + word, value.to_bits());
-        }
+    while !search.open.is_empty() {
+        search.step();
+        slice.check().await;
     }
+    let (mut ways, mut walls) = (
+        Vec::with_capacity(count * 16),
+        Vec::with_capacity(count * 4),
+    );
+    for (index, nearest) in map.nearest.iter().enumerate() {
+        if index % CELLS_IN_A_STEP == 0 {
+            slice.check().await;
+        }
+        walls.extend((nearest | u32::from(map.walls[index]) << 31).to_le_bytes());
+        ways.extend(bytemuck::bytes_of(&search.way(index)));
+    }
+    vec![ways, walls]
 }

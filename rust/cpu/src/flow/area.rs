@@ -1,0 +1,58 @@
+//! The part of the ground that a flow field covers, and its cells.
+
+use compute_nodes_runtime::{Code, Fault};
+
+const MAX_SIDE: f32 = 4096.0;
+const MAX_CELLS: f32 = 2048.0 * 2048.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FlowArea {
+    pub origin: [f32; 2],
+    pub size: [f32; 2],
+    pub cell_size: f32,
+}
+
+impl FlowArea {
+    /// Refuses a setting that is wrong whatever the others are.
+    pub fn check(&self) -> Result<(), Fault> {
+        let Self {
+            origin,
+            size,
+            cell_size,
+        } = self;
+        if !(1e-6..=1e9).contains(cell_size) {
+            return Err(Fault::invalid(format!(
+                "cell_size must be from 1e-6 to 1e9, but got {cell_size}"
+            )));
+        }
+        match origin.iter().chain(size).all(|side| side.abs() <= 1e12)
+            && size.iter().all(|side| *side >= 0.0)
+        {
+            true => Ok(()),
+            false => Err(Fault::invalid(format!(
+                "bounds must lie within 1e12 and have no negative size, but got position {origin:?} and size {size:?}"
+            ))),
+        }
+    }
+
+    /// How many cells it has on each axis.
+    pub fn cells(&self) -> Result<[usize; 2], Fault> {
+        // Rounding alone must not add a cell.
+        let [width, height] = self
+            .size
+            .map(|side| (side / self.cell_size * (1.0 - 1e-6)).ceil());
+        if width * height == 0.0 {
+            return Err(Fault::new(Code::Unconfigured, "bounds has no size"));
+        }
+        if width.max(height) > MAX_SIDE || width * height > MAX_CELLS {
+            return Err(Fault::invalid(format!(
+                "bounds holds {width} x {height} cells, past the limit of {MAX_SIDE} a side and {MAX_CELLS} in all; raise cell_size"
+            )));
+        }
+        Ok([width as usize, height as usize])
+    }
+
+    pub(super) fn in_cells(&self, place: [f32; 2]) -> [f32; 2] {
+        [0, 1].map(|axis| (place[axis] - self.origin[axis]) / self.cell_size)
+    }
+}

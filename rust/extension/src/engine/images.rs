@@ -1,0 +1,185 @@
+//! The pixels of the engine's textures. With `--headless` the engine keeps a texture's first image
+//! and drops every later one, so those that are made from settings are made again here.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use compute_nodes_graph::NodeId;
+use compute_nodes_runtime::{Code, Fault};
+use godot::classes::image::Format;
+use godot::classes::{
+    Curve, Gradient, Image, ImageTexture, Noise, Texture, Texture2D, Texture3D, TextureLayered,
+};
+use godot::prelude::*;
+use parking_lot::Mutex;
+
+use crate::engine::is_headless;
+use crate::registry;
+use crate::registry::id_of;
+use crate::signals::Connection;
+
+/// The textures whose new image the engine has dropped.
+static OUTDATED: Mutex<BTreeSet<NodeId>> = Mutex::new(BTreeSet::new());
+
+/// Calls `handler` when the texture changes, or what it is made from, whose changes it does not pass on.
+pub fn watch_texture(
+    texture: &Gd<Texture>,
+    handler: impl Fn() + Clone + Send + Sync + 'static,
+) -> Vec<Connection> {
+    let part = |name: &str| texture.get(name).try_to().ok();
+    let changing = [
+        Some(texture.clone().upcast()),
+        part("gradient"),
+        part("diffuse_texture"),
+    ]
+    .into_iter()
+    .flatten();
+    let mut watches: Vec<_> = changing
+        .map(|resource| Connection::on_change(resource, handler.clone()))
+        .collect();
+    if let Ok(plain) = texture.clone().try_cast::<ImageTexture>()
+        && is_headless()
+    {
+        let (id, has_image) = (id_of(texture), AtomicBool::new(plain.get_width() > 0));
+        watches.push(Connection::on_change(plain.upcast(), move || {
+            let mut outdated = OUTDATED.lock();
+            outdated.retain(|texture| registry::exists(*texture));
+            outdated.extend(has_image.swap(true, Relaxed).then_some(id));
+        }));
+    }
+    watches
+}
+
+/// Its layers or slices. With a device, the engine waits for it to get them.
+pub fn images_of(texture: &Gd<Texture>) -> Result<Vec<Gd<Image>>, Fault> {
+    let class = texture.get_class();
+    let mut images: Vec<_> = if class.begins_with("Curve") {
+        curve_image(texture).into_iter().collect()
+    } else if class.begins_with("Noise") && is_headless() {
+        Vec::new()
+    } else if let Ok(flat) = texture.clone().try_cast::<Texture2D>() {
+        let fresh = if class.begins_with("Gradient") && is_headless() {
+            flat.duplicate_resource()
+        } else {
+            flat.clone()
+        };
+        let image = fresh.get_image().filter(|image| !image.is_empty());
+        let is_resized = |image: &Gd<Image>| {
+            is_headless()
+                && flat.is_class("ImageTexture")
+                && image.get_size() != flat.get_size().to_vector2i()
+        };
+        if OUTDATED.lock().contains(&id_of(texture)) || image.as_ref().is_some_and(is_resized) {
+            return Err(Fault::new(
+                Code::Unavailable,
+                format!(
+                    "the {class} has changed, and with --headless the engine keeps only its first image; write the Image to a ComputeTexture"
+                ),
+            ));
+        }
+        image.into_iter().collect()
+    } else if let Ok(layered) = texture.clone().try_cast::<TextureLayered>() {
+        (0..layered.get_layers())
+            .filter_map(|layer| layered.get_layer_data(layer))
+            .collect()
+    } else if let Ok(volume) = texture.clone().try_cast::<Texture3D>() {
+        volume
+            .get_data()
+            .iter_shared()
+            .take(volume.get_depth() as usize)
+            .collect()
+    } else {
+        Vec::new()
+    };
+    if images.is_empty() {
+        images = noise_images(texture).unwrap_or_default();
+    }
+    match images.is_empty() {
+        true => Err(Fault::new(
+            Code::InvalidData,
+            format!("the {class} holds no image"),
+        )),
+        false => Ok(images),
+    }
+}
+
+/// That of a CurveTexture or a CurveXYZTexture.
+fn curve_image(texture: &Gd<Texture>) -> Option<Gd<Image>> {
+    let (names, format): (&[_], _) = match texture.get("texture_mode").try_to::<i64>() {
+        Ok(0) => (&["curve"; 3], Format::RGBF),
+        Ok(_) => (&["curve"], Format::RF),
+        Err(_) => (&["curve_x", "curve_y", "curve_z"], Format::RGBF),
+    };
+    let curves = Vec::from_iter(
+        names
+            .iter()
+            .map(|name| texture.get(*name).try_to::<Gd<Curve>>().ok()),
+    );
+    let width = texture.get("width").try_to::<i32>().ok()?;
+    let samples = (0..width).flat_map(|x| {
+        curves.iter().map(move |curve| {
+            curve
+                .as_ref()
+                .map_or(0.0, |curve| curve.sample_baked(x as f32 / width as f32))
+        })
+    });
+    Image::create_from_data(
+        width,
+        1,
+        false,
+        format,
+        &samples.flat_map(f32::to_le_bytes).collect(),
+    )
+}
+
+/// What a noise texture holds once the engine has got round to generating it.
+fn noise_images(texture: &Gd<Texture>) -> Option<Vec<Gd<Image>>> {
+    let mut noise = texture.get("noise").try_to::<Gd<Noise>>().ok()?;
+    let is_on = |name: &str| texture.get(name).booleanize();
+    let (method, names): (_, &[&str]) = match (texture.is_class("Texture3D"), is_on("seamless")) {
+        (false, false) => ("get_image", &["invert", "in_3d_space"]),
+        (false, true) => (
+            "get_seamless_image",
+            &["invert", "in_3d_space", "seamless_blend_skirt"],
+        ),
+        (true, false) => ("get_image_3d", &["depth", "invert"]),
+        (true, true) => (
+            "get_seamless_image_3d",
+            &["depth", "invert", "seamless_blend_skirt"],
+        ),
+    };
+    let names = ["width", "height"]
+        .iter()
+        .chain(names)
+        .chain(&["normalize"]);
+    let made = noise.call(
+        method,
+        &names.map(|name| texture.get(*name)).collect::<Vec<_>>(),
+    );
+    let mut images: Vec<Gd<Image>> = match made.try_to::<Array<Gd<Image>>>() {
+        Ok(slices) => slices.iter_shared().collect(),
+        Err(_) => vec![made.try_to().ok()?],
+    };
+    for image in &mut images {
+        if let Ok(mut ramp) = texture.get("color_ramp").try_to::<Gd<Gradient>>() {
+            let greys = image.get_data();
+            image.convert(Format::RGBA8);
+            for (index, grey) in (0..).zip(greys.as_slice()) {
+                let width = image.get_width();
+                image.set_pixel(
+                    index % width,
+                    index / width,
+                    ramp.sample(f32::from(*grey) / 255.0),
+                );
+            }
+        }
+        if is_on("as_normal_map") {
+            image.call("bump_map_to_normal_map", &[texture.get("bump_strength")]);
+        }
+        if is_on("generate_mipmaps") {
+            image.generate_mipmaps();
+        }
+    }
+    Some(images)
+}

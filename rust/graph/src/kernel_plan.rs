@@ -1,0 +1,194 @@
+//! Plans one dispatch of a user's kernel, with the passes that go round it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use compute_nodes_runtime::library::{Recipe, TextureCopy};
+use compute_nodes_runtime::{
+    Fault, Fit, Input, KernelCall, Lane, ProgramSource, ResourceId, Sampling, Shapes, Slot,
+    Specialization, volume,
+};
+
+use crate::bound::BoundKernel;
+use crate::clock::clock_reading;
+use crate::describe::KernelDescription;
+use crate::plan::Finding;
+use crate::size::{Sizer, check_indirect, counted_buffer};
+use crate::step::KernelStep;
+use crate::{InstanceLayout, Refresh, Resource, Size};
+
+impl BoundKernel<'_> {
+    /// Adds the passes, and gives what it takes to run them again.
+    pub fn compose(
+        &self,
+        recipe: &mut Recipe,
+        kernel: &KernelDescription,
+        size: Size,
+        finding: &mut Finding,
+    ) -> Result<KernelStep, Fault> {
+        let ((label, placement), settings) = (recipe.place, &kernel.settings);
+        // First, for its messages about what is bound.
+        let mut call = self.call(recipe.preview, label, placement)?;
+        let max_groups = recipe.preview.devices.limits(placement.lane)?.max_groups;
+        let sizer = Sizer::new(
+            self,
+            recipe.preview,
+            size,
+            max_groups,
+            settings.bounds_guard,
+        );
+        if let Size::Indirect(buffer, offset) = size {
+            check_indirect(recipe.preview, buffer, offset)?;
+        }
+        // An effect's size is that of the screen, and comes with the frame.
+        let drawn = sizer
+            .cover(size)?
+            .invocations
+            .filter(|_| !settings.has_clock)
+            .map(volume);
+        for (buffer, _) in self.written_instances() {
+            match (drawn, recipe.shape(buffer)?.count() as u64) {
+                (Some(drawn), count) if drawn > count => {
+                    recipe
+                        .fit(buffer, Fit::Count(drawn as usize))
+                        .map_err(|fault| fault.at("its MultiMesh"))?;
+                    call = self.call(recipe.preview, label, placement)?;
+                }
+                (Some(drawn), count)
+                    if drawn < count
+                        && size == Size::Auto
+                        && self.counted_ports(recipe.preview).is_empty() =>
+                {
+                    finding.pitfalls.push(format!("its MultiMesh has {count} instances, but its buffers have only {drawn} elements, so the rest are hidden"));
+                }
+                _ => {}
+            }
+        }
+        let tiling = sizer.apply(size, &mut call)?;
+        finding.tiling = Some(tiling);
+        finding
+            .pitfalls
+            .extend(sizer.short_inputs(&tiling).map(|(_, message)| message));
+
+        self.bind_live_lengths(recipe.preview, &mut call)?;
+        let read_log = recipe.bind_log(&mut call)?;
+        if settings.checks.values {
+            for (port, counter) in self.counted_ports(recipe.preview) {
+                // The count belongs to the state that the dispatch reads.
+                let age = usize::from(call.rotating.contains(&counter));
+                call.slots
+                    .push(Slot::of(Input::Buffer(counter, age), false));
+                call.counted_ports.push(port);
+            }
+        }
+        for (copy, shape, how) in &kernel.refreshes {
+            if let Refresh::OnDevice(source) = how {
+                let copy = TextureCopy {
+                    from: (Input::EngineTexture(*source, Sampling::default()), 0),
+                    to: Input::Texture(*copy, 0, Sampling::default()),
+                    kind: shape.kind,
+                    format: shape.format,
+                    size: shape.size,
+                    halves: false,
+                };
+                recipe.add_call(copy.call(recipe.preview, (label, Lane::Frame.into()))?);
+            }
+        }
+
+        let mut step = KernelStep::new(sizer, size, kernel.size.clone());
+        step.draws = !settings.has_clock && self.written_instances().next().is_some();
+        for (index, (parameter, cell)) in kernel
+            .shader
+            .signature
+            .parameters
+            .iter()
+            .zip(&kernel.cells)
+            .enumerate()
+        {
+            match cell {
+                _ if parameter.is_constant() => {}
+                Some(cell) => step.watch(index, cell.clone()),
+                None => step.clocked.extend(
+                    clock_reading(parameter)
+                        .filter(|_| kernel.has_clock)
+                        .map(|reading| (index, reading)),
+                ),
+            }
+        }
+        step.pass_parameters(&mut call)?;
+        recipe.add_kernel(call)?;
+
+        let counter = counted_buffer(self, recipe.preview, size)
+            .and_then(|buffer| recipe.preview.counter_of(buffer));
+        // A size that was given as a number may be meant for a part of the instances.
+        let most = drawn
+            .filter(|_| matches!(size, Size::Auto | Size::Port(_)))
+            .map_or(u32::MAX, |drawn| drawn as u32);
+        for (buffer, layout) in self.written_instances() {
+            recipe.hide_instances(
+                buffer,
+                [layout.rows(), layout.transform_rows()].map(|rows| rows as u32),
+                counter,
+                most,
+            )?;
+        }
+        read_log.into_iter().for_each(|read| recipe.push(read));
+        Ok(step)
+    }
+
+    /// A hash of all that counts as a change, but for the parameters and the size.
+    pub fn identity(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.code.shader.digest, &self.code.specialization).hash(&mut hasher);
+        self.ports
+            .iter()
+            .flatten()
+            .for_each(|bound| bound.hash_identity(&mut hasher));
+        hasher.finish()
+    }
+
+    fn written_instances(&self) -> impl Iterator<Item = (ResourceId, InstanceLayout)> {
+        self.filled_ports()
+            .filter_map(|(port, bound)| match bound?.resource {
+                Resource::Instances(buffer, layout) if port.port.access.stores => {
+                    Some((buffer, layout))
+                }
+                _ => None,
+            })
+    }
+
+    /// Each port whose buffer has a counter, with that.
+    fn counted_ports(&self, shapes: &impl Shapes) -> Vec<(usize, ResourceId)> {
+        let counted =
+            self.ports
+                .iter()
+                .enumerate()
+                .filter_map(|(port, bound)| match (*bound)?.resource {
+                    Resource::Buffer(buffer) => Some((port, shapes.checked_counter(buffer).ok()??)),
+                    _ => None,
+                });
+        counted.collect()
+    }
+
+    /// No guard can keep surplus invocations out of a shader in which they cooperate. It has to test
+    /// its index against `.length()` itself, so that must not count the dead.
+    fn bind_live_lengths(&self, shapes: &impl Shapes, call: &mut KernelCall) -> Result<(), Fault> {
+        let mut counted = self.counted_ports(shapes);
+        counted.retain(|(port, counter)| {
+            let is_array = self.code.interface().ports[*port]
+                .block()
+                .is_some_and(|block| block.array.is_some());
+            is_array && !call.outputs().any(|output| output == *counter)
+        });
+        if self.code.interface().cooperates() && !counted.is_empty() {
+            let live_lengths = counted.iter().map(|(port, _)| *port).collect();
+            call.source = ProgramSource::User(self.code.shader.specialize(&Specialization {
+                live_lengths,
+                ..self.code.specialization.clone()
+            })?);
+            counted
+                .into_iter()
+                .for_each(|(_, counter)| call.add_port(counter.into(), 4, false));
+        }
+        Ok(())
+    }
+}

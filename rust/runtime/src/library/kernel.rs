@@ -1,0 +1,114 @@
+//! The passes that go round a user's kernel: for its log, for the counters that it writes, and for
+//! the MultiMeshes that it fills.
+
+use std::sync::Arc;
+
+use super::column::{Column, Role};
+use super::compact::Move;
+use super::{Recipe, linear};
+use crate::{Fault, KernelCall, Operation, ProgramSource, ResourceId, Shapes, kernels};
+
+impl Recipe<'_, '_> {
+    /// Gives a shader that prints or asserts its last port, and gives what reads that afterwards.
+    pub fn bind_log(&mut self, call: &mut KernelCall) -> Result<Option<Operation>, Fault> {
+        let ProgramSource::User(code) = &call.source else {
+            return Ok(None);
+        };
+        let Some(log) = code.log.clone() else {
+            return Ok(None);
+        };
+        let bytes = log.words() as usize * 4;
+        let buffer = self.shared_table("log", Arc::new(vec![0; bytes]))?;
+        // A failed job must not skip the next dispatch, which has the same log.
+        self.overwrite(buffer);
+        call.add_port(buffer.into(), bytes, true);
+        Ok(Some(Operation::ReadLog(buffer, call.label.clone(), log)))
+    }
+
+    /// Adds the call. Afterwards no count that it has written is past its capacity, and the elements
+    /// that it has added are in every age.
+    pub fn add_kernel(&mut self, call: KernelCall) -> Result<(), Fault> {
+        let (mut outputs, mut growing) = (Vec::from_iter(call.outputs()), Vec::new());
+        outputs.sort();
+        outputs.dedup();
+        for &buffer in &outputs {
+            let counter = self.preview.checked_counter(buffer).ok().flatten();
+            if let Some(counter) = counter.filter(|counter| outputs.contains(counter))
+                && self.shape(buffer)?.history() > 0
+                && !call.rotating.contains(&buffer)
+                && let Ok(elements) = self.elements(Role("the buffer", buffer))
+            {
+                let (before, one) = (
+                    self.scratch(&format!("count {}", growing.len()), 1, 1)?,
+                    self.all(1)?,
+                );
+                self.move_elements(Move::Copy, one, Column::words(counter), before)?;
+                growing.push((elements, before));
+            }
+        }
+        self.add_call(call);
+        for &counter in &outputs {
+            self.settle_counter(counter, &outputs)?;
+        }
+        for (newest, before) in growing {
+            let live = self.live(newest.buffer)?;
+            for older in self.ages(newest)?.into_iter().skip(1) {
+                self.move_elements(Move::Tail(before), live, newest, older)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// If the buffer is a counter, cuts it to the room in the `written` buffers that it counts, or
+    /// else in the largest that it counts.
+    pub(super) fn settle_counter(
+        &mut self,
+        counter: ResourceId,
+        written: &[ResourceId],
+    ) -> Result<(), Fault> {
+        let mut counted = self.preview.counted_by(counter);
+        counted.retain(|buffer| self.preview.checked_counter(*buffer).is_ok());
+        counted.sort_by_cached_key(|buffer| self.shape(*buffer).map_or(0, |shape| shape.count()));
+        let limiting = counted
+            .iter()
+            .find(|buffer| written.contains(buffer))
+            .or(counted.last());
+        limiting.map_or(Ok(()), |buffer| self.settle_count(*buffer, usize::MAX, 0))
+    }
+
+    /// Hides a MultiMesh's instances past a live count and past `most`. They have this many rows
+    /// in all, and in their transform.
+    pub fn hide_instances(
+        &mut self,
+        instances: ResourceId,
+        [stride, transform_rows]: [u32; 2],
+        counter: Option<ResourceId>,
+        most: u32,
+    ) -> Result<(), Fault> {
+        let shown = self
+            .preview
+            .counter_of(instances)
+            .expect("it comes with the instances");
+        let capacity = self.shape(instances)?.count() as u32;
+        if counter.is_none() && most >= capacity {
+            self.push(Operation::Table(
+                shown,
+                Arc::new(capacity.to_le_bytes().into()),
+            ));
+            return Ok(());
+        }
+        let alive = counter.map_or_else(|| self.all(0).map(|all| all.counter), Ok)?;
+        self.add(
+            linear(capacity),
+            kernels::HideDead {
+                alive: alive.into(),
+                rows: instances.into(),
+                shown: shown.into(),
+                stride,
+                transform_rows,
+                capacity,
+                most: most.min(capacity),
+            },
+        )
+    }
+}

@@ -151,3 +151,81 @@ func bench_horde_barriers() -> void:
 	report("dispatches in a frame with a step", dispatches, "")
 	report("barriers, less those of an idle frame", barriers, "")
 	report_ratio("barriers for each dispatch", barriers / dispatches, "<=", 1.3)
+
+
+func bench_saving_256_mib() -> void:
+	var pipeline: ComputePipeline = add(ComputePipeline.new())
+	var adder := kernel_of(preload("res://shaders/add.glsl"), {totals = buffer_of(1 << 26, pipeline)})
+	Engine.max_fps = 60
+	for backend in [ComputeServer.BACKEND_CPU, ComputeServer.BACKEND_FRAME]:
+		adder.backend = backend
+		await adder.dispatch().wait_async()
+		await frames(30)
+		var usual := await worst_frame(func(frame): return frame == 30)
+		var job := []
+		var save := func(frame):
+			if frame == 0:
+				job.append(pipeline.save_state())
+			return job[0].result != null
+		var worst := await worst_frame(save)
+		check(job[0].result.data.size() > 1 << 28)
+		var place = "the CPU" if backend == ComputeServer.BACKEND_CPU else "the main device"
+		report_ratio("worst frame while saving 256 MiB from %s / usual" % place, worst / usual, "<=", 2)
+	Engine.max_fps = 0
+
+
+func bench_idle_flow_field() -> void:
+	var tiles := TileSet.new()
+	tiles.add_physics_layer()
+	var atlas := TileSetAtlasSource.new()
+	atlas.texture = ImageTexture.create_from_image(Image.create(16, 16, false, Image.FORMAT_L8))
+	tiles.add_source(atlas)
+	atlas.create_tile(Vector2i.ZERO)
+	var runs := []
+	for side in [1, 400]:
+		var layer: TileMapLayer = add(TileMapLayer.new())
+		layer.visible = false
+		layer.tile_set = tiles
+		for index in side * side:
+			layer.set_cell(Vector2i(index % side, floori(index / float(side))), 0, Vector2i.ZERO)
+		var flow: ComputeFlowField = add(ComputeFlowField.new())
+		flow.bounds = Rect2(0, 0, 6400, 6400)
+		flow.obstacles = layer
+		await flow.run().wait_async()
+		runs.append(func(): range(1000).map(func(_turn): flow.run()))
+	var times := race(15, runs)
+	report("an idle run over one tile", times[0], "us")
+	report_ratio("over 160,000 tiles / that", times[1] / times[0], "<=", 2)
+
+
+func bench_many_buffers() -> void:
+	var build := func(count):
+		var pipeline: ComputePipeline = add(ComputePipeline.new())
+		for index in count:
+			var buffer := ComputeBuffer.new()
+			buffer.name = "Buffer%d" % index
+			pipeline.add_child(buffer)
+			buffer.count = 4
+		check(pipeline.run().wait())
+		pipeline.free()
+	var times := race(9, [build.bind(400), build.bind(4000)])
+	report_ratio("a pipeline of 4,000 buffers / one of 400", times[1] / times[0], "<=", 12)
+
+
+func bench_history() -> void:
+	var code := """#version 450
+		layout(local_size_x = 64) in;
+		layout(binding = 0) writeonly buffer Next { vec4 next[]; };
+		layout(binding = 1) readonly buffer Last { vec4 last[]; };
+		void main() { next[gl_GlobalInvocationID.x] = last[gl_GlobalInvocationID.x] + 1.0; }"""
+	var buffers := [buffer_of(1 << 20), buffer_of(1 << 20), buffer_of(1 << 20)]
+	buffers[0].history = 1
+	var file := ComputeServer.compile(code)
+	var rotating := kernel_of(file, {next = buffers[0]})
+	rotating.bind("last", buffers[0], 1)
+	var by_hand := [1, 2].map(func(to): return kernel_of(file, {next = buffers[to], last = buffers[3 - to]}))
+	var steps := func(kernels):
+		for turn in 4:
+			kernels[turn % kernels.size()].dispatch().wait()
+	var times := race(21, [steps.bind([rotating]), steps.bind(by_hand)])
+	report_ratio("a history kernel that writes all / two buffers", times[0] / times[1], "<=", 1.1)

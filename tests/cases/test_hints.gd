@@ -251,3 +251,8 @@ static func use(pipeline: ComputePipeline) -> ComputePipeline.RunMode:
 	return pipeline.run_mode as ComputePipeline.RunMode"""
 	equal(script.reload(), OK)
 	equal(script.use(own(ComputePipeline.new())), ComputePipeline.RunMode.RUN_ONCE)
+
+
+func test_a_glsl_file_has_its_hints_too(backend):
+	var job = ComputeServer.run(shader("hinted"), {numbers = [1]}, null, backend)
+	near((await job.wait_async()).numbers, [3.5])

@@ -32,12 +32,29 @@ func test_each_dispatch_rotates_and_read_gives_the_newest(backend):
 	equal(numbers.get_data(), uints([13, 26]), "reading an older age does not rotate")
 
 
-func test_skipped_elements_hold_the_oldest_copy(backend):
+func test_skipped_elements_keep_their_last_value(backend):
 	var kernel = make_fibonacci(backend)
 	for step in 3:
 		kernel.dispatch()
 	kernel.dispatch(1)
-	equal(numbers.get_data(), uints([8, 4]))
+	equal(numbers.get_data(), uints([8, 10]))
+
+
+func test_what_a_kernel_does_not_write_keeps_its_last_value(backend):
+	var bodies = {
+		"if (units_previous[i].x > 0) units[i].x = units_previous[i].x - 1;": [0, 7, 3, 8],
+		"units[i].x = units_previous[i].x + 1;": [3, 7, 7, 8],
+		"units[i / 2 * 2] = units_previous[0] + 1;": [3, 9, 5, 8],
+		"units[i] += units_previous[i];": [4, 28, 20, 32],
+	}
+	for body in bodies:
+		var pipeline = make_pipeline(backend)
+		var units = child(pipeline, ComputeBuffer.new(), "Units", {history = 2})
+		units.set_data([Vector2i(1, 7), Vector2i(5, 8)])
+		make_inline(pipeline, ["ivec2 units", "ivec2 units_previous"], body)
+		pipeline.run()
+		pipeline.run()
+		equal(Array(units.read_bytes().wait().to_int32_array()), bodies[body], body)
 
 
 func test_a_dispatch_that_does_nothing_does_not_rotate(backend):

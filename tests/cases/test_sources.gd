@@ -69,3 +69,23 @@ func test_wgsl_has_atomics_in_arrays_and_packs_bytes(backend):
 	var inputs := {values = [0x01030000, 0x00010200, 0x05000200], bins = 3}
 	var result = await ComputeServer.run(shader, inputs, 3, backend).wait_async()
 	equal(Array(result.bins), [7, 0, 7])
+
+
+func test_float_atomics_need_no_extension_line(backend):
+	var total = make_buffer(1)
+	var kernel = make_inline(self, ["float total"], "atomicAdd(total[0], 1.0);", {backend = backend})
+	kernel.bind("total", total)
+	kernel.dispatch(1_000_000)
+	near(total.get_data(), [1_000_000])
+
+
+func test_subgroups_on_the_cpu_are_32_wide_and_wgsl_names_them_as_its_standard_does():
+	var source := """enable subgroups;
+		@group(0) @binding(0) var<storage, read_write> sums: array<u32>;
+		@compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+			let sum = subgroupAdd(1u);
+			if subgroupElect() { sums[i] = sum; }
+		}"""
+	var file = ComputeServer.compile(source, ComputeServer.LANGUAGE_WGSL)
+	var sums = ComputeServer.run(file, {sums = 64}, null, ComputeServer.BACKEND_CPU).wait().sums
+	equal([sums[0], sums[32], sums.count(0)], [32, 32, 62])

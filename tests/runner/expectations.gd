@@ -6,7 +6,7 @@ const Protocol := preload("protocol.gd")
 const PREFIXES := {ERROR_TYPE_ERROR: "ERROR", ERROR_TYPE_WARNING: "WARNING"}
 
 ## Whether every message that the add-on logs itself counts as declared.
-var allows_refusals := false
+var allowed: Array[String] = []
 
 var _mutex := Mutex.new()
 var _waiting: Array[Dictionary] = []
@@ -26,7 +26,7 @@ func settle() -> void:
 	var missing := _waiting
 	_matched = []
 	_waiting = []
-	allows_refusals = false
+	allowed.clear()
 	_mutex.unlock()
 	for message: String in matched:
 		Protocol.send("expected", message)
@@ -49,7 +49,8 @@ func _log_error(
 ) -> void:
 	var message := rationale if rationale else code
 	_mutex.lock()
-	if allows_refusals and _is_from_the_add_on(function, file):
+	var is_in_message := func(part: String) -> bool: return _contains_all(message, [part])
+	if allowed.any(is_in_message) and _is_from_the_add_on(function, file):
 		_matched.append("%s: %s" % [PREFIXES[error_type], message])
 	for index: int in _waiting.size():
 		var entry := _waiting[index]

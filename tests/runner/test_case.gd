@@ -65,9 +65,10 @@ func expect_warning(
 	_trial.expect("WARNING", [a, b, c, d, e, f])
 
 
-## Declares every error and warning in the add-on's own words. The engine's still fail the test.
-func allow_refusals() -> void:
-	_trial.allow_refusals()
+## Declares every error and warning in the add-on's own words, or those of them that contain
+## [param fragment]. The engine's still fail the test.
+func allow_refusals(fragment: String = "") -> void:
+	_trial.allow_refusals(fragment)
 
 
 ## Marks the test as skipped. Return after calling it.

@@ -36,9 +36,9 @@ func expect(prefix: String, fragments: Array) -> void:
 		Protocol.send("unchecked")
 
 
-func allow_refusals() -> void:
+func allow_refusals(fragment: String) -> void:
 	if expectations:
-		expectations.allows_refusals = true
+		expectations.allowed.append(fragment)
 	else:
 		Protocol.send("unchecked")
 

@@ -38,6 +38,25 @@ func make_kernel_from(source, backend = 0, bindings = {}) -> ComputeKernel:
 	return kernel
 
 
+func child(parent, node, node_name, properties = {}):
+	node.name = node_name
+	parent.add_child(node, true)
+	for property in properties:
+		node.set(property, properties[property])
+	return node
+
+
+## A kernel of 64 invocations a group, whose [param body] has its index as [code]i[/code]. Each of
+## [param arrays], such as [code]int units[/code], is a port.
+func make_inline(parent, arrays, body, properties = {}, head = "") -> ComputeKernel:
+	var code = "#version 450\n%s\nlayout(local_size_x = 64) in;\n" % head
+	for index in arrays.size():
+		code += "layout(binding = %d) buffer Port%d { %s[]; };\n" % [index, index, arrays[index]]
+	code += "void main() { uint i = gl_GlobalInvocationID.x; %s }" % body
+	var settings = {shader = ComputeServer.compile(code)}.merged(properties)
+	return child(parent, ComputeKernel.new(), "Inline", settings)
+
+
 func make_pipeline(backend = 0, parent = self) -> ComputePipeline:
 	var pipeline := ComputePipeline.new()
 	pipeline.name = "Pipeline"

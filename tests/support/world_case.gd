@@ -19,12 +19,6 @@ func ball(size, radius) -> PackedFloat32Array:
 	)
 
 
-func child(parent, node, node_name, properties = {}):
-	node.name = node_name
-	parent.add_child(node, true)
-	for property in properties:
-		node.set(property, properties[property])
-	return node
 
 
 ## A pipeline of the nodes Density, Surface and Mesh.

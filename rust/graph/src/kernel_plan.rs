@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use compute_nodes_runtime::library::{Recipe, TextureCopy};
 use compute_nodes_runtime::{
-    Fault, Fit, Input, KernelCall, Lane, ProgramSource, ResourceId, Sampling, Shapes, Slot,
-    Specialization, volume,
+    Counted, Fault, Fit, Input, KernelCall, Lane, ProgramSource, ResourceId, Sampling, Shapes,
+    Slot, Specialization, volume,
 };
 
 use crate::bound::BoundKernel;
@@ -65,9 +65,18 @@ impl BoundKernel<'_> {
         }
         let tiling = sizer.apply(size, &mut call)?;
         finding.tiling = Some(tiling);
-        finding
-            .pitfalls
-            .extend(sizer.short_inputs(&tiling).map(|(_, message)| message));
+        for short in sizer.short_inputs(&tiling) {
+            finding.pitfalls.push(short.message.clone());
+            if let (true, Some(Counted::Live(counter))) = (short.is_used, tiling.counted) {
+                recipe.check_word((counter, 0), move |alive| match alive <= short.length {
+                    true => Ok(()),
+                    false => Err(Fault::invalid(format!(
+                        "{alive} elements are alive, and {}",
+                        short.message
+                    ))),
+                });
+            }
+        }
 
         self.bind_live_lengths(recipe.preview, &mut call)?;
         let read_log = recipe.bind_log(&mut call)?;
@@ -94,8 +103,11 @@ impl BoundKernel<'_> {
             }
         }
 
+        let has_short_input =
+            tiling.counted.is_some() && sizer.short_inputs(&tiling).any(|short| short.is_used);
         let mut step = KernelStep::new(sizer, size, kernel.size.clone());
-        step.draws = !settings.has_clock && self.written_instances().next().is_some();
+        step.is_sized_by_plan =
+            !settings.has_clock && self.written_instances().next().is_some() || has_short_input;
         for (index, (parameter, cell)) in kernel
             .shader
             .signature

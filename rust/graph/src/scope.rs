@@ -13,8 +13,8 @@ use compute_nodes_shader::PortKind;
 use crate::arguments::Cell;
 use crate::port::Origin;
 use crate::{
-    Bound, EngineObject, Kind, Node, NodeId, Offered, Refresh, Resource, Scene, Sources,
-    Stage, Target, User, offered,
+    Bound, EngineObject, Kind, Node, NodeId, Offered, Refresh, Resource, Scene, Sources, Stage,
+    Target, User, offered,
 };
 
 const MAX_DEPTH: usize = 64;

@@ -86,6 +86,14 @@ impl Tiling {
     }
 }
 
+/// An array that the shader reads at its invocation's index, and that is too short for that.
+pub(crate) struct ShortInput {
+    pub length: u32,
+    /// Whether what is read past its end is certain to be used.
+    pub is_used: bool,
+    pub message: String,
+}
+
 /// All that it takes to size a kernel's dispatches, so that a new size needs no new plan.
 pub(crate) struct Sizer {
     code: Arc<Bytecode>,
@@ -208,11 +216,12 @@ impl Sizer {
     /// Gives the call this size. The buffer of an indirect one must have been checked.
     pub fn apply(&self, size: Size, call: &mut KernelCall) -> Result<Tiling, Fault> {
         let tiling = self.cover(size)?;
-        if let Some((_, message)) = self
+        // Whether a live count gets that far is known only when it runs.
+        if let Some(short) = self
             .short_inputs(&tiling)
-            .find(|(is_certain, _)| *is_certain)
+            .find(|short| short.is_used && tiling.counted.is_none())
         {
-            return Err(Fault::invalid(message));
+            return Err(Fault::invalid(short.message));
         }
         let Tiling {
             local_size,
@@ -284,9 +293,7 @@ impl Sizer {
             })
     }
 
-    /// Describes each array that the shader reads at its invocation's index, and that is too short for
-    /// that. With each comes whether what is read past its end is certain to be used.
-    pub fn short_inputs(&self, tiling: &Tiling) -> impl Iterator<Item = (bool, String)> {
+    pub fn short_inputs(&self, tiling: &Tiling) -> impl Iterator<Item = ShortInput> {
         let stored = self.ports().filter(|(info, ..)| info.port.access.stores);
         let room = stored.map(|(info, extent, name)| match extent {
             Some(Extent(size, _)) if !info.is_for_append() && !matches!(name, Some((_, true))) => {
@@ -304,10 +311,10 @@ let (Extent([length, ..], counter), Some((name, false))) = (extent?, name) else 
 // A dispatch that follows this buffer's own live count stays within it.
 let is_within = matches!(counted, Some(Counted::Indirect(..))) || counted.is_some() && counted == counter.map(Counted::Live);
 let (read, port) = (info.port.access.own_element, &info.name);
-(read >= OwnElement::ReadUnguarded && u64::from(length) < invocations && !is_within).then(|| (
-read == OwnElement::AlwaysRead && u64::from(length) < room,
-format!("each of {invocations} invocations reads its own element of port \"{port}\", but {name} has only {length}; give both the same count, or set size_port to \"{port}\""),
-))
+(read >= OwnElement::ReadUnguarded && u64::from(length) < invocations && !is_within).then(|| ShortInput { length,
+is_used: read == OwnElement::AlwaysRead && u64::from(length) < room,
+message: format!("each of {invocations} invocations reads its own element of port \"{port}\", but {name} has only {length}; give both the same count, or set size_port to \"{port}\""),
+})
 })
     }
 

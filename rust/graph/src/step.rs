@@ -58,8 +58,8 @@ pub(crate) struct KernelStep {
     /// Each parameter that has a value, with the version of it that the call holds.
     watched: Vec<(usize, Arc<Cell>, u64)>,
     pub clocked: Vec<(usize, ClockReading)>,
-    /// Whether it fills a MultiMesh, which has to follow its size.
-    pub draws: bool,
+    /// Whether other passes depend on its size, as those for a MultiMesh do.
+    pub is_sized_by_plan: bool,
 }
 
 /// What a plan has done about a size that it was asked for.
@@ -80,7 +80,7 @@ impl KernelStep {
             own_size,
             watched: Vec::new(),
             clocked: Vec::new(),
-            draws: false,
+            is_sized_by_plan: false,
         }
     }
 
@@ -139,7 +139,12 @@ impl Step {
         match &self.work {
             Work::Recording { operations, .. } => operations
                 .iter()
-                .filter(|operation| matches!(operation, Operation::Call(_) | Operation::Host(..)))
+                .filter(|operation| {
+                    matches!(
+                        operation,
+                        Operation::Call(_) | Operation::Host(..) | Operation::Sequel(_)
+                    )
+                })
                 .count() as u64,
             Work::Sequence {
                 rounds, iterations, ..
@@ -199,14 +204,23 @@ impl Step {
         {
             size if size == kernel.size => Ok(Resized::Same),
             Size::Indirect(..) => Ok(Resized::NeedsNewPlan),
-            _ if kernel.draws => Ok(Resized::NeedsNewPlan),
+            _ if kernel.is_sized_by_plan => Ok(Resized::NeedsNewPlan),
             size => {
-                kernel
+                let tiling = kernel
                     .sizer
                     .apply(size, kernel.call(operations))
                     .map_err(at_stage)?;
                 kernel.size = size;
-                Ok(Resized::Changed)
+                kernel.is_sized_by_plan = tiling.counted.is_some()
+                    && kernel
+                        .sizer
+                        .short_inputs(&tiling)
+                        .any(|short| short.is_used);
+                Ok(if kernel.is_sized_by_plan {
+                    Resized::NeedsNewPlan
+                } else {
+                    Resized::Changed
+                })
             }
         }
     }

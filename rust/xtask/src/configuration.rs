@@ -204,6 +204,11 @@ impl Configuration {
             target.set_up(command.env("TEST_TARGET", self.name), workspace, godot)?;
         }
         command.args(self.window.unwrap_or_default());
+        // As a feature tag, by which `project.godot` picks the physics engine.
+        command.env(
+            "GODOT_EDITOR_CUSTOM_FEATURES",
+            format!("tests_{}", self.name),
+        );
         if self.name == EDITOR {
             // Keeps the tests and the developer's own editor settings apart, on Linux at least.
             command.env("XDG_CONFIG_HOME", project.join(".godot/config"));

@@ -160,48 +160,35 @@ func test_textures_are_followed(backend):
 	check(not is_wall(Vector2(31, 10)))
 
 
-func test_tiles_with_collision_are_walls_and_are_followed():
-	prepare(0, [], [Vector2.ONE])
-	var layer = add(TileMapLayer.new())
-	layer.tile_set = TileSet.new()
-	layer.tile_set.tile_size = Vector2i(4, 4)
-	layer.tile_set.add_physics_layer()
-	var atlas = TileSetAtlasSource.new()
-	atlas.texture = ImageTexture.create_from_image(image_of([]))
-	layer.tile_set.add_source(atlas)
-	for tile in [Vector2i(0, 0), Vector2i(1, 0)]:
-		atlas.create_tile(tile)
-		layer.set_cell(tile + Vector2i(2, 2), 0, tile)
-	atlas.get_tile_data(Vector2i.ZERO, 0).add_collision_polygon(0)
-	layer.position = Vector2(10, 0)
-	flow.obstacles = layer
-	var places = [Vector2(17.5, 9), Vector2(18.5, 9), Vector2(21.5, 11.5), Vector2(22.5, 9)]
-	equal(places.map(is_wall), [false, true, true, false])
-	layer.erase_cell(Vector2i(2, 2))
-	check(not is_wall(places[1]))
+func test_a_solve_lets_urgent_work_pass_and_can_be_cancelled():
+	prepare(ComputeServer.BACKEND_BACKGROUND, [], [Vector2.ONE])
+	flow.cell_size = 1.0 / 36.0
+	flow.priority = -1
+	var solve = flow.run()
+	await frames(2)
+	var urgent = ComputeNoise.generate(FastNoiseLite.new(), Vector2i.ONE, Vector3.ZERO, 1.0, 3)
+	check(urgent.wait() and not solve.is_done())
+	solve.cancel()
+	flow.cell_size = 1.0
+	near(probe([Vector2(4, 5)])[0].way, 5.0, 0.01)
 
 
-func test_static_bodies_are_walls_once_it_looks_again():
-	prepare(0, [], [Vector2.ONE])
-	flow.collision_mask = 1
-	check(not is_wall(Vector2(10, 10)))
-	for type in [StaticBody2D, CharacterBody2D]:
-		var flat = CollisionShape2D.new()
-		flat.shape = RectangleShape2D.new()
-		flat.shape.size = Vector2(4, 4)
-		flat.position = Vector2(10 if type == StaticBody2D else 20, 10)
-		add(type.new()).add_child(flat)
-	var solid = CollisionShape3D.new()
-	solid.shape = BoxShape3D.new()
-	solid.shape.size = Vector3(4, 2, 4)
-	solid.position = Vector3(40, 1, 30)
-	add(StaticBody3D.new()).add_child(solid)
-	await get_tree().physics_frame
-	await get_tree().physics_frame
-	check(not is_wall(Vector2(10, 10)))
-	flow.invalidate()
-	var places = [Vector2(8.5, 10), Vector2(7.5, 10), Vector2(20, 10), Vector2(41.5, 31.5)]
-	equal(places.map(is_wall), [true, false, false, true])
+func test_a_kernel_takes_the_field_that_is_bound_or_else_the_last():
+	prepare(0, [], [Vector2(10, 1)])
+	var later = make_stage(ComputeFlowField, 0, {bounds = AREA, goals = [Vector2(30, 1)]}, pipeline)
+	pipeline.move_child(later, kernel.get_index())
+	var way := func(): return probe([Vector2(1, 1)])[0].way
+	near(way.call(), 29.0, 0.01)
+	equal(pipeline.bind("flow", flow), OK)
+	near(way.call(), 9.0, 0.01)
+	kernel.set("binding/flow", kernel.get_path_to(later))
+	near(way.call(), 29.0, 0.01)
+	expect_error('"flow" takes a ComputeFlowField')
+	equal(kernel.bind("flow", add(ComputeGrid.new())), ERR_INVALID_PARAMETER)
+	kernel.bind("flow", null)
+	flow.free()
+	expect_error("UseFlow", "is gone")
+	refused(pipeline.run())
 
 
 func test_bad_settings_are_refused():

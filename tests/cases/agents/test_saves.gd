@@ -45,6 +45,15 @@ func test_a_state_of_format_version_1_loads(backend):
 	var world = make_world(backend)
 	equal(world.load_state(load(VERSION_1)), OK)
 	var fresh = make_world(backend).begin()
+	# The places follow from the rule for history that this version had.
+	for age in 2:
+		for id in 20:
+			var place = Vector2((0.5 + id) / 60.0 + 1.25, 2.25)
+			if age == 0:
+				place += Vector2((0.25 + 1.5 * id) / 30.0, 2) + Vector2.ONE * (1.0 + id)
+			fresh.bodies.write_field("place", [place], id)
+		fresh.bodies.swap()
+	near(world.seen()[0], fresh.seen()[0], 1e-4)
 	world.advance(2)
 	fresh.advance(2)
 	near(world.seen().slice(0, 4), fresh.seen().slice(0, 4), 1e-4)
@@ -134,8 +143,8 @@ func test_a_cut_or_altered_state_is_refused_and_changes_nothing():
 			changed[place] ^= 1 << random.randi_range(0, 7)
 		expect_error("World", "load_state", "the state")
 		equal(world.load_state(state_of(changed)), ERR_INVALID_DATA)
-	bytes[4] = 2
-	expect_error("World", "format version 2")
+	bytes[4] = 3
+	expect_error("World", "format version 3")
 	equal(world.load_state(state_of(bytes)), ERR_INVALID_DATA)
 	expect_error("World", "ComputeState", "Gradient")
 	equal(world.load_state(Gradient.new()), ERR_INVALID_PARAMETER)
@@ -176,14 +185,11 @@ func test_a_forged_state_loads_whole_or_changes_nothing():
 	check(outcomes[OK] > 100 and outcomes[ERR_INVALID_DATA] > 100, str(outcomes))
 
 
-func test_a_small_state_cannot_ask_for_gigabytes():
-	var large = make_world(0, 40_000_000).begin(0, 0)
-	var state = await large.save_state().wait_async()
-	var world = make_world().begin()
-	var before = world.seen()
-	expect_error("World", "Bodies", "may add only")
-	equal(world.load_state(state), ERR_INVALID_DATA)
-	equal(world.seen(), before)
+func test_a_state_loads_however_much_room_it_asks_for():
+	var large = make_world(0, 20_000_000).begin(0, 0)
+	var world = make_world()
+	equal(world.load_state(await large.save_state().wait_async()), OK)
+	equal(world.bodies.count, 20_000_000)
 
 
 func test_events_arrive_before_a_save_ends_and_not_again_after_its_load(backend):

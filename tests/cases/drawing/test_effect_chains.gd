@@ -115,6 +115,45 @@ func test_normals_and_velocities_are_filled():
 	get_tree().process_frame.disconnect(shake)
 
 
+func test_velocities_under_fsr_2_are_those_without_it():
+	if OS.has_environment("TEST_TARGET"):
+		skip("the engine's FSR 2 needs a desktop GPU's limits")
+		return
+	var effect = effect_of(
+		COLOR + "layout(binding = 1) uniform sampler2D velocity_texture;",
+		"""vec2 pixels = textureLod(velocity_texture, uv, 0.0).xy * raster_size;
+		imageStore(color_image, at, vec4(length(pixels) < 0.2, distance(pixels, vec2(0, -1)) < 0.2, 0, 1));"""
+	)
+	for mode in [Viewport.SCALING_3D_MODE_BILINEAR, Viewport.SCALING_3D_MODE_FSR2]:
+		var viewport = viewport_with([effect])
+		viewport.scaling_3d_mode = mode
+		viewport.get_child(1).scale.y = 1e4
+		await shows(viewport, {Vector2i(8, 32): Color.RED})
+		var rise := func(): viewport.get_child(0).position.y += 1.0
+		get_tree().process_frame.connect(rise)
+		await shows(viewport, {Vector2i(8, 32): Color.GREEN})
+		get_tree().process_frame.disconnect(rise)
+		viewport.free()
+
+
+func test_a_temporary_texture_goes_with_its_effects_and_has_a_limit():
+	var viewport = viewport_with([])
+	var compositor = viewport.get_child(0).compositor
+	var device := RenderingServer.get_rendering_device()
+	var used := func(): return device.get_memory_usage(RenderingDevice.MEMORY_TEXTURES)
+	var port := "layout(binding = 0, rgba16f) uniform image2D temp_own;"
+	await frames(10)
+	var before = used.call()
+	compositor.compositor_effects = [effect_of(port, "imageStore(temp_own, at, vec4(1));", 4.0)]
+	await until(func(): return used.call() > before)
+	compositor.compositor_effects = []
+	await until(func(): return used.call() <= before)
+	viewport.size = Vector2i(ComputeServer.get_limits().max_texture_size / 4 + 8, 4)
+	expect_error("temp_own", "past the device's limit", "resolution_scale")
+	compositor.compositor_effects = [effect_of(port, "imageStore(temp_own, at, vec4(1));", 4.0)]
+	await frames(10)
+
+
 func test_an_effect_that_cannot_take_hold_says_so_once():
 	var red := "imageStore(color_image, at, vec4(1, 0, 0, 1));"
 	var early = effect_of(COLOR, red)

@@ -128,11 +128,15 @@ func test_a_resize_gives_it_back_to_the_script(backend):
 		await draws_first(CAPACITY)
 
 
-func test_a_mesh_with_levels_of_detail_is_drawn_directly():
+func test_a_mesh_with_levels_of_detail_is_drawn_indirectly_too():
 	if not draws() or not ComputeServer.has_device():
 		skip("it needs the main device")
 		return
 	prepare(ComputeServer.BACKEND_FRAME)
 	multimesh.mesh = two_surfaces({1000.0: PackedInt32Array([0, 1, 2])})
+	place(2)
+	await draws_first(2)
+	await draws_first(2, 16)
+	multimesh.visible_instance_count = 3
 	place(1)
-	await draws_first(CAPACITY)
+	await draws_first(3)

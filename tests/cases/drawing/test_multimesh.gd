@@ -113,17 +113,61 @@ func test_a_struct_of_the_right_stride_needs_no_include(backend):
 	await shows(viewport, {Vector2i(32, 32): Color.WHITE, Vector2i(8, 8): Color.BLACK})
 
 
-func test_an_empty_multimesh_or_another_stride_is_refused():
-	var kernel = make_kernel("drawing/place_by_hand")
-	expect_error("instances", "no instances")
-	check(kernel.bind("instances", make_multimesh(false, 0)) != OK)
+func test_another_stride_is_refused():
 	expect_error("instances", "32-byte Instance", "64 bytes")
-	check(kernel.bind("instances", make_multimesh(true)) != OK)
-	var multimesh = make_multimesh(false, 2, false)
-	equal(kernel.bind("instances", multimesh), OK)
-	multimesh.instance_count = 0
-	expect_error("no instances")
-	refused(kernel.dispatch())
+	check(make_kernel("drawing/place_by_hand").bind("instances", make_multimesh(true)) != OK)
+
+
+func test_it_grows_to_the_kernels_size_and_hides_what_is_left_over(backend):
+	for is_counted in [false, true]:
+		var viewport = make_viewport()
+		var multimesh = make_multimesh(false, int(is_counted))
+		var places = make_places()
+		places.counted = is_counted
+		var ports = {places = places, instances = show_multimesh(multimesh, viewport)}
+		var kernel = make_kernel("drawing/place", backend, ports)
+		kernel.dispatch().wait()
+		equal(multimesh.instance_count, 3)
+		if DisplayServer.get_name() != "headless":
+			await shows(viewport, first(3))
+			places.set_data(places.get_data().slice(0, 2))
+			kernel.dispatch()
+			await shows(viewport, first(2))
+
+
+func test_each_instance_and_duplicate_of_a_scene_draws_into_its_own():
+	for is_bound_to_node in [true, false]:
+		var top = own(Node.new())
+		var look = show_multimesh(make_multimesh(false), top)
+		look.name = "Look"
+		make_kernel("drawing/place", 0, {instances = look if is_bound_to_node else look.multimesh}, top)
+		top.get_children().map(func(node): node.owner = top)
+		var scene := PackedScene.new()
+		scene.pack(top)
+		var copies = [add(scene.instantiate()), add(scene.instantiate())]
+		copies.append(add(copies[0].duplicate()))
+		var own_ones = {}
+		for copy in copies:
+			var bound = copy.get_node("Place").get("binding/instances")
+			check(copy.get_node("Look") == bound or copy.get_node("Look").multimesh == bound)
+			own_ones[copy.get_node("Look").multimesh] = copy.get_node("Look").multimesh.use_colors
+		equal(own_ones.values(), [true, true, true])
+		if is_bound_to_node:
+			var sharing = scene.instantiate()
+			sharing.get_node("Look").multimesh = own_ones.keys()[1]
+			equal(add(sharing).get_node("Look").multimesh, own_ones.keys()[1], "shared on purpose")
+
+
+func test_instances_near_the_camera_show_under_a_visibility_range():
+	if not draws():
+		return
+	for is_bound_to_node in [true, false]:
+		var viewport = make_viewport(true)
+		var node = show_multimesh(make_multimesh(true), viewport)
+		node.visibility_range_end = 100.0
+		var ports = {places = make_places(), instances = node if is_bound_to_node else node.multimesh}
+		make_kernel("drawing/place", 0, ports).dispatch()
+		await shows(viewport, first(3))
 
 
 func test_an_indirect_multimesh_keeps_its_command_buffer():

@@ -1,6 +1,6 @@
 extends CoreCase
-## What has been released keeps working. Lines may be added to surface.json, and no other file here
-## may change.
+## What has been released keeps working. A line of surface.json changes only where users gain, with
+## an upgrade step in CHANGELOG.md. The saved scenes and states never change.
 
 const Surface := preload("surface.gd")
 const PROMISED := preload("surface.json")

@@ -6,6 +6,8 @@ static var options := {seed = 1, calls = 3000}
 
 var random := RandomNumberGenerator.new()
 var calls := 0
+## Whether buffers may be overfilled, which they warn of.
+var overflows := false
 ## How often each job's signal has come, by instance id, until [method settle].
 var endings := {}
 var unfinished := {}

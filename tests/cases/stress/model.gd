@@ -5,6 +5,8 @@ const Caller := preload("caller.gd")
 const EveryClass := preload("res://support/every_class.gd")
 const ModelBuffer := preload("model_buffer.gd")
 const ModelKernel := preload("model_kernel.gd")
+const ModelMeshes := preload("model_meshes.gd")
+const ModelWorld := preload("model_world.gd")
 const ModelTexture := preload("model_texture.gd")
 const ADD := preload("res://shaders/add.glsl")
 const ACTIONS := {
@@ -15,6 +17,8 @@ const ACTIONS := {
 	run_pipeline = 40,
 	run_library_stage = 20,
 	use_texture = 50,
+	use_world = 90,
+	use_meshes = 25,
 	read = 160,
 	read_now = 10,
 	reprioritize = 25,
@@ -32,6 +36,8 @@ var test: TestCase
 var buffers := []
 var kernels := []
 var texture: ModelTexture
+var meshes: ModelMeshes
+var worlds := []
 var pipelines := []
 var library := {}
 ## The reads that have not been compared yet: the job, what it must give, whether it may be skipped.
@@ -48,6 +54,9 @@ func _init(test_case):
 	for index in 4:
 		kernels.append(ModelKernel.new(caller, buffers))
 	texture = ModelTexture.new(caller)
+	meshes = ModelMeshes.new(caller)
+	var shelf = ModelWorld.Shelf.new()
+	worlds = [ModelWorld.new(caller, shelf), ModelWorld.new(caller, shelf)]
 	pipelines = [test.add(ComputePipeline.new()), test.own(ComputePipeline.new())]
 	for type in ["Sort", "Scan", "Reduce", "Compact"]:
 		library[type] = test.add(ClassDB.instantiate("Compute" + type))
@@ -64,7 +73,10 @@ func play(calls):
 func finish():
 	for buffer in buffers:
 		reads.append(buffer.read() + [false])
+	for world in worlds:
+		reads.append(world.read() + [false])
 	await caller.settle()
+	meshes.compare(_place())
 	compare_reads()
 	test.equal(reads, [])
 
@@ -119,8 +131,9 @@ func run_library_stage():
 	if type == "Sort":
 		caller.assign(stage, "keys", buffer.node)
 		caller.invoke(stage, "run")
-		live.sort()
-		buffer.ages[0] = PackedInt64Array(live) + buffer.ages[0].slice(live.size())
+		var order = range(live.size())
+		order.sort_custom(func(a, b): return [live[a], a] < [live[b], b])
+		buffer.reorder(order)
 		return
 	var sums = [0]
 	for value in live:
@@ -179,6 +192,19 @@ func use_texture():
 			reads.append(texture.read() + [false])
 
 
+func use_world():
+	var world = caller.pick(worlds)
+	if caller.one_in(3):
+		reads.append(world.read() + [false])
+	else:
+		await world.call(caller.weighted(world.CHANGES))
+	test.check(worlds[0].multimesh() != worlds[1].multimesh(), "two scenes share a MultiMesh")
+
+
+func use_meshes():
+	meshes.call(caller.weighted(meshes.CHANGES))
+
+
 func read():
 	reads.append(caller.pick(buffers).read() + [false])
 
@@ -201,7 +227,7 @@ func cancel():
 	caller.invoke(caller.pick(caller.unfinished.values()), "cancel")
 	for pending in reads:
 		pending[2] = true
-	for resource in buffers + [texture]:
+	for resource in buffers + worlds + [texture]:
 		resource.restore()
 
 
@@ -238,6 +264,7 @@ func load_on_thread():
 
 func pass_frame():
 	await caller.pass_frame()
+	meshes.compare(_place())
 	compare_reads()
 	for thread in threads.filter(func(each): return not each.is_alive()):
 		test.check(thread.wait_to_finish(), "a thread got a wrong result")
@@ -251,7 +278,8 @@ func compare_reads():
 		if not job.is_done():
 			later.append(pending)
 		elif not (pending[2] and job.error == ERR_SKIP):
-			test.equal(job.result, pending[1], _place())
+			var is_query = job.result is Dictionary and job.result.has("total")
+			test.equal(job.result.agents if is_query else job.result, pending[1], _place())
 	reads = later
 
 

@@ -2,6 +2,12 @@ extends RefCounted
 ## A ComputeBuffer of [code]uint[/code] beside plain arrays that say what it must hold.
 
 const MOST_ELEMENTS := 150
+const APPENDER := """#version 450
+#include "res://addons/compute_nodes/include/append.glslinc"
+layout(local_size_x = 1) in;
+APPEND_BUFFER(0, uint, numbers);
+layout(push_constant) uniform Push { uint value; };
+void main() { APPEND(numbers, value); }"""
 const CHANGES := {
 	write = 6,
 	write_bytes = 2,
@@ -11,11 +17,17 @@ const CHANGES := {
 	set_history = 2,
 	swap = 2,
 	set_alive = 2,
+	set_counted = 2,
+	append = 5,
+	append_on_device = 2,
+	compact = 2,
 	misuse = 2,
 }
 
 var node := ComputeBuffer.new()
 var counter := ComputeBuffer.new()
+var appender := ComputeKernel.new()
+var compactor := ComputeCompact.new()
 ## The copies, newest first.
 var ages := [PackedInt64Array()]
 ## What the counter holds, or -1 without one.
@@ -27,7 +39,12 @@ func _init(shared_caller):
 	caller = shared_caller
 	caller.assign(node, "element_type", ComputeBuffer.ELEMENT_UINT)
 	caller.assign(counter, "element_type", ComputeBuffer.ELEMENT_UINT)
-	node.add_child(counter)
+	if not caller.has_meta("appender"):
+		caller.set_meta("appender", ComputeServer.compile(APPENDER))
+	caller.assign(appender, "shader", caller.get_meta("appender"))
+	caller.invoke(appender, "bind", ["numbers", node])
+	for part in [counter, appender, compactor]:
+		node.add_child(part)
 	if caller.one_in(2):
 		caller.test.add(node)
 	else:
@@ -69,30 +86,44 @@ func write_bytes():
 
 
 func set_data():
-	_replace(numbers(caller.below(MOST_ELEMENTS)))
-	restore()
+	var data = numbers(caller.below(MOST_ELEMENTS))
+	var capacity = maxi(count(), data.size())
+	caller.invoke(node, "set_data", [data])
+	_replace(data)
+	if alive >= 0:
+		alive = data.size()
+		_resize(capacity)
 
 
 ## Gives every age of the node the model's newest contents.
 func restore():
+	caller.assign(node, "count", count())
 	caller.invoke(node, "set_data", [ages[0]])
 	_replace(ages[0])
+	if alive >= 0:
+		caller.invoke(node.counter, "set_data", [[alive]])
 
 
 func copy_from(other):
 	caller.invoke(node, "copy_from", [other.node])
 	if other != self:
 		_replace(other.ages[0])
+		if alive >= 0:
+			alive = other.live_count()
 
 
 func resize():
 	var length = caller.pick([0, 1, 63, 64, 65, caller.below(MOST_ELEMENTS)])
+	if length < alive and not caller.overflows:
+		return
 	caller.assign(node, "count", length)
+	alive = mini(alive, length)
 	_resize(length)
 
 
 func clear():
 	caller.invoke(node, "clear")
+	alive = mini(alive, 0)
 	for age in ages:
 		age.fill(0)
 
@@ -118,9 +149,71 @@ func rotate():
 
 
 func set_alive():
-	alive = caller.below(count() + 10) if caller.one_in(2) else -1
+	alive = caller.below(count() + 1) if caller.one_in(2) else -1
 	caller.invoke(counter, "set_data", [[maxi(alive, 0)]])
 	caller.assign(node, "counter", counter if alive >= 0 else null)
+
+
+func set_counted():
+	caller.assign(node, "counted", true)
+	alive = caller.below(count() + 1)
+	caller.invoke(node.counter, "set_data", [[alive]])
+
+
+func append():
+	var data = numbers(1 + caller.below(6))
+	if _may_append(data.size()) and count() < MOST_ELEMENTS:
+		caller.invoke(node, "append", [data])
+		_append(data)
+
+
+func append_on_device():
+	var data = numbers(1)
+	data.resize(1 + caller.below(6))
+	data.fill(data[0])
+	if alive >= 0 and _may_append(data.size()):
+		caller.assign(appender, "backend", caller.below(4))
+		caller.invoke(appender, "set_shader_parameter", ["value", data[0]])
+		caller.invoke(appender, "dispatch", [data.size()])
+		_append(data)
+
+
+## In place, which gives the buffer a counter if it has none.
+func compact():
+	var flags := ComputeBuffer.new()
+	var marks = range(count() + 1).map(func(_index): return caller.below(3))
+	caller.invoke(flags, "set_data", [marks])
+	var settings = {input = node, output = node, flags = flags, backend = caller.below(4)}
+	for property in settings:
+		caller.assign(compactor, property, settings[property])
+	caller.invoke(compactor, "run")
+	flags.free()
+	var kept = range(live_count()).filter(func(index): return marks[index] != 0)
+	reorder(kept)
+	alive = kept.size()
+
+
+## Moves these elements to the front, in every age.
+func reorder(indices):
+	for age in ages:
+		var before = age.duplicate()
+		for place in indices.size():
+			age[place] = before[indices[place]]
+
+
+func _may_append(length):
+	return alive < 0 or caller.overflows or alive + length <= count()
+
+
+func _append(data):
+	var first = live_count()
+	if alive < 0:
+		_resize(first + data.size())
+	else:
+		alive = mini(alive + data.size(), count())
+	for age in ages:
+		for index in range(first, live_count()):
+			age[index] = data[index - first]
 
 
 func misuse():
@@ -143,6 +236,13 @@ func misuse():
 func read():
 	var first = caller.below(count() + 1)
 	var length = caller.below(count() - first + 1)
+	if alive >= 0 and caller.one_in(12):
+		var drained = [caller.invoke(node, "drain"), live()]
+		alive = 0
+		return drained
+	if count() > 0 and caller.one_in(12):
+		var wanted = caller.pick(ages[0])
+		return [caller.invoke(node, "find", ["", wanted]), wanted if wanted in live() else null]
 	if caller.one_in(2):
 		return [caller.invoke(node, "read"), live()]
 	if caller.one_in(2):

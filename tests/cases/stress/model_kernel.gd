@@ -134,12 +134,15 @@ func dispatch():
 ## What a dispatch of the automatic size does.
 func run():
 	if target.count() > 0:
-		step(target.live_count())
+		step(target.live_count(), true)
 
 
-func step(invocations):
+## Only a dispatch that is sure to replace every live element starts from no copy.
+func step(invocations, covers_the_living = false):
 	if source == target:
 		target.rotate()
+		if not covers_the_living:
+			target.ages[0] = target.ages[1].duplicate()
 	var from = source.ages[age]
 	var to = target.ages[0]
 	for i in mini(invocations, to.size()):

@@ -17,7 +17,9 @@ func test_results_agree_with_a_plain_model():
 	automatic.run_mode = ComputePipeline.RUN_PROCESS
 	var runs = record(automatic.completed)
 
+	allow_refusals("elements were dropped")
 	var model = Model.new(self)
+	model.caller.overflows = true
 	await model.play(Caller.options.calls * 3 / 4)
 	automatic.run_mode = ComputePipeline.RUN_MANUAL
 	await model.finish()

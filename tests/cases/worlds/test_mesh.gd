@@ -217,8 +217,34 @@ func test_nodes_may_be_freed_while_it_runs(backend):
 	for victim in ["target", "vertices", "self"]:
 		var mesh = make_square(backend, make_target())
 		var job = mesh.run()
+		var target = mesh.target
 		(mesh if victim == "self" else mesh.get(victim)).free()
-		equal(await job.wait_async(), true)
+		await job.wait_async()
+		equal(job.error, ERR_SKIP if victim == "target" else OK)
+		check(victim == "target" or target.mesh.get_faces().size() == 6)
+
+
+func test_one_stage_serves_many_targets_in_any_order(backend):
+	var mesh = make_square(backend)
+	var runs = []
+	for index in 20:
+		mesh.target = make_target()
+		mesh.collision = add(CollisionShape3D.new())
+		runs.append([mesh.run(), mesh.target, mesh.collision])
+		runs[-1][0].priority = index
+	runs.reverse()
+	for run in runs:
+		check(run[0].wait() and run[1].mesh and run[2].shape.get_faces().size() == 6)
+
+
+func test_a_sliver_gives_a_shape_that_jolt_takes():
+	var mesh = make_square(0)
+	mesh.vertices.set_data([Vector3.ZERO, Vector3.UP * 1e-4, Vector3.ONE * 1e-4, Vector3.ZERO])
+	mesh.collision = child(add(StaticBody3D.new()), CollisionShape3D.new(), "Shape")
+	await mesh.run().wait_async()
+	await get_tree().physics_frame
+	await get_tree().physics_frame
+	equal(mesh.collision.shape.get_faces().size(), 0)
 
 
 func test_a_thread_can_wait_for_a_chunk_outside_the_tree():

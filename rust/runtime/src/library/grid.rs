@@ -267,7 +267,9 @@ mod tests {
 
     #[test]
     fn the_ports_are_laid_out_as_the_shader_declares_them() {
-        let code = crate::BuiltInForm::plain(kernels::BuiltIn::Grid).bytecode().unwrap();
+        let code = crate::BuiltInForm::plain(kernels::BuiltIn::Grid)
+            .bytecode()
+            .unwrap();
         for (name, stated) in GRID_OFFER.blocks.iter().zip(port_layouts()) {
             let port = &code.signature.ports[code.signature.port(name).unwrap()];
             let declared = port.layout.as_ref().unwrap();

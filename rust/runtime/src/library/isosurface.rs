@@ -261,35 +261,13 @@ impl Algorithm for Isosurface {
             }),
         )?;
         if capacity != most {
-            check_room(recipe, (work.buffer, runs as usize * 8 + 1), max_triangles);
+            recipe.check_word((work.buffer, runs as usize * 8 + 1), move |needed| match needed <= max_triangles {
+true => Ok(()),
+false => Err(Fault::new(Code::OutOfMemory, format!("this surface needs a max_triangles of {needed}, but it is {max_triangles}"))),
+});
         }
         Ok(())
     }
-}
-
-/// Fails the run if the word at `needed` says that the surface did not fit.
-fn check_room(recipe: &mut Recipe, (work, needed): (ResourceId, usize), max_triangles: u32) {
-    let label = recipe.place.0.clone();
-    recipe.add_sequel(Arc::new(move |_| {
-        let label = label.clone();
-        let check = move |read: Vec<Readout>| match read[0].word(0, 0) {
-            needed if needed > max_triangles => {
-                let message = format!(
-                    "this surface needs a max_triangles of {needed}, but it is {max_triangles}"
-                );
-                Err(Fault::new(Code::OutOfMemory, message).at(label))
-            }
-            _ => Ok(None),
-        };
-        Some(Sequel {
-            reads: vec![ReadPlan::bytes(
-                (work, 0),
-                Region::range(needed * 4, 4),
-                None,
-            )],
-            work: Box::new(check),
-        })
-    }));
 }
 
 impl State {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use compute_nodes_shader::{Scalar, Type};
 
 use super::column::Column;
-use crate::data::Layout;
+use crate::data::{Layout, Region};
 use crate::kernels::Arguments;
 use crate::{
-    Fault, Fit, Input, KernelCall, Limits, Operation, Placement, Preview, ResourceId, Shape,
-    Shapes, Workspace,
+    Fault, Fit, Input, KernelCall, Limits, Operation, Placement, Preview, ReadPlan, ResourceId,
+    Sequel, Shape, Shapes, Workspace,
 };
 
 /// Its `Debug` form tells it from one that gives another result.
@@ -136,6 +136,30 @@ impl<'a, 'b> Recipe<'a, 'b> {
 
     pub(super) fn add_sequel(&mut self, source: crate::SequelSource) {
         self.passes.push(Operation::Sequel(source));
+    }
+
+    /// Reads a word of a buffer at this place in each run, and fails the job if `check` does.
+    pub fn check_word(
+        &mut self,
+        (buffer, word): (ResourceId, usize),
+        check: impl Fn(u32) -> Result<(), Fault> + Clone + Send + Sync + 'static,
+    ) {
+        let label = self.place.0.clone();
+        self.add_sequel(Arc::new(move |_| {
+            let (label, check) = (label.clone(), check.clone());
+            Some(Sequel {
+                reads: vec![ReadPlan::bytes(
+                    (buffer, 0),
+                    Region::range(word * 4, 4),
+                    None,
+                )],
+                work: Box::new(move |read| {
+                    check(read[0].word(0, 0))
+                        .map(|()| None)
+                        .map_err(|fault| fault.at(label))
+                }),
+            })
+        }));
     }
 
     /// The passes from here on change an input, so a cancel lets them all run or none.

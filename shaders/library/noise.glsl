@@ -210,7 +210,7 @@ void main() {
 			WARP_FRACTAL_TYPE, warp_octaves, warp_lacunarity, warp_gain);
 	float x = coordinates[gl_GlobalInvocationID.x];
 	float z = coordinates[size.x + size.y + gl_WorkGroupID.z];
-	// A contest among 27 points needs more registers than a GPU has.
+	// In 3D, finding the nearest of 27 points for a whole column at once needs more registers than a GPU has.
 	if (!WARP_ENABLED && (NOISE_TYPE == NOISE_PERLIN || NOISE_TYPE == NOISE_CELLULAR && !(IS_3D && IS_CONTEST))) {
 		sample_upright(noise, vec2(x, z));
 		return;

@@ -1,6 +1,7 @@
 extends "core/core_benchmark.gd"
 ## What gameplay costs: events, path-finding and saves.
 
+const ADD := preload("res://shaders/add.glsl")
 const Match := preload("res://cases/agents/horde_match.gd")
 const World := preload("res://cases/agents/world.gd")
 
@@ -17,7 +18,7 @@ func bench_draining_a_nearly_empty_queue() -> void:
 	var agents := buffer_of(3)
 	var kernel := kernel_of(preload("res://shaders/emit.glsl"), {agents = agents, events = events})
 	var plain := buffer_of(3)
-	var adder := kernel_of(preload("res://shaders/add.glsl"), {totals = plain})
+	var adder := kernel_of(ADD, {totals = plain})
 	var bytes := []
 	var delays := [[], []]
 	for turn in 21:
@@ -155,7 +156,9 @@ func bench_horde_barriers() -> void:
 
 func bench_saving_256_mib() -> void:
 	var pipeline: ComputePipeline = add(ComputePipeline.new())
-	var adder := kernel_of(preload("res://shaders/add.glsl"), {totals = buffer_of(1 << 26, pipeline)})
+	var adder := kernel_of(
+		ADD, {totals = buffer_of(1 << 26, pipeline)}
+	)
 	Engine.max_fps = 60
 	for backend in [ComputeServer.BACKEND_CPU, ComputeServer.BACKEND_FRAME]:
 		adder.backend = backend
@@ -170,7 +173,9 @@ func bench_saving_256_mib() -> void:
 		var worst := await worst_frame(save)
 		check(job[0].result.data.size() > 1 << 28)
 		var place = "the CPU" if backend == ComputeServer.BACKEND_CPU else "the main device"
-		report_ratio("worst frame while saving 256 MiB from %s / usual" % place, worst / usual, "<=", 2)
+		report_ratio(
+			"worst frame while saving 256 MiB from %s / usual" % place, worst / usual, "<=", 2
+		)
 	Engine.max_fps = 0
 
 
@@ -223,7 +228,9 @@ func bench_history() -> void:
 	var file := ComputeServer.compile(code)
 	var rotating := kernel_of(file, {next = buffers[0]})
 	rotating.bind("last", buffers[0], 1)
-	var by_hand := [1, 2].map(func(to): return kernel_of(file, {next = buffers[to], last = buffers[3 - to]}))
+	var by_hand := [1, 2].map(
+		func(to): return kernel_of(file, {next = buffers[to], last = buffers[3 - to]})
+	)
 	var steps := func(kernels):
 		for turn in 4:
 			kernels[turn % kernels.size()].dispatch().wait()

@@ -34,7 +34,7 @@ func test_no_call_can_tell_where_a_counter_came_from(backend):
 		units.append(7)
 		equal([live(units), units.count], [[5, 6, 7], 4], origin)
 		units.copy_from(make_buffer([8, 9]))
-		equal(live(units), [8, 9], origin)
+		equal([live(units), units.count], [[8, 9], 4], origin)
 		units.clear()
 		equal(live(units), [], origin)
 		units.append([4])

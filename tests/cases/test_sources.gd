@@ -73,7 +73,9 @@ func test_wgsl_has_atomics_in_arrays_and_packs_bytes(backend):
 
 func test_float_atomics_need_no_extension_line(backend):
 	var total = make_buffer(1)
-	var kernel = make_inline(self, ["float total"], "atomicAdd(total[0], 1.0);", {backend = backend})
+	var kernel = make_inline(
+		self, ["float total"], "atomicAdd(total[0], 1.0);", {backend = backend}
+	)
 	kernel.bind("total", total)
 	kernel.dispatch(1_000_000)
 	near(total.get_data(), [1_000_000])

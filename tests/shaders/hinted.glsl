@@ -8,7 +8,7 @@ layout(set = 0, binding = 0, std430) restrict buffer Numbers {
 };
 
 layout(push_constant) uniform Parameters {
-	/// @default 2.5
+	/// @default(2.5)
 	float amount;
 };
 

@@ -19,8 +19,6 @@ func ball(size, radius) -> PackedFloat32Array:
 	)
 
 
-
-
 ## A pipeline of the nodes Density, Surface and Mesh.
 func make_chunk(backend, values, size, properties = {}) -> ComputePipeline:
 	var chunk := make_pipeline(backend)

@@ -63,7 +63,7 @@ fn record(
             if !composed
                 .operations
                 .iter()
-                .any(|operation| matches!(operation, Operation::Fit(..)))
+                .any(|operation| matches!(operation, Operation::Reshape(..)))
             {
                 return Ok(composed.operations);
             }
@@ -73,11 +73,12 @@ fn record(
 }
 
 fn run(runtime: &Arc<Runtime>, operations: &[Operation]) -> Result<(), Fault> {
-    let mut state = runtime.lock();
-    let mut encoder = state.begin(JobOptions::default())?;
-    let encoded = encoder.encode(operations);
-    let job = encoder.finish(encoded);
-    drop(state);
+    let job = runtime.change(|state| {
+        state.begin(JobOptions::default()).map(|mut encoder| {
+            let encoded = encoder.encode(operations);
+            encoder.finish(encoded)
+        })
+    })?;
     runtime.wait(&job, false)?;
     job.fault().cloned().map_or(Ok(()), Err)
 }
@@ -92,16 +93,17 @@ fn race(runtime: &Arc<Runtime>, name: &str, function: fn([f32; 3]) -> f32) -> Re
     let samples: Vec<f32> = (0..Chunk::SIZE)
         .map(|index| function(Chunk::delinearize(index).map(|x| x as f32 - 16.0)))
         .collect();
-    let field = runtime.lock().new_typed_buffer(
-        "field",
-        Arc::new(Layout::array(Type::Scalar(Scalar::Float))),
-        0,
-    );
+    let field = runtime.change(|state| {
+        state.new_typed_buffer(
+            "field",
+            Arc::new(Layout::array(Type::Scalar(Scalar::Float))),
+            0,
+        )
+    });
     runtime
-        .lock()
-        .write(field.id(), &Data::Bytes(bytemuck::cast_slice(&samples)), 0)?;
+        .change(|state| state.write(field.id(), &Data::Bytes(bytemuck::cast_slice(&samples)), 0))?;
     let (outputs, workspace) = (
-        Isosurface::new_outputs(&mut runtime.lock()),
+        runtime.change(|state| Isosurface::new_outputs(state)),
         Workspace::default(),
     );
     let lattice = Lattice {
@@ -136,7 +138,7 @@ fn race(runtime: &Arc<Runtime>, name: &str, function: fn([f32; 3]) -> f32) -> Re
     let counter = runtime
         .counter_of(surface.outputs[2])
         .expect("an output has a counter");
-    let (job, reading) = runtime.lock().submit_read(counter, Part::BYTES)?;
+    let (job, reading) = runtime.change(|state| state.submit_read(counter, Part::BYTES))?;
     runtime.wait(&job, false)?;
     let triangles = [reading.word()? as usize / 3, theirs.indices.len() / 3];
     let [own, rival] = [0, 1].map(|side| {

@@ -78,7 +78,7 @@ pub enum Repeat {
 }
 
 /// Floats address every texel of a side this long exactly.
-const MAX_SIDE: u32 = 1 << 22;
+pub(crate) const MAX_SIDE: u32 = 1 << 22;
 const MAX_LEVELS: u32 = MAX_SIDE.ilog2() + 1;
 
 impl Image<'_> {

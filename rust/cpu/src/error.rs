@@ -122,3 +122,16 @@ impl fmt::Display for Owner {
         }
     }
 }
+
+compute_nodes_runtime::causes! {
+    ExecutorError {
+        Unavailable {
+            #[error("a port holds something that only a GPU can reach")]
+            GpuOnly,
+        }
+        InvalidParameter {
+            #[error("port \"{port}\" needs {expected}")]
+            Needs { port: String, expected: &'static str },
+        }
+    }
+}

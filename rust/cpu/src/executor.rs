@@ -7,12 +7,13 @@ use std::time::Instant;
 
 use compute_nodes_runtime::data::copy_rows;
 use compute_nodes_runtime::{
-    self as runtime, BlockingExecutor, Bytecode, Code, Executable, Executor, Fault, Limits,
+    self as runtime, BlockingExecutor, Bytecode, Cause, Code, Executable, Executor, Fault, Limits,
     Pattern, Piece, Place, ProgramSource, ShouldStop, Stamp, StorageId, StorageSpec, TextureShape,
     Transfer, zeroed,
 };
 use smallvec::SmallVec;
 
+use crate::error::ExecutorError;
 use crate::lower::MAX_SHARED_BYTES;
 use crate::simd::Chunk;
 use crate::{
@@ -306,12 +307,7 @@ fn bindings<'a>(
                 _ => return None,
             })
         });
-    let out_of_reach = || {
-        Fault::new(
-            Code::Unavailable,
-            "a port holds something that only a GPU can reach",
-        )
-    };
+    let out_of_reach = || Fault::from(ExecutorError::GpuOnly);
     let counted = dispatch
         .launch
         .counted_ports
@@ -368,16 +364,19 @@ fn sampler(sampler: runtime::Sampler) -> Sampler {
 fn fault(error: RunError, code: &Bytecode) -> Fault {
     let name = |port: usize| code.signature.ports[port].name.clone();
     match error {
-        RunError::Stopped => Fault::new(Code::Skipped, "cancelled"),
+        RunError::Stopped => Fault::from(Cause::Cancelled),
         RunError::OutOfBounds(mut access) => {
             if let crate::Owner::Port { index, name: shown } = &mut access.owner {
                 *shown = name(*index);
             }
             Fault::new(Code::InvalidData, access)
         }
-        RunError::Binding { port, expected } => {
-            Fault::invalid(format!("port \"{}\" needs {expected}", name(port)))
+        RunError::Binding { port, expected } => Fault::from(ExecutorError::Needs {
+            port: name(port),
+            expected,
+        }),
+        RunError::BindingCount { .. } | RunError::TooLarge => {
+            Fault::new(Code::InvalidParameter, error)
         }
-        RunError::BindingCount { .. } | RunError::TooLarge => Fault::invalid(error),
     }
 }

@@ -139,7 +139,8 @@ mod pieces {
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod pieces {
-    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+    use std::sync::atomic::AtomicU8;
+    use std::sync::atomic::Ordering::Relaxed;
 
     use super::*;
 

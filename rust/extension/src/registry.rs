@@ -130,7 +130,10 @@ pub fn node(id: NodeId) -> Option<Gd<Node>> {
 
 /// The engine's side of a resource that is being made, on any thread. `Base::to_init_gd` allows
 /// only the main one.
-pub fn base_in_init<T: GodotClass>(base: &Base<T>) -> ManuallyDrop<Gd<T>> {
-    // SAFETY: the object outlives `init`. The handle takes no reference, and is never dropped.
+///
+/// # Safety
+/// The handle holds no reference. It must not be used after `init`, nor be moved out and dropped.
+pub unsafe fn base_in_init<T: GodotClass>(base: &Base<T>) -> ManuallyDrop<Gd<T>> {
+    // SAFETY: the object outlives `init`, and the caller vouches for the rest.
     ManuallyDrop::new(unsafe { Gd::from_ffi(GodotFfi::new_from_sys(base.obj_sys().cast())) })
 }

@@ -1,10 +1,10 @@
-//! Advice on what runs here, but may run badly or not at all elsewhere. It is a warning if it will
+//! Advice on what runs here, but may run badly or not at all elsewhere. It is a caution if it will
 //! go wrong on one of the project's targets, and a note otherwise.
 
 use compute_nodes_runtime::volume;
 use compute_nodes_shader::{Interface, PortKind};
 
-use crate::{KernelSettings, Report, SizeMode, Tiling};
+use crate::{KernelSettings, Report, Severity, SizeMode, Tiling};
 
 /// The kinds of advice that a project wants, and the machines that it is made for.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -17,7 +17,7 @@ pub struct Preferences {
     pub targets_macos: bool,
 }
 
-pub(crate) const CPU_FALLBACK: &str = "This renderer has no compute shaders, so the work falls back to the CPU, which is slower. Use Forward+ or Mobile, or set Backend to CPU.";
+pub(crate) const CPU_FALLBACK: &str = "This renderer has no compute shaders, so the work falls back to the CPU, which is slower. Use Forward+ or Mobile, or set Backend to CPU";
 
 /// The most common number of invocations that a GPU runs in step.
 const LANES: u64 = 32;
@@ -28,18 +28,22 @@ pub type Demand = (&'static str, u64, u64, u64);
 
 impl Report {
     fn advise(&mut self, will_go_wrong: bool, advice: String) {
-        match will_go_wrong {
-            true => self.warnings.push(advice),
-            false => self.advice.push(advice),
-        }
+        self.add(
+            if will_go_wrong {
+                Severity::Caution
+            } else {
+                Severity::Note
+            },
+            advice,
+        );
     }
 
     pub fn advise_on_limits(&mut self, wanted: Preferences, demands: &[Demand]) {
         for &(what, used, guaranteed, desktop) in demands.iter().filter(|_| wanted.portability) {
             if used > desktop {
-                self.advise(true, format!("It needs {used} {what}, but many GPUs have only {desktop}, and will refuse it."));
+                self.advise(true, format!("It needs {used} {what}, but many GPUs have only {desktop}, and will refuse it"));
             } else if used > guaranteed {
-                self.advise(wanted.targets_phones, format!("It needs {used} {what}, but Vulkan guarantees only {guaranteed}. Some phones will refuse it."));
+                self.advise(wanted.targets_phones, format!("It needs {used} {what}, but Vulkan guarantees only {guaranteed}. Some phones will refuse it"));
             }
         }
     }
@@ -56,7 +60,7 @@ impl Report {
         if (lanes - invocations) * 8 >= lanes && !is_one_group && wanted.idle_lanes {
             let idle = (lanes - invocations) * 100 / lanes;
             self.advise(false, format!(
-                "A workgroup of {invocations} leaves {idle}% of a GPU's lanes idle, as they run {LANES} or 64 at a time. Use a local_size of 64, or 8 × 8."
+                "A workgroup of {invocations} leaves {idle}% of a GPU's lanes idle, as they run {LANES} or 64 at a time. Use a local_size of 64, or 8 × 8"
             ));
         }
         let is_in_groups = matches!(settings.size_mode, SizeMode::Groups | SizeMode::Indirect);
@@ -69,13 +73,13 @@ impl Report {
             && !is_in_groups
         {
             self.advise(self.tiling.as_ref().is_some_and(Tiling::has_surplus), format!(
-                "The shader uses {feature}, so invocations past the size run too. Have it check its own index before each access, then turn Bounds Guard off."
+                "The shader uses {feature}, so invocations past the size run too. Have it check its own index before each access, then turn Bounds Guard off"
             ));
         }
         if interface.uses_doubles && wanted.portability {
             self.advise(
                 wanted.targets_phones || wanted.targets_macos,
-                "The shader uses doubles, which Metal (macOS and iOS) and most phones lack.".into(),
+                "The shader uses doubles, which Metal (macOS and iOS) and most phones lack".into(),
             );
         }
         let sets = interface.ports.iter().map(|port| u64::from(port.set) + 1);

@@ -3,12 +3,14 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use compute_nodes_runtime::data::Value;
 use compute_nodes_runtime::{Claim, Fault, Location, MAX_HISTORY, Preview, Sampling, Shader};
 use parking_lot::Mutex;
 
+use crate::error::WiringError;
 use crate::port::check_binding;
 use crate::scope::{Resolver, Scope};
 use crate::{Declarations, Node, NodeId, Revision, Scene, Sources, Stage, Target};
@@ -110,11 +112,7 @@ pub(crate) struct Arguments {
 
 pub fn checked_age(age: i64) -> Result<usize, Fault> {
     let checked = usize::try_from(age).ok().filter(|age| *age <= MAX_HISTORY);
-    checked.ok_or_else(|| {
-        Fault::invalid(format!(
-            "age must be from 0 to {MAX_HISTORY}, but got {age}"
-        ))
-    })
+    checked.ok_or_else(|| Fault::must_be("age", format_args!("from 0 to {MAX_HISTORY}"), age))
 }
 
 impl Stage {
@@ -284,9 +282,11 @@ impl Stage {
             }
         }
         if let Value::Other(what) = &given.value {
-            return Err(Fault::invalid(format!(
-                "parameter \"{name}\" cannot take {what}"
-            )));
+            return Err(WiringError::UnfitParameter {
+                name: name.to_string(),
+                what: what.to_string(),
+            }
+            .into());
         }
         if let Some((signature, parameter)) = own
             && let Location::Block { port, .. } = parameter.location
@@ -296,9 +296,11 @@ impl Stage {
                 .is_some_and(|bound| bound.target.is_some())
         {
             let port = &port.name;
-            return Err(Fault::invalid(format!(
-                "\"{name}\" is in port \"{port}\", which is bound; write the field to that buffer, or unbind it"
-            )));
+            return Err(WiringError::ParameterInPort {
+                name: name.to_string(),
+                port: port.to_string(),
+            }
+            .into());
         }
         let cell = self.store_parameter(name, given);
         let sources = declared.sources;

@@ -4,52 +4,49 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
-    Bytecode, Code, Fault, Input, KernelCall, Lane, Placement, PortInfo, Preview, ProgramSource,
-    Shapes, Slot, into_fault,
+    Bytecode, Fault, Input, KernelCall, Lane, Placement, PortInfo, Preview, ProgramSource, Shapes,
+    Slot,
 };
 use compute_nodes_shader::PortKind;
 
 use crate::describe::KernelDescription;
+use crate::error::WiringError;
 use crate::port::{at_port, check_age, check_kind};
 use crate::{Bound, Resource};
 
-#[derive(Debug, thiserror::Error)]
-enum BindError {
-    #[error(
-        "{resource} is bound to both the read-only port \"{reader}\" and the writable port \"{writer}\", so the engine would lose track of the write; give it a history and bind one port at age 1, or use one port"
-    )]
-    Aliased {
-        resource: Arc<str>,
-        reader: String,
-        writer: String,
-    },
-    #[error(
-        "{resource} is both sampled at port \"{sampler}\" and a storage image at port \"{image}\", which one dispatch cannot do; give it a history and sample it at age 1"
-    )]
-    SampledImage {
-        resource: Arc<str>,
-        sampler: String,
-        image: String,
-    },
-    #[error("port \"{port}\" needs {needed} bytes, but {resource} holds {size}")]
-    TooSmall {
-        port: String,
-        needed: usize,
-        resource: Arc<str>,
-        size: usize,
-    },
-    #[error(
-        "port \"{0}\" holds a raw RID, which belongs to the main device; use BACKEND_FRAME, or borrow_rid() on a resource node"
-    )]
-    NativeElsewhere(String),
-    #[error("port \"{port}\" stores to {resource}, but the device has no {format} storage images")]
-    NoStorageFormat {
-        port: String,
-        resource: Arc<str>,
-        format: TexelFormat,
-    },
+compute_nodes_runtime::causes! {
+    BindError {
+        InvalidParameter {
+            #[error("{resource} is bound to both the read-only port \"{reader}\" and the writable port \"{writer}\", so the engine would lose track of the write; give it a history and bind one port at age 1, or use one port")]
+            Aliased {
+                resource: Arc<str>,
+                reader: String,
+                writer: String,
+            },
+            #[error("{resource} is both sampled at port \"{sampler}\" and a storage image at port \"{image}\", which one dispatch cannot do; give it a history and sample it at age 1")]
+            SampledImage {
+                resource: Arc<str>,
+                sampler: String,
+                image: String,
+            },
+            #[error("port \"{port}\" needs {needed} bytes, but {resource} holds {size}")]
+            TooSmall {
+                port: String,
+                needed: usize,
+                resource: Arc<str>,
+                size: usize,
+            },
+            #[error("port \"{0}\" holds a raw RID, which belongs to the main device; use BACKEND_FRAME, or borrow_rid() on a resource node")]
+            NativeElsewhere(String),
+            #[error("port \"{port}\" stores to {resource}, but the device has no {format} storage images")]
+            NoStorageFormat {
+                port: String,
+                resource: Arc<str>,
+                format: TexelFormat,
+            },
+        }
+    }
 }
-into_fault!(BindError => InvalidParameter);
 
 pub(crate) struct BoundKernel<'a> {
     pub code: &'a Arc<Bytecode>,
@@ -76,8 +73,11 @@ impl<'a> BoundKernel<'a> {
                 .as_ref()
                 .map_or(&[][..], |bound| bound.resource.items());
             if items.is_empty() && info.parameter_block.is_none() {
-                let message = format!("nothing is bound to port \"{name}\"{}", kernel.unbound_hint);
-                return Err(Fault::new(Code::Unconfigured, message));
+                return Err(WiringError::Unbound {
+                    name: name.to_string(),
+                    hint: kernel.unbound_hint.to_string(),
+                }
+                .into());
             }
             let is_native =
                 |item: &Resource| matches!(item, Resource::Native(_) | Resource::EngineTexture(..));

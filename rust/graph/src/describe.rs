@@ -6,11 +6,11 @@ use std::sync::atomic::AtomicBool;
 use compute_nodes_runtime::data::Value;
 use compute_nodes_runtime::library::{Algorithm, Offer};
 use compute_nodes_runtime::{
-    Bytecode, Checks, Code, Fault, Lane, Placement, ResourceId, Shader, Specialization,
-    TextureShape,
+    Bytecode, Checks, Fault, Lane, Placement, ResourceId, Shader, Specialization, TextureShape,
 };
 
 use crate::arguments::Cell;
+use crate::error::WiringError;
 use crate::scope::{Resolver, Scope};
 use crate::{
     Bound, EngineObject, KernelSettings, Kind, LAYOUT_CONSTANT, Library, NodeId, Refresh, Resource,
@@ -97,8 +97,7 @@ pub struct Links<'a, 'b>(
 
 impl Links<'_, '_> {
     pub fn resource(&mut self, property: &str, node: Option<NodeId>) -> Result<Resource, Fault> {
-        let node =
-            node.ok_or_else(|| Fault::new(Code::Unconfigured, format!("{property} is not set")))?;
+        let node = node.ok_or_else(|| Fault::unset(property))?;
         let resource = self
             .0
             .resolver
@@ -113,9 +112,7 @@ impl Links<'_, '_> {
     pub fn buffer(&mut self, property: &str, node: Option<NodeId>) -> Result<ResourceId, Fault> {
         match self.resource(property, node)? {
             Resource::Buffer(buffer) => Ok(buffer),
-            _ => Err(Fault::invalid(format!(
-                "{property} must be a ComputeBuffer"
-            ))),
+            _ => Err(WiringError::NoBuffer(property.into()).into()),
         }
     }
 
@@ -146,12 +143,7 @@ impl Links<'_, '_> {
 
     /// The node at a path from the stage.
     pub fn at_path(&self, property: &str, path: &str) -> Result<NodeId, Fault> {
-        let missing = || {
-            Fault::new(
-                Code::Unconfigured,
-                format!("{property}: there is no node at \"{path}\""),
-            )
-        };
+        let missing = || Fault::from(WiringError::NoNode(path.to_string())).at(property);
         self.0
             .resolver
             .scene
@@ -421,10 +413,7 @@ fn own_size(
         SizeMode::Indirect => match settings.indirect_buffer.map(|node| resolver.resource(node)) {
             Some(Ok(Resource::Buffer(buffer))) => Size::Indirect(buffer, settings.indirect_offset),
             _ => {
-                return Err(Fault::new(
-                    Code::Unconfigured,
-                    "SIZE_INDIRECT needs an indirect_buffer",
-                ));
+                return Err(WiringError::NoIndirectBuffer.into());
             }
         },
     })

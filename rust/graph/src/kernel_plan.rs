@@ -4,17 +4,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use compute_nodes_runtime::library::{Recipe, TextureCopy};
 use compute_nodes_runtime::{
-    Counted, Fault, Fit, Input, KernelCall, Lane, ProgramSource, ResourceId, Sampling, Shapes,
-    Slot, Specialization, volume,
+    Counted, Fault, Input, KernelCall, Lane, ProgramSource, Reshape, ResourceId, Sampling, Shapes,
+    Slot, Specialization, quoted, volume,
 };
 
 use crate::bound::BoundKernel;
 use crate::clock::clock_reading;
 use crate::describe::KernelDescription;
+use crate::error::WiringError;
 use crate::plan::Finding;
-use crate::size::{Sizer, check_indirect, counted_buffer};
+use crate::size::{Sizer, check_indirect, counted_buffer, counted_buffers};
 use crate::step::KernelStep;
-use crate::{InstanceLayout, Refresh, Resource, Size};
+use crate::{Diagnostic, InstanceLayout, Refresh, Resource, Severity, Size};
 
 impl BoundKernel<'_> {
     /// Adds the passes, and gives what it takes to run them again.
@@ -49,7 +50,7 @@ impl BoundKernel<'_> {
             match (drawn, recipe.shape(buffer)?.count() as u64) {
                 (Some(drawn), count) if drawn > count => {
                     recipe
-                        .fit(buffer, Fit::Count(drawn as usize))
+                        .fit(buffer, Reshape::Count(drawn as usize))
                         .map_err(|fault| fault.at("its MultiMesh"))?;
                     call = self.call(recipe.preview, label, placement)?;
                 }
@@ -58,22 +59,22 @@ impl BoundKernel<'_> {
                         && size == Size::Auto
                         && self.counted_ports(recipe.preview).is_empty() =>
                 {
-                    finding.pitfalls.push(format!("its MultiMesh has {count} instances, but its buffers have only {drawn} elements, so the rest are hidden"));
+                    finding.diagnostics.push(Severity::Caution.says(format!("its MultiMesh has {count} instances, but its buffers have only {drawn} elements, so the rest are hidden")));
                 }
                 _ => {}
             }
         }
+        finding
+            .diagnostics
+            .extend(self.check_counters(recipe.preview, size));
         let tiling = sizer.apply(size, &mut call)?;
         finding.tiling = Some(tiling);
         for short in sizer.short_inputs(&tiling) {
-            finding.pitfalls.push(short.message.clone());
+            finding.diagnostics.push(Severity::Caution.says(&short));
             if let (true, Some(Counted::Live(counter))) = (short.is_used, tiling.counted) {
                 recipe.check_word((counter, 0), move |alive| match alive <= short.length {
                     true => Ok(()),
-                    false => Err(Fault::invalid(format!(
-                        "{alive} elements are alive, and {}",
-                        short.message
-                    ))),
+                    false => Err(WiringError::TooManyAlive(alive, short.clone()).into()),
                 });
             }
         }
@@ -166,6 +167,26 @@ impl BoundKernel<'_> {
                 }
                 _ => None,
             })
+    }
+
+    /// For a kernel that fills a MultiMesh from buffers with different counters.
+    fn check_counters(&self, shapes: &impl Shapes, size: Size) -> Option<Diagnostic> {
+        self.written_instances().next()?;
+        let counted = counted_buffers(self, shapes);
+        let first = shapes.counter_of(counted.first()?.1);
+        let disagree = counted
+            .iter()
+            .any(|(_, buffer)| shapes.counter_of(*buffer) != first);
+        let is_chosen = counted.iter().any(|(port, _)| size == Size::Port(*port));
+        let ports = quoted(
+            counted
+                .iter()
+                .map(|(port, _)| &self.code.signature.ports[*port].name),
+        );
+        let message = format!(
+            "the ports {ports} have different counters, and the MultiMesh follows the first; set size_port to the one that it should follow"
+        );
+        (disagree && !is_chosen).then(|| Severity::Caution.says(message))
     }
 
     /// Each port whose buffer has a counter, with that.

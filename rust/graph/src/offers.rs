@@ -4,6 +4,7 @@ use compute_nodes_cpu::flow::FLOW_OFFER;
 use compute_nodes_runtime::library::{GRID_OFFER, Offer};
 use compute_nodes_runtime::{Fault, NameError, PortInfo, Signature};
 
+use crate::error::WiringError;
 use crate::{Kind, Resource, Stage};
 
 const OFFERS: [&Offer; 2] = [&GRID_OFFER, &FLOW_OFFER];
@@ -59,10 +60,10 @@ impl Offered<'_> {
     pub(crate) fn buffer_of(&self, stage: &Stage) -> Result<Resource, Fault> {
         let own = stage.offer().filter(|(offer, _)| *offer == self.offer);
         let wrong = || {
-            Fault::invalid(format!(
-                "port \"{}\" takes a {}",
-                self.name, self.offer.class
-            ))
+            Fault::from(WiringError::WrongStage {
+                port: self.name.into(),
+                class: self.offer.class,
+            })
         };
         own.map(|(_, buffers)| Resource::Buffer(buffers[self.block]))
             .ok_or_else(wrong)

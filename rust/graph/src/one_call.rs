@@ -19,7 +19,9 @@ impl<A: Algorithm + Clone + 'static> Library for Given<A> {
 /// no long job holds up.
 pub fn lane_for_data(runtime: &Arc<Runtime>, buffer: ResourceId) -> Lane {
     match runtime.has_device() {
-        true => runtime.lock().holding_lane(buffer).unwrap_or(Lane::Cpu),
+        true => runtime
+            .change(|state| state.holding_lane(buffer))
+            .unwrap_or(Lane::Cpu),
         false => Lane::Frame,
     }
 }

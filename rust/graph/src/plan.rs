@@ -8,10 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use compute_nodes_runtime::data::Layout;
 use compute_nodes_runtime::library::{Algorithm, Missing, Recipe};
 use compute_nodes_runtime::{
-    Bytecode, Claim, Devices, Fault, Fit, Operation, Preview, ResourceId, Shapes,
+    Bytecode, Claim, Devices, Fault, Operation, Preview, Reshape, ResourceId, Shapes,
 };
 
 use crate::bound::BoundKernel;
+use crate::error::WiringError;
+use crate::{Diagnostic, Severity};
 
 use crate::describe::{Body, Described, KernelDescription};
 use crate::port::{at_port, check_count, preview_adoption};
@@ -46,7 +48,7 @@ pub(crate) enum Preparation {
         claim: Claim,
     },
     /// A resource that stands in for an object of the engine's takes that object's shape.
-    Fit(ResourceId, Fit),
+    Reshape(ResourceId, Reshape),
     Refresh(Arc<dyn Fn() -> Result<(), Fault> + Send + Sync>),
     Create(Arc<Stage>, Missing),
 }
@@ -56,10 +58,8 @@ pub(crate) enum Preparation {
 pub(crate) struct Finding {
     /// Its own, or that of the first enabled stage under it that has one.
     pub problem: Option<Problem>,
-    /// These are also logged at the first run.
-    pub warnings: Vec<String>,
-    /// What is wrong between this stage and others, which its pipeline shows too.
-    pub pitfalls: Vec<String>,
+    /// What does not stop it from running.
+    pub diagnostics: Vec<Diagnostic>,
     pub tiling: Option<Tiling>,
     /// What a library stage stores to; see [`crate::uses::written_by`].
     pub written: Vec<(ResourceId, bool)>,
@@ -86,7 +86,7 @@ struct Planner<'a> {
     problems: Vec<Problem>,
     /// The outputs that the stages so far resize or retype.
     fitted: Vec<ResourceId>,
-    indexes: crate::pitfalls::Indexes,
+    indexes: crate::indexes::Indexes,
 }
 
 impl Plan {
@@ -149,11 +149,11 @@ impl Planner<'_> {
             let preparation = match how {
                 Refresh::OnHost(write) if !self.is_refreshed => Preparation::Refresh(write.clone()),
                 Refresh::OnDevice(_) if self.preview.shape(*copy)?.texture() != Some(*shape) => {
-                    Preparation::Fit(*copy, Fit::Texture(*shape))
+                    Preparation::Reshape(*copy, Reshape::Texture(*shape))
                 }
                 _ => continue,
             };
-            self.preview.fit(*copy, &Fit::Texture(*shape))?;
+            self.preview.fit(*copy, &Reshape::Texture(*shape))?;
             needed.push(preparation);
         }
         for (index, (port, filling)) in bound.filled_ports().enumerate() {
@@ -175,7 +175,7 @@ impl Planner<'_> {
                 if let Resource::Instances(buffer, layout) = item {
                     for (buffer, fit) in self.fits_for_instances(*buffer, layout)? {
                         self.preview.fit(buffer, &fit)?;
-                        needed.push(Preparation::Fit(buffer, fit));
+                        needed.push(Preparation::Reshape(buffer, fit));
                     }
                 }
             }
@@ -193,7 +193,7 @@ impl Planner<'_> {
         &self,
         buffer: ResourceId,
         instances: &InstanceLayout,
-    ) -> Result<Vec<(ResourceId, Fit)>, Fault> {
+    ) -> Result<Vec<(ResourceId, Reshape)>, Fault> {
         let (shape, mut fits) = (self.preview.shape(buffer)?, Vec::new());
         if shape
             .layout()
@@ -201,7 +201,7 @@ impl Planner<'_> {
         {
             fits.push((
                 buffer,
-                Fit::Retype(
+                Reshape::Retype(
                     Arc::new(Layout::floats(instances.stride() / 4)),
                     instances.count,
                 ),
@@ -215,10 +215,10 @@ impl Planner<'_> {
             fits.extend(
                 self.preview
                     .counter_of(buffer)
-                    .map(|shown| (shown, Fit::Untyped(4, 1))),
+                    .map(|shown| (shown, Reshape::Untyped(4, 1))),
             );
         }
-        fits.push((buffer, Fit::DeclaredCount(instances.count)));
+        fits.push((buffer, Reshape::DeclaredCount(instances.count)));
         Ok(fits)
     }
 
@@ -323,9 +323,7 @@ impl Planner<'_> {
                 break;
             }
             if rounds.len() == MAX_UNROLLED {
-                return Err(Fault::invalid(
-                    "its stages give their outputs other sizes in every iteration",
-                ));
+                return Err(WiringError::Unsettled.into());
             }
         }
         Ok(rounds)
@@ -359,7 +357,7 @@ impl Planner<'_> {
                 .operations
                 .iter()
                 .filter_map(|operation| match operation {
-                    Operation::Fit(resource, _) => Some(*resource),
+                    Operation::Reshape(resource, _) => Some(*resource),
                     _ => None,
                 }),
         );
@@ -385,13 +383,10 @@ impl Planner<'_> {
         size: Option<Size>,
     ) -> Result<Work, Fault> {
         let bound = BoundKernel::new(kernel, stage.placement.lane)?;
-        self.finding(stage).warnings = bound.format_warnings(&self.preview);
+        let formats = bound.format_warnings(&self.preview).into_iter();
+        self.finding(stage).diagnostics = formats.map(|it| Severity::Warning.says(it)).collect();
         let size = size.map_or_else(|| kernel.size.clone(), Ok)?;
-        let stale = self.indexes.check(&bound, &self.preview);
-        let counters = crate::pitfalls::check_counters(&bound, &self.preview, size);
-        let finding = self.finding(stage);
-        finding.warnings.extend(stale.clone());
-        finding.pitfalls = stale.into_iter().chain(counters).collect();
+        self.indexes.check(&bound, &self.preview)?;
         let mut step = None;
         let (operations, _) = self.compose(stage, |recipe, finding| {
             bound

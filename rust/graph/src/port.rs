@@ -7,7 +7,7 @@ use compute_nodes_runtime::data::Layout;
 use compute_nodes_runtime::library::Offer;
 use compute_nodes_runtime::{
     Claim, Code, Fault, Locked, Native, PortInfo, Preview, ResourceId, Sampling, Shapes,
-    TextureKind, into_fault,
+    TextureKind,
 };
 use compute_nodes_shader::{PortKind, Scalar, Type};
 
@@ -59,30 +59,30 @@ pub(crate) enum Origin {
     Offered(&'static Offer),
 }
 
-#[derive(Debug, thiserror::Error)]
-enum FitError {
-    #[error("asks for age {age}, but {resource} has a history of {history}; raise its history")]
-    TooOld {
-        age: usize,
-        resource: Arc<str>,
-        history: usize,
-    },
-    #[error("takes {wanted}, but got {given}")]
-    WrongKind { wanted: String, given: String },
-    #[error("holds {wanted} values, but {given} holds {holds} ones")]
-    WrongNumbers {
-        wanted: Scalar,
-        given: String,
-        holds: Scalar,
-    },
-    #[error("takes from 1 to {most} textures, but got {given}")]
-    WrongCount { most: u32, given: usize },
-    #[error(
-        "holds {port}, but the MultiMesh has {stride} bytes of floats for each instance; match its transform_format, use_colors and use_custom_data, or include multimesh.glslinc"
-    )]
-    InstanceStride { port: Arc<Layout>, stride: usize },
+compute_nodes_runtime::causes! {
+    FitError {
+        InvalidParameter {
+            #[error("asks for age {age}, but {resource} has a history of {history}; raise its history")]
+            TooOld {
+                age: usize,
+                resource: Arc<str>,
+                history: usize,
+            },
+            #[error("takes {wanted}, but got {given}")]
+            WrongKind { wanted: String, given: String },
+            #[error("holds {wanted} values, but {given} holds {holds} ones")]
+            WrongNumbers {
+                wanted: Scalar,
+                given: String,
+                holds: Scalar,
+            },
+            #[error("takes from 1 to {most} textures, but got {given}")]
+            WrongCount { most: u32, given: usize },
+            #[error("holds {port}, but the MultiMesh has {stride} bytes of floats for each instance; match its transform_format, use_colors and use_custom_data, or include multimesh.glslinc")]
+            InstanceStride { port: Arc<Layout>, stride: usize },
+        }
+    }
 }
-into_fault!(FitError => InvalidParameter);
 
 impl InstanceLayout {
     pub fn transform_rows(&self) -> usize {
@@ -167,15 +167,11 @@ impl Resource {
 
 /// Turns a fault that goes on from a port's name into a sentence.
 pub(crate) fn at_port(port: &PortInfo, fault: Fault) -> Fault {
-    let joint = if fault.code == Code::Unconfigured {
-        ":"
-    } else {
-        ""
-    };
-    Fault::new(
-        fault.code,
-        format_args!("port \"{}\"{joint} {fault}", port.name),
-    )
+    let subject = format!("port \"{}\"", port.name);
+    match fault.code {
+        Code::Unconfigured => fault.at(subject),
+        _ => fault.of(subject),
+    }
 }
 
 /// Gives a resource the port's layout or format.

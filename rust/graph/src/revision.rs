@@ -1,7 +1,8 @@
 //! Tells a description when something that it was made from has changed.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 static EPOCH: AtomicU64 = AtomicU64::new(1);
 

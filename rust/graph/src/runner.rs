@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::library::Missing;
 use compute_nodes_runtime::{
-    Code, Encoder, Fault, Job, JobOptions, KernelCall, Lane, OpenJob, Part, Placement,
+    Cause, Encoder, Fault, Job, JobOptions, KernelCall, Lane, OpenJob, Part, Placement,
     ProgramSource, ReadPlan, Reading, ResourceId, Runtime, State,
 };
 use parking_lot::Mutex;
@@ -13,9 +13,10 @@ use parking_lot::Mutex;
 use crate::plan::Preparation;
 use crate::port::{adopt, at_port};
 use crate::step::{Resized, Step};
-use crate::{Clock, Description, Host, Plan, Size, Stage};
+use crate::{Clock, Description, Host, Plan, Severity, Size, Stage};
 
-/// The third plan finds everything prepared. Only another thread's changes call for a fourth.
+/// Preparing resources changes their shapes, and so calls for a new plan, at most twice. The other
+/// attempts are for changes that other threads make meanwhile.
 const MAX_ATTEMPTS: usize = 5;
 
 /// How a stage is asked to run.
@@ -136,7 +137,7 @@ impl Runner {
             .ok()?;
         let mut cache = self.cache.lock();
         let plan = cache.plan.as_mut()?;
-        plan.is_current(&runtime.lock())
+        plan.is_current(&runtime.look())
             .then(|| plan.root.fingerprint())
     }
 
@@ -232,11 +233,11 @@ impl Runner {
                 _ => (pipeline, pipeline.next_clock(delta)),
             });
         let submitted = if delta.is_some() && !self.stage.options().enabled {
-            let begun = host
-                .runtime()
-                .lock()
-                .begin(self.options(0))
-                .map(|encoder| encoder.finish(Ok(())));
+            let begun = host.runtime().change(|state| {
+                state
+                    .begin(self.options(0))
+                    .map(|encoder| encoder.finish(Ok(())))
+            });
             (
                 begun.map_err(|fault| fault.at(self.stage.label(host)))?,
                 Vec::new(),
@@ -313,7 +314,7 @@ impl Runner {
             && cache
                 .plan
                 .as_mut()
-                .is_some_and(|plan| plan.is_current(&host.runtime().lock()))
+                .is_some_and(|plan| plan.is_current(&host.runtime().look()))
         {
             return Ok(());
         }
@@ -342,7 +343,7 @@ impl Runner {
         else {
             return Ok(None);
         };
-        if !plan.is_current(&runtime.lock()) {
+        if !plan.is_current(&runtime.look()) {
             // The main thread has resized something since it prepared this frame.
             match Plan::new(description, runtime, runtime.devices(), Some(size)) {
                 Plan {
@@ -364,17 +365,18 @@ impl Runner {
             return Ok(None);
         };
         adjust(call).map_err(at_stage)?;
-        let mut state = runtime.lock();
-        if !plan.is_current(&state) {
-            return Ok(None);
-        }
-        let options = JobOptions {
-            is_immediate: true,
-            ..self.options(plan.commands)
-        };
-        let mut encoder = state.begin(options).map_err(at_stage)?;
-        let encoded = plan.root.encode(&mut encoder, clock);
-        Ok(Some(encoder.finish(encoded)))
+        runtime.change(|state| {
+            if !plan.is_current(state) {
+                return Ok(None);
+            }
+            let options = JobOptions {
+                is_immediate: true,
+                ..self.options(plan.commands)
+            };
+            let mut encoder = state.begin(options).map_err(at_stage)?;
+            let encoded = plan.root.encode(&mut encoder, clock);
+            Ok(Some(encoder.finish(encoded)))
+        })
     }
 
     /// Starts a job that ends when all that a run needs has been compiled. A kernel needs only its
@@ -423,20 +425,21 @@ impl Runner {
                 Ok(())
             })?;
         }
-        let mut state = runtime.lock();
-        let mut encoder = state
-            .begin(self.options(0))
-            .map_err(|fault| fault.at(&description.root.label))?;
-        programs
-            .iter()
-            .for_each(|program| encoder.await_program(program));
-        counted_lanes
-            .into_iter()
-            .for_each(|lane| encoder.await_count_helper(lane));
-        let failed = programs
-            .iter()
-            .find_map(|program| Some(program.fault()?.clone().at(&program.label)));
-        Ok(encoder.finish(failed.map_or(Ok(()), Err)))
+        runtime.change(|state| {
+            let mut encoder = state
+                .begin(self.options(0))
+                .map_err(|fault| fault.at(&description.root.label))?;
+            programs
+                .iter()
+                .for_each(|program| encoder.await_program(program));
+            counted_lanes
+                .into_iter()
+                .for_each(|lane| encoder.await_count_helper(lane));
+            let failed = programs
+                .iter()
+                .find_map(|program| Some(program.fault()?.clone().at(&program.label)));
+            Ok(encoder.finish(failed.map_or(Ok(()), Err)))
+        })
     }
 
     #[inline]
@@ -454,7 +457,7 @@ impl Runner {
         &self,
         host: &dyn Host,
         size: Option<Size>,
-        commit: impl FnOnce(&mut Runnable, &Description, &mut State) -> Result<(Arc<Job>, R), Fault>,
+        mut commit: impl FnMut(&mut Runnable, &Description, &mut State) -> Result<(Arc<Job>, R), Fault>,
     ) -> Result<(Arc<Job>, R), Fault> {
         let runtime = host.runtime();
         let mut is_updated = false;
@@ -477,28 +480,44 @@ impl Runner {
                 is_updated = description.update().map(|()| true)?;
                 continue;
             }
-            if let (Some(description), Some(plan)) = (description, &mut *slot) {
-                let is_ready = plan.ready(runtime, size);
-                let mut state = runtime.lock();
-                if plan.is_current(&state) && is_ready? {
-                    let committed = commit(plan, description, &mut state);
-                    let objects = (!plan.is_compiled).then(|| description.objects.clone());
-                    // Unlocking the state may call the engine, and so a script that uses this stage.
-                    drop(cache);
-                    drop(state);
-                    if let (Ok((job, _)), Some(objects)) =
-                        (&committed, objects.filter(|objects| !objects.is_empty()))
-                    {
-                        host.keep_until_done(job, objects);
+            let is_ready = description
+                .and(slot.as_mut())
+                .map(|plan| plan.ready(runtime, size));
+            let mut stale = description.filter(|_| is_ready.is_none()).cloned();
+            // The cache moves in, so that it is unlocked before the submission calls the engine, and so
+            // a script that uses this stage.
+            let (commit, stale_slot) = (&mut commit, &mut stale);
+            let committed = is_ready.and_then(move |is_ready| {
+                runtime.change(move |state| {
+                    let Cache {
+                        description: Some(description),
+                        plan: Some(plan),
+                    } = &mut *cache
+                    else {
+                        return None;
+                    };
+                    if !plan.is_current(state) || matches!(is_ready, Ok(false)) {
+                        *stale_slot = Some(description.clone());
+                        return None;
                     }
-                    return committed;
+                    let objects = (!plan.is_compiled).then(|| description.objects.clone());
+                    Some((
+                        is_ready.and_then(|_| commit(plan, description, state)),
+                        objects,
+                    ))
+                })
+            });
+            if let Some((committed, objects)) = committed {
+                if let (Ok((job, _)), Some(objects)) =
+                    (&committed, objects.filter(|objects| !objects.is_empty()))
+                {
+                    host.keep_until_done(job, objects);
                 }
+                return committed;
             }
-            let description = description.cloned();
-            drop(cache);
-            self.plan_anew(host, description, size)?;
+            self.plan_anew(host, stale, size)?;
         }
-        Err(changed_meanwhile().at(self.stage.label(host)))
+        Err(Fault::from(Cause::ChangedMeanwhile).at(self.stage.label(host)))
     }
 
     /// Plans with no lock held, prepares what the plan needs if it has no problem, and keeps it.
@@ -537,10 +556,6 @@ impl Description {
     }
 }
 
-fn changed_meanwhile() -> Fault {
-    Fault::new(Code::Busy, "another thread keeps changing its resources")
-}
-
 #[inline]
 fn read_all(encoder: &mut Encoder, reads: &[(ResourceId, Part)]) -> Result<Vec<Reading>, Fault> {
     let read = |(resource, part): &(ResourceId, Part)| {
@@ -564,23 +579,22 @@ fn prepared_plan(
         if plan.preparations.is_empty() {
             if !description.has_warned.swap(true, Relaxed) {
                 description.root.visit(&mut |stage| {
-                    let warnings = plan
-                        .findings
-                        .get(&stage.index)
-                        .into_iter()
-                        .flat_map(|finding| &finding.warnings);
-                    warnings.for_each(|warning| host.warn(&format!("{}: {warning}", stage.label)));
+                    let finding = plan.findings.get(&stage.index);
+                    let diagnostics = finding.iter().flat_map(|finding| &finding.diagnostics);
+                    for warning in diagnostics.filter(|it| it.severity == Severity::Warning) {
+                        host.warn(&format!("{}: {}", stage.label, warning.message));
+                    }
                 });
             }
             return Ok(Runnable::new(root, plan.stamps));
         }
-        runtime.lock().admit_job(root.commands()).map_err(at_root)?;
+        runtime.look().admit_job(root.commands()).map_err(at_root)?;
         for (label, preparation) in plan.preparations {
             prepare(host, &label, preparation).map_err(|fault| fault.at(label))?;
         }
         description.is_refreshed.store(true, Relaxed);
     }
-    Err(at_root(changed_meanwhile()))
+    Err(at_root(Fault::from(Cause::ChangedMeanwhile)))
 }
 
 fn prepare(host: &dyn Host, label: &str, preparation: Preparation) -> Result<(), Fault> {
@@ -593,9 +607,11 @@ fn prepare(host: &dyn Host, label: &str, preparation: Preparation) -> Result<(),
             claim,
         } => {
             let port = &code.signature.ports[port];
-            adopt(&mut runtime.lock(), port, &item, &claim).map_err(|fault| at_port(port, fault))
+            runtime
+                .change(|state| adopt(state, port, &item, &claim))
+                .map_err(|fault| at_port(port, fault))
         }
-        Preparation::Fit(resource, fit) => runtime.lock().fit(resource, &fit),
+        Preparation::Reshape(resource, fit) => runtime.change(|state| state.fit(resource, &fit)),
         Preparation::Refresh(write) => write(),
         Preparation::Create(_, Missing::Counter(buffer, alive)) => host.add_counter(buffer, alive),
         Preparation::Create(stage, Missing::Scratch(name)) => {

@@ -5,20 +5,21 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::library::Offer;
 use compute_nodes_runtime::{
-    Code, Fault, Location, NameError, Placement, PortInfo, ResourceId, Sampling, Shapes, Signature,
-    TextureShape, quoted,
+    Cause, Fault, Location, NameError, Placement, PortInfo, ResourceId, Sampling, Shapes,
+    Signature, TextureShape, quoted,
 };
 use compute_nodes_shader::PortKind;
 
 use crate::arguments::Cell;
+use crate::error::WiringError;
 use crate::port::Origin;
 use crate::{
     Bound, EngineObject, Kind, Node, NodeId, Offered, Refresh, Resource, Scene, Sources, Stage,
     Target, User, offered,
 };
 
-const MAX_DEPTH: usize = 64;
-const MAX_STAGES: usize = 1 << 16;
+pub(crate) const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_STAGES: usize = 1 << 16;
 const PREVIOUS: &str = "previous";
 const COUNT: &str = "count";
 
@@ -56,10 +57,7 @@ impl<'a> Resolver<'a> {
                 self.sources.add(&revision);
                 Ok(resource)
             }
-            _ => Err(Fault::new(
-                Code::Unconfigured,
-                "its resource has been freed",
-            )),
+            _ => Err(Cause::Freed.into()),
         }
     }
 
@@ -87,12 +85,7 @@ impl<'a> Resolver<'a> {
                         Some(Node::Resource(..) | Node::Object(_))
                     )
                 };
-                let missing = || {
-                    Fault::new(
-                        Code::Unconfigured,
-                        format!("there is no resource node at \"{path}\""),
-                    )
-                };
+                let missing = || Fault::from(WiringError::NoResourceNode(path.to_string()));
                 node.filter(can_fill).ok_or_else(missing)?
             }
             Target::Node(node) => *node,
@@ -103,10 +96,7 @@ impl<'a> Resolver<'a> {
             (Some(Node::Object(object)), _) => object,
             (None, Target::Object(object)) => object.clone(),
             (Some(Node::Stage(_)), _) => {
-                return Err(Fault::invalid(format!(
-                    "it takes no stage, but got {}",
-                    self.scene.title(node)
-                )));
+                return Err(WiringError::UnwantedStage(self.scene.title(node)).into());
             }
             _ => return self.resource(node),
         };
@@ -183,17 +173,15 @@ impl<'a> Scope<'a> {
             .map(|outer| outer.label(self.resolver.scene))
             .collect();
         if let Some(first) = cycle.first() {
-            let message = format!(
-                "a pipeline cannot contain itself: {} > {first}",
-                cycle.join(" > ")
-            );
-            return Err(Fault::new(Code::CyclicLink, message));
+            return Err(WiringError::Cycle {
+                cycle: cycle.join(" > "),
+                first: first.to_string(),
+            }
+            .into());
         }
         self.count_stage();
         if self.enclosing.len() >= MAX_DEPTH || self.stages_seen > MAX_STAGES {
-            let message =
-                format!("pipelines can nest {MAX_DEPTH} deep and hold {MAX_STAGES} stages in all");
-            return Err(Fault::invalid(message));
+            return Err(WiringError::TooManyStages.into());
         }
         self.enclosing.push(Enclosing {
             pipeline: pipeline.clone(),
@@ -273,10 +261,7 @@ impl<'a> Scope<'a> {
                     .sources
                     .probe(move || runtime.counter_of(buffer) == counter);
                 found[index] = match counter {
-                    None if port.is_for_append() => Err(Fault::new(
-                        Code::Unconfigured,
-                        "its buffer has no counter; turn on that buffer's counted",
-                    )),
+                    None if port.is_for_append() => Err(WiringError::NoCounter.into()),
                     counter => Ok(counter.map(|counter| Bound::new(Resource::Buffer(counter)))),
                 };
             }
@@ -502,7 +487,6 @@ impl<'a> Scope<'a> {
         Offered { offer, name, .. }: Offered,
     ) -> Result<Arc<Stage>, Fault> {
         let scene = self.resolver.scene;
-        let unset = |message: String| Fault::new(Code::Unconfigured, message);
         // A resource under that name is meant for a port of the shader's own.
         let bound = std::iter::once(kernel)
             .chain(self.pipelines())
@@ -515,10 +499,7 @@ impl<'a> Scope<'a> {
                 match node.and_then(|node| scene.find(node)) {
                     Some(Node::Stage(stage)) => Some(Ok(stage)),
                     Some(_) => None,
-                    None => Some(Err(unset(format!(
-                        "the {} that was bound to \"{name}\" is gone",
-                        offer.class
-                    )))),
+                    None => Some(Err(WiringError::StageGone(offer.class, name.into()).into())),
                 }
             });
         if let Some(bound) = bound {
@@ -530,11 +511,6 @@ impl<'a> Scope<'a> {
             .flatten();
         named
             .or_else(|| self.provider(kernel, offer, None))
-            .ok_or_else(|| {
-                unset(format!(
-                    "the shader includes {}.glslinc, but no {} comes before the kernel",
-                    offer.name, offer.class
-                ))
-            })
+            .ok_or_else(|| WiringError::NoStageBefore(offer.name, offer.class).into())
     }
 }

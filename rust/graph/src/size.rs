@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::{
-    Bytecode, Counted, Fault, Geometry, KernelCall, PortInfo, ResourceId, Shapes, Slot, into_fault,
+    Bytecode, Code, Counted, Fault, Geometry, KernelCall, PortInfo, ResourceId, Shapes, Slot,
     volume,
 };
 use compute_nodes_shader::OwnElement;
@@ -22,36 +22,32 @@ pub enum Size {
     Indirect(ResourceId, u32),
 }
 
-#[derive(Debug, thiserror::Error)]
-enum SizeError {
-    #[error(
-        "the size cannot be automatic, as {reason}; pass a size, or set the kernel's size or size_port. The ports' sizes are: {choices}"
-    )]
-    NoAuto {
-        reason: &'static str,
-        choices: String,
-    },
-    #[error("port \"{0}\" has no size to dispatch over")]
-    Sizeless(String),
-    #[error("{groups:?} workgroups of {local_size:?} pass 2^32 invocations on an axis")]
-    Overflow {
-        groups: [u32; 3],
-        local_size: [u32; 3],
-    },
-    #[error(
-        "{0} pieces would be needed within the device's workgroup limit, past the {MAX_PIECES} that one dispatch may take"
-    )]
-    TooManyPieces(u64),
-    #[error(
-        "an indirect dispatch needs three uints at offset {offset} (a multiple of 4), but {buffer} holds {holds}"
-    )]
-    BadArguments {
-        offset: u32,
-        buffer: String,
-        holds: String,
-    },
+compute_nodes_runtime::causes! {
+    SizeError {
+        InvalidParameter {
+            #[error("the size cannot be automatic, as {reason}; pass a size, or set the kernel's size or size_port. The ports' sizes are: {choices}")]
+            NoAuto {
+                reason: &'static str,
+                choices: String,
+            },
+            #[error("port \"{0}\" has no size to dispatch over")]
+            Sizeless(String),
+            #[error("{groups:?} workgroups of {local_size:?} pass 2^32 invocations on an axis")]
+            Overflow {
+                groups: [u32; 3],
+                local_size: [u32; 3],
+            },
+            #[error("{0} pieces would be needed within the device's workgroup limit, past the {MAX_PIECES} that one dispatch may take")]
+            TooManyPieces(u64),
+            #[error("an indirect dispatch needs three uints at offset {offset} (a multiple of 4), but {buffer} holds {holds}")]
+            BadArguments {
+                offset: u32,
+                buffer: String,
+                holds: String,
+            },
+        }
+    }
 }
-into_fault!(SizeError => InvalidParameter);
 
 const MAX_PIECES: u64 = 1 << 17;
 
@@ -87,12 +83,21 @@ impl Tiling {
 }
 
 /// An array that the shader reads at its invocation's index, and that is too short for that.
-pub(crate) struct ShortInput {
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "each of {invocations} invocations reads its own element of port \"{port}\", but {buffer} has only {length}; give both the same count, or set size_port to \"{port}\""
+)]
+pub struct ShortInput {
     pub length: u32,
     /// Whether what is read past its end is certain to be used.
     pub is_used: bool,
-    pub message: String,
+    invocations: u64,
+    port: String,
+    buffer: Arc<str>,
 }
+
+/// The name of what is at a port, and whether that is a MultiMesh.
+type Named = (Arc<str>, bool);
 
 /// All that it takes to size a kernel's dispatches, so that a new size needs no new plan.
 pub(crate) struct Sizer {
@@ -100,7 +105,7 @@ pub(crate) struct Sizer {
     /// For each port. A counter's fault matters only to a size that follows it.
     extents: Vec<Result<Option<Extent>, Fault>>,
     /// For each port that has a resource, its name and whether that is a MultiMesh.
-    names: Vec<Option<(Arc<str>, bool)>>,
+    names: Vec<Option<Named>>,
     /// That of the buffer whose live count a MultiMesh follows.
     followed: Option<Result<Option<Extent>, Fault>>,
     max_groups: [u32; 3],
@@ -221,7 +226,7 @@ impl Sizer {
             .short_inputs(&tiling)
             .find(|short| short.is_used && tiling.counted.is_none())
         {
-            return Err(Fault::invalid(short.message));
+            return Err(Fault::new(Code::InvalidParameter, short));
         }
         let Tiling {
             local_size,
@@ -260,9 +265,7 @@ impl Sizer {
         Ok(tiling)
     }
 
-    fn ports(
-        &self,
-    ) -> impl Iterator<Item = (&PortInfo, Option<Extent>, &Option<(Arc<str>, bool)>)> + Clone {
+    fn ports(&self) -> impl Iterator<Item = (&PortInfo, Option<Extent>, &Option<Named>)> + Clone {
         let ports = self
             .code
             .signature
@@ -307,15 +310,22 @@ impl Sizer {
             tiling.counted,
         );
         self.ports().filter_map(move |(info, extent, name)| {
-let (Extent([length, ..], counter), Some((name, false))) = (extent?, name) else { return None };
-// A dispatch that follows this buffer's own live count stays within it.
-let is_within = matches!(counted, Some(Counted::Indirect(..))) || counted.is_some() && counted == counter.map(Counted::Live);
-let (read, port) = (info.port.access.own_element, &info.name);
-(read >= OwnElement::ReadUnguarded && u64::from(length) < invocations && !is_within).then(|| ShortInput { length,
-is_used: read == OwnElement::AlwaysRead && u64::from(length) < room,
-message: format!("each of {invocations} invocations reads its own element of port \"{port}\", but {name} has only {length}; give both the same count, or set size_port to \"{port}\""),
-})
-})
+            let (Extent([length, ..], counter), Some((name, false))) = (extent?, name) else {
+                return None;
+            };
+            // A dispatch that follows this buffer's own live count stays within it.
+            let is_within = matches!(counted, Some(Counted::Indirect(..)))
+                || counted.is_some() && counted == counter.map(Counted::Live);
+            let (read, port) = (info.port.access.own_element, &info.name);
+            (read >= OwnElement::ReadUnguarded && u64::from(length) < invocations && !is_within)
+                .then(|| ShortInput {
+                    length,
+                    is_used: read == OwnElement::AlwaysRead && u64::from(length) < room,
+                    invocations,
+                    port: port.clone(),
+                    buffer: name.clone(),
+                })
+        })
     }
 
     /// The size of a kernel that stores only to a MultiMesh of `count` instances: that of what it draws.

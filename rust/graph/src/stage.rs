@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use compute_nodes_runtime::library::{Algorithm, Offer};
-use compute_nodes_runtime::{
-    Checks, Claim, Code, Fault, Lane, Milestone, ResourceId, Shader, Workspace,
-};
+use compute_nodes_runtime::{Checks, Claim, Fault, Lane, Milestone, ResourceId, Shader, Workspace};
 use parking_lot::Mutex;
 
 use crate::arguments::Arguments;
+use crate::error::WiringError;
 use crate::scope::fold;
 use crate::timings::Timings;
 use crate::{Bound, Clock, Links, NodeId, Resource, Revision, Scene, Sources, StageList};
@@ -125,7 +125,7 @@ impl Default for KernelSettings {
 
 impl KernelSettings {
     pub fn shader(&self) -> Result<Arc<Shader>, Fault> {
-        let unset = || Err(Fault::new(Code::Unconfigured, "it has no shader"));
+        let unset = || Err(WiringError::NoShader.into());
         self.shader.clone().unwrap_or_else(unset)
     }
 
@@ -436,9 +436,11 @@ impl Stage {
         let stage = |(index, node)| {
             scene.stage(node).ok_or_else(|| {
                 let (name, class) = (scene.title(node), scene.class(node).unwrap_or_default());
-                Fault::invalid(format!(
-                    "stages[{index}] must be a stage, but {name} is an object of class {class}"
-                ))
+                Fault::from(WiringError::NoStage {
+                    index,
+                    name: name.to_string(),
+                    class: class.to_string(),
+                })
             })
         };
         listed.map(stage).collect()

@@ -32,6 +32,10 @@ pub(crate) struct Step {
     work: Work,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly every step is a recording, and a box would slow each run"
+)]
 pub(crate) enum Work {
     Recording {
         operations: Vec<Operation>,
@@ -142,7 +146,7 @@ impl Step {
                 .filter(|operation| {
                     matches!(
                         operation,
-                        Operation::Call(_) | Operation::Host(..) | Operation::Sequel(_)
+                        Operation::Call(_) | Operation::Host(..) | Operation::Continuation(_)
                     )
                 })
                 .count() as u64,
@@ -327,7 +331,7 @@ impl Step {
                     Vec::from_iter(outputs.iter().copied().filter(|id| loaded.holds(*id)));
                 // Later steps count on the shapes, whether or not this one runs.
                 for operation in &*operations {
-                    if let Operation::Fit(id, fit) = operation {
+                    if let Operation::Reshape(id, fit) = operation {
                         kept.retain(|other| other != id || loaded.survives(*id, fit));
                         encoder
                             .encode(std::slice::from_ref(operation))

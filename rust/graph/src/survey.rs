@@ -3,27 +3,26 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use compute_nodes_runtime::Lane;
+use compute_nodes_runtime::{Fault, Lane};
 
 use crate::advice::CPU_FALLBACK;
 use crate::describe::{Body, Described};
-use crate::notes::explain;
-use crate::{Description, MissingNode, NodeId, Plan, Preferences, Scene, Stage, Tiling, Use, uses};
+use crate::origins::explain;
+use crate::{
+    Description, Diagnostic, MissingNode, NodeId, Plan, Preferences, Scene, Severity, Stage,
+    Tiling, Use, uses,
+};
 
 /// What is known about one node.
 #[derive(Default)]
 pub struct Report {
-    pub warnings: Vec<String>,
-    /// What is worth knowing, but will not go wrong on the project's targets.
-    pub advice: Vec<String>,
-    /// Whether a run would be refused for this stage, or for one under it.
-    pub is_refused: bool,
+    pub diagnostics: Vec<Diagnostic>,
     pub tiling: Option<Tiling>,
     pub uses: Vec<Use>,
     /// A pipeline's stages, in the order in which they run.
     pub stages: Vec<NodeId>,
     /// By property: where a port or a parameter that is not set gets its value.
-    pub notes: BTreeMap<String, String>,
+    pub origins: BTreeMap<String, String>,
     /// For a pipeline, those of all its stages.
     pub missing: Vec<MissingNode>,
 }
@@ -33,10 +32,37 @@ pub struct Survey {
     pub reports: HashMap<NodeId, Report>,
 }
 
-pub fn sentence(message: &str) -> String {
-    let mut letters = message.chars();
-    let first = letters.next().map(|first| first.to_ascii_uppercase());
-    first.into_iter().chain(letters).chain(['.']).collect()
+impl Report {
+    pub fn add(&mut self, severity: Severity, message: impl std::fmt::Display) {
+        let diagnostic = severity.says(message);
+        if !self.diagnostics.contains(&diagnostic) {
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    /// Whether a run would be refused for this stage, or for one under it.
+    pub fn is_refused(&self) -> bool {
+        self.diagnostics
+            .iter()
+            .any(|it| it.severity == Severity::Error)
+    }
+
+    /// What the scene dock shows.
+    pub fn warnings(&self) -> Vec<String> {
+        let shown = self
+            .diagnostics
+            .iter()
+            .filter(|it| it.severity > Severity::Note);
+        shown.map(Diagnostic::sentence).collect()
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let shown = self
+            .diagnostics
+            .iter()
+            .filter(|it| it.severity == Severity::Note);
+        shown.map(Diagnostic::sentence).collect()
+    }
 }
 
 impl Survey {
@@ -51,7 +77,7 @@ impl Survey {
                 let plan = Plan::new(&description, runtime, runtime.devices(), None);
                 let report = survey.add(scene, &description.root, &plan, wanted);
                 if wanted.cpu_fallback && stage.options().lane != Some(Lane::Cpu) {
-                    report.warnings.push(CPU_FALLBACK.into());
+                    report.add(Severity::Caution, CPU_FALLBACK);
                 }
             }
         }
@@ -66,9 +92,11 @@ impl Survey {
         wanted: Preferences,
     ) -> &mut Report {
         let finding = plan.findings.get(&stage.index).cloned().unwrap_or_default();
+        // A stage that runs in several places has the diagnostics of each.
+        let earlier = self.reports.remove(&stage.stage.node).unwrap_or_default();
         let mut found = Report {
+            diagnostics: earlier.diagnostics,
             tiling: finding.tiling,
-            is_refused: finding.problem.is_some(),
             stages: stage
                 .stages()
                 .iter()
@@ -80,26 +108,17 @@ impl Survey {
             ),
             ..Report::default()
         };
-        found.warnings.extend(finding.problem.map(|problem| {
-            match problem.stage == stage.stage.node {
-                true => sentence(&problem.fault.message),
-                false => format!("{}: {}.", problem.label, problem.fault),
-            }
-        }));
-        found
-            .warnings
-            .extend(finding.warnings.iter().map(|warning| sentence(warning)));
+        match finding.problem {
+            Some(own) if own.stage == stage.stage.node => found.add(Severity::Error, own.fault),
+            Some(inner) => found.add(Severity::Error, Fault::from(inner)),
+            None => {}
+        }
         stage.visit(&mut |inner| {
-            let pitfalls = plan
-                .findings
-                .get(&inner.index)
-                .into_iter()
-                .flat_map(|finding| &finding.pitfalls);
-            for pitfall in pitfalls {
+            let finding = plan.findings.get(&inner.index);
+            for Diagnostic { severity, message } in finding.iter().flat_map(|it| &it.diagnostics) {
                 match inner.index == stage.index {
-                    true if finding.warnings.contains(pitfall) => {}
-                    true => found.warnings.push(sentence(pitfall)),
-                    false => found.warnings.push(format!("{}: {pitfall}.", inner.label)),
+                    true => found.add(*severity, message),
+                    false => found.add(*severity, format_args!("{}: {message}", inner.label)),
                 }
             }
         });
@@ -107,27 +126,24 @@ impl Survey {
             Ok(Body::Kernel(kernel)) => {
                 let code = kernel.code.as_ref().ok();
                 let on_gpu = code.filter(|_| stage.placement.lane != Lane::Cpu);
-                found.warnings.extend(
-                    on_gpu
-                        .and_then(|code| code.warning())
-                        .map(|warning| sentence(&warning)),
-                );
-                found
-                    .warnings
-                    .extend(kernel.settings.reload_fault.as_ref().map(|fault| {
-                        format!(
-                            "{}\nThe last code that compiled stays in use for now.",
-                            sentence(&fault.message)
-                        )
-                    }));
+                if let Some(warning) = on_gpu.and_then(|code| code.warning()) {
+                    found.add(Severity::Warning, warning);
+                }
+                if let Some(fault) = &kernel.settings.reload_fault {
+                    found.add(
+                        Severity::Warning,
+                        format_args!("{fault}.\nThe last code that compiled stays in use for now"),
+                    );
+                }
                 let interface = code.map_or(kernel.shader.interface(), |code| code.interface());
                 found.advise_on_shader(wanted, interface, &kernel.settings);
                 explain(scene.runtime(), stage, kernel, &mut found);
             }
             Ok(Body::Pipeline { stages, .. }) => {
                 if stages.is_empty() {
-                    found.warnings.push(
-                        "It has no stages. Add a ComputeKernel or another stage as a child.".into(),
+                    found.add(
+                        Severity::Caution,
+                        "it has no stages. Add a ComputeKernel or another stage as a child",
                     );
                 }
                 for inner in stages {
@@ -138,13 +154,9 @@ impl Survey {
             }
             _ => {}
         }
-        // A stage that runs in several places has the warnings of each.
-        let report = self.reports.entry(stage.stage.node).or_default();
-        found
-            .warnings
-            .retain(|warning| !report.warnings.contains(warning));
-        found.warnings.splice(..0, report.warnings.drain(..));
-        *report = found;
-        report
+        self.reports
+            .entry(stage.stage.node)
+            .insert_entry(found)
+            .into_mut()
     }
 }

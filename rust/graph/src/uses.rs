@@ -42,7 +42,7 @@ pub(crate) fn of_kernel(kernel: &KernelDescription) -> Vec<Use> {
 /// The resources that a recording stores to, each with whether it replaces all that they held.
 pub(crate) fn written_by(operations: &[Operation]) -> Vec<(ResourceId, bool)> {
     let written = operations.iter().flat_map(|operation| match operation {
-        Operation::Overwrite(id) | Operation::Table(id, _) => vec![(*id, true)],
+        Operation::Overwrite(id) | Operation::Upload(id, _) => vec![(*id, true)],
         Operation::Host(pass, _) => pass.outputs().into_iter().map(|id| (id, true)).collect(),
         _ => operation
             .outputs()

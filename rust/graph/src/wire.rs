@@ -124,7 +124,7 @@ fn wire(scope: &mut Scope, stage: &Arc<Stage>) {
                 )
             };
             if matches!(item, Resource::Buffer(_)) || can_adopt().is_ok() {
-                let _ = adopt(&mut runtime.lock(), port, item, claim);
+                let _ = runtime.change(|state| adopt(state, port, item, claim));
             }
         }
     }

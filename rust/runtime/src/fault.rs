@@ -1,6 +1,8 @@
-//! The one error type that leaves this crate. Each operation has its own enum of causes.
+//! The one error type that leaves this crate. Each part of the add-on has its own enum of causes.
 
-use std::fmt::Display;
+use std::error::Error;
+use std::fmt::{self, Display};
+use std::sync::Arc;
 
 /// The kind of a fault, for programs to tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,40 +18,130 @@ pub enum Code {
     CyclicLink,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct Fault {
     pub code: Code,
-    pub message: String,
+    /// Where it happened, from the outside in: a node, a port, a field.
+    place: Option<Arc<str>>,
+    pub cause: Arc<dyn Error + Send + Sync>,
 }
 
-impl Fault {
-    pub fn new(code: Code, message: impl Display) -> Self {
-        let message = message.to_string();
-        Self { code, message }
-    }
-
-    pub fn invalid(message: impl Display) -> Self {
-        Self::new(Code::InvalidParameter, message)
-    }
-
-    /// Puts where it happened in front of what happened.
-    #[must_use]
-    pub fn at(self, place: impl Display) -> Self {
-        Self::new(self.code, format_args!("{place}: {}", self.message))
-    }
-}
-
-/// Lets `?` turn an operation's own error into a [`Fault`].
+/// Declares enums of causes, grouped by their [`Code`], and lets `?` turn each into a [`Fault`].
 #[macro_export]
-macro_rules! into_fault {
-    ($error:ty => $code:ident) => {
-        impl From<$error> for $crate::Fault {
-            fn from(error: $error) -> Self {
-                Self::new($crate::Code::$code, error)
+macro_rules! causes {
+    ($($(#[$meta:meta])* $name:ident {
+        $($code:ident { $(#$message:tt $cause:ident $(($($items:tt)*))? $({$($fields:tt)*})?,)* })*
+    })*) => {$(
+        $(#[$meta])*
+        #[derive(Debug, thiserror::Error)]
+        pub enum $name {
+            $($(#$message $cause $(($($items)*))? $({$($fields)*})?,)*)*
+        }
+
+        impl From<$name> for $crate::Fault {
+            fn from(cause: $name) -> Self {
+                let code = match cause {
+                    $($($name::$cause { .. })|* => $crate::Code::$code,)*
+                };
+                Self::new(code, cause)
             }
         }
-    };
+    )*};
+}
+
+causes! {
+    /// The causes that all parts share.
+    Cause {
+        InvalidParameter {
+            #[error("{subject} must be {wanted}, but got {given}")]
+            Unfit { subject: String, wanted: String, given: String },
+            #[error("expected {wanted}, but got {given}")]
+            Unexpected { wanted: &'static str, given: String },
+        }
+        Unconfigured {
+            #[error("{0} is not set")]
+            Unset(String),
+            #[error("its resource has been freed")]
+            Freed,
+        }
+        Busy {
+            #[error("another thread changed it during this call")]
+            ChangedMeanwhile,
+        }
+        Skipped {
+            #[error("cancelled")]
+            Cancelled,
+        }
+        OutOfMemory {
+            #[error("the system could not give {0} bytes of memory")]
+            NoMemory(usize),
+        }
+        CantCreate {
+            #[error("Compute Nodes met a bug of its own; please report the message above")]
+            Bug,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} {1}")]
+struct WithSubject(String, Fault);
+
+impl Fault {
+    pub fn new(code: Code, cause: impl Error + Send + Sync + 'static) -> Self {
+        let (place, cause) = (None, Arc::new(cause));
+        Self { code, place, cause }
+    }
+
+    pub fn must_be(subject: impl Display, wanted: impl Display, given: impl Display) -> Self {
+        Self::from(Cause::Unfit {
+            subject: subject.to_string(),
+            wanted: wanted.to_string(),
+            given: given.to_string(),
+        })
+    }
+
+    pub fn expected(wanted: &'static str, given: String) -> Self {
+        Cause::Unexpected { wanted, given }.into()
+    }
+
+    pub fn unset(property: &str) -> Self {
+        Cause::Unset(property.into()).into()
+    }
+
+    /// Adds the place around the one that it has.
+    #[must_use]
+    pub fn at(self, outer: impl Display) -> Self {
+        let inner = self.place.as_deref().unwrap_or_default();
+        let place = Some(format!("{outer}: {inner}").into());
+        Self { place, ..self }
+    }
+
+    /// Completes a cause that is worded to follow its subject, such as "holds floats".
+    #[must_use]
+    pub fn of(self, subject: impl Display) -> Self {
+        Self::new(self.code, WithSubject(subject.to_string(), self))
+    }
+}
+
+impl Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            out,
+            "{}{}",
+            self.place.as_deref().unwrap_or_default(),
+            self.cause
+        )
+    }
+}
+
+impl Error for Fault {}
+
+/// Two faults are the same if a user could not tell them apart.
+impl PartialEq for Fault {
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code && self.to_string() == other.to_string()
+    }
 }
 
 /// Names for a message: `"a", "b"`, or `none`.
@@ -65,8 +157,6 @@ pub fn quoted(names: impl IntoIterator<Item = impl Display>) -> String {
 /// Turns a panic into a fault. Unwinding further would end a thread and leave its jobs hanging.
 #[inline]
 pub(crate) fn contained<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        let message = "Compute Nodes met a bug of its own; please report the message above";
-        Err(Fault::new(Code::CantCreate, message))
-    })
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Cause::Bug.into()))
 }

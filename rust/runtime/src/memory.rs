@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Code, Fault};
+use crate::{Cause, Fault};
 
 /// Host memory that queued work can share. A write to shared bytes copies them first.
 pub type Bytes = Arc<Vec<u8>>;
@@ -33,8 +33,7 @@ pub fn check_room(size: usize) -> Result<(), Fault> {
 }
 
 pub fn out_of_memory(size: usize) -> Fault {
-    let message = format!("the system could not give {size} bytes of memory");
-    Fault::new(Code::OutOfMemory, message)
+    Fault::from(Cause::NoMemory(size))
 }
 
 /// The bytes that a cleared storage repeats: one texel, or zero.

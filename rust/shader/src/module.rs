@@ -13,9 +13,9 @@ use crate::{Interface, ShaderError, reflect, specialize, structure};
 
 /// A compute shader's SPIR-V and its interface. Clones share both.
 #[derive(Clone)]
-pub struct Module(Arc<Contents>);
+pub struct Module(Arc<Parsed>);
 
-struct Contents {
+struct Parsed {
     header: Header,
     instructions: Vec<Instruction>,
     interface: Interface,
@@ -34,10 +34,10 @@ impl Module {
         structure::check(&index, header.bound)?;
         let constants = specialize::constants(&index)?;
         let defaults = constants.iter().map(|c| (c.id, c.default)).collect();
-        let mut contents = Contents::baked(header, &index, &defaults)?;
+        let mut contents = Parsed::baked(header, &index, &defaults)?;
         contents.interface.constants = constants;
         contents.interface.has_open_lengths = specialize::has_open_lengths(&index);
-        Ok(Self(Arc::new(Contents {
+        Ok(Self(Arc::new(Parsed {
             header,
             instructions,
             ..contents
@@ -93,12 +93,12 @@ impl Module {
         }
         let defaults = self.interface().constants.iter().map(|c| (c.id, c.default));
         let values = defaults.chain(values.iter().copied()).collect();
-        let contents = Contents::baked(self.0.header, &index, &values)?;
+        let contents = Parsed::baked(self.0.header, &index, &values)?;
         Ok(Self(Arc::new(contents)))
     }
 }
 
-impl Contents {
+impl Parsed {
     fn baked(
         header: Header,
         index: &Index,

@@ -45,14 +45,13 @@ fn main() -> ExitCode {
 
 /// `Ok(false)` is a failure that the task has already reported.
 fn run() -> Result<bool> {
-    let task = Task::parse(std::env::args().skip(1))?;
+    let task = <Task as clap::Parser>::parse();
     let workspace = Workspace::locate()?;
     match task {
-        Task::Help => println!("{}", options::USAGE),
-        Task::Demo(name) => demo::run(&workspace, name.as_deref())?,
-        Task::Install(project) => stage::install(&workspace, &project)?,
+        Task::Demo { name } => demo::run(&workspace, name.as_deref())?,
+        Task::Install { project } => stage::install(&workspace, &project)?,
         Task::Package(contents) => package::run(&workspace, &contents)?,
-        Task::Test(selection) => return test::run(&workspace, &selection),
+        Task::Test(tests) => return test::run(&workspace, &tests.settle()?),
         Task::Bench(selection) => return bench::run(&workspace, &selection),
         Task::Stress(selection) => return stress::run(&workspace, &selection),
         Task::Lint { fix } => return Ok(lint::run(&workspace, fix)),

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::configuration;
 use crate::godot::Godot;
-use crate::options::Selection;
+use crate::options::Stress;
 use crate::stage::{self, Profile};
 use crate::suite::{Kind, Suite, Tally};
 use crate::workspace::Workspace;
@@ -14,7 +14,7 @@ const DEFAULT_CALLS: u64 = 1_000_000;
 /// Few enough that a failure is quick to repeat.
 const CALLS_PER_SEED: u64 = 25_000;
 
-pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+pub fn run(workspace: &Workspace, selection: &Stress) -> Result<bool> {
     let godot = Godot::locate()?;
     stage::prepare(workspace, &godot, Profile::Dev, &workspace.tests())?;
     let chosen = selection.configuration.map(std::slice::from_ref);

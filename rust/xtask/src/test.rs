@@ -10,27 +10,27 @@ use anyhow::{Context, Result};
 
 use crate::godot::Godot;
 use crate::installation::{self, Installation};
-use crate::options::Selection;
+use crate::options::Tests;
 use crate::stage::{self, Profile};
 use crate::suite::{Kind, Suite, Tally};
 use crate::target::{self, Target};
 use crate::workspace::{self, Workspace};
 use crate::{command, configuration, export, package};
 
-pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
-    if selection.shipped {
-        return run_shipped(workspace, selection);
+pub fn run(workspace: &Workspace, tests: &Tests) -> Result<bool> {
+    if tests.shipped {
+        return run_shipped(workspace, tests);
     }
-    if selection.targets {
-        return run_targets(workspace, selection);
+    if tests.targets {
+        return run_targets(workspace, tests);
     }
-    let filter = &selection.filter;
+    let filter = &tests.selection.filter;
     let mut tally = Tally::default();
     let godot = match Godot::locate() {
-        Err(_) if selection.rust_only => None,
+        Err(_) if tests.rust_only => None,
         found => Some(found?),
     };
-    if !selection.godot_only {
+    if !tests.godot_only {
         let spirv_val = (env::var_os("SPIRV_VAL").map(PathBuf::from))
             .or_else(|| godot.as_ref()?.spirv_val())
             .or_else(|| command::on_path("spirv-val"));
@@ -38,9 +38,9 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
             run_rust_tests(workspace, filter, spirv_val, tally)
         })?;
     }
-    if let Some(godot) = godot.as_ref().filter(|_| !selection.rust_only) {
+    if let Some(godot) = godot.as_ref().filter(|_| !tests.rust_only) {
         stage::prepare(workspace, godot, Profile::Dev, &workspace.tests())?;
-        let chosen = selection.configuration.map(std::slice::from_ref);
+        let chosen = tests.selection.configuration.map(std::slice::from_ref);
         for configuration in chosen.unwrap_or(configuration::ALL) {
             section(configuration.name, &mut tally, |tally| {
                 let mut suite = Suite::new(workspace, godot, configuration, filter, tally);
@@ -58,14 +58,14 @@ pub fn run(workspace: &Workspace, selection: &Selection) -> Result<bool> {
 }
 
 /// Tests the add-on as it comes out of a zip: in exported games, and newly installed.
-fn run_shipped(workspace: &Workspace, selection: &Selection) -> Result<bool> {
-    let (filter, godot) = (&selection.filter, &Godot::locate()?);
-    let zip = &match &selection.zip {
+fn run_shipped(workspace: &Workspace, tests: &Tests) -> Result<bool> {
+    let (filter, godot) = (&tests.selection.filter, &Godot::locate()?);
+    let zip = &match &tests.zip {
         Some(zip) => zip.clone(),
         None => package::for_host(workspace)?,
     };
     let mut tally = Tally::default();
-    if selection.configuration.is_none() {
+    if tests.selection.configuration.is_none() {
         section(installation::NAME, &mut tally, |tally| {
             Installation {
                 workspace,
@@ -81,7 +81,7 @@ fn run_shipped(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         return Ok(tally.conclude(filter));
     }
     export::prepare(workspace, godot, zip)?;
-    let chosen = selection.configuration.map(std::slice::from_ref);
+    let chosen = tests.selection.configuration.map(std::slice::from_ref);
     for configuration in chosen.unwrap_or(configuration::EXPORTS) {
         section(configuration.name, &mut tally, |tally| {
             let export = configuration.export.context("this is no export")?;
@@ -93,19 +93,19 @@ fn run_shipped(workspace: &Workspace, selection: &Selection) -> Result<bool> {
     Ok(tally.conclude(filter))
 }
 
-fn run_targets(workspace: &Workspace, selection: &Selection) -> Result<bool> {
+fn run_targets(workspace: &Workspace, tests: &Tests) -> Result<bool> {
     let godot = &Godot::locate()?;
-    let filter = match selection.filter.as_str() {
-        "" if selection.short => "platforms/",
+    let filter = match tests.selection.filter.as_str() {
+        "" if tests.short => "platforms/",
         filter => filter,
     };
     stage::prepare(workspace, godot, Profile::Dev, &workspace.tests())?;
     target::begin(workspace)?;
     let mut tally = Tally::default();
-    let chosen = selection.configuration.map(std::slice::from_ref);
+    let chosen = tests.selection.configuration.map(std::slice::from_ref);
     for configuration in chosen.unwrap_or(configuration::TARGETS) {
         let target = configuration.target.context("this is no target")?;
-        if selection.short && target == Target::Arm64 {
+        if tests.short && target == Target::Arm64 {
             continue;
         }
         target.prepare(workspace, godot)?;
@@ -115,7 +115,7 @@ fn run_targets(workspace: &Workspace, selection: &Selection) -> Result<bool> {
         if target == Target::Synchronization {
             section("spirv-cross", &mut tally, |tally| {
                 // The short run has every built-in kernel, and none of the tests' odd shaders.
-                let is_strict = selection.short;
+                let is_strict = tests.short;
                 target::translate_modules(workspace, godot, is_strict, tally)
             })?;
         }

@@ -17,7 +17,9 @@ func test_fixed_steps_of_several_pipelines_go_in_order_of_time():
 
 
 func test_a_stage_that_runs_every_frame_obeys_its_own_process_mode():
-	for mode in [ComputePipeline.RUN_PROCESS, ComputePipeline.RUN_PHYSICS, ComputePipeline.RUN_FIXED]:
+	for mode in [
+		ComputePipeline.RUN_PROCESS, ComputePipeline.RUN_PHYSICS, ComputePipeline.RUN_FIXED
+	]:
 		var settings = {run_mode = mode, max_steps_per_frame = 4096, max_frames_in_flight = 1000}
 		var pipeline = child(self, ComputePipeline.new(), "Game", settings)
 		var totals = []
@@ -60,7 +62,7 @@ func test_a_stage_that_has_run_stays_run_when_a_later_one_fails(backend):
 	var head = '#include "res://addons/compute_nodes/include/debug.glslinc"'
 	make_inline(pipeline, ["int units"], "units[0] = 1;", {only_when_changed = true})
 	make_inline(pipeline, ["int units"], "units[0]++; ASSERT(units[0] > 2);", {}, head)
-	expect_error("Inline", "assert")
+	expect_error("Inline", "ASSERT")
 	for run in 5:
 		await pipeline.run().wait_async()
 	equal(units.get_data()[0], 6)

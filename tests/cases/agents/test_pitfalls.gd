@@ -1,5 +1,5 @@
 extends LibraryCase
-## Wiring that runs, but gets a warning.
+## Wiring that is most likely not what was meant.
 
 const SEARCH := """#version 450
 #include "res://addons/compute_nodes/include/grid.glslinc"
@@ -34,8 +34,8 @@ func test_a_grid_that_a_later_stage_has_made_stale():
 	equal(got.get_data()[0], Vector2(100, 0))
 	pipeline.move_child(grid, 0)
 	ports.flags.set_data([1, 1, 1])
-	expect_warning("Bury reorders Agents")
-	pipeline.run().wait()
+	expect_error("Bury reorders Agents")
+	refused(pipeline.run())
 
 
 func test_a_multimesh_between_two_counters():

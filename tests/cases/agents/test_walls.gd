@@ -101,22 +101,31 @@ func test_turned_shapes_agree_with_the_physics_engine():
 	for shape in shapes:
 		var is_3d = shape is Shape3D
 		var place = {position = Vector3(8.3, 0.4, 7.6), rotation = Vector3(1.1, 0.5, 0.2)}
-		var body = add(body_with(shape, place if is_3d else {position = Vector2(8, 7), rotation = 1}))
+		var body = add(
+			body_with(shape, place if is_3d else {position = Vector2(8, 7), rotation = 1})
+		)
 		var found = walls()
 		await get_tree().physics_frame
 		await get_tree().physics_frame
-		var hits = [0.8, 1.0].map(func(share): return touched(share, is_3d))
+		var hits = [true, false].map(func(is_inner): return touched(is_inner, is_3d))
 		check(hits[0].size() > 12, shape.get_class())
 		equal(hits[0].filter(func(cell): return cell not in found), [], shape.get_class())
 		equal(found.filter(func(cell): return cell not in hits[1]), [], shape.get_class())
 		body.free()
 
 
-## The cells in whose middle part, which has this share of their side, physics finds a body.
-func touched(share, is_3d):
-	var query = PhysicsShapeQueryParameters3D.new() if is_3d else PhysicsShapeQueryParameters2D.new()
-	query.shape = made(BoxShape3D.new(), {margin = 0.0}) if is_3d else RectangleShape2D.new()
-	query.shape.size = Vector3(1, 0.8, 1) * share if is_3d else Vector2.ONE * share
+## The cells in which physics finds a body, or in the ball inside them. Godot Physics finds a box
+## in a capsule that it only comes near.
+func touched(is_inner, is_3d):
+	var query = (
+		PhysicsShapeQueryParameters3D.new() if is_3d else PhysicsShapeQueryParameters2D.new()
+	)
+	if is_inner:
+		query.shape = made(SphereShape3D.new() if is_3d else CircleShape2D.new(), {radius = 0.35})
+	elif is_3d:
+		query.shape = made(BoxShape3D.new(), {margin = 0.0, size = Vector3(1, 0.8, 1)})
+	else:
+		query.shape = made(RectangleShape2D.new(), {size = Vector2.ONE})
 	var world = get_viewport().find_world_3d() if is_3d else get_viewport().find_world_2d()
 	var is_hit := func(index):
 		var at = middle(index)

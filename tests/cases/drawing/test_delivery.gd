@@ -43,7 +43,9 @@ func test_the_first_mipmaps_of_a_format_are_never_shown_black():
 	texture.mipmaps = true
 	var view = texture.get_texture()
 	var head = "layout(binding = 0, rg16f) uniform image2D picture;"
-	var kernel = make_inline(self, [], "imageStore(picture, ivec2(i % 8u, i / 8u), vec4(1));", {}, head)
+	var kernel = make_inline(
+		self, [], "imageStore(picture, ivec2(i % 8u, i / 8u), vec4(1));", {}, head
+	)
 	kernel.bind("picture", texture)
 	var job = kernel.dispatch(64)
 	var ends := []
@@ -107,5 +109,5 @@ func test_a_buffer_gets_noise_as_a_texture_does(backend):
 	for option in ["invert", "normalize", "seamless"]:
 		var outputs = [make_texture(), make_buffer()]
 		for output in outputs:
-			make_noise(backend, output, {size = Vector2i(12, 9), option: true}).run()
+			make_noise(backend, output, {"size": Vector2i(12, 9), option: true}).run()
 		near(outputs[1].get_data(), outputs[0].read_bytes().wait().to_float32_array(), 1e-6, option)

@@ -122,7 +122,8 @@ func test_velocities_under_fsr_2_are_those_without_it():
 	var effect = effect_of(
 		COLOR + "layout(binding = 1) uniform sampler2D velocity_texture;",
 		"""vec2 pixels = textureLod(velocity_texture, uv, 0.0).xy * raster_size;
-		imageStore(color_image, at, vec4(length(pixels) < 0.2, distance(pixels, vec2(0, -1)) < 0.2, 0, 1));"""
+		bvec2 is = bvec2(length(pixels) < 0.2, distance(pixels, vec2(0, -1)) < 0.2);
+		imageStore(color_image, at, vec4(is, 0, 1));"""
 	)
 	for mode in [Viewport.SCALING_3D_MODE_BILINEAR, Viewport.SCALING_3D_MODE_FSR2]:
 		var viewport = viewport_with([effect])

@@ -140,7 +140,9 @@ func test_each_instance_and_duplicate_of_a_scene_draws_into_its_own():
 		var top = own(Node.new())
 		var look = show_multimesh(make_multimesh(false), top)
 		look.name = "Look"
-		make_kernel("drawing/place", 0, {instances = look if is_bound_to_node else look.multimesh}, top)
+		make_kernel(
+			"drawing/place", 0, {instances = look if is_bound_to_node else look.multimesh}, top
+		)
 		top.get_children().map(func(node): node.owner = top)
 		var scene := PackedScene.new()
 		scene.pack(top)
@@ -165,7 +167,9 @@ func test_instances_near_the_camera_show_under_a_visibility_range():
 		var viewport = make_viewport(true)
 		var node = show_multimesh(make_multimesh(true), viewport)
 		node.visibility_range_end = 100.0
-		var ports = {places = make_places(), instances = node if is_bound_to_node else node.multimesh}
+		var ports = {
+			places = make_places(), instances = node if is_bound_to_node else node.multimesh
+		}
 		make_kernel("drawing/place", 0, ports).dispatch()
 		await shows(viewport, first(3))
 

@@ -107,8 +107,10 @@ func restore():
 func copy_from(other):
 	caller.invoke(node, "copy_from", [other.node])
 	if other != self:
+		var capacity = maxi(count(), other.count())
 		_replace(other.ages[0])
 		if alive >= 0:
+			_resize(capacity)
 			alive = other.live_count()
 
 

@@ -23,7 +23,9 @@ func run():
 	for triangle in 1 + caller.below(9):
 		corners.append_array([Vector3.ZERO, Vector3.UP, Vector3(1, 0, triangle)])
 	caller.invoke(vertices, "set_data", [corners])
-	var settings = {vertices = vertices, target = caller.pick(runs.keys()), backend = caller.below(4)}
+	var settings = {
+		vertices = vertices, target = caller.pick(runs.keys()), backend = caller.below(4)
+	}
 	for property in settings:
 		caller.assign(stage, property, settings[property])
 	runs[stage.target].append([caller.invoke(stage, "run"), corners.size()])

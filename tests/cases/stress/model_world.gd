@@ -29,13 +29,15 @@ void main() { uint i = gl_GlobalInvocationID.x; %s }"""
 ## Each has more declarations, its body and its size.
 const KERNELS := {
 	Seed = ["", "marks[i] = int(i) + 1;", "marks"],
-	Hurt = [
+	Hurt =
+	[
 		"""layout(binding = 3) readonly buffer Old { Unit units_previous[]; };
 		layout(push_constant) uniform Clock { int frame; };""",
 		"if (frame % 2 == 0) { units[i].hp = units_previous[i].hp - 1; }",
 		"units"
 	],
-	Judge = ["", "barrier(); if (i < units.length()) { flags[i] = int(units[i].hp > 0); }", "units"],
+	Judge =
+	["", "barrier(); if (i < units.length()) { flags[i] = int(units[i].hp > 0); }", "units"],
 	Draw = ["", "set_instance_2d(i, units[i].position);", "units"],
 }
 const FIRST_UNIT := {position = Vector2(1, 0), id = 1, hp = 9}
@@ -148,7 +150,9 @@ func read():
 			var reach = caller.below(shelf.last_id % 5000 + 2) + 0.5
 			var near = whole.filter(func(unit): return unit.position.x < reach)
 			near.sort_custom(func(a, b): return a.position.x < b.position.x)
-			return [caller.invoke(sim.get_node("Grid"), "query_radius", [Vector2.ZERO, reach]), near]
+			return [
+				caller.invoke(sim.get_node("Grid"), "query_radius", [Vector2.ZERO, reach]), near
+			]
 		3 when release == 1:
 			return [caller.invoke(sim.get_node("Prices"), "read"), PackedInt32Array([7, 8])]
 	return [caller.invoke(units, "read"), whole]
@@ -197,7 +201,7 @@ func _pack():
 	for kernel in KERNELS:
 		var code = HEAD % ([RELEASES[release].fields] + KERNELS[kernel].slice(0, 2))
 		settings = {shader = ComputeServer.compile(code), size_port = KERNELS[kernel][2]}
-		settings.merge({only_when_changed = kernel == "Seed", "binding/instances": look})
+		settings.merge({"only_when_changed": kernel == "Seed", "binding/instances": look})
 		add.call(pipeline, ComputeKernel.new(), kernel, settings)
 	add.call(pipeline, ComputeCompact.new(), "Bury", {input = units, output = units, flags = flags})
 	add.call(pipeline, ComputeGrid.new(), "Grid", {agents = units, position_field = "position"})

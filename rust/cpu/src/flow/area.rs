@@ -1,9 +1,10 @@
 //! The part of the ground that a flow field covers, and its cells.
 
-use compute_nodes_runtime::{Code, Fault};
+use crate::flow::error::FlowError;
+use compute_nodes_runtime::Fault;
 
-const MAX_SIDE: f32 = 4096.0;
-const MAX_CELLS: f32 = 2048.0 * 2048.0;
+pub(crate) const MAX_SIDE: f32 = 4096.0;
+pub(crate) const MAX_CELLS: f32 = 2048.0 * 2048.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FlowArea {
@@ -21,17 +22,17 @@ impl FlowArea {
             cell_size,
         } = self;
         if !(1e-6..=1e9).contains(cell_size) {
-            return Err(Fault::invalid(format!(
-                "cell_size must be from 1e-6 to 1e9, but got {cell_size}"
-            )));
+            return Err(Fault::must_be("cell_size", "from 1e-6 to 1e9", cell_size));
         }
         match origin.iter().chain(size).all(|side| side.abs() <= 1e12)
             && size.iter().all(|side| *side >= 0.0)
         {
             true => Ok(()),
-            false => Err(Fault::invalid(format!(
-                "bounds must lie within 1e12 and have no negative size, but got position {origin:?} and size {size:?}"
-            ))),
+            false => Err(FlowError::BadBounds {
+                origin: *origin,
+                size: *size,
+            }
+            .into()),
         }
     }
 
@@ -42,12 +43,10 @@ impl FlowArea {
             .size
             .map(|side| (side / self.cell_size * (1.0 - 1e-6)).ceil());
         if width * height == 0.0 {
-            return Err(Fault::new(Code::Unconfigured, "bounds has no size"));
+            return Err(FlowError::NoBounds.into());
         }
         if width.max(height) > MAX_SIDE || width * height > MAX_CELLS {
-            return Err(Fault::invalid(format!(
-                "bounds holds {width} x {height} cells, past the limit of {MAX_SIDE} a side and {MAX_CELLS} in all; raise cell_size"
-            )));
+            return Err(FlowError::TooManyCells { width, height }.into());
         }
         Ok([width as usize, height as usize])
     }

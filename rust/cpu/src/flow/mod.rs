@@ -1,9 +1,11 @@
 //! The flow field. Only the CPU can solve one, so it is a pass on the host, whatever the backend.
 
 mod area;
+pub(crate) mod error;
 mod search;
 mod walls;
 
+use crate::flow::error::FlowError;
 use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 use compute_nodes_runtime::data::Layout;
 use compute_nodes_runtime::library::{Algorithm, Offer, Recipe, words};
 use compute_nodes_runtime::{
-    Bytes, Encoder, Fault, Fit, Handle, HostPass, Lane, Milestone, Operation, Placement,
+    Bytes, Encoder, Fault, Handle, HostPass, Lane, Milestone, Operation, Placement, Reshape,
     ResourceId, Slice, State, TextureKind, TextureShape, check_room,
 };
 use parking_lot::Mutex;
@@ -113,7 +115,7 @@ impl Algorithm for Flow {
         ];
         for ((buffer, layout), count) in self.solver.ports.iter().zip(port_layouts()).zip(counts) {
             if recipe.shape(buffer.id())?.count() != count {
-                recipe.fit(buffer.id(), Fit::Retype(layout, count))?;
+                recipe.fit(buffer.id(), Reshape::Retype(layout, count))?;
             }
         }
         if let Some(texture) = self.texture
@@ -121,9 +123,7 @@ impl Algorithm for Flow {
                 shape.kind == TextureKind::Flat && shape.format.scalar().is_float()
             })
         {
-            return Err(Fault::invalid(
-                "obstacles must be a 2D texture with a format that is no integer one",
-            ));
+            return Err(FlowError::BadObstacles.into());
         }
         recipe.push(Operation::Host(Arc::new(self.clone()), recipe.place.1));
         Ok(())

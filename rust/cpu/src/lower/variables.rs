@@ -23,11 +23,11 @@ const MAX_CONSTANT_BYTES: u64 = 1 << 24;
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     indexed_at_run_time: bool,
-    contents: Contents,
+    contents: Stored,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Contents {
+enum Stored {
     #[default]
     Unset,
     /// Nothing but this constant is ever stored. That is how glslang indexes a `const` array.
@@ -36,18 +36,18 @@ enum Contents {
 }
 
 impl Usage {
-    fn store(&mut self, contents: Contents) {
-        let agrees = self.contents == Contents::Unset || self.contents == contents;
-        self.contents = if agrees { contents } else { Contents::Changing };
+    fn store(&mut self, contents: Stored) {
+        let agrees = self.contents == Stored::Unset || self.contents == contents;
+        self.contents = if agrees { contents } else { Stored::Changing };
     }
 }
 
 pub fn find_usage(globals: &[&Instruction], code: &[Instruction]) -> HashMap<Id, Usage> {
     let is_constant = |i: &&&Instruction| i.class.opname.starts_with("Constant");
-    let constants: HashMap<Id, Contents> = (globals.iter().filter(is_constant))
-        .filter_map(|i| i.result_id.map(|id| (id, Contents::Constant(id))))
+    let constants: HashMap<Id, Stored> = (globals.iter().filter(is_constant))
+        .filter_map(|i| i.result_id.map(|id| (id, Stored::Constant(id))))
         .collect();
-    let contents = |id: Id| constants.get(&id).copied().unwrap_or(Contents::Changing);
+    let contents = |id: Id| constants.get(&id).copied().unwrap_or(Stored::Changing);
     let mut roots: HashMap<Id, Id> = HashMap::new();
     let mut usage: HashMap<Id, Usage> = HashMap::new();
     for i in globals.iter().copied().chain(code) {
@@ -73,7 +73,7 @@ pub fn find_usage(globals: &[&Instruction], code: &[Instruction]) -> HashMap<Id,
             }
             _ => {
                 for root in ids.filter_map(|id| roots.get(&id)) {
-                    usage.entry(*root).or_default().store(Contents::Changing);
+                    usage.entry(*root).or_default().store(Stored::Changing);
                 }
             }
         }
@@ -144,7 +144,7 @@ impl Lowering<'_> {
             return Ok(());
         }
         let (memory, key) = match usage.contents {
-            Contents::Constant(constant) => (Memory::Constants, constant),
+            Stored::Constant(constant) => (Memory::Constants, constant),
             _ => (Memory::Private, id),
         };
         pointer.place = Place::Memory(memory);

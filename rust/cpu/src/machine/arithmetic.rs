@@ -17,7 +17,7 @@ impl<O: LaneOp> Routine for Arithmetic<O> {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let (chunks, registers) = (machine.chunks_for(step), machine.registers.as_mut_ptr());
         let ([a, b, c, ..], result) = (step.args, step.results[0]);
         for chunk in chunks {
@@ -41,7 +41,7 @@ impl Routine for Split {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, _: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, _: &Step) {
         (machine.active).split(simd, &machine.chosen, &mut machine.sides);
     }
 }
@@ -64,7 +64,7 @@ impl Routine for SplitByIndex {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         use Alu::*;
         let Some(Op::Alu(test)) = step.op else {
             return;
@@ -99,7 +99,7 @@ pub struct Doubles;
 
 impl Routine for Doubles {
     #[inline(always)]
-    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Double(op)) = step.op else {
             return;
         };

@@ -68,7 +68,7 @@ pub struct MemoryAtomics;
 
 impl Routine for MemoryAtomics {
     #[inline(always)]
-    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Atomic(access, atomic)) = step.op else {
             return;
         };
@@ -130,7 +130,7 @@ pub struct ImageAtomics;
 
 impl Routine for ImageAtomics {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::ImageAtomic(atomic)) = step.op else {
             return;
         };
@@ -163,7 +163,7 @@ pub struct Fence;
 
 impl Routine for Fence {
     #[inline(always)]
-    fn run<S: Simd>(_: S, _: &mut Machine, _: &Step) {
+    unsafe fn run<S: Simd>(_: S, _: &mut Machine, _: &Step) {
         fence(SeqCst);
     }
 }

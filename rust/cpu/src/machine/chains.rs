@@ -201,8 +201,11 @@ macro_rules! linkage {
             }
 
             /// Runs the step's chain for each tile that has an active lane.
+            ///
+            /// # Safety
+            /// The step must belong to the code that the machine was made for.
             $(#[target_feature(enable = $features)])?
-            pub fn run(machine: &mut Machine, step: &Step) {
+            pub unsafe fn run(machine: &mut Machine, step: &Step) {
                 let (links, registers) = (step.links.as_ptr(), machine.registers.as_mut_ptr());
                 let (active, chosen) = (machine.active.as_ptr(), machine.chosen.as_mut_ptr());
                 let zero: V = bytemuck::cast([0u32; size_of::<V>() / 4]);

@@ -271,7 +271,7 @@ pub struct ImageSize;
 
 impl Routine for ImageSize {
     #[inline(always)]
-    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
         let Some(Op::ImageSize(shape)) = step.op else {
             return;
         };
@@ -294,7 +294,7 @@ impl Routine for ImageLoad {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::ImageLoad(shape)) = step.op else {
             return;
         };
@@ -338,7 +338,7 @@ impl Routine for ImageStore {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let mut left = machine.active;
         while let Some(([slot, _], mask)) = machine.take_agreeing([step.args[0]; 2], &mut left) {
             let Some(level) = machine

@@ -110,7 +110,7 @@ impl Routine for Inputs {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Input(input)) = step.op else {
             return;
         };
@@ -153,7 +153,7 @@ pub struct CheckIndex;
 
 impl Routine for CheckIndex {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Check(site)) = step.op else {
             return;
         };

@@ -26,7 +26,9 @@ pub trait Routine {
     )]
     const GAINS_FROM_WIDTH: bool = false;
 
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step);
+    /// # Safety
+    /// The step must belong to the code that the machine was made for.
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step);
 }
 
 /// Invariant: this processor can run the function.
@@ -34,27 +36,33 @@ pub trait Routine {
 pub struct Kernel(pub(super) unsafe fn(&mut Machine, &Step));
 
 impl Kernel {
+    /// # Safety
+    /// As for [`Routine::run`].
     #[inline(always)]
-    pub fn run(self, machine: &mut Machine, step: &Step) {
+    pub unsafe fn run(self, machine: &mut Machine, step: &Step) {
         // SAFETY: each is made for the instruction set of a `Kernels`, which found that present.
+        // The caller vouches for the step.
         unsafe { self.0(machine, step) }
     }
 }
 
-fn baseline<R: Routine, const FUSES: bool>(machine: &mut Machine, step: &Step) {
-    R::run(Baseline::<FUSES>, machine, step);
+unsafe fn baseline<R: Routine, const FUSES: bool>(machine: &mut Machine, step: &Step) {
+    // SAFETY: the caller vouches for the step.
+    unsafe { R::run(Baseline::<FUSES>, machine, step) }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2")]
-fn avx2<R: Routine>(machine: &mut Machine, step: &Step) {
-    R::run(crate::simd::Avx2::enabled(), machine, step);
+unsafe fn avx2<R: Routine>(machine: &mut Machine, step: &Step) {
+    // SAFETY: the caller vouches for the step.
+    unsafe { R::run(crate::simd::Avx2::enabled(), machine, step) }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi1,bmi2")]
-fn avx512<R: Routine>(machine: &mut Machine, step: &Step) {
-    R::run(crate::simd::Avx512::enabled(), machine, step);
+unsafe fn avx512<R: Routine>(machine: &mut Machine, step: &Step) {
+    // SAFETY: the caller vouches for the step.
+    unsafe { R::run(crate::simd::Avx512::enabled(), machine, step) }
 }
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,8 @@
 //! Picks the routine for each link of a chain.
 
-use super::chains::{self, Action, Choose, Compute, HELD, Keep, Merge, Take, UNIFORM, VARYING};
-use super::chains::{Link, LinkRoutine};
+use super::chains::{
+    self, Action, Choose, Compute, HELD, Keep, Link, LinkRoutine, Merge, Take, UNIFORM, VARYING,
+};
 use super::kernels::{Kernel, Kernels};
 use crate::InstructionSet;
 use crate::code::Register;

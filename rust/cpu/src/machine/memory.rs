@@ -84,7 +84,7 @@ pub struct ArrayLength;
 
 impl Routine for ArrayLength {
     #[inline(always)]
-    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
         let Some(Op::ArrayLength {
             slot,
             offset,
@@ -106,7 +106,7 @@ pub struct LoadUniform<T>(PhantomData<T>);
 
 impl<T: Element> Routine for LoadUniform<T> {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Load(access)) = step.op else {
             return;
         };
@@ -130,7 +130,7 @@ impl<T: Element> Routine for Load<T> {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Load(access)) = step.op else {
             return;
         };
@@ -167,7 +167,7 @@ impl<T: Element> Routine for Store<T> {
     const GAINS_FROM_WIDTH: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Store(access)) = step.op else {
             return;
         };

@@ -169,17 +169,19 @@ impl<'a> Machine<'a> {
         let mut at = 0;
         loop {
             let block = &code.blocks[at];
-            self.run_steps(&block.steps);
+            // SAFETY: the block is of this machine's code.
+            unsafe { self.run_steps(&block.steps) };
             if self.fault.is_some() {
                 return self.fault.take().map_or(Ok(()), |fault| Err(fault.into()));
             }
             let target = match &block.exit {
                 Exit::Jump(target) => *target,
-                Exit::Branch(split, edges) => {
+                // SAFETY: as above.
+                Exit::Branch(split, edges) => unsafe {
                     let edge = self.branch(split, edges);
                     self.run_steps(&edge.moves);
                     edge.target
-                }
+                },
                 Exit::Return => match self.waiting.take_earliest(&mut self.active) {
                     Some(next) => {
                         at = next;
@@ -201,28 +203,36 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// # Safety
+    /// The steps must belong to the machine's own code.
     #[inline(always)]
-    fn run_steps(&mut self, steps: &[Step]) {
+    unsafe fn run_steps(&mut self, steps: &[Step]) {
         for step in steps {
-            step.kernel.run(self, step);
+            // SAFETY: the caller vouches for the steps.
+            unsafe { step.kernel.run(self, step) };
         }
     }
 
     /// Leaves the lanes that take the later edge waiting, and gives the edge of the rest.
+    ///
+    /// # Safety
+    /// As for [`Self::run_steps`].
     #[inline(always)]
-    fn branch<'e>(&mut self, split: &Step, edges: &'e [Edge; 2]) -> &'e Edge {
+    unsafe fn branch<'e>(&mut self, split: &Step, edges: &'e [Edge; 2]) -> &'e Edge {
         let condition = split.results[0];
         if !condition.varies() {
             return &edges[usize::from(self.read(condition, 0).int(0) >= 0)];
         }
-        split.kernel.run(self, split);
+        // SAFETY: the caller vouches for the step.
+        unsafe { split.kernel.run(self, split) };
         if self.sides[0].is_empty() || self.sides[1].is_empty() {
             return &edges[usize::from(self.sides[0].is_empty())];
         }
         let later = usize::from(edges[1].target > edges[0].target);
         if !edges[later].moves.is_empty() {
             self.active.copy(&self.sides[later]);
-            self.run_steps(&edges[later].moves);
+            // SAFETY: the caller vouches for the edges.
+            unsafe { self.run_steps(&edges[later].moves) };
         }
         self.waiting.add(edges[later].target, &self.sides[later]);
         self.active.copy(&self.sides[1 - later]);

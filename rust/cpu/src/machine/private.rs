@@ -63,7 +63,7 @@ pub struct LoadPrivate;
 
 impl Routine for LoadPrivate {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Load(access)) = step.op else {
             return;
         };
@@ -108,7 +108,7 @@ pub struct StorePrivate<T>(PhantomData<T>);
 
 impl<T: Element> Routine for StorePrivate<T> {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Store(access)) = step.op else {
             return;
         };

@@ -37,7 +37,7 @@ pub struct Sample;
 
 impl Routine for Sample {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Sample { shape, gather }) = step.op else {
             return;
         };

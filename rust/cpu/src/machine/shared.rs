@@ -61,7 +61,7 @@ pub struct Load<T, const COUNTS: bool>(PhantomData<T>);
 
 impl<T: Element, const COUNTS: bool> Routine for Load<T, COUNTS> {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Load(access)) = step.op else {
             return;
         };
@@ -92,7 +92,7 @@ pub struct Store<T, const COUNTS: bool>(PhantomData<T>);
 
 impl<T: Element, const COUNTS: bool> Routine for Store<T, COUNTS> {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         let (Some(Op::Store(access)), machine) = (step.op, &*machine) else {
             return;
         };

@@ -14,7 +14,7 @@ pub struct Ballot;
 
 impl Routine for Ballot {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
         for first in machine.active_subgroups() {
             let mut votes = 0;
             for (half, chunk) in [first, first + 1].into_iter().enumerate() {
@@ -31,7 +31,7 @@ pub struct Shuffle;
 
 impl Routine for Shuffle {
     #[inline(always)]
-    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
         for first in machine.active_subgroups() {
             let [values, from] = [0, 1].map(|arg| machine.read_subgroup(step.args[arg], first));
             let active = machine.subgroup_lanes(first);
@@ -56,7 +56,7 @@ pub struct Scan;
 
 impl Routine for Scan {
     #[inline(always)]
-    fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
+    unsafe fn run<S: Simd>(_: S, machine: &mut Machine, step: &Step) {
         let Some(Op::Scan(scan)) = step.op else {
             return;
         };

@@ -11,7 +11,8 @@ mod sorting;
 mod summing;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::MAX_PUSH_CONSTANT_BYTES;
 use compute_nodes_runtime::kernels::{Arguments, BuiltIn};

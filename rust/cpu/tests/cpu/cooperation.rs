@@ -128,25 +128,25 @@ fn subgroup(expression: &str, expected: impl Fn(u32, &[u32]) -> u32) {
 
 #[test]
 fn subgroups_vote_and_ballot() {
-    let bits = |lanes: &[u32]| lanes.iter().map(|n| 1 << (n % 16)).sum::<u32>();
+    let bits = |lanes: &[u32]| lanes.iter().map(|n| 1 << (n % 32)).sum::<u32>();
     subgroup(
         "gl_SubgroupSize + gl_NumSubgroups * 100u + gl_SubgroupID * 1000u + gl_SubgroupInvocationID * 10000u",
-        |i, _| 316 + i / 16 * 1000 + i % 16 * 10_000,
+        |i, _| 232 + i / 32 * 1000 + i % 32 * 10_000,
     );
     subgroup(
         "gl_SubgroupEqMask.x + gl_SubgroupLtMask.x + gl_SubgroupGtMask.x",
-        |_, _| 0xffff,
+        |_, _| u32::MAX,
     );
     subgroup("gl_SubgroupLeMask.x & gl_SubgroupGeMask.x", |i, _| {
-        1 << (i % 16)
+        1 << (i % 32)
     });
     subgroup("subgroupElect()", |i, active| (i == active[0]).into());
-    subgroup("subgroupAll(i > 15u)", |i, _| (i > 15).into());
-    subgroup("subgroupAny(i == 20u || i == 3u)", |i, _| {
-        (i / 16 == 1).into()
+    subgroup("subgroupAll(i > 31u)", |i, _| (i > 31).into());
+    subgroup("subgroupAny(i == 34u || i == 3u)", |i, _| {
+        (i / 32 == 1).into()
     });
-    subgroup("subgroupAllEqual(vec2(1.0, i / 20u))", |i, _| {
-        (i / 16 != 1).into()
+    subgroup("subgroupAllEqual(vec2(1.0, i / 36u))", |i, _| {
+        (i / 32 != 1).into()
     });
     subgroup("subgroupBallot(true).x", |_, active| bits(active));
     subgroup(
@@ -158,16 +158,16 @@ fn subgroups_vote_and_ballot() {
         |i, active| active.partition_point(|&n| n < i) as u32,
     );
     subgroup("subgroupBallotInclusiveBitCount(uvec4(~0u))", |i, _| {
-        i % 16 + 1
+        i % 32 + 1
     });
     subgroup(
         "subgroupBallotFindLSB(subgroupBallot(true))",
-        |_, active| active[0] % 16,
+        |_, active| active[0] % 32,
     );
-    subgroup("subgroupBallotFindMSB(uvec4(~0u))", |_, _| 15);
+    subgroup("subgroupBallotFindMSB(uvec4(~0u))", |_, _| 31);
     subgroup(
         "subgroupInverseBallot(uvec4(6u)) && subgroupBallotBitExtract(uvec4(4u), 2u)",
-        |i, _| matches!(i % 16, 1 | 2).into(),
+        |i, _| matches!(i % 32, 1 | 2).into(),
     );
 }
 
@@ -175,7 +175,7 @@ fn subgroups_vote_and_ballot() {
 fn subgroups_shuffle() {
     // An idle lane reads as zero.
     let from = |i: u32, lane: u32, active: &[u32]| {
-        Some(i / 16 * 16 + lane % 16)
+        Some(i / 32 * 32 + lane % 32)
             .filter(|n| active.contains(n))
             .unwrap_or(0)
     };
@@ -183,14 +183,14 @@ fn subgroups_shuffle() {
     subgroup("subgroupBroadcast(double(i), 5u)", |i, active| {
         from(i, 5, active)
     });
-    subgroup("subgroupShuffle(i, i * 7u % 16u)", |i, active| {
+    subgroup("subgroupShuffle(i, i * 7u % 32u)", |i, active| {
         from(i, i * 7, active)
     });
     subgroup("subgroupShuffleXor(i, 3u)", |i, active| {
         from(i, i ^ 3, active)
     });
     subgroup("subgroupShuffleUp(i, 3u)", |i, active| {
-        from(i, i + 13, active)
+        from(i, i + 29, active)
     });
     subgroup("subgroupShuffleDown(i, 3u)", |i, active| {
         from(i, i + 3, active)

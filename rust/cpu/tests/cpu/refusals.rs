@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_cpu::{Binding, Dispatch, Format, Image, Numeric, Pool, Program, Sampler, check};
 use compute_nodes_shader::{GlslOptions, Module, PortKind, compile_glsl};

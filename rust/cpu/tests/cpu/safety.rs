@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_cpu::{Binding, Bytes, Dispatch, IndexKind, OutOfBounds, Owner, Pool, RunError};
 

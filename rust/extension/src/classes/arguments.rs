@@ -80,10 +80,10 @@ impl StageNode {
         let constant = |value: &Variant| match value.try_to_relaxed::<i64>() {
             _ if value.is_nil() => Ok(None),
             Ok(constant) => Ok(Some(constant).filter(|constant| *constant != -1)),
-            Err(_) => Err(Fault::invalid(format!(
-                "expected a constant of ComputeTexture, but got {}",
-                describe(value)
-            ))),
+            Err(_) => Err(Fault::expected(
+                "a constant of ComputeTexture",
+                describe(value),
+            )),
         };
         let mut binding = self.stored_binding(declared, port);
         if let Some(filter) = filter {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{NodeId, Resource, Scene};
 use compute_nodes_runtime::library::words;
-use compute_nodes_runtime::{Fault, Fit, Job, Native, Part, Shapes, Workspace, unsigned};
+use compute_nodes_runtime::{Fault, Job, Native, Part, Reshape, Shapes, Workspace, unsigned};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
@@ -104,7 +104,7 @@ pub struct ComputeBuffer {
 #[godot_api]
 impl INode for ComputeBuffer {
     fn init(base: Base<Node>) -> Self {
-        let handle = runtime().lock().new_buffer("ComputeBuffer");
+        let handle = runtime().change(|state| state.new_buffer("ComputeBuffer"));
         Self {
             element_type: Self::ELEMENT_AUTO.into(),
             count: PhantomVar::default(),
@@ -336,7 +336,8 @@ impl ComputeBuffer {
         self.resource.change(|state, id| state.clear(id))
     }
 
-    /// Takes the count and the newest contents of another ComputeBuffer, with no read-back.
+    /// Takes the count and the newest contents of another ComputeBuffer, with no read-back. With a
+/// [member counter] it takes the live count too, and the capacity does not shrink.
     #[func]
     fn copy_from(&self, other: Variant) -> Error {
         let other = buffer_id(&other).map_err(|fault| fault.at("copy_from"));
@@ -355,7 +356,7 @@ impl ComputeBuffer {
     #[func]
     fn get_element_name(&self) -> GString {
         self.resource.wire();
-        let layout = runtime().lock().buffer(self.resource.id()).layout.clone();
+        let layout = runtime().look().buffer(self.resource.id()).layout.clone();
         let element = layout.map(|layout| layout.element.to_string());
         element.unwrap_or_default().as_str().into()
     }
@@ -396,7 +397,7 @@ impl ComputeBuffer {
 
     #[func]
     fn get_count(&self) -> i64 {
-        runtime().lock().buffer(self.resource.id()).count as i64
+        runtime().look().buffer(self.resource.id()).count as i64
     }
 
     #[func]
@@ -412,7 +413,7 @@ impl ComputeBuffer {
 
     #[func]
     fn get_history(&self) -> i64 {
-        runtime().lock().history(self.resource.id()) as i64
+        runtime().look().history(self.resource.id()) as i64
     }
 
     #[func]
@@ -529,14 +530,12 @@ impl ComputeBuffer {
         ));
         let (id, word) = (self.resource.id(), counter.bind().resource.id());
         // First, as a script that hears of the new node may run the same stage.
-        let mut state = runtime().lock();
-        let given = state
-            .fit(word, &Fit::Retype(Arc::new(words()), 1))
-            .and_then(|()| state.set_counter(id, Some(word)));
-        let given =
-            given.and_then(|()| alive.map_or(Ok(()), |alive| state.set_live_count(id, alive)));
-        state.set_starts_alive(id, alive > Some(0));
-        drop(state);
+        let given = runtime().change(|state| {
+            state.fit(word, &Reshape::Retype(Arc::new(words()), 1))?;
+            state.set_counter(id, Some(word))?;
+            state.set_starts_alive(id, alive > Some(0));
+            alive.map_or(Ok(()), |alive| state.set_live_count(id, alive))
+        });
         self.replace_own_counter(Some(counter), alive.is_some());
         given
     }

@@ -75,7 +75,8 @@ pub struct ComputeEffect {
 #[godot_api]
 impl ICompositorEffect for ComputeEffect {
     fn init(base: Base<CompositorEffect>) -> Self {
-        let mut effect = base_in_init(&base);
+        // SAFETY: it is only borrowed, and only in this function.
+        let mut effect = unsafe { base_in_init(&base) };
         // Godot 4.4's constructor registers a callback that reaches only scripts. This replaces it.
         effect.set_effect_callback_type(EffectCallbackType::POST_TRANSPARENT);
         effect.set_access_resolved_color(true);
@@ -205,10 +206,11 @@ impl ComputeEffect {
         match scale > 0.0 && scale <= MAX_SCALE {
             true => self.resolution_scale = scale,
             false => {
-                let message = format!(
-                    "resolution_scale must be above 0 and at most {MAX_SCALE}, but got {scale}"
-                );
-                self.stage.outcome(Err(Fault::invalid(message)));
+                self.stage.outcome(Err(Fault::must_be(
+                    "resolution_scale",
+                    format_args!("above 0 and at most {MAX_SCALE}"),
+                    scale,
+                )));
             }
         }
     }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::effect_ports::{COLOR, Filling, filled_ports, view_parameters};
 use super::effect_views::{Frame, Views};
 use super::stage_node::StageNode;
+use crate::classes::error::EffectError;
 use crate::device::{self, runtime};
 use crate::engine::{Presenter, Tree, add_presenter, is_headless};
 use crate::log::{self, LastFault};
@@ -61,10 +62,7 @@ impl EffectPass {
     fn prepare(&self, shader: Result<Arc<Shader>, Fault>) -> Result<(), Fault> {
         let checked = match runtime().has_device() {
             true => shader.and_then(|shader| self.check(&shader).map(|()| shader)),
-            false => Err(Fault::new(
-                Code::Unavailable,
-                "this renderer runs no compositor effects; use Forward+",
-            )),
+            false => Err(EffectError::NoEffects.into()),
         };
         let has_color = checked
             .map_err(|fault| self.stage.at(fault))?
@@ -75,10 +73,7 @@ impl EffectPass {
             .runner
             .prepare(&Tree)
             .map_err(|fault| match fault.code {
-                Code::Unconfigured if !has_color => Fault::new(
-                    fault.code,
-                    format!("{fault}; the screen's port must be named \"{COLOR}\""),
-                ),
+                Code::Unconfigured if !has_color => Fault::from(EffectError::NoScreen(fault)),
                 _ => fault,
             })
     }
@@ -163,12 +158,12 @@ impl EffectPass {
             return Ok(());
         };
         device::frame::run(Flush::Paced);
-        let mut state = runtime().lock();
-        // It waits for another backend, and would miss its place in this frame.
-        if state.has_queued_tasks(&job) {
-            state.cancel(&job);
-        }
-        drop(state);
+        runtime().change(|state| {
+            // It waits for another backend, and would miss its place in this frame.
+            if state.has_queued_tasks(&job) {
+                state.cancel(&job);
+            }
+        });
         match log::take_failure(&job) {
             Some(fault) => return Err(fault.clone()),
             None if can_fail => self.failure.follow(job),

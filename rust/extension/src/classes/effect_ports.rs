@@ -1,5 +1,6 @@
 //! The ports and parameters that an effect is given with each view.
 
+use crate::classes::error::EffectError;
 use compute_nodes_graph::Stage;
 use compute_nodes_runtime::data::{Numeric, TexelFormat, Value};
 use compute_nodes_runtime::{Fault, PortInfo, Signature};
@@ -58,10 +59,11 @@ impl Filling {
             }
             _ => return Ok(()),
         };
-        Err(Fault::invalid(format!(
-            "port \"{}\" must be {wanted}",
-            port.name
-        )))
+        Err(EffectError::WrongPort {
+            port: port.name.clone(),
+            wanted,
+        }
+        .into())
     }
 }
 

@@ -7,8 +7,8 @@ use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::library::TextureCopy;
 use compute_nodes_runtime::{
-    Code, Fault, Input, KernelCall, Lane, Native, Placement, PortInfo, Preview, Sampling,
-    TextureKind, Workspace, kernels,
+    Fault, Input, KernelCall, Lane, Native, Placement, PortInfo, Preview, Sampling, TextureKind,
+    Workspace, kernels,
 };
 use godot::classes::compositor_effect::EffectCallbackType;
 use godot::classes::rendering_server::{CompositorEffectFlags, ViewportScaling3DMode};
@@ -19,6 +19,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::effect_ports::{Filling, temporary_format};
+use crate::classes::error::EffectError;
 use crate::convert::enum_number;
 use crate::device::{self, FrameTextures, Temporary, runtime};
 
@@ -180,12 +181,7 @@ impl Views {
     ) -> Result<Option<Rid>, Fault> {
         let (color, stores_color) = (frame.buffers.get_color_layer(view), frame.stores_color());
         let buffers = &mut frame.buffers;
-        let unavailable = |what: &str| {
-            Err(Fault::new(
-                Code::Unavailable,
-                format!("this renderer {what}; use Forward+"),
-            ))
-        };
+        let unavailable = |what| Err(EffectError::Renderer(what).into());
         Ok(Some(match filling {
             Filling::Color if port.format().is_some() && !device::can_store_to(color) => {
                 return unavailable("lets no compute shader store to the colour buffer");
@@ -303,12 +299,14 @@ impl Views {
         written: Rid,
         call: impl FnOnce(&Preview, (&Arc<str>, Placement)) -> Result<KernelCall, Fault>,
     ) -> Result<Option<Rid>, Fault> {
-        let job = runtime().lock().submit_brief(
-            &self.workspace,
-            (&"ComputeEffect".into(), Lane::Frame),
-            true,
-            |preview, place| Ok(vec![call(preview, place)?]),
-        )?;
+        let job = runtime().change(|state| {
+            state.submit_brief(
+                &self.workspace,
+                (&"ComputeEffect".into(), Lane::Frame),
+                true,
+                |preview, place| Ok(vec![call(preview, place)?]),
+            )
+        })?;
         Ok(job.map(|_| written))
     }
 }

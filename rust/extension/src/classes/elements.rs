@@ -55,7 +55,7 @@ impl Elements<'_> {
             if matches!(&data, Data::Value(Value::List(items)) if items.is_empty()) {
                 return Ok(Vec::new());
             }
-            let layout = runtime().lock().layout_for(id, Some(&data))?;
+            let layout = runtime().change(|state| state.layout_for(id, Some(&data)))?;
             pack_elements(&layout, &data)
         };
         match data.try_to::<AnyDictionary>() {
@@ -63,7 +63,8 @@ impl Elements<'_> {
                 if !fields.is_empty()
                     && fields.iter_shared().all(|(_, values)| is_array(&values)) =>
             {
-                let mut columns = Columns::new(runtime().lock().layout_for(id, None)?);
+                let mut columns =
+                    Columns::new(runtime().change(|state| state.layout_for(id, None))?);
                 for (name, values) in fields.iter_shared() {
                     with_data(&values, |values| columns.add(&name.to_string(), &values))?;
                 }
@@ -78,17 +79,11 @@ impl Elements<'_> {
         self.resource.wire();
         let (id, at) = (self.resource.id(), self.at("append"));
         let elements = self.pack(data).map_err(&at)?;
-        let mut state = runtime().lock();
-        if elements.is_empty() {
-            return Ok(());
-        }
-        if state.checked_counter(id).map_err(&at)?.is_none() {
-            let written = state.append_at_end(id, &elements);
-            drop(state);
-            return written.map_err(at);
-        }
-        let appended = state.append_on_host(id, &elements);
-        drop(state);
+        let appended = runtime().change(|state| match state.checked_counter(id) {
+            _ if elements.is_empty() => Ok(true),
+            Ok(None) => state.append_at_end(id, &elements).map(|()| true),
+            counter => counter.and_then(|_| state.append_on_host(id, &elements)),
+        });
         match appended.map_err(at)? {
             true => Ok(()),
             false => self.append_in_place(elements, usize::MAX),
@@ -97,11 +92,13 @@ impl Elements<'_> {
 
     /// Before the buffer shrinks, so that what is cut off is counted and does not come alive later.
     pub fn cut_live_count(&self, most: usize) -> Result<(), Fault> {
-        let (id, mut state) = (self.resource.id(), runtime().lock());
-        let is_counted =
-            state.leads(id) && state.checked_counter(id).is_ok() && most < state.buffer(id).count;
-        let may_be_past = is_counted && state.known_live_count(id).is_none_or(|live| live > most);
-        drop(state);
+        let id = self.resource.id();
+        let may_be_past = runtime().change(|state| {
+            let is_counted = state.leads(id)
+                && state.checked_counter(id).is_ok()
+                && most < state.buffer(id).count;
+            is_counted && state.known_live_count(id).is_none_or(|live| live > most)
+        });
         match may_be_past {
             true => self.append_in_place(Vec::new(), most),
             false => Ok(()),
@@ -109,7 +106,7 @@ impl Elements<'_> {
     }
 
     fn append_in_place(&self, elements: Vec<u8>, most: usize) -> Result<(), Fault> {
-        let (buffer, node, state) = (self.resource.id(), self.resource.node(), runtime().lock());
+        let (buffer, node, state) = (self.resource.id(), self.resource.node(), runtime().look());
         let stride = state
             .buffer(buffer)
             .layout
@@ -134,7 +131,7 @@ impl Elements<'_> {
 
     pub fn drain(&self) -> Result<(Arc<Job>, Decoder), Fault> {
         self.resource.wire();
-        let started = runtime().lock().start_drain(self.resource.id());
+        let started = runtime().change(|state| state.start_drain(self.resource.id()));
         let (drain, node) = (started.map_err(self.at("drain"))?, self.resource.node());
         let label = self.resource.label();
         let job = drain.job.clone();
@@ -152,14 +149,10 @@ impl Elements<'_> {
 
     pub fn find(&self, field: &GString, value: &Variant) -> Result<(Arc<Job>, Decoder), Fault> {
         self.resource.wire();
-        let (buffer, mut state) = (self.resource.id(), runtime().lock());
-        let result = state.new_buffer("what was found");
-        let element = state
-            .buffer(buffer)
-            .layout
-            .as_ref()
-            .map(|layout| layout.element.clone());
-        drop(state);
+        let buffer = self.resource.id();
+        let result = runtime().change(|state| state.new_buffer("what was found"));
+        let layout = runtime().look().buffer(buffer).layout.clone();
+        let element = layout.map(|layout| layout.element.clone());
         let find = Find {
             buffer,
             field: field.to_string(),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::{EngineObject, Host, NodeId};
-use compute_nodes_runtime::{Code, Fault, Job, ResourceId};
+use compute_nodes_runtime::{Fault, Job, ResourceId};
 
 use super::{ComputeBuffer, pump};
+use crate::classes::error::CallError;
 use crate::engine::Tree;
 use crate::{log, registry};
 
@@ -16,8 +17,7 @@ impl Host for Tree {
 
     fn add_counter(&self, buffer: ResourceId, alive: usize) -> Result<(), Fault> {
         let owner = registry::node_of(buffer).and_then(registry::object::<ComputeBuffer>);
-        let mut owner =
-            owner.ok_or_else(|| Fault::new(Code::Unconfigured, "its output has been freed"))?;
+        let mut owner = owner.ok_or_else(|| Fault::from(CallError::OutputFreed))?;
         owner.bind_mut().give_counter(Some(alive))
     }
 

@@ -22,7 +22,7 @@ fn is_nothing(value: &Variant) -> bool {
 /// The inspector's Add Element gives null, which becomes an element of zeros.
 fn fill_in_new_items(value: &Variant, buffer: ResourceId) -> Option<()> {
     let mut items = value.try_to::<VarArray>().ok()?;
-    let layout = runtime().lock().buffer(buffer).layout.clone()?;
+    let layout = runtime().look().buffer(buffer).layout.clone()?;
     let zeros = unpack(&layout.element, &vec![0; layout.element.size() as usize]);
     for index in 0..items.len() {
         if items.at(index).is_nil() {
@@ -43,7 +43,7 @@ impl InitialData {
     fn write(value: &Variant, resource: &ResourceNode) -> Result<(), Fault> {
         resource.wire();
         let written = with_data(value, |data| {
-            runtime().lock().start_with(resource.id(), &data)
+            runtime().change(|state| state.start_with(resource.id(), &data))
         });
         written.map_err(|fault| fault.at("initial_data"))
     }
@@ -82,7 +82,7 @@ impl InitialData {
 
     /// The kind of array that the inspector edits it as.
     pub fn edited_type(&self, id: ResourceId) -> VariantType {
-        let layout = runtime().lock().buffer(id).layout.clone();
+        let layout = runtime().look().buffer(id).layout.clone();
         match layout.as_ref().map(|layout| &layout.element) {
             _ if !self.value.is_nil() => self.value.get_type(),
             Some(Type::Scalar(scalar)) if scalar.is_float() => VariantType::PACKED_FLOAT32_ARRAY,

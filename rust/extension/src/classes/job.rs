@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use compute_nodes_runtime::{Fault, Job};
@@ -8,6 +9,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::pump::{self, Listener};
+use crate::classes::error::CallError;
 use crate::convert::to_priority;
 use crate::device::{runtime, wait};
 use crate::log::{error_of, outcome, report, report_failure};
@@ -64,9 +66,7 @@ impl ComputeJob {
     #[func]
     fn wait_async(&self) -> Variant {
         if !is_main_thread() {
-            report(&Fault::invalid(
-                "ComputeJob: wait_async() works only on the main thread; use wait() here",
-            ));
+            report(&Fault::from(CallError::AsyncOnThread).at("ComputeJob"));
             return Variant::nil();
         }
         match self.has_emitted.load(Relaxed) {
@@ -82,7 +82,6 @@ impl ComputeJob {
     fn wait(this: Gd<Self>) -> Variant {
         // Holding `this` keeps the object alive when it is called through a Callable, which does not.
         let this = this.bind();
-        super::self_test::finish(&this.job);
         if let Err(fault) = wait(&this.job) {
             report(&fault.at("ComputeJob"));
         }
@@ -107,7 +106,7 @@ impl ComputeJob {
     /// [constant ERR_SKIP], and so does queued work that reads what it has not written yet.
     #[func]
     fn cancel(&self) {
-        runtime().lock().cancel(&self.job);
+        runtime().change(|state| state.cancel(&self.job));
     }
 
     #[func]
@@ -118,7 +117,7 @@ impl ComputeJob {
     #[func]
     fn get_error_message(&self) -> GString {
         self.fault()
-            .map(|fault| fault.message.as_str().into())
+            .map(|fault| fault.to_string().as_str().into())
             .unwrap_or_default()
     }
 
@@ -135,7 +134,7 @@ impl ComputeJob {
     #[func]
     fn set_priority(&self, priority: i64) {
         let set = to_priority(priority)
-            .map(|priority| runtime().lock().set_priority(&self.job, priority));
+            .map(|priority| runtime().change(|state| state.set_priority(&self.job, priority)));
         outcome(set, || "ComputeJob".into());
     }
 }

@@ -15,6 +15,7 @@ use godot::classes::RdShaderFile;
 use godot::prelude::*;
 
 use super::job::Decoder;
+use crate::classes::error::CallError;
 use crate::convert::{
     describe, from_images, images_to_variant, readout_to_variant, to_extent, to_image_list,
     to_lane, to_port_name, to_value, with_data,
@@ -44,15 +45,13 @@ impl Call<'_> {
     pub fn submit(&self) -> Result<(Arc<Job>, Decoder), Fault> {
         let file = self.shader.try_to::<Gd<RdShaderFile>>().map_err(|_| {
             let given = describe(self.shader);
-            Fault::invalid(format!(
-                "ComputeServer.run: shader must be an RDShaderFile, but got {given}"
-            ))
+            Fault::must_be("shader", "an RDShaderFile", given).at("ComputeServer.run")
         })?;
         let submitted = self.run(
             &file,
             &format!("ComputeServer.run ({})", shader_file::file_name(&file)),
         );
-        runtime().lock().collect_garbage();
+        runtime().change(|state| state.collect_garbage());
         submitted
     }
 
@@ -92,7 +91,7 @@ impl Call<'_> {
                 .port
                 .layout
                 .is_none()
-                .then(|| runtime().lock().texture_shape(output.handle.id()));
+                .then(|| runtime().look().texture_shape(output.handle.id()));
             (SharedValue::new(output.key.clone()), texture)
         };
         let (outputs, label): (Vec<_>, _) =
@@ -126,10 +125,10 @@ fn is_size(given: &Variant) -> bool {
 /// A buffer, which is filled once it has its port's layout, or a texture with its contents.
 fn new_temporary(port: &PortInfo, given: &Variant) -> Result<(Resource, Handle), Fault> {
     let Some(kind) = port.texture_kind() else {
-        let buffer = runtime().lock().new_buffer(&port.name);
+        let buffer = runtime().change(|state| state.new_buffer(&port.name));
         return Ok((Resource::Buffer(buffer.id()), buffer));
     };
-    let texture = runtime().lock().new_texture(&port.name, [1; 2]);
+    let texture = runtime().change(|state| state.new_texture(&port.name, [1; 2]));
     if is_size(given) {
         let [width, height, depth] = to_extent("size", given)?;
         let size = [
@@ -138,20 +137,20 @@ fn new_temporary(port: &PortInfo, given: &Variant) -> Result<(Resource, Handle),
             if kind == TextureKind::Flat { 1 } else { depth },
         ];
         let format = port.format().unwrap_or(TexelFormat::RGBA8);
-        runtime().lock().reshape_texture(
-            texture.id(),
-            TextureShape {
-                kind,
-                size,
-                format,
-                levels: 1,
-            },
-        )?;
+        runtime().change(|state| {
+            state.reshape_texture(
+                texture.id(),
+                TextureShape {
+                    kind,
+                    size,
+                    format,
+                    levels: 1,
+                },
+            )
+        })?;
     } else {
         let (shape, texels) = from_images(&to_image_list(given, kind)?, kind, port.format())?;
-        runtime()
-            .lock()
-            .write_texture(texture.id(), shape, texels)?;
+        runtime().change(|state| state.write_texture(texture.id(), shape, texels))?;
     }
     Ok((Resource::Texture(texture.id()), texture))
 }
@@ -191,7 +190,7 @@ fn give_inputs<'a>(
             Some(target) => others.push((port, target)),
             None => {
                 let (resource, handle) = new_temporary(port, &given).map_err(at_port)?;
-                runtime().lock().mark_temporary(handle.id());
+                runtime().change(|state| state.mark_temporary(handle.id()));
                 bind(port, Target::Resource(resource));
                 temporaries.push(Temporary {
                     key,
@@ -214,8 +213,10 @@ fn give_inputs<'a>(
         .filter(|temporary| temporary.port.layout.is_some())
     {
         let filled = match given.get_type() {
-            VariantType::INT => runtime().lock().set_count(handle.id(), given.to()),
-            _ => with_data(given, |data| runtime().lock().write(handle.id(), &data, 0)),
+            VariantType::INT => runtime().change(|state| state.set_count(handle.id(), given.to())),
+            _ => with_data(given, |data| {
+                runtime().change(|state| state.write(handle.id(), &data, 0))
+            }),
         };
         filled.map_err(|fault| fault.at(format_args!("port \"{key}\"")))?;
     }
@@ -248,9 +249,7 @@ fn set_parameters<'a>(
                     .iter()
                     .any(|(_, port, _)| port.slot == signature.ports[index].slot) =>
             {
-                return Err(Fault::invalid(format!(
-                    "port \"{name}\": it is given twice, under two of its names"
-                )));
+                return Err(CallError::GivenTwice(name.to_string()).into());
             }
             (Ok(index), _) => ports.push((key, &signature.ports[index], given)),
             (Err(error @ NameError::Ambiguous { .. }), _)
@@ -261,9 +260,12 @@ fn set_parameters<'a>(
                 let ports = quoted(signature.ports.iter().map(|port| &port.name));
                 let parameters =
                     quoted(signature.parameters.iter().map(|parameter| &parameter.name));
-                return Err(Fault::invalid(format!(
-                    "there is no port or parameter \"{name}\"; the ports are {ports}, and the parameters are {parameters}"
-                )));
+                return Err(CallError::UnknownInput {
+                    name: name.to_string(),
+                    ports,
+                    parameters,
+                }
+                .into());
             }
         }
     }

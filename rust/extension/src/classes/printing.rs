@@ -13,7 +13,7 @@ static UNANNOUNCED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// On any thread, so that a job's lines are out when `wait()` returns.
 pub fn print_arrived() {
-    let printed = started_runtime().map(|runtime| runtime.lock().take_printed());
+    let printed = started_runtime().map(|runtime| runtime.change(|state| state.take_printed()));
     for line in printed.unwrap_or_default().into_lines() {
         godot_print!("{line}");
         let mut lines = UNANNOUNCED.lock();

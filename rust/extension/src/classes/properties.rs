@@ -11,6 +11,7 @@ use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, Proper
 use super::inherited::inherited_value;
 use super::parameter_editor::{as_color, editor_of};
 use super::stage_node::StageNode;
+use crate::classes::error::CallError;
 use crate::convert::to_given;
 use crate::engine::{InheritedMultiMesh, Tree, is_texture, target_to_variant, to_target};
 use crate::registry;
@@ -72,7 +73,7 @@ impl StageNode {
             let old = self.stored_binding(&declared, port);
             let age = value
                 .try_to()
-                .map_err(|_| Fault::invalid(format!("{property} takes an int")));
+                .map_err(|_| Fault::from(CallError::NoInt(property.to_string())));
             age.and_then(checked_age)
                 .and_then(|age| self.change_binding(&declared, NamedBinding { age, ..old }, false))
         } else {

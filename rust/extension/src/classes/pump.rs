@@ -2,7 +2,8 @@
 //! borrow held, so that handlers may free or call anything.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use compute_nodes_runtime::{Flush, Job};
@@ -13,7 +14,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::job::JobObject;
-use super::{printing, self_test, server, watch};
+use super::{printing, server, watch};
 use crate::device::{self, started_runtime};
 use crate::engine::{count_tick, finish_saves, present_all, scene_tree, ticks};
 use crate::log::{LastFault, take_failure};
@@ -49,7 +50,7 @@ impl Drop for ListenersGuard {
 }
 
 fn drop_listeners() {
-    self_test::abandon();
+    started_runtime().inspect(|runtime| runtime.abandon_main_steps());
     let listeners = std::mem::take(&mut *LISTENERS.lock());
     drop(listeners);
     printing::disconnect_all();
@@ -148,9 +149,8 @@ fn tick() {
     }
     device::log_compile_warnings();
     if let Some(runtime) = started_runtime() {
-        runtime.run_finales(finale_budget());
+        runtime.run_main_steps(main_step_budget());
     }
-    self_test::advance();
 
     let mut listeners = LISTENERS.lock();
     let ended: Vec<_> = listeners.extract_if(.., |(job, _)| job.is_done()).collect();
@@ -165,7 +165,7 @@ fn tick() {
 }
 
 /// A share of the last frame, so that slow frames do not also slow a world's loading.
-fn finale_budget() -> Duration {
+fn main_step_budget() -> Duration {
     static LAST_TICK: Mutex<Option<Instant>> = Mutex::new(None);
     let frame = LAST_TICK
         .lock()

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource, Revision, Scene, Stage};
 use compute_nodes_runtime::data::Readout;
-use compute_nodes_runtime::{Code, Fault, Handle, Job, Locked, Part, ResourceId};
+use compute_nodes_runtime::{Fault, Handle, Job, Locked, Part, ResourceId};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
 
 use super::job::Decoder;
 use super::watch::Watcher;
+use crate::classes::error::CallError;
 use crate::convert::describe;
 use crate::device::{self, runtime};
 use crate::engine::{Tree, is_reachable};
@@ -48,7 +49,7 @@ struct Release;
 
 impl Drop for Release {
     fn drop(&mut self) {
-        runtime().lock().collect_garbage();
+        runtime().change(|state| state.collect_garbage());
     }
 }
 
@@ -100,7 +101,7 @@ impl ResourceNode {
             return;
         }
         let (node, name, title) = (self.node(), Tree.name(self.node()), Tree.title(self.node()));
-        runtime().lock().set_label(self.id(), &title);
+        runtime().change(|state| state.set_label(self.id(), &title));
         self.revision.touch();
         self.listing = None;
         let parent = Tree.parent(node).filter(|_| what != UNPARENTED);
@@ -130,7 +131,7 @@ impl ResourceNode {
     }
 
     pub fn wire(&self) {
-        if !runtime().lock().is_claimed(self.id()) {
+        if !runtime().look().is_claimed(self.id()) {
             wire_parent_of(self.node());
         }
     }
@@ -140,7 +141,7 @@ impl ResourceNode {
         change: impl FnOnce(&mut Locked, ResourceId) -> Result<(), Fault>,
     ) -> Error {
         self.wire();
-        let result = change(&mut runtime().lock(), self.id());
+        let result = runtime().change(|state| change(state, self.id()));
         outcome(result, || self.label())
     }
 
@@ -150,7 +151,7 @@ impl ResourceNode {
         decode: impl FnOnce(&Readout) -> Result<Variant, Fault> + Send + 'static,
     ) -> Result<(Arc<Job>, Decoder), Fault> {
         self.wire();
-        let submitted = runtime().lock().submit_read(self.id(), part);
+        let submitted = runtime().change(|state| state.submit_read(self.id(), part));
         let (job, reading) = submitted.map_err(|fault| fault.at(self.label()))?;
         let node = self.node();
         let at_node = move |fault: Fault| fault.at(Tree.label(node));
@@ -171,11 +172,10 @@ impl ResourceNode {
 
     pub fn rid(&self) -> Rid {
         self.wire();
-        let lent = runtime().lock().lend(self.id());
+        let lent = runtime().change(|state| state.lend(self.id()));
         let rid = lent.and_then(|storage| {
             self.watcher.lent(storage);
-            let message = "its RID does not exist yet, as the main device waits for another backend; wait for that job first";
-            device::frame::rid(storage).ok_or_else(|| Fault::new(Code::Busy, message))
+            device::frame::rid(storage).ok_or_else(|| Fault::from(CallError::NoRidYet))
         });
         self.or_report(rid).unwrap_or(Rid::Invalid)
     }
@@ -188,9 +188,6 @@ pub fn buffer_id(buffer: &Variant) -> Result<ResourceId, Fault> {
         .and_then(|id| find_resource(NodeId(id.to_i64())))
     {
         Some(Resource::Buffer(id)) => Ok(id),
-        _ => Err(Fault::invalid(format!(
-            "expected a ComputeBuffer, but got {}",
-            describe(buffer)
-        ))),
+        _ => Err(Fault::expected("a ComputeBuffer", describe(buffer))),
     }
 }

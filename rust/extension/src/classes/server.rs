@@ -141,9 +141,14 @@ impl ComputeServer {
         if (0..=MAX_CPU_THREADS).contains(&threads) {
             device::CPU_THREADS.store(threads as usize, Relaxed);
         } else {
-            let message =
-                format!("cpu_threads must be from 0 to {MAX_CPU_THREADS}, but got {threads}");
-            log::report(&Fault::invalid(message).at("ComputeServer"));
+            log::report(
+                &Fault::must_be(
+                    "cpu_threads",
+                    format_args!("from 0 to {MAX_CPU_THREADS}"),
+                    threads,
+                )
+                .at("ComputeServer"),
+            );
         }
     }
 
@@ -217,7 +222,7 @@ const STATS: [Stat; 5] = [
         runtime().traffic.downloaded.load(Relaxed)
     }),
     ("jobs_in_flight", || {
-        runtime().lock().jobs_in_flight() as u64
+        runtime().look().jobs_in_flight() as u64
     }),
 ];
 

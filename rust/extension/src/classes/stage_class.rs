@@ -154,4 +154,5 @@ macro_rules! new_stage {
         }
     }};
 }
-pub(crate) use {new_stage, stage_class};
+pub(crate) use new_stage;
+pub(crate) use stage_class;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use compute_nodes_graph::{
     Kind, Node as Entry, NodeId, ParameterSetter, Request, Runner, Scene, Size, Stage,
 };
-use compute_nodes_runtime::{Code, Fault, Job};
+use compute_nodes_runtime::{Fault, Job};
 use godot::classes::notify::NodeNotification;
 use godot::classes::{Engine, RdShaderFile};
 use godot::global::Error;
@@ -15,6 +15,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::pump;
+use crate::classes::error::CallError;
 use crate::engine::{InheritedMultiMesh, Tree, is_reachable, note_user, scene_tree};
 use crate::log::{outcome, report_failure};
 use crate::registry::{self, Registration, id_of};
@@ -158,10 +159,9 @@ impl StageNode {
 
     #[inline]
     pub fn check_thread(&self) -> Result<(), Fault> {
-        let message = "a node in the tree can run only on the main thread; use call_deferred() or ComputeServer.run()";
         match is_reachable(self.node) {
             true => Ok(()),
-            false => Err(self.at(Fault::new(Code::Unavailable, message))),
+            false => Err(self.at(Fault::from(CallError::RunOnThread))),
         }
     }
 

@@ -40,7 +40,7 @@ pub(super) fn restart(resource: NodeId) {
 /// As `reset_state`, for one resource node.
 pub fn reset_resource(node: NodeId) -> Result<(), Fault> {
     if let Some(id) = registry::find_resource(node).and_then(|resource| resource.id()) {
-        runtime().lock().reset(id)?;
+        runtime().change(|state| state.reset(id))?;
         restart(node);
     }
     Ok(())
@@ -71,12 +71,7 @@ impl StageNode {
 
     pub(super) fn load(&self, state: &Variant) -> Result<(), Fault> {
         self.check_thread()?;
-        let wrong = |_| {
-            Fault::invalid(format!(
-                "expected a ComputeState, but got {}",
-                describe(state)
-            ))
-        };
+        let wrong = |_| Fault::expected("a ComputeState", describe(state));
         let data = state
             .try_to::<Gd<ComputeState>>()
             .map_err(wrong)

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use compute_nodes_graph::Resource;
 use compute_nodes_runtime::data::{Meaning, Readout, Region, TexelFormat};
 use compute_nodes_runtime::{
-    Fault, Flush, Locked, Native, Part, ReadPlan, ResourceId, Sequel, Shapes, TextureKind,
+    Continuation, Fault, Flush, Locked, Native, Part, ReadPlan, ResourceId, Shapes, TextureKind,
     TextureShape, copied, quoted,
 };
 use godot::classes::Texture;
@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 
 use super::resource_node::ResourceNode;
 use super::{ComputeJob, warnings};
+use crate::classes::error::CallError;
 use crate::convert::{
     checked_extent, choice, data_format, from_images, images_to_variant, is_linear,
     readout_to_variant, to_image_list, to_repeat,
@@ -102,7 +103,7 @@ pub struct ComputeTexture {
 #[godot_api]
 impl INode for ComputeTexture {
     fn init(base: Base<Node>) -> Self {
-        let handle = runtime().lock().new_texture("ComputeTexture", DEFAULT_SIZE);
+        let handle = runtime().change(|state| state.new_texture("ComputeTexture", DEFAULT_SIZE));
         Self {
             kind: PhantomVar::default(),
             size: PhantomVar::default(),
@@ -246,17 +247,18 @@ impl ComputeTexture {
     fn save(&self, path: GString) -> Gd<ComputeJob> {
         self.resource.wire();
         let (id, label) = (self.resource.id(), self.resource.label());
-        let noise = runtime().lock().noise_in(id);
+        let noise = runtime().change(|state| state.noise_in(id));
         let submitted = Bake::new(&path, self.shape(), noise).and_then(|bake| {
-            let mut state = runtime().lock();
-            let reads = vec![ReadPlan::new(&*state, id, Part::BYTES)?];
-            state.submit_sequel(
-                Sequel {
-                    reads,
-                    work: bake.into_work(label.clone()),
-                },
-                &[],
-            )
+            runtime().change(|state| {
+                let reads = vec![ReadPlan::new(&**state, id, Part::BYTES)?];
+                state.submit_continuation(
+                    Continuation {
+                        reads,
+                        work: bake.into_work(label.clone()),
+                    },
+                    &[],
+                )
+            })
         });
         ComputeJob::of(submitted.map_err(|fault| fault.at(label)))
     }
@@ -383,9 +385,12 @@ impl ComputeTexture {
                     .and_then(DataFormat::try_from_ord)
                     .map_or("", |format| format.as_str());
                 let offered = quoted(TexelFormat::all());
-                return Err(Fault::invalid(format!(
-                    "format {format} {name} is no storage image format; those are {offered}"
-                )));
+                return Err(CallError::NoStorageFormat {
+                    format,
+                    name: name.to_string(),
+                    offered,
+                }
+                .into());
             }
             state.declare_format(id, known)
         });
@@ -396,7 +401,7 @@ impl ComputeTexture {
 
     #[func]
     fn has_mipmaps(&self) -> bool {
-        runtime().lock().has_mipmaps(self.resource.id())
+        runtime().change(|state| state.has_mipmaps(self.resource.id()))
     }
 
     #[func]
@@ -407,7 +412,7 @@ impl ComputeTexture {
 
     #[func]
     fn get_history(&self) -> i64 {
-        runtime().lock().history(self.resource.id()) as i64
+        runtime().look().history(self.resource.id()) as i64
     }
 
     #[func]
@@ -418,7 +423,10 @@ impl ComputeTexture {
 
     #[func]
     fn get_filter(&self) -> i64 {
-        runtime().lock().sampler(self.resource.id()).linear.into()
+        runtime()
+            .change(|state| *state.sampler(self.resource.id()))
+            .linear
+            .into()
     }
 
     #[func]
@@ -429,7 +437,9 @@ impl ComputeTexture {
 
     #[func]
     fn get_repeat(&self) -> i64 {
-        runtime().lock().sampler(self.resource.id()).repeat as i64
+        runtime()
+            .change(|state| *state.sampler(self.resource.id()))
+            .repeat as i64
     }
 
     #[func]
@@ -527,7 +537,7 @@ impl ComputeTexture {
     }
 
     fn shape(&self) -> TextureShape {
-        runtime().lock().texture_shape(self.resource.id())
+        runtime().look().texture_shape(self.resource.id())
     }
 
     fn reshape(&self, new: Result<(TextureKind, [u32; 3]), Fault>) -> bool {

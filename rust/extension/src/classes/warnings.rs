@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use compute_nodes_graph::{
-    Node as Entry, NodeId, Preferences, Report, Resource, Survey, epoch, sentence,
+    Node as Entry, NodeId, Preferences, Report, Resource, Severity, Survey, epoch,
 };
 use compute_nodes_runtime::{Part, ReadPlan, ResourceId, Shapes, TextureKind};
 use godot::prelude::*;
@@ -29,7 +29,7 @@ pub fn forget_survey() {
     LATEST.lock().take();
 }
 
-fn lines_of(node: NodeId, lines: fn(&Report) -> &[String]) -> PackedStringArray {
+fn lines_of(node: NodeId, lines: fn(&Report) -> Vec<String>) -> PackedStringArray {
     let survey = survey_around(node);
     let lines = survey.reports.get(&node).map(lines).unwrap_or_default();
     lines.iter().map(GString::from).collect()
@@ -37,7 +37,7 @@ fn lines_of(node: NodeId, lines: fn(&Report) -> &[String]) -> PackedStringArray 
 
 /// A node's configuration warnings.
 pub fn of(node: NodeId) -> PackedStringArray {
-    let warnings = lines_of(node, |report| &report.warnings);
+    let warnings = lines_of(node, Report::warnings);
     if godot::classes::Engine::singleton().is_editor_hint() {
         let lines = warnings.as_slice().iter().map(GString::to_string);
         TOLD.lock().insert((node, lines.collect()));
@@ -49,14 +49,14 @@ pub fn of(node: NodeId) -> PackedStringArray {
 pub fn take_outdated(survey: &Survey) -> HashSet<NodeId> {
     let mut told = TOLD.lock();
     let outdated = told.extract_if(|(id, warnings)| match survey.reports.get(id) {
-        Some(report) => report.warnings != *warnings,
+        Some(report) => report.warnings() != *warnings,
         None => registry::node(*id).is_none(),
     });
     outdated.map(|(id, _)| id).collect()
 }
 
 pub fn advice_for(node: NodeId) -> PackedStringArray {
-    lines_of(node, |report| &report.advice)
+    lines_of(node, Report::notes)
 }
 
 /// The survey of the scene that a node is in. It is the same object until something changes.
@@ -68,7 +68,7 @@ pub fn survey_around(node: NodeId) -> Arc<Survey> {
     let Some(root) = std::iter::successors(registry::node(node), outward).last() else {
         return Arc::default();
     };
-    let key = (id_of(&root), epoch(), runtime().lock().shapes());
+    let key = (id_of(&root), epoch(), runtime().look().shapes());
     let latest = LATEST.lock().clone();
     if let Some((_, survey)) = latest.filter(|(known, _)| *known == key) {
         return survey;
@@ -109,9 +109,9 @@ fn about_kernel(report: &mut Report) {
         .iter()
         .filter_map(|used| multimesh_behind(used.resource.as_ref()?.id()?));
     if multimeshes.any(|multimesh| multimesh.get_mesh().is_none()) {
-        report.warnings.push(
-            "Its MultiMesh has no mesh, so nothing is drawn. Give it one, such as a QuadMesh."
-                .into(),
+        report.add(
+            Severity::Caution,
+            "its MultiMesh has no mesh, so nothing is drawn. Give it one, such as a QuadMesh",
         );
     }
 }
@@ -148,16 +148,14 @@ fn about_buffer(report: &mut Report, node: &Gd<Node>, id: ResourceId, wanted: Pr
         .initial
         .fault
         .clone();
-    report.warnings.extend(
-        fault
-            .iter()
-            .chain(&unwritten)
-            .map(|fault| sentence(&fault.message)),
-    );
+    fault
+        .iter()
+        .chain(&unwritten)
+        .for_each(|fault| report.add(Severity::Caution, fault));
 }
 
 fn about_texture(report: &mut Report, node: &Gd<Node>, id: ResourceId, wanted: Preferences) {
-    let shape = runtime().lock().texture_shape(id);
+    let shape = runtime().look().texture_shape(id);
     let [width, height, depth] = shape.size.map(u64::from);
     let (least, desktop) = match shape.kind {
         TextureKind::Volume => (256, 2048),
@@ -171,7 +169,5 @@ fn about_texture(report: &mut Report, node: &Gd<Node>, id: ResourceId, wanted: P
         .err()
         .filter(|_| node.get("view").booleanize());
     report.advise_on_limits(wanted, &limits);
-    report
-        .warnings
-        .extend(fault.map(|fault| sentence(&fault.message)));
+    fault.inspect(|fault| report.add(Severity::Caution, fault));
 }

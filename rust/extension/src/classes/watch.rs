@@ -83,7 +83,7 @@ impl Watcher {
     }
 
     pub fn set_auto_read(&self, auto_read: Option<AutoRead>) {
-        let writes = runtime().lock().write_count(self.resource);
+        let writes = runtime().look().write_count(self.resource);
         self.change(|watch| {
             if watch.auto_read.is_none() || auto_read.is_none() {
                 watch.seen = writes;
@@ -95,7 +95,7 @@ impl Watcher {
 
     /// The drains that are on their way still arrive, since their elements are nowhere else.
     pub fn set_auto_drain(&self, enabled: bool) {
-        runtime().lock().set_auto_drain(self.resource, enabled);
+        runtime().change(|state| state.set_auto_drain(self.resource, enabled));
         self.change(|watch| watch.is_auto_drained = enabled);
     }
 
@@ -161,35 +161,35 @@ pub fn watch_resources() {
     if watches.is_empty() {
         return;
     }
-    let mut state = runtime().lock();
-    for (&node, watch) in watches.iter_mut() {
-        let newest = state.newest(watch.resource);
-        if watch
-            .lent
-            .as_mut()
-            .is_some_and(|lent| std::mem::replace(lent, newest) != newest)
-        {
-            moved.push(node);
+    runtime().change(|state| {
+        for (&node, watch) in watches.iter_mut() {
+            let newest = state.newest(watch.resource);
+            if watch
+                .lent
+                .as_mut()
+                .is_some_and(|lent| std::mem::replace(lent, newest) != newest)
+            {
+                moved.push(node);
+            }
+            let read = watch.start_auto_read(state, node);
+            let drained = watch
+                .is_auto_drained
+                .then(|| state.start_auto_drain(watch.resource));
+            let outcomes = [
+                ("auto_read", read),
+                ("auto_drain", drained.unwrap_or(Ok(()))),
+                ("dropped_count", watch.start_tally_read(state, node)),
+            ];
+            let fault = outcomes
+                .into_iter()
+                .find_map(|(place, outcome)| Some(outcome.err()?.at(place)));
+            if let Some(fault) = fault.filter(|fault| watch.refusal.as_ref() != Some(fault)) {
+                refusals.push((node, watch.refusal.insert(fault).clone()));
+            }
         }
-        let read = watch.start_auto_read(&mut state, node);
-        let drained = watch
-            .is_auto_drained
-            .then(|| state.start_auto_drain(watch.resource));
-        let outcomes = [
-            ("auto_read", read),
-            ("auto_drain", drained.unwrap_or(Ok(()))),
-            ("dropped_count", watch.start_tally_read(&mut state, node)),
-        ];
-        let fault = outcomes
-            .into_iter()
-            .find_map(|(place, outcome)| Some(outcome.err()?.at(place)));
-        if let Some(fault) = fault.filter(|fault| watch.refusal.as_ref() != Some(fault)) {
-            refusals.push((node, watch.refusal.insert(fault).clone()));
-        }
-    }
-    collect_drains(&mut watches, &mut state);
-    drop(watches);
-    drop(state);
+        collect_drains(&mut watches, state);
+        drop(watches);
+    });
     for (node, fault) in refusals {
         report(&fault.at(Tree.label(node)));
     }
@@ -214,19 +214,20 @@ fn collect_drains(watches: &mut BTreeMap<NodeId, Watch>, state: &mut Locked) {
 /// that are on their way. A saved state must not hold events that the script is also told of.
 pub fn drain_now() -> Vec<Arc<Job>> {
     let mut watches = WATCHES.lock();
-    let mut state = runtime().lock();
-    for watch in watches.values().filter(|watch| watch.is_auto_drained) {
-        // The end of the frame meets the same refusal, and logs it.
-        let _ = state.start_auto_drain(watch.resource);
-    }
-    collect_drains(&mut watches, &mut state);
-    let jobs = watches
-        .values()
-        .flat_map(|watch| &watch.drains)
-        .map(|drain| drain.job.clone())
-        .collect();
-    drop(watches);
-    jobs
+    runtime().change(|state| {
+        for watch in watches.values().filter(|watch| watch.is_auto_drained) {
+            // The end of the frame meets the same refusal, and logs it.
+            let _ = state.start_auto_drain(watch.resource);
+        }
+        collect_drains(&mut watches, state);
+        let jobs = watches
+            .values()
+            .flat_map(|watch| &watch.drains)
+            .map(|drain| drain.job.clone())
+            .collect();
+        drop(watches);
+        jobs
+    })
 }
 
 fn emit(node: NodeId, signal: &str, arguments: &[Variant]) {
@@ -277,7 +278,7 @@ pub fn note_tally(node: NodeId, (id, tally): (ResourceId, u32)) {
          }| {
             // A reset gives the buffer a new tally.
             runtime()
-                .lock()
+                .look()
                 .tally_of(*resource)
                 .filter(|own| *own == id)?;
             let risen = u64::try_from(tally.wrapping_sub(dropped.tally) as i32).ok()?;

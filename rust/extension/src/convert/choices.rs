@@ -13,11 +13,7 @@ pub fn choice<T: Copy>(name: &str, constants: &str, choices: &[T], index: i64) -
     let chosen = usize::try_from(index)
         .ok()
         .and_then(|index| choices.get(index).copied());
-    chosen.ok_or_else(|| {
-        Fault::invalid(format!(
-            "{name} must be one of {constants}, but got {index}"
-        ))
-    })
+    chosen.ok_or_else(|| Fault::must_be(name, format_args!("one of {constants}"), index))
 }
 
 /// `None` for `BACKEND_AUTO`.
@@ -52,11 +48,8 @@ pub fn to_repeat(repeat: i64) -> Result<Repeat, Fault> {
 
 pub fn to_priority(priority: i64) -> Result<i32, Fault> {
     let (least, most) = (i32::MIN, i32::MAX);
-    let out_of_range = |_| {
-        Fault::invalid(format!(
-            "priority must be from {least} to {most}, but got {priority}"
-        ))
-    };
+    let out_of_range =
+        |_| Fault::must_be("priority", format_args!("from {least} to {most}"), priority);
     i32::try_from(priority).map_err(out_of_range)
 }
 
@@ -69,9 +62,11 @@ pub fn within<T: PartialOrd + std::fmt::Display>(
     let (least, most) = (range.start(), range.end());
     match range.contains(&value) {
         true => Ok(value),
-        false => Err(Fault::invalid(format!(
-            "{name} must be from {least} to {most}, but got {value}"
-        ))),
+        false => Err(Fault::must_be(
+            name,
+            format_args!("from {least} to {most}"),
+            value,
+        )),
     }
 }
 
@@ -97,9 +92,7 @@ pub fn to_element_type(constant: i64) -> Result<Option<Type>, Fault> {
             })
         }
         _ => {
-            return Err(Fault::invalid(format!(
-                "element_type must be one of ELEMENT_*, but got {constant}"
-            )));
+            return Err(Fault::must_be("element_type", "one of ELEMENT_*", constant));
         }
     }))
 }

@@ -1,7 +1,7 @@
 //! Between Images and texels.
 
 use compute_nodes_runtime::data::{Numeric, TexelFormat};
-use compute_nodes_runtime::{Code, Fault, TextureKind, TextureShape, zeroed};
+use compute_nodes_runtime::{Fault, TextureKind, TextureShape, zeroed};
 use godot::builtin::AnyArray;
 use godot::classes::Image;
 use godot::classes::image::Format;
@@ -10,6 +10,7 @@ use godot::prelude::*;
 
 use super::formats::texels_of;
 use super::{describe, enum_name, enum_number, image_format, new_packed};
+use crate::convert::error::ImageError;
 
 /// A copy of the image in a format that has plain texels, with nothing lost, and that format.
 /// With `keeps_grey`, an L8 image stays as it is and has no format.
@@ -20,13 +21,13 @@ fn readable(
 ) -> Result<(Gd<Image>, Option<TexelFormat>), Fault> {
     let refuse = |why: &str| {
         let name = enum_name("Image", "Format", enum_number(image, "get_format"));
-        Fault::new(
-            Code::InvalidData,
-            format!("the Image is {name}, which {why}"),
-        )
+        Fault::from(ImageError::Format {
+            name: name.to_string(),
+            why: why.into(),
+        })
     };
     if image.is_empty() {
-        return Err(Fault::new(Code::InvalidData, "the Image is empty"));
+        return Err(ImageError::Empty.into());
     }
     let mut copy = Image::new_gd();
     copy.copy_from(image);
@@ -73,18 +74,18 @@ pub fn from_images(
         .map(|image| readable(image, keeps_levels, format == Some(TexelFormat::RGBA8)))
         .collect::<Result<Vec<_>, _>>()?;
     let Some((first, own)) = layers.first() else {
-        return Err(Fault::new(Code::InvalidData, "there are no images"));
+        return Err(ImageError::NoImages.into());
     };
     if let Some(index) = images
         .iter()
         .position(|image| image.get_size() != first.get_size())
     {
-        let message = format!(
-            "image {index} is {}, but the first is {}",
-            images[index].get_size(),
-            first.get_size()
-        );
-        return Err(Fault::new(Code::InvalidData, message));
+        return Err(ImageError::Sizes {
+            index,
+            size: images[index].get_size(),
+            first: first.get_size(),
+        }
+        .into());
     }
     let own = own.unwrap_or(TexelFormat::RGBA8);
     let storable = TexelFormat::plain(
@@ -140,13 +141,11 @@ pub fn images_in(
             .chunks_exact(4)
             .map(|value| one.decode(value)[0]);
         if let Some(value) = values.find(|value| f64::from(*value as f32) != *value) {
-            return Err(Fault::new(
-                Code::InvalidData,
-                format!(
-                    "an Image holds {} as floats, which cannot hold {value}; use read_bytes()",
-                    shape.format
-                ),
-            ));
+            return Err(ImageError::Inexact {
+                format: shape.format,
+                value,
+            }
+            .into());
         }
     }
     let create = |first: u32, levels: u32, layer: u32| {
@@ -211,14 +210,11 @@ pub fn to_image_list(images: &Variant, kind: TextureKind) -> Result<Vec<Gd<Image
         |array| array.iter_shared().collect(),
     );
     if kind == TextureKind::Flat && items.len() > 1 {
-        return Err(Fault::invalid(format!(
-            "a 2D texture takes one Image, but got {}; set type first",
-            items.len()
-        )));
+        return Err(ImageError::Layers(items.len()).into());
     }
     let image = |item: &Variant| {
         item.try_to()
-            .map_err(|_| Fault::invalid(format!("expected an Image, but got {}", describe(item))))
+            .map_err(|_| Fault::expected("an Image", describe(item)))
     };
     items.iter().map(image).collect()
 }

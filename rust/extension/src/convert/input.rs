@@ -1,5 +1,6 @@
 //! From a script's arguments.
 
+use crate::convert::Plain;
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Data, Items, Value};
@@ -63,9 +64,10 @@ pub fn describe(variant: &Variant) -> String {
 }
 
 /// The components of packed vectors or colours.
-fn components<T: Copy>(vectors: &[T]) -> Data<'_> {
+fn components<T: Plain>(vectors: &[T]) -> Data<'_> {
+    const { assert!(align_of::<T>() == align_of::<f32>()) };
     let length = size_of::<T>() / size_of::<f32>();
-    // SAFETY: callers pass vectors and colours, which are `repr(C)` structs of `f32`s alone.
+    // SAFETY: `Plain` promises initialized bytes, and the assertion their alignment.
     let floats =
         unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * length) };
     Data::Floats(floats, length as u32)
@@ -302,9 +304,11 @@ pub fn to_extent(name: &'static str, size: &Variant) -> Result<[u32; 3], Fault> 
         VariantType::VECTOR3I => size.to::<Vector3i>().to_array().map(i64::from),
         _ => {
             let given = describe(size);
-            return Err(Fault::invalid(format!(
-                "{name} must be an int, a Vector2i or a Vector3i, but got {given}"
-            )));
+            return Err(Fault::must_be(
+                name,
+                "an int, a Vector2i or a Vector3i",
+                given,
+            ));
         }
     };
     checked_extent(name, sides)
@@ -321,9 +325,10 @@ pub fn to_port_name(port: &Variant) -> Result<String, Fault> {
             let Vector2i { x, y } = port.to();
             Ok(location_name(x.into(), y.into()))
         }
-        _ => Err(Fault::invalid(format!(
-            "a port is named by a String or by Vector2i(set, binding), but got {}",
-            describe(port)
-        ))),
+        _ => Err(Fault::must_be(
+            "a port's name",
+            "a String or Vector2i(set, binding)",
+            describe(port),
+        )),
     }
 }

@@ -1,5 +1,6 @@
 //! To a script's results.
 
+use crate::convert::Plain;
 use compute_nodes_runtime::data::{Meaning, Readout, Value, unpack};
 use compute_nodes_runtime::{Fault, check_room, out_of_memory};
 use compute_nodes_shader::{Scalar, Struct, Type};
@@ -95,10 +96,10 @@ pub fn new_packed<T: PackedElement>(count: usize) -> Result<PackedArray<T>, Faul
 }
 
 /// A packed array whose elements have the very bytes of the rows.
-fn copied<T: PackedElement>(readout: &Readout) -> Result<Variant, Fault> {
+fn copied<T: PackedElement + Plain>(readout: &Readout) -> Result<Variant, Fault> {
     let mut array = new_packed::<T>(readout.region.size() / size_of::<T>())?;
     let elements = array.as_mut_slice();
-    // SAFETY: `T` is a number or a `repr(C)` vector of floats: no padding, and any bits are valid.
+    // SAFETY: `T` is `Plain`.
     let bytes = unsafe {
         std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements))
     };

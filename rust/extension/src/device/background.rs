@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use compute_nodes_runtime::{BlockingExecutor, Code, Fault, Lane, Runtime};
+use compute_nodes_runtime::{BlockingExecutor, Fault, Lane, Runtime};
 use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;
 
 use super::Device;
+use crate::device::error::DeviceError;
 
 /// Set once the worker has tried to make the device.
 static LOCAL: OnceLock<Option<InstanceId>> = OnceLock::new();
@@ -25,12 +26,7 @@ pub fn device() -> Result<Gd<RenderingDevice>, Fault> {
     let made = LOCAL
         .wait()
         .and_then(|id| Gd::try_from_instance_id(id).ok());
-    made.ok_or_else(|| {
-        Fault::new(
-            Code::CantCreate,
-            "the engine could not create a device for BACKEND_BACKGROUND",
-        )
-    })
+    made.ok_or_else(|| Fault::from(DeviceError::NoLocalDevice))
 }
 
 pub fn serve(runtime: &Arc<Runtime>) {

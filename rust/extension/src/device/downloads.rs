@@ -7,9 +7,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use compute_nodes_runtime::{Code, Fault, Lane, TextureKind, TextureShape, Transfer};
+use compute_nodes_runtime::{Cause, Fault, Lane, TextureKind, TextureShape, Transfer};
 use godot::classes::ProjectSettings;
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -83,10 +84,9 @@ struct Assembly {
 impl Assembly {
     /// It puts `more` bytes after these.
     fn new(mut bytes: Vec<u8>, more: usize, delivery: Delivery) -> Result<Arc<Self>, Fault> {
-        let message = || format!("the system could not give {more} bytes for a read");
         bytes
             .try_reserve_exact(more)
-            .map_err(|_| Fault::new(Code::OutOfMemory, message()))?;
+            .map_err(|_| Fault::from(Cause::NoMemory(more)))?;
         Ok(Arc::new(Self {
             size: bytes.len() + more,
             bytes: Mutex::new(bytes),

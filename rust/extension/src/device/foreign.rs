@@ -15,6 +15,7 @@ use super::gpu::Gpu;
 use super::textures::TYPES;
 use super::{frame, main_device};
 use crate::convert::{enum_number, texel_format};
+use crate::device::error::DeviceError;
 
 /// Someone else's texture, as the engine describes it.
 pub struct Foreign {
@@ -32,9 +33,7 @@ impl Foreign {
             .texture_is_valid(rid)
             .then(|| rd.texture_get_format(rid))
             .flatten();
-        let format = format.ok_or_else(|| {
-            Fault::invalid("the RID is no texture of the main device, or has been freed")
-        })?;
+        let format = format.ok_or_else(|| Fault::from(DeviceError::NoTexture))?;
         let kind = enum_number(&format, "get_texture_type");
         Ok(Self {
             kind: TYPES
@@ -73,10 +72,7 @@ impl Foreign {
                     levels: 1,
                 })
             }
-            _ => Err(Fault::invalid(
-                "a borrowed texture must be 2D, a 2D array or 3D, in a storage format, with no mipmaps and with the \
-                usage bits SAMPLING, CAN_UPDATE, CAN_COPY_FROM and CAN_COPY_TO; bind any other RID to the port itself",
-            )),
+            _ => Err(DeviceError::UnfitTexture.into()),
         }
     }
 }
@@ -144,9 +140,7 @@ impl RawSizes {
 
 pub(super) fn check_buffer(rd: &mut RenderingDevice, rid: Rid) -> Result<(), Fault> {
     match muted(|| rd.get_driver_resource(DriverResource::BUFFER, rid, 0)) {
-        0 => Err(Fault::invalid(
-            "the RID has been freed, or is no buffer of the main RenderingDevice",
-        )),
+        0 => Err(DeviceError::NoBuffer.into()),
         _ => Ok(()),
     }
 }
@@ -162,9 +156,7 @@ pub fn shape_of(texture: Rid) -> Result<TextureShape, Fault> {
         let shape = Foreign::of(rd, texture)?.shape()?;
         match !rd.texture_is_shared(texture) || owner_size(rd, texture)? == shape.size {
             true => Ok(shape),
-            false => Err(Fault::invalid(
-                "the RID is a view of one level or layer, which the engine would read as the first; bind it to the port itself",
-            )),
+            false => Err(DeviceError::PartialView.into()),
         }
     })
 }
@@ -189,9 +181,9 @@ fn ask<T: Send + 'static>(
     let (sender, answer) = std::sync::mpsc::channel();
     let look = move || _ = sender.send(main_device().map(|mut rd| question(&mut rd)));
     frame::on_render_thread(look, true);
-    answer.try_recv().ok().flatten().unwrap_or_else(|| {
-        Err(Fault::invalid(
-            "a RID can be borrowed only on the main thread, and only if there is a RenderingDevice",
-        ))
-    })
+    answer
+        .try_recv()
+        .ok()
+        .flatten()
+        .unwrap_or_else(|| Err(DeviceError::BorrowedElsewhere.into()))
 }

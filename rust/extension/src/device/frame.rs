@@ -1,7 +1,8 @@
 //! `BACKEND_FRAME`: the engine's main device, which only the render thread may record on.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::{Flush, FrameDriver, Lane, StorageId};
 use godot::classes::{Engine, RenderingServer};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use compute_nodes_runtime::data::TexelFormat;
-use compute_nodes_runtime::{Code, Fault, Lane};
+use compute_nodes_runtime::{Fault, Lane};
 use godot::classes::RenderSceneBuffersRd;
 use godot::classes::rendering_device::{TextureSamples, TextureUsageBits};
 use godot::prelude::*;
@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::main_device;
 use super::textures::can_store;
 use crate::convert::data_format;
+use crate::device::error::DeviceError;
 use crate::device::{frame, runtime};
 
 const NAME: &str = "texture";
@@ -128,19 +129,9 @@ fn view_texture(
     if !is_fit {
         let limit = runtime().limits(Lane::Frame)?.max_texture_size;
         if size.x.max(size.y) as u32 > limit {
-            return Err(Fault::new(
-                Code::Unavailable,
-                format!(
-                    "its size of {size} is past the device's limit of {limit}; lower resolution_scale"
-                ),
-            ));
+            return Err(DeviceError::TooLarge { size, limit }.into());
         }
-        let unavailable = || {
-            Fault::new(
-                Code::Unavailable,
-                format!("the device has no {format} storage images"),
-            )
-        };
+        let unavailable = || Fault::from(DeviceError::NoStorageFormat(format));
         let mut rd = main_device()
             .filter(|rd| can_store(rd, format))
             .ok_or_else(unavailable)?;
@@ -191,10 +182,7 @@ impl Temporary<'_> {
             .get_texture_format(&context, NAME)
             .map(|own| own.get_format());
         if self.stores && own != Some(data_format(self.format)) {
-            return Err(Fault::invalid(format!(
-                "it is declared as {}, but an earlier effect writes it in another format",
-                self.format
-            )));
+            return Err(DeviceError::OtherFormat(self.format).into());
         }
         Ok((
             buffers.get_texture_slice(&context, NAME, view, 0, 1, 1),

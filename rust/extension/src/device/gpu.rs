@@ -1,8 +1,9 @@
 //! The engine's calls, with their results checked and their RIDs counted.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use compute_nodes_runtime::{Code, Fault, Helper, Lane, MAX_PUSH_CONSTANT_BYTES, StorageSpec};
+use compute_nodes_runtime::{Fault, Helper, Lane, MAX_PUSH_CONSTANT_BYTES, StorageSpec};
 use godot::classes::rendering_device::{StorageBufferUsage, UniformType};
 use godot::classes::{Os, RdUniform, RenderingDevice};
 use godot::global::Error;
@@ -11,6 +12,7 @@ use godot::prelude::*;
 use super::list::Lists;
 use super::programs::Pipeline;
 use super::runtime;
+use crate::device::error::DeviceError;
 
 /// Uploads pass through a PackedByteArray of at most this size, which stays in cache.
 const UPLOAD_CHUNK: usize = 1 << 20;
@@ -55,7 +57,7 @@ pub enum Groups {
 }
 
 pub fn refused(what: impl std::fmt::Display) -> Fault {
-    Fault::new(Code::CantCreate, format_args!("the device refused {what}"))
+    Fault::from(DeviceError::Refused(what.to_string()))
 }
 
 pub fn checked(error: Error, what: &str) -> Result<(), Fault> {
@@ -121,10 +123,7 @@ impl Gpu {
             }
         };
         if !rid.is_valid() {
-            return Err(Fault::new(
-                Code::OutOfMemory,
-                format!("the device could not give {size} bytes"),
-            ));
+            return Err(DeviceError::NoMemory(size).into());
         }
         self.rd.set_resource_name(rid, label);
         Ok(Allocation {
@@ -198,7 +197,7 @@ impl Gpu {
     ) -> Result<(), Fault> {
         // A release build of the engine crashes on a dead set.
         if !self.rd.uniform_set_is_valid(set) {
-            return Err(Fault::invalid("a borrowed RID has been freed"));
+            return Err(DeviceError::BorrowedFreed.into());
         }
         let groups = Groups::Direct([groups, 1, 1]);
         self.dispatch(

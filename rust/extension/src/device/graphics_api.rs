@@ -3,12 +3,13 @@
 
 use std::sync::LazyLock;
 
-use compute_nodes_runtime::{Code, Fault};
+use compute_nodes_runtime::Fault;
 use compute_nodes_shader::{Capability, Demands};
 use godot::classes::{Engine, RenderingServer};
 use godot::prelude::*;
 
 use super::{main_device, vulkan};
+use crate::device::error::DeviceError;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum GraphicsApi {
@@ -100,20 +101,15 @@ impl GraphicsApi {
     pub fn check(self, spirv: &[u8]) -> Result<(), Fault> {
         let demands = Demands::of(spirv)?;
         let lacking = demands.capabilities.iter().find(|it| !self.has(**it));
-        let message = match (lacking, self) {
-            (Some(capability), _) => format!(
-                "the shader needs {}, which this device lacks; do without it, or try BACKEND_CPU",
-                in_words(*capability)
-            ),
+        let error = match (lacking, self) {
+            (Some(capability), _) => DeviceError::Lacks(in_words(*capability).to_string()),
             (_, Self::Direct3D) if demands.group_count && engine_version() < 0x04_07_00 => {
-                "the shader cannot be rewritten, and Direct3D 12 has no gl_NumWorkGroups before Godot 4.7".into()
+                DeviceError::NoGroupCount
             }
-            (_, Self::Metal) if demands.array_length => {
-                "the shader cannot be rewritten, and Metal has no .length()".into()
-            }
+            (_, Self::Metal) if demands.array_length => DeviceError::NoLength,
             _ => return Ok(()),
         };
-        Err(Fault::new(Code::Unavailable, message))
+        Err(error.into())
     }
 }
 

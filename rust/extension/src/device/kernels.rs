@@ -1,8 +1,7 @@
 //! Records dispatches, and keeps what each kernel needs on the device.
 
-use std::collections::HashMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use compute_nodes_runtime::{

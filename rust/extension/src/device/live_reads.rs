@@ -6,7 +6,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::{Fault, Lane, LiveRange, StorageId, Transfer};
 use godot::prelude::*;

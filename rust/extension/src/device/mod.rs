@@ -5,6 +5,7 @@ mod background;
 mod barrier;
 mod buffers;
 mod downloads;
+pub(crate) mod error;
 mod foreign;
 pub mod frame;
 mod frame_textures;

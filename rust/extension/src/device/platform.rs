@@ -1,6 +1,7 @@
 //! The process's one runtime, and what it needs from the engine.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::JoinHandle;
 
@@ -80,7 +81,7 @@ pub fn shut_down() {
 
 pub fn wait(job: &Job) -> Result<(), Fault> {
     if !job.is_done() {
-        runtime().lock().collect_garbage();
+        runtime().change(|state| state.collect_garbage());
         runtime().wait(job, is_main_thread() && !frame::is_running_here())?;
     }
     log_compile_warnings();
@@ -88,7 +89,7 @@ pub fn wait(job: &Job) -> Result<(), Fault> {
 }
 
 pub fn log_compile_warnings() {
-    let warnings = started_runtime().map(|runtime| runtime.lock().take_warnings());
+    let warnings = started_runtime().map(|runtime| runtime.change(|state| state.take_warnings()));
     warnings
         .iter()
         .flatten()

@@ -4,14 +4,16 @@
 //! memory holds. So each batch of reads ends with one of a number that only that batch has written.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use compute_nodes_runtime::{Code, Fault};
+use compute_nodes_runtime::Fault;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::gpu::Gpu;
 use super::graphics_api::GraphicsApi;
+use crate::device::error::DeviceError;
 
 /// Is told whether its bytes can be trusted.
 type OnChecked = Box<dyn FnOnce(Result<(), Fault>) + Send>;
@@ -41,10 +43,8 @@ impl PendingReads {
 
     /// For bytes that arrive after it, as a texture's do.
     pub fn last_check(&self) -> Result<(), Fault> {
-        let message = "the device did not finish a read in the time that the engine waits, which is 1 s on \
-            Metal; do less in one frame, or use BACKEND_BACKGROUND with smaller workgroups";
         match self.was_late.load(Relaxed) {
-            true => Err(Fault::new(Code::Unavailable, message)),
+            true => Err(DeviceError::ReadTimedOut.into()),
             false => Ok(()),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{
-    Code, Fault, Pattern, Repeat, Sampler, StorageId, StorageSpec, TextureKind, TextureShape,
+    Fault, Pattern, Repeat, Sampler, StorageId, StorageSpec, TextureKind, TextureShape,
 };
 use godot::classes::rendering_device::{
     DataFormat, SamplerFilter, SamplerRepeatMode, TextureType, TextureUsageBits,
@@ -17,6 +17,7 @@ use godot::prelude::*;
 use super::Screen;
 use super::gpu::{Allocation, Gpu, checked};
 use crate::convert::{data_format, new_packed};
+use crate::device::error::DeviceError;
 
 pub const TYPES: [(TextureKind, TextureType); 5] = [
     (TextureKind::Flat, TextureType::TYPE_2D),
@@ -69,10 +70,7 @@ pub fn allocate(gpu: &mut Gpu, shape: &TextureShape, label: &str) -> Result<Allo
         data_format(shape.format),
         TextureUsageBits::SAMPLING_BIT,
     ) {
-        return Err(Fault::new(
-            Code::Unavailable,
-            format!("the device has no {} textures", shape.format),
-        ));
+        return Err(DeviceError::NoFormat(shape.format).into());
     }
     let mut format = describe(shape);
     format.set_usage_bits(usage(&gpu.rd, shape.format));
@@ -99,10 +97,7 @@ fn create(
 ) -> Result<Allocation, Fault> {
     let rid = gpu.rd.texture_create(format, &RdTextureView::new_gd());
     if !rid.is_valid() {
-        return Err(Fault::new(
-            Code::OutOfMemory,
-            format!("the device could not make {shape}"),
-        ));
+        return Err(DeviceError::NoMemoryFor(*shape).into());
     }
     gpu.rd.set_resource_name(rid, label);
     let size = shape.bytes();

@@ -15,6 +15,7 @@ use super::gpu::{Gpu, uniform};
 use super::programs::Pipeline;
 use super::sets::Sets;
 use super::textures::Textures;
+use crate::device::error::DeviceError;
 
 /// Everything that a binding can name.
 pub struct Sources<'a> {
@@ -129,9 +130,7 @@ fn check_texture(
         .texture_kind()
         .filter(|wanted| texture.kind != Some(*wanted))
     {
-        return Err(Fault::invalid(format!(
-            "it takes a {wanted} texture, but the RID is of another type"
-        )));
+        return Err(DeviceError::OtherType(wanted.to_string()).into());
     }
     // The formats that newer engines have added are all compressed ones, of floats.
     let name = texture
@@ -139,19 +138,14 @@ fn check_texture(
         .map_or("a compressed format", |format| format.as_str());
     let is_integer = name.contains("INT") && !name.starts_with('D');
     if image.is_some_and(|image| image.sampled.is_float() == is_integer) {
-        return Err(Fault::invalid(format!(
-            "its values are not of the kind that {} holds",
-            name
-        )));
+        return Err(DeviceError::OtherValues(name.to_string()).into());
     }
     let (bit, name) = match info.port.kind {
         PortKind::StorageImage(_) => (TextureUsageBits::STORAGE_BIT, "STORAGE"),
         _ => (TextureUsageBits::SAMPLING_BIT, "SAMPLING"),
     };
     if !texture.usage.is_set(bit) {
-        return Err(Fault::invalid(format!(
-            "the texture was made without TEXTURE_USAGE_{name}_BIT"
-        )));
+        return Err(DeviceError::NoUsage(name).into());
     }
     let can_filter = !is_integer
         && (texture.format).is_none_or(|format| {

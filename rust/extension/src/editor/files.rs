@@ -47,8 +47,8 @@ pub fn write(path: &str, text: &str) -> Option<()> {
 }
 
 /// New shaders, each with the scans that it has left and what to do once it has been imported.
-static AWAITED: Mutex<Vec<(String, u32, Sequel)>> = Mutex::new(Vec::new());
-type Sequel = Box<dyn FnOnce() + Send>;
+static AWAITED: Mutex<Vec<(String, u32, Continuation)>> = Mutex::new(Vec::new());
+type Continuation = Box<dyn FnOnce() + Send>;
 
 /// A scan that is asked for while another runs is dropped, so it may take several.
 const MAX_SCANS: u32 = 8;

@@ -114,7 +114,7 @@ impl Builder<'_> {
             column,
             lane: 0,
             rows: report.uses.iter().map(row).collect(),
-            problems: report.warnings.clone(),
+            problems: report.warnings(),
             is_enabled: path.iter().all(|node| {
                 Tree.stage(*node)
                     .is_some_and(|stage| stage.options().enabled)
@@ -159,7 +159,7 @@ impl Builder<'_> {
             .survey
             .reports
             .get(&node)
-            .map(|report| report.warnings.clone());
+            .map(|report| report.warnings());
         self.model.cards.push(Card {
             node,
             title: String::new(),

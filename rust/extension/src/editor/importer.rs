@@ -9,6 +9,7 @@ use godot::classes::{
 use godot::global::Error;
 use godot::prelude::*;
 
+use crate::classes::SELF_TEST_FOLDER;
 use crate::sources::{self, ProjectFiles};
 
 pub const INCLUDE_FOLDER: &str = "res://addons/compute_nodes/include";
@@ -99,12 +100,19 @@ impl IEditorExportPlugin for ComputeExporter {
     }
 
     fn export_begin(&mut self, _: PackedStringArray, _: bool, _: GString, _: u32) {
-        let names = DirAccess::open(INCLUDE_FOLDER).map(|folder| folder.get_files());
-        for name in names.unwrap_or_default().as_slice() {
-            let path = format!("{INCLUDE_FOLDER}/{name}");
-            if path.ends_with(".glslinc") {
-                let bytes = FileAccess::get_file_as_bytes(&path);
-                self.base_mut().add_file(&path, &bytes, false);
+        // No scene refers to these, so no export would take them by itself.
+        for (folder, extension) in [(INCLUDE_FOLDER, ".glslinc"), (SELF_TEST_FOLDER, ".gd")] {
+            let names = DirAccess::open(folder)
+                .map(|folder| folder.get_files())
+                .unwrap_or_default();
+            for name in names
+                .as_slice()
+                .iter()
+                .filter(|name| name.ends_with(extension))
+            {
+                let path = format!("{folder}/{name}");
+                self.base_mut()
+                    .add_file(&path, &FileAccess::get_file_as_bytes(&path), false);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The plugin. The engine starts an extension's plugins by itself, with nothing to enable.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use godot::classes::editor_context_menu_plugin::ContextMenuSlot;

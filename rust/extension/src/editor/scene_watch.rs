@@ -35,7 +35,7 @@ impl SceneWatch {
 
     /// The editor draws only when it knows of a change, and it cannot see what a kernel writes.
     pub fn redraw_after_work(&mut self) {
-        let Some(state) = started_runtime().map(|runtime| runtime.lock()) else {
+        let Some(state) = started_runtime().map(|runtime| runtime.look()) else {
             return;
         };
         let work = (state.commands_issued(), state.jobs_in_flight());

@@ -70,7 +70,7 @@ impl Remarks {
     }
 
     pub fn show(&mut self, report: &Report) {
-        for (label, lines) in self.0.iter_mut().zip([&report.warnings, &report.advice]) {
+        for (label, lines) in self.0.iter_mut().zip([report.warnings(), report.notes()]) {
             say(label, &lines.join("\n"));
         }
     }
@@ -208,7 +208,7 @@ impl View for Note {
         self.explain(id_of(node));
         let survey = survey_around(id_of(node));
         let report = survey.reports.get(&id_of(node));
-        let note = report.and_then(|report| report.notes.get(&self.property));
+        let note = report.and_then(|report| report.origins.get(&self.property));
         say(&mut self.label, note.map_or("", String::as_str));
         self.root.set_visible(note.is_some());
     }

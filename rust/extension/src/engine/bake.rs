@@ -1,13 +1,14 @@
 //! Saves a texture's contents as a picture or as a resource.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use compute_nodes_runtime::data::{Numeric, Readout, TexelFormat};
 use compute_nodes_runtime::{
-    Code, Fault, Finale, Flush, NoiseRange, SequelWork, TextureKind, TextureShape, zeroed,
+    ContinuationWork, Fault, Flush, MainStep, NoiseRange, TextureKind, TextureShape, zeroed,
 };
 use godot::classes::{
     DirAccess, FileAccess, Image, ImageTexture, ImageTexture3D, ProjectSettings, ResourceSaver,
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 
 use crate::convert::{enum_number, image_format, images_in, to_images};
 use crate::device::runtime;
+use crate::engine::error::SaveError;
 use crate::shared::SharedValue;
 use crate::{device, log};
 
@@ -64,7 +66,7 @@ pub fn finish_saves() {
         && started.elapsed() < PATIENCE
     {
         device::frame::run(Flush::Drain);
-        runtime().run_finales(PATIENCE);
+        runtime().run_main_steps(PATIENCE);
         std::thread::sleep(Duration::from_millis(1));
     }
 }
@@ -102,22 +104,15 @@ impl Bake {
             "exr" => Kind::Exr,
             "res" | "tres" => Kind::Resource,
             _ => {
-                return Err(Fault::invalid(format!(
-                    "\"{path}\" must end in .png, .exr, .res or .tres"
-                )));
+                return Err(SaveError::Extension(path.to_string()).into());
             }
         };
         if kind != Kind::Resource && shape.kind != TextureKind::Flat {
-            return Err(Fault::invalid(format!(
-                "a picture cannot hold {shape}; save it as .res or .tres"
-            )));
+            return Err(SaveError::NotFlat(shape).into());
         }
         let folder = path.get_base_dir();
         if !DirAccess::dir_exists_absolute(&folder) && !folder.is_empty() {
-            return Err(Fault::new(
-                Code::CantCreate,
-                format!("cannot save \"{path}\", as its folder does not exist"),
-            ));
+            return Err(SaveError::NoFolder(path.to_string()).into());
         }
         Ok(Self {
             path: path.to_string(),
@@ -129,7 +124,7 @@ impl Bake {
     }
 
     /// What saves the texels, once they have been read. Its faults name `label`.
-    pub fn into_work(self, label: String) -> SequelWork {
+    pub fn into_work(self, label: String) -> ContinuationWork {
         Box::new(move |read: Vec<Readout>| {
             if self.kind != Kind::Resource {
                 return self
@@ -147,7 +142,7 @@ impl Bake {
             };
             let images = SharedValue::new(images.map_err(|fault| fault.at(&label))?.to_variant());
             // The saver asks the renderer for the texture's images, which only the main thread may do.
-            Ok(Some(Finale::once(
+            Ok(Some(MainStep::once(
                 || false,
                 move || {
                     self.save_resource(&images.to())
@@ -169,14 +164,11 @@ impl Bake {
                 *written = *turn;
                 Ok(())
             }
-            error => Err(Fault::new(
-                Code::CantCreate,
-                format!(
-                    "cannot save \"{}\": {}",
-                    self.path,
-                    godot::global::error_string(error.ord().into())
-                ),
-            )),
+            error => Err(SaveError::Unwritten {
+                path: self.path.clone(),
+                reason: godot::global::error_string(error.ord().into()).into(),
+            }
+            .into()),
         }
     }
 
@@ -211,13 +203,11 @@ impl Bake {
                 .zip(steps)
                 .find(|(_, step)| !(0.0..=255.0).contains(step))
             {
-                return Err(Fault::new(
-                    Code::InvalidData,
-                    format!(
-                        "a .png holds values from 0 to {most}, but the texture holds {}; save it as .exr or .res",
-                        *value as f32
-                    ),
-                ));
+                return Err(SaveError::OutOfRange {
+                    most,
+                    value: *value as f32,
+                }
+                .into());
             }
             *out = steps.map(|step| step as u8);
         }
@@ -259,8 +249,7 @@ impl Bake {
                 texture.upcast()
             }
             _ if !runtime().has_device() => {
-                let message = "the engine cannot save layers or slices without a RenderingDevice";
-                return Err(Fault::new(Code::Unavailable, message));
+                return Err(SaveError::NoDevice.into());
             }
             TextureKind::Volume => {
                 let (mut texture, format) =
@@ -287,12 +276,7 @@ impl Bake {
 }
 
 fn exr_of(image: Gd<Image>) -> Result<PackedByteArray, Fault> {
-    let missing = || {
-        Fault::new(
-            Code::Unavailable,
-            "this build of the engine cannot write EXR, as only the editor can; save it as .res",
-        )
-    };
+    let missing = || Fault::from(SaveError::NoExr);
     Some(image.save_exr_to_buffer())
         .filter(|bytes| !bytes.is_empty())
         .ok_or_else(missing)

@@ -1,23 +1,25 @@
 //! Keeps a ComputeTexture's view up to date.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource, Scene};
 use compute_nodes_runtime::data::{Numeric, TexelFormat};
 use compute_nodes_runtime::{
-    Code, Fault, Handle, Lane, Part, Presentation, Shapes, TextureKind, TextureShape,
+    Fault, Handle, Lane, Part, Presentation, Shapes, TextureKind, TextureShape,
 };
 use godot::classes::{ImageTexture, RenderingServer, Texture};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::follower::{Contents, Follower};
+use super::follower::{Arrival, Follower};
 use super::views::View;
 use super::{Presenter, Tree, add_presenter};
 use crate::convert::{image_format, images_in};
 use crate::device;
 use crate::device::{blank, runtime};
+use crate::engine::error::ObjectError;
 use crate::engine::presentation_of;
 use crate::log::report;
 use crate::registry::{self, Registration, id_of};
@@ -39,15 +41,9 @@ pub struct Display {
 }
 
 pub fn check_displayable(shape: &TextureShape) -> Result<(), Fault> {
-    let message = || {
-        format!(
-            "the engine cannot display {}; use r, rg or rgba with 8, 16f or 32f",
-            shape.format
-        )
-    };
     image_format(shape.format)
         .map(drop)
-        .ok_or_else(|| Fault::new(Code::Unavailable, message()))
+        .ok_or_else(|| Fault::from(ObjectError::Undisplayable(shape.format)))
 }
 
 impl Display {
@@ -57,19 +53,18 @@ impl Display {
         resource: &Arc<Handle>,
         texture: Option<Gd<Texture>>,
     ) -> Result<Arc<Self>, Fault> {
-        let kind = runtime().lock().texture_shape(resource.id()).kind;
+        let kind = runtime().look().texture_shape(resource.id()).kind;
         let texture = texture.unwrap_or_else(|| View::create(kind));
         let Some(view) = View::of(&texture).filter(|view| view.shape.lock().kind == kind) else {
             let (wanted, given) = (View::create(kind).get_class(), texture.get_class());
-            return Err(Fault::invalid(format!(
-                "view must be a {wanted} for this type, but its class is {given}"
-            )));
+            return Err(ObjectError::ViewClass {
+                wanted: wanted.into(),
+                given: given.to_string(),
+            }
+            .into());
         };
         if registry::find(id_of(&texture)).is_some() {
-            return Err(Fault::new(
-                Code::Busy,
-                "that view shows another ComputeTexture",
-            ));
+            return Err(ObjectError::ViewTaken.into());
         }
         let orphan = super::KEPT.lock().remove(&id_of(&texture));
         drop(orphan);
@@ -92,13 +87,13 @@ impl Display {
 
     /// For when the node is freed: whoever holds the view keeps the picture.
     pub fn outlive_node(self: Arc<Self>) {
-        let mut state = runtime().lock();
         // A borrowed RID may be freed next.
-        let is_own = state
-            .shape(self.resource.id())
-            .is_ok_and(|shape| !shape.is_borrowed())
-            && state.set_history(self.resource.id(), 0).is_ok();
-        drop(state);
+        let is_own = runtime().change(|state| {
+            state
+                .shape(self.resource.id())
+                .is_ok_and(|shape| !shape.is_borrowed())
+                && state.set_history(self.resource.id(), 0).is_ok()
+        });
         if is_own && self.is_wanted() {
             self.registration.lock().take();
             super::KEPT.lock().insert(id_of(&self.texture), self);
@@ -111,7 +106,7 @@ impl Display {
         self.update()?;
         let (read, is_written) = (
             self.follower.lock().job(),
-            !runtime().lock().is_being_written(self.resource.id()),
+            !runtime().look().is_being_written(self.resource.id()),
         );
         match read.filter(|_| is_written) {
             Some(read) if device::wait(&read).is_ok() => self.update(),
@@ -148,29 +143,32 @@ impl Display {
     /// Gives what to show in place of new contents, or of none.
     fn widen(
         &self,
-        contents: Option<Contents<TextureShape>>,
-    ) -> Result<Option<Contents<TextureShape>>, Fault> {
+        contents: Option<Arrival<TextureShape>>,
+    ) -> Result<Option<Arrival<TextureShape>>, Fault> {
         let (mut widened, id) = (self.widened.lock(), self.resource.id());
         match contents {
-            Some(Contents::OnMainDevice(_, shape))
+            Some(Arrival::OnMainDevice(_, shape))
                 if shape.format.widths[0] == 8
                     && shape.format.channels() < 4
                     && shape.format.numeric == Numeric::Unorm =>
             {
-                let mut state = runtime().lock();
-                let (copy, _) = widened
-                    .get_or_insert_with(|| (state.new_texture("view", [1; 2]), Follower::new()));
-                let halves = TexelFormat::plain(shape.format.channels(), 16, Numeric::Float);
-                let can_store = runtime().limits(Lane::Frame)?.storage_formats & halves.bit() != 0;
-                state.convert_texture(
-                    id,
-                    copy.id(),
-                    if can_store {
-                        halves
-                    } else {
-                        TexelFormat::RGBA16F
-                    },
-                )?;
+                runtime().change(|state| {
+                    let (copy, _) = widened.get_or_insert_with(|| {
+                        (state.new_texture("view", [1; 2]), Follower::new())
+                    });
+                    let halves = TexelFormat::plain(shape.format.channels(), 16, Numeric::Float);
+                    let can_store =
+                        runtime().limits(Lane::Frame)?.storage_formats & halves.bit() != 0;
+                    state.convert_texture(
+                        id,
+                        copy.id(),
+                        if can_store {
+                            halves
+                        } else {
+                            TexelFormat::RGBA16F
+                        },
+                    )
+                })?
             }
             Some(contents) => {
                 *widened = None;
@@ -183,9 +181,9 @@ impl Display {
         };
         Ok(
             match follower.poll(copy.id(), Part::BYTES, |_| (), |()| true)? {
-                Some(Contents::OnMainDevice(storage, ())) => Some(Contents::OnMainDevice(
+                Some(Arrival::OnMainDevice(storage, ())) => Some(Arrival::OnMainDevice(
                     storage,
-                    runtime().lock().texture_shape(id),
+                    runtime().look().texture_shape(id),
                 )),
                 _ => None,
             },
@@ -197,13 +195,13 @@ impl Display {
         // The engine takes no array of one layer from a device.
         let can_share =
             |shape: &TextureShape| shape.kind != TextureKind::Array || shape.size[2] > 1;
-        let mut state = runtime().lock();
-        // What is shown is a copy for these formats, and a script may have written through the RID.
-        let is_unwatched = state.is_shared(id) && state.texture_shape(id).format.widths[0] == 8;
-        if state.on_main_device(id).is_some() {
-            state.refresh_mipmaps(id, 0, Lane::Frame);
-        }
-        drop(state);
+        let is_unwatched = runtime().change(|state| {
+            if state.on_main_device(id).is_some() {
+                state.refresh_mipmaps(id, 0, Lane::Frame);
+            }
+            // What is shown is a copy for these formats, and a script may have written through the RID.
+            state.is_shared(id) && state.texture_shape(id).format.widths[0] == 8
+        });
         if is_unwatched {
             self.follower.lock().forget();
         }
@@ -232,13 +230,13 @@ impl Display {
 fn show(
     texture: &Gd<Texture>,
     view: &View,
-    contents: &Contents<TextureShape>,
+    contents: &Arrival<TextureShape>,
 ) -> Result<bool, Fault> {
-    let (Contents::OnMainDevice(_, shape) | Contents::OnHost(_, shape)) = contents;
+    let (Arrival::OnMainDevice(_, shape) | Arrival::OnHost(_, shape)) = contents;
     let is_new = std::mem::replace(&mut *view.shape.lock(), *shape) != *shape;
     match (check_displayable(shape), contents) {
-        (Ok(()), Contents::OnMainDevice(storage, _)) => view.screen.show_storage(*storage),
-        (Ok(()), Contents::OnHost(texels, _)) => view
+        (Ok(()), Arrival::OnMainDevice(storage, _)) => view.screen.show_storage(*storage),
+        (Ok(()), Arrival::OnHost(texels, _)) => view
             .screen
             .show_images((*shape, images_in(shape.format, shape, &texels.bytes)?)),
         (Err(fault), _) if is_new => return Err(fault),
@@ -264,11 +262,11 @@ impl Presenter for Display {
         }
         let updated = self.update();
         let is_widened = self.widened.lock().as_ref().is_none_or(|(copy, follower)| {
-            follower.caught_up() == Some(runtime().lock().write_count(copy.id()))
+            follower.caught_up() == Some(runtime().look().write_count(copy.id()))
         });
         let shown = match updated {
             Ok(()) => self.follower.lock().caught_up().filter(|_| is_widened),
-            Err(_) => Some(runtime().lock().write_count(self.resource.id())),
+            Err(_) => Some(runtime().look().write_count(self.resource.id())),
         };
         self.presentation
             .shown

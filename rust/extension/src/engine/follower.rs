@@ -8,12 +8,12 @@ use compute_nodes_runtime::{Fault, Job, Part, Reading, ResourceId, State, Storag
 use crate::device::runtime;
 
 /// A resource's contents, for showing.
-pub enum Contents<T> {
+pub enum Arrival<T> {
     OnMainDevice(StorageId, T),
     OnHost(Readout, T),
 }
 
-/// Follows a resource's writes. Contents from another backend come by a read of their own, so
+/// Follows a resource's writes. Arrival from another backend come by a read of their own, so
 /// that the main device's queue never waits for a long job there.
 pub struct Follower<T> {
     seen: Option<(u64, StorageId)>,
@@ -53,9 +53,10 @@ impl<T> Follower<T> {
         part: Part,
         describe: impl FnOnce(&State) -> T,
         can_share: impl FnOnce(&T) -> bool,
-    ) -> Result<Option<Contents<T>>, Fault> {
-        let mut state = runtime().lock();
+    ) -> Result<Option<Arrival<T>>, Fault> {
+        let state = runtime().look();
         let version = Some((state.write_count(id), state.newest(id)));
+        let mut unread = None;
         if self.seen != version {
             let description = describe(&state);
             if let Some(held) = state.on_main_device(id).filter(|_| can_share(&description)) {
@@ -66,20 +67,26 @@ impl<T> Follower<T> {
                 // A write that still waits, as for its program, has to be shown again later.
                 self.seen = version.filter(|_| held.is_recorded);
                 self.reading = None;
-                return Ok(Some(Contents::OnMainDevice(held.storage, description)));
+                return Ok(Some(Arrival::OnMainDevice(held.storage, description)));
             }
             if self.reading.is_none() {
                 self.seen = version;
-                let (job, reading) = state.submit_read(id, part)?;
-                // The read may have had mipmaps remade, which counts as a write.
-                self.seen = Some((state.write_count(id), state.newest(id)));
-                self.reading = Some((job, reading, description));
+                unread = Some(description);
             }
         }
         drop(state);
+        if let Some(description) = unread {
+            let (job, reading) = runtime().change(|state| {
+                let read = state.submit_read(id, part);
+                // The read may have had mipmaps remade, which counts as a write.
+                self.seen = Some((state.write_count(id), state.newest(id)));
+                read
+            })?;
+            self.reading = Some((job, reading, description));
+        }
         match self.reading.take_if(|(job, ..)| job.is_done()) {
             Some((job, reading, description)) if job.fault().is_none() => {
-                Ok(Some(Contents::OnHost(reading.finish()?, description)))
+                Ok(Some(Arrival::OnHost(reading.finish()?, description)))
             }
             // What an earlier job wrote must still be shown when a later one is cancelled.
             Some((job, ..)) if job.was_skipped() => {

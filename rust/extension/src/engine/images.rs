@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_graph::NodeId;
-use compute_nodes_runtime::{Code, Fault};
+use compute_nodes_runtime::Fault;
 use godot::classes::image::Format;
 use godot::classes::{
     Curve, Gradient, Image, ImageTexture, Noise, Texture, Texture2D, Texture3D, TextureLayered,
@@ -14,6 +14,7 @@ use godot::classes::{
 use godot::prelude::*;
 use parking_lot::Mutex;
 
+use crate::engine::error::ObjectError;
 use crate::engine::is_headless;
 use crate::registry;
 use crate::registry::id_of;
@@ -71,12 +72,7 @@ pub fn images_of(texture: &Gd<Texture>) -> Result<Vec<Gd<Image>>, Fault> {
                 && image.get_size() != flat.get_size().to_vector2i()
         };
         if OUTDATED.lock().contains(&id_of(texture)) || image.as_ref().is_some_and(is_resized) {
-            return Err(Fault::new(
-                Code::Unavailable,
-                format!(
-                    "the {class} has changed, and with --headless the engine keeps only its first image; write the Image to a ComputeTexture"
-                ),
-            ));
+            return Err(ObjectError::DroppedImage(class.to_string()).into());
         }
         image.into_iter().collect()
     } else if let Ok(layered) = texture.clone().try_cast::<TextureLayered>() {
@@ -96,10 +92,7 @@ pub fn images_of(texture: &Gd<Texture>) -> Result<Vec<Gd<Image>>, Fault> {
         images = noise_images(texture).unwrap_or_default();
     }
     match images.is_empty() {
-        true => Err(Fault::new(
-            Code::InvalidData,
-            format!("the {class} holds no image"),
-        )),
+        true => Err(ObjectError::NoImage(class.to_string()).into()),
         false => Ok(images),
     }
 }

@@ -1,7 +1,8 @@
 //! Tells whether the engine can draw a MultiMesh's mesh indirectly.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_graph::NodeId;
 use godot::classes::mesh::PrimitiveType;

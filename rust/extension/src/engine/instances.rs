@@ -12,7 +12,7 @@ use godot::classes::{MultiMesh, MultiMeshInstance3D, RenderingServer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::follower::{Contents, Follower};
+use super::follower::{Arrival, Follower};
 use super::indirect::MeshSurvey;
 use super::{EVERYWHERE, Presenter};
 use crate::device::{Drawn, IndirectMesh, InstanceBuffer, InstanceData, runtime};
@@ -59,11 +59,10 @@ pub fn layout_of(multimesh: &MultiMesh) -> InstanceLayout {
 /// The buffer that kernels write for it. `bound` is the MultiMesh, or a node that draws it.
 pub fn buffer_of(multimesh: &Gd<MultiMesh>, bound: NodeId) -> ResourceId {
     let make = |this: &Weak<Instances>| {
-        let [buffer, shown] =
-            ["MultiMesh", "MultiMesh count"].map(|name| runtime().lock().new_buffer(name));
+        let [buffer, shown] = ["MultiMesh", "MultiMesh count"]
+            .map(|name| runtime().change(|state| state.new_buffer(name)));
         runtime()
-            .lock()
-            .set_counter(buffer.id(), Some(shown.id()))
+            .change(|state| state.set_counter(buffer.id(), Some(shown.id())))
             .expect("a new buffer takes any counter");
         Instances {
             multimesh: multimesh.instance_id(),
@@ -107,7 +106,7 @@ pub fn set_instances_aside(buffer: ResourceId) {
     let Some((instances, multimesh)) = behind(buffer) else {
         return;
     };
-    let is_written = runtime().lock().write_count(buffer) > 0;
+    let is_written = runtime().look().write_count(buffer) > 0;
     let is_blank = || {
         // A buffer that was never set is undefined, until this makes the engine give it zeros.
         match layout_of(&multimesh).is_3d {
@@ -148,7 +147,7 @@ impl Instances {
     fn drawn_from_device(&self, multimesh: &MultiMesh, progress: &mut Progress) -> Drawn {
         let own = multimesh.get_visible_instance_count();
         let shown = runtime()
-            .lock()
+            .look()
             .on_main_device(self.shown.id())
             .map(|held| held.storage);
         // A kernel with no counter does not end it, since each change makes the buffer anew.
@@ -185,8 +184,8 @@ impl Instances {
         let contents = progress.follower.poll(id, Part::ALL, measure, |_| true)?;
         // A script may have changed the MultiMesh since the kernel ran.
         if let Some(
-            Contents::OnMainDevice(_, ([count, _], declared))
-            | Contents::OnHost(_, ([count, _], declared)),
+            Arrival::OnMainDevice(_, ([count, _], declared))
+            | Arrival::OnHost(_, ([count, _], declared)),
         ) = contents
             && (declared..count).contains(&layout_of(multimesh).count)
         {
@@ -197,10 +196,10 @@ impl Instances {
             layout.count > 0 && written == [layout.count, layout.count * layout.stride()]
         };
         let (data, drawn) = match contents {
-            Some(Contents::OnMainDevice(storage, written)) if fits(written) => {
+            Some(Arrival::OnMainDevice(storage, written)) if fits(written) => {
                 (InstanceData::Storage(storage), from_device)
             }
-            Some(Contents::OnHost(first, written)) if fits(written) => {
+            Some(Arrival::OnHost(first, written)) if fits(written) => {
                 // `check_limit` could not tell a limit of 0 from what a resize leaves.
                 let (alive, own) = (
                     first.region.count.max(1),
@@ -247,7 +246,7 @@ impl Presenter for Instances {
             return self.presentation.is_watched.store(false, Relaxed);
         };
         // Until a kernel has written, the MultiMesh keeps what it had.
-        let writes = runtime().lock().write_count(self.buffer.id());
+        let writes = runtime().look().write_count(self.buffer.id());
         if writes == 0 {
             return;
         }

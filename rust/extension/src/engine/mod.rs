@@ -4,6 +4,7 @@
 mod bake;
 mod display;
 mod duplicates;
+pub(crate) mod error;
 mod follower;
 mod images;
 mod indirect;
@@ -18,7 +19,8 @@ mod walls;
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 pub use bake::{Bake, finish_saves, warn_of_unsaved};
@@ -96,12 +98,14 @@ pub fn stop_presenting() {
 /// Has jobs that write the resource end only once `presenter` has shown that.
 fn presentation_of<P: Presenter>(resource: ResourceId, presenter: &Weak<P>) -> Arc<Presentation> {
     let presenter = presenter.clone();
-    runtime().lock().present(resource, move || {
-        is_main_thread()
-            && presenter
-                .upgrade()
-                .inspect(|presenter| presenter.present())
-                .is_some()
+    runtime().change(|state| {
+        state.present(resource, move || {
+            is_main_thread()
+                && presenter
+                    .upgrade()
+                    .inspect(|presenter| presenter.present())
+                    .is_some()
+        })
     })
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use compute_nodes_graph::{
     Attachment, EngineObject, NodeId, Resource, Scene, Sources, Target, User,
 };
-use compute_nodes_runtime::{Code, Fault, PortInfo};
+use compute_nodes_runtime::{Fault, PortInfo};
 use godot::classes::{Engine, MultiMesh};
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::instances::{buffer_of, layout_of};
 use crate::engine::Tree;
 use crate::engine::duplicates::users_of;
+use crate::engine::error::ObjectError;
 use crate::registry::{self, id_of};
 use crate::shared::SharedResource;
 
@@ -67,8 +68,7 @@ impl EngineObject for MultiMeshPort {
         sources: &mut Sources,
     ) -> Result<Attachment, Fault> {
         let owner = self.owner;
-        let multimesh = multimesh_of(owner)
-            .ok_or_else(|| Fault::new(Code::Unconfigured, "the node has no MultiMesh"))?;
+        let multimesh = multimesh_of(owner).ok_or_else(|| Fault::from(ObjectError::NoMultiMesh))?;
         let (id, layout) = (id_of(&multimesh), layout_of(&multimesh));
         sources.probe(move || {
             multimesh_of(owner).is_some_and(|now| id_of(&now) == id && layout_of(&now) == layout)

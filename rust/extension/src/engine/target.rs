@@ -9,6 +9,7 @@ use godot::prelude::*;
 use super::multimesh::MultiMeshPort;
 use super::texture::EngineTexture;
 use crate::convert::describe;
+use crate::engine::error::ObjectError;
 use crate::registry::{self, id_of};
 
 /// `None` for null.
@@ -42,7 +43,7 @@ fn single(resource: &Variant) -> Result<Target, Fault> {
     match resource.get_type() {
         VariantType::NODE_PATH => Ok(Target::Path(resource.to_string())),
         VariantType::RID => match resource.to::<Rid>() {
-            Rid::Invalid => Err(Fault::invalid("the RID is not valid")),
+            Rid::Invalid => Err(ObjectError::InvalidRid.into()),
             rid => Ok(Target::Resource(Resource::Native(Native(rid.to_u64())))),
         },
         _ => {
@@ -56,9 +57,7 @@ fn single(resource: &Variant) -> Result<Target, Fault> {
             });
             object.map_err(|_| {
                 let given = describe(resource);
-                Fault::invalid(format!(
-                    "a port takes a ComputeBuffer, a ComputeTexture, a Texture, a MultiMesh or a RID, but got {given}"
-                ))
+                Fault::from(ObjectError::NoResource(given))
             })
         }
     }

@@ -7,9 +7,7 @@ use compute_nodes_graph::{
     Attachment, EngineObject, NodeId, Refresh, Resource, Revision, Sources, User,
 };
 use compute_nodes_runtime::data::TexelFormat;
-use compute_nodes_runtime::{
-    Code, Fault, Handle, Lane, Native, PortInfo, TextureKind, TextureShape,
-};
+use compute_nodes_runtime::{Fault, Handle, Lane, Native, PortInfo, TextureKind, TextureShape};
 use compute_nodes_shader::PortKind;
 use godot::classes::texture_layered::LayeredType;
 use godot::classes::{Texture, Texture2D, Texture3D, TextureLayered};
@@ -19,6 +17,7 @@ use parking_lot::Mutex;
 use super::ticks;
 use crate::convert::{enum_name, enum_number, from_images};
 use crate::device::runtime;
+use crate::engine::error::ObjectError;
 use crate::engine::{images_of, watch_texture};
 use crate::registry::id_of;
 use crate::shared::SharedResource;
@@ -106,9 +105,7 @@ impl EngineTexture {
                 Some(LayeredType::TYPE_2D_ARRAY) => TextureKind::Array,
                 _ => {
                     let name = enum_name("TextureLayered", "LayeredType", kind);
-                    return Err(Fault::invalid(format!(
-                        "the texture is {name}, which this add-on does not know"
-                    )));
+                    return Err(ObjectError::UnknownFormat(name.to_string()).into());
                 }
             };
             (
@@ -126,10 +123,7 @@ impl EngineTexture {
     }
 
     fn empty(&self) -> Fault {
-        Fault::new(
-            Code::InvalidData,
-            format!("the {} holds no image", self.texture.get_class()),
-        )
+        Fault::from(ObjectError::NoImage(self.texture.get_class().into()))
     }
 
     /// The texture on the main device behind a Texture2DRD or its kin.
@@ -141,11 +135,7 @@ impl EngineTexture {
             .ok()
             .filter(Rid::is_valid);
         let class = self.texture.get_class();
-        let refusal = || {
-            Fault::invalid(format!(
-                "a shader cannot store to a {class}; use a ComputeTexture"
-            ))
-        };
+        let refusal = || Fault::from(ObjectError::ReadOnly(class.to_string()));
         rid.map(|rid| Resource::Native(Native(rid.to_u64())))
             .ok_or_else(refusal)
     }
@@ -181,13 +171,12 @@ impl EngineTexture {
         let has_device = runtime().has_device();
         // The Compatibility renderer reads a cube back as if it were an array, and gives black.
         if !has_device && matches!(kind, TextureKind::Cube | TextureKind::CubeArray) {
-            let message = "the engine cannot read a cubemap back without a RenderingDevice; use a Texture2DArray";
-            return Err(Fault::new(Code::Unavailable, message));
+            return Err(ObjectError::Cubemap.into());
         }
         let (format, class) = (port.format(), self.texture.get_class().to_string());
         let new = || {
             (
-                Arc::new(runtime().lock().new_texture(&class, [1; 2])),
+                Arc::new(runtime().change(|state| state.new_texture(&class, [1; 2]))),
                 false,
             )
         };
@@ -213,8 +202,8 @@ impl EngineTexture {
             if let Ok(volume) = self.texture.to::<Texture>().try_cast::<Texture3D>() {
                 shape = shape.with_mipmaps(volume.has_mipmaps());
             }
-            runtime().lock().set_mipmaps(copy.id(), shape.levels > 1)?;
-            runtime().lock().write_texture(copy.id(), shape, texels)?;
+            runtime().change(|state| state.set_mipmaps(copy.id(), shape.levels > 1))?;
+            runtime().change(|state| state.write_texture(copy.id(), shape, texels))?;
             self.copies.lock().insert(format, (copy.clone(), true));
             Ok(())
         };
@@ -257,11 +246,7 @@ impl EngineObject for EngineTexture {
         };
         let class = self.texture.get_class();
         if class.begins_with("Placeholder") {
-            let message = format!(
-                "a {class} holds no image; if a dedicated server's export stripped the texture, \
-                 set it to Keep in the preset"
-            );
-            return Err(Fault::new(Code::InvalidData, message));
+            return Err(ObjectError::Placeholder(class.to_string()).into());
         }
         if size.contains(&0) {
             return Err(self.empty());

@@ -1,7 +1,8 @@
 //! The Texture classes through which a ComputeTexture is drawn. They save no pixels.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::NodeId;
@@ -113,10 +114,13 @@ impl View {
         let Some(source) = self.source.lock().upgrade() else {
             return Ok(blank(TextureKind::Volume).1);
         };
-        let mut state = runtime().lock();
-        let shape = state.texture_shape(source.id());
-        let (job, reading) = state.submit_read(source.id(), Part::BYTES)?;
-        drop(state);
+        let (shape, read) = runtime().change(|state| {
+            (
+                state.texture_shape(source.id()),
+                state.submit_read(source.id(), Part::BYTES),
+            )
+        });
+        let (job, reading) = read?;
         wait(&job)?;
         if let Some(fault) = job.fault() {
             return Err(fault.clone());
@@ -157,7 +161,8 @@ pub struct ComputeView2D {
 #[godot_api]
 impl IImageTexture for ComputeView2D {
     fn init(base: Base<ImageTexture>) -> Self {
-        let mut texture = base_in_init(&base);
+        // SAFETY: it is only borrowed, and only in this function.
+        let mut texture = unsafe { base_in_init(&base) };
         texture.set_image(&blank(TextureKind::Flat).1.at(0));
         let view = View::new(TextureKind::Flat, Some(texture.get_rid()), &mut texture);
         Self {
@@ -214,7 +219,10 @@ impl ITexture3D for ComputeView3D {
     fn init(base: Base<Texture3D>) -> Self {
         Self {
             original: PhantomVar::default(),
-            view: View::new(TextureKind::Volume, None, &mut base_in_init(&base)),
+            // SAFETY: it is only borrowed, and only for this call.
+            view: View::new(TextureKind::Volume, None, &mut *unsafe {
+                base_in_init(&base)
+            }),
             base,
         }
     }
@@ -279,7 +287,10 @@ impl ITextureLayered for ComputeView2DArray {
     fn init(base: Base<TextureLayered>) -> Self {
         Self {
             original: PhantomVar::default(),
-            view: View::new(TextureKind::Array, None, &mut base_in_init(&base)),
+            // SAFETY: it is only borrowed, and only for this call.
+            view: View::new(TextureKind::Array, None, &mut *unsafe {
+                base_in_init(&base)
+            }),
             base,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Code, Fault, Shader, quoted};
+use compute_nodes_runtime::{Fault, Shader, quoted};
 use compute_nodes_shader::source::locate_assertions;
 use godot::classes::{Engine, Os, RdShaderFile};
 use godot::prelude::*;
@@ -26,10 +26,9 @@ pub fn load(
     version: &StringName,
     setting: &str,
 ) -> Result<Arc<Shader>, Fault> {
-    let broken = |message: String| Fault::new(Code::InvalidData, message);
     if let Some(error) = super::compile_error(file, version) {
         let error = error.trim().trim_end_matches('.');
-        return Err(broken(format!("the shader did not compile: {error}")));
+        return Err(FileError::Uncompiled(error.into()).into());
     }
     let versions = file.get_version_list();
     let spirv = versions
@@ -37,21 +36,22 @@ pub fn load(
         .then(|| file.get_spirv_ex().version(version).done());
     let Some(spirv) = spirv.flatten() else {
         if versions.is_empty() {
-            return Err(broken("the shader file holds no code".into()));
+            return Err(FileError::Empty.into());
         }
         let offered = quoted(versions.iter_shared());
         let remedy = match offered == "\"\"" {
             true => format!("it has none at all, so leave {setting} empty"),
             false => format!("set {setting} to one of {offered}"),
         };
-        let message = format!("the shader has no version \"{version}\"; {remedy}");
-        return Err(Fault::new(Code::Unconfigured, message));
+        return Err(FileError::NoVersion {
+            version: version.to_string(),
+            remedy,
+        }
+        .into());
     };
     let bytecode: PackedByteArray = spirv.get("bytecode_compute").to();
     if bytecode.is_empty() {
-        return Err(broken(
-            "it is not a compute shader; its file needs a #[compute] section".into(),
-        ));
+        return Err(FileError::NotCompute.into());
     }
     let is_debug = Os::singleton().is_debug_build();
     let path = file.get_path().to_string();
@@ -83,5 +83,22 @@ pub fn report(file: &Gd<RdShaderFile>, version: &StringName, fault: &Fault) {
             super::log_once(&path, &mistakes)
         }
         mistakes => report_in_shader(&format!("{fault}."), &mistakes.unwrap_or_default()),
+    }
+}
+
+compute_nodes_runtime::causes! {
+    FileError {
+        Unconfigured {
+            #[error("the shader has no version \"{version}\"; {remedy}")]
+            NoVersion { version: String, remedy: String },
+        }
+        InvalidData {
+            #[error("the shader did not compile: {0}")]
+            Uncompiled(String),
+            #[error("the shader file holds no code")]
+            Empty,
+            #[error("it is not a compute shader; its file needs a #[compute] section")]
+            NotCompute,
+        }
     }
 }

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 
 use compute_nodes_graph::{NodeId, Resource};
 use compute_nodes_runtime::data::Readout;
-use compute_nodes_runtime::{Fault, Job, ReadPlan, Sequel, StorageId};
+use compute_nodes_runtime::{Continuation, Fault, Job, ReadPlan, StorageId};
 use parking_lot::Mutex;
 
 use crate::classes::wire_parent_of;
 use crate::device::runtime;
 use crate::registry;
 
-/// Contents that keep changing are read no faster than this, so that large ones stall nothing.
+/// Arrival that keep changing are read no faster than this, so that large ones stall nothing.
 const BYTES_A_SECOND: f64 = (32 << 20) as f64;
 
 /// Which part is wanted.
@@ -88,36 +88,40 @@ impl Reader {
         else {
             return Ok(());
         };
-        let mut state = runtime().lock();
-        let counter = compute_nodes_runtime::Shapes::counter_of(&*state, id);
-        let changes = [
-            state.write_count(id),
-            counter.map_or(0, |id| state.write_count(id)),
-            state.shapes(),
-        ];
-        let version = Some((node, request, changes, state.newest(id)));
-        let is_same_part = self
-            .version
-            .is_some_and(|old| (old.0, old.1) == (node, request));
-        let is_early = self.next_read.is_some_and(|next| Instant::now() < next);
-        if self.version == version || is_same_part && is_early {
-            return Ok(());
-        }
-        self.version = version;
-        let Recipe { reads, bytes, make } = match resource {
-            Resource::Texture(_) => picture::recipe(&state, id, request)?,
-            _ => table::recipe(&state, id, request)?,
-        };
-        self.next_read =
-            Some(Instant::now() + Duration::from_secs_f64(bytes as f64 / BYTES_A_SECOND));
-        let made = Made::default();
-        let result = made.clone();
-        let work = Box::new(move |readouts| {
-            *result.lock() = Some(make(readouts));
-            Ok(None)
-        });
-        self.pending = Some((state.submit_sequel(Sequel { reads, work }, &[])?, made));
-        Ok(())
+        runtime().change(|state| {
+            let counter = compute_nodes_runtime::Shapes::counter_of(&**state, id);
+            let changes = [
+                state.write_count(id),
+                counter.map_or(0, |id| state.write_count(id)),
+                state.shapes(),
+            ];
+            let version = Some((node, request, changes, state.newest(id)));
+            let is_same_part = self
+                .version
+                .is_some_and(|old| (old.0, old.1) == (node, request));
+            let is_early = self.next_read.is_some_and(|next| Instant::now() < next);
+            if self.version == version || is_same_part && is_early {
+                return Ok(());
+            }
+            self.version = version;
+            let Recipe { reads, bytes, make } = match resource {
+                Resource::Texture(_) => picture::recipe(state, id, request)?,
+                _ => table::recipe(state, id, request)?,
+            };
+            self.next_read =
+                Some(Instant::now() + Duration::from_secs_f64(bytes as f64 / BYTES_A_SECOND));
+            let made = Made::default();
+            let result = made.clone();
+            let work = Box::new(move |readouts| {
+                *result.lock() = Some(make(readouts));
+                Ok(None)
+            });
+            self.pending = Some((
+                state.submit_continuation(Continuation { reads, work }, &[])?,
+                made,
+            ));
+            Ok(())
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use compute_nodes_runtime::{Fault, Part, ReadPlan, ResourceId, State, TextureKin
 use super::{Recipe, Request, Snapshot, not_finite_text, size_text};
 
 /// A larger texture is thinned out, as the debugger's messages must stay small.
-const MAX_SIDE: usize = 512;
+pub(crate) const MAX_SIDE: usize = 512;
 /// A texel with NaN or infinity is drawn in stripes of these, which no picture is likely to have.
 const MARKS: [[u8; 4]; 2] = [[255, 0, 255, 255], [0, 255, 0, 255]];
 

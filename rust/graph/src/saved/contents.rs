@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Layout, Region, TexelFormat, copy_rows};
 use compute_nodes_runtime::{
-    Code, Fault, Fit, Preview, ResourceId, Shape, Shapes, TextureShape, zeroed,
+    Fault, Preview, Reshape, ResourceId, Shape, Shapes, TextureShape, zeroed,
 };
 use compute_nodes_shader::{Scalar, Type};
 
 use super::TEXTURE_KINDS;
 use super::format::{self, Entry, Field, damaged};
+use crate::saved::error::StateError;
 use crate::saved::fields::{matching, types_of};
 
 /// What one resource is given.
-pub(super) struct Contents {
+pub(super) struct Restored {
     pub id: ResourceId,
-    pub fit: Fit,
+    pub fit: Reshape,
     /// Newest first. The last also serves for any older ages.
     pub ages: Vec<Vec<u8>>,
     /// How many elements were saved, and in what capacity.
@@ -32,8 +33,8 @@ pub(super) struct Loader<'a> {
     pub preview: Preview<'a>,
 }
 
-impl Contents {
-    fn new(id: ResourceId, fit: Fit, ages: Vec<Vec<u8>>) -> Self {
+impl Restored {
+    fn new(id: ResourceId, fit: Reshape, ages: Vec<Vec<u8>>) -> Self {
         Self {
             id,
             fit,
@@ -68,10 +69,6 @@ impl Contents {
     }
 }
 
-pub(super) fn mismatch(message: String) -> Fault {
-    Fault::new(Code::InvalidData, message)
-}
-
 impl Loader<'_> {
     /// A buffer that `is_shrunk` had fewer elements than its scene gave it, and so has again.
     pub fn resource(
@@ -79,17 +76,17 @@ impl Loader<'_> {
         id: ResourceId,
         entry: Entry,
         is_shrunk: bool,
-    ) -> Result<Contents, Fault> {
+    ) -> Result<Restored, Fault> {
         let shape = self.preview.shape(id)?;
         match (shape.texture(), entry) {
             (None, Entry::Buffer(saved)) => self.buffer(id, &shape, &saved, is_shrunk),
             (Some(current), Entry::Texture(saved)) => self.texture(id, &shape, current, &saved),
-            _ => Err(mismatch("it was saved as another class of node".into())),
+            _ => Err(StateError::OtherClass.into()),
         }
     }
 
     /// Previews the resource's new shape, and gives its bytes.
-    fn fit(&mut self, id: ResourceId, fit: &Fit) -> Result<usize, Fault> {
+    fn fit(&mut self, id: ResourceId, fit: &Reshape) -> Result<usize, Fault> {
         self.preview.fit(id, fit)?;
         Ok(self.preview.shape(id)?.byte_size)
     }
@@ -100,17 +97,14 @@ impl Loader<'_> {
         before: &Shape,
         current: TextureShape,
         saved: &format::Texture,
-    ) -> Result<Contents, Fault> {
+    ) -> Result<Restored, Fault> {
         let format = TexelFormat::all().find(|format| format.to_string() == saved.format);
         let format = format.ok_or_else(|| damaged("it names no known format"))?;
         if TEXTURE_KINDS.get(usize::from(saved.kind)) != Some(&current.kind) {
-            return Err(mismatch("it was saved as another type of texture".into()));
+            return Err(StateError::OtherKind.into());
         }
         if before.is_settled() && format != current.format {
-            return Err(mismatch(format!(
-                "it holds {}, but was saved as {format}",
-                current.format
-            )));
+            return Err(StateError::OtherFormat(current.format, format).into());
         }
         let shape = TextureShape {
             size: saved.size,
@@ -118,7 +112,7 @@ impl Loader<'_> {
             ..current
         }
         .with_mipmaps(before.has_mipmaps());
-        let fit = Fit::Texture(shape);
+        let fit = Reshape::Texture(shape);
         let size = self.fit(id, &fit)?;
         let as_saved = shape.with_mipmaps(saved.levels > 1);
         if saved.ages.is_empty()
@@ -135,9 +129,9 @@ impl Loader<'_> {
             all[..kept].copy_from_slice(&texels.0[..kept]);
             Ok(all)
         });
-        Ok(Contents {
+        Ok(Restored {
             lacks_mipmaps: as_saved.levels < shape.levels,
-            ..Contents::new(id, fit, ages.collect::<Result<_, Fault>>()?)
+            ..Restored::new(id, fit, ages.collect::<Result<_, Fault>>()?)
         })
     }
 
@@ -147,7 +141,7 @@ impl Loader<'_> {
         before: &Shape,
         saved: &format::Buffer,
         is_shrunk: bool,
-    ) -> Result<Contents, Fault> {
+    ) -> Result<Restored, Fault> {
         self.preview.checked_counter(id)?;
         let (capacity, stride) = (saved.capacity as usize, saved.stride as usize);
         let live = saved.live.map_or(capacity, |live| live as usize);
@@ -188,9 +182,9 @@ impl Loader<'_> {
             // With no type on one side, the bytes are all there is to go by.
             let size = header.saturating_add(room.saturating_mul(stride));
             let fit = match before.layout().filter(|_| before.is_settled()) {
-                Some(layout) if size == 0 => Fit::Count(layout.fixed_count.unwrap_or(room)),
-                Some(layout) => Fit::Count(layout.fixed_count.unwrap_or(layout.count_in(size))),
-                None => Fit::Untyped(size, room),
+                Some(layout) if size == 0 => Reshape::Count(layout.fixed_count.unwrap_or(room)),
+                Some(layout) => Reshape::Count(layout.fixed_count.unwrap_or(layout.count_in(size))),
+                None => Reshape::Untyped(size, room),
             };
             let size = self.fit(id, &fit)?;
             let ages = ages.map(|(head, rows)| {
@@ -201,20 +195,18 @@ impl Loader<'_> {
                     .for_each(|(to, from)| *to = *from);
                 Ok(bytes)
             });
-            return Ok(Contents {
+            return Ok(Restored {
                 live,
                 capacity,
                 is_counted,
-                ..Contents::new(id, fit, ages.collect::<Result<_, Fault>>()?)
+                ..Restored::new(id, fit, ages.collect::<Result<_, Fault>>()?)
             });
         };
         let room = layout.fixed_count.unwrap_or(room);
         if live > room {
-            return Err(mismatch(format!(
-                "its shader fixes it at {room} elements, but {live} were saved"
-            )));
+            return Err(StateError::FixedCount { room, live }.into());
         }
-        let fit = Fit::Retype(layout.clone(), room);
+        let fit = Reshape::Retype(layout.clone(), room);
         let size = self.fit(id, &fit)?;
         let [header, element] = types_of(&layout);
         let (header, mut element) = (
@@ -259,13 +251,13 @@ impl Loader<'_> {
             .iter()
             .map(|&[offset, width]| Region::range(offset, width));
         let added = (!is_counted).then(|| layout.elements(live, room - live));
-        Ok(Contents {
+        Ok(Restored {
             live,
             capacity,
             is_counted,
             unsaved: columns.chain(members).chain(added).collect(),
             gone_fields: [header.gone, element.gone].concat(),
-            ..Contents::new(id, fit, ages)
+            ..Restored::new(id, fit, ages)
         })
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use compute_nodes_runtime::Fault;
 use compute_nodes_runtime::data::Layout;
-use compute_nodes_runtime::{Code, Fault};
 use compute_nodes_shader::Type;
 
 use super::format::Field;
+use crate::saved::error::StateError;
 
 /// Where a field goes, where it comes from, and its size.
 pub(super) type Move = [usize; 3];
@@ -101,16 +102,11 @@ pub(super) fn matching(ty: &Type, saved: &[Field]) -> Result<Matching, Fault> {
             continue;
         };
         if (items_of(new), is_plain(&fields)) != (items_of(old), is_plain(saved)) {
-            return Err(Fault::new(
-                Code::InvalidData,
-                match new.name.as_str() {
-                    "" => format!("it holds {}, but was saved with {}", new.ty, old.ty),
-                    name => format!(
-                        "field \"{name}\" is {}, but was saved as {}",
-                        new.ty, old.ty
-                    ),
-                },
-            ));
+            return Err(match new.name.as_str() {
+                "" => StateError::OtherType(new.ty.clone(), old.ty.clone()),
+                name => StateError::OtherField(name.into(), new.ty.clone(), old.ty.clone()),
+            }
+            .into());
         }
         unused.remove(old.name.as_str());
         found

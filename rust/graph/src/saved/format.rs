@@ -1,13 +1,14 @@
 //! The bytes of a saved state. `docs/agents.md` describes them. A released version must load for
 //! ever, so change these types only together with `VERSION`, and keep a reader for the old ones.
 
+use crate::saved::error::StateError;
 use std::borrow::Cow;
 
 use compute_nodes_runtime::{Code, Fault};
 use serde::{Deserialize, Serialize};
 
 const MAGIC: &[u8; 4] = b"CNST";
-const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 2;
 /// The magic, the version and the checksum of the rest.
 const HEAD_BYTES: usize = 12;
 pub(super) const MAX_NODES: usize = 1 << 17;
@@ -81,7 +82,7 @@ pub(super) struct Clock {
 pub(super) struct Blob<'a>(#[serde(borrow, with = "serde_bytes")] pub Cow<'a, [u8]>);
 
 pub(super) fn damaged(how: impl std::fmt::Display) -> Fault {
-    Fault::new(Code::InvalidData, format!("the state is damaged: {how}"))
+    StateError::Damaged(how.to_string()).into()
 }
 
 fn failed(error: postcard::Error) -> Fault {
@@ -118,11 +119,7 @@ impl<'a> Saved<'a> {
             split.ok_or_else(|| damaged("it does not start as a saved state does"))?;
         let word = |index: usize| u32::from_le_bytes(head.as_chunks().0[index]);
         if !(1..=VERSION).contains(&word(1)) {
-            let message = format!(
-                "the state has format version {}, but this release reads only up to version {VERSION}",
-                word(1)
-            );
-            return Err(Fault::new(Code::InvalidData, message));
+            return Err(StateError::Newer(word(1)).into());
         }
         if word(2) != crc32fast::hash(body) {
             return Err(damaged(

@@ -4,11 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Fault, Fit, Preview, ResourceId, Shapes, quoted};
+use compute_nodes_runtime::{Fault, Preview, Reshape, ResourceId, Shapes, State, quoted};
 
 use super::format::{self, Entry, Saved, damaged};
 use super::{Part, parts};
-use crate::saved::contents::{Contents, Loader, mismatch};
+use crate::saved::contents::{Loader, Restored};
+use crate::saved::error::StateError;
 use crate::{Clock, Host, NodeId, Stage};
 
 /// How many of the nodes or fields that are gone a message names.
@@ -27,10 +28,10 @@ impl Loaded {
     }
 
     /// Whether what was loaded still means the same after this.
-    pub(crate) fn survives(&self, id: ResourceId, fit: &Fit) -> bool {
+    pub(crate) fn survives(&self, id: ResourceId, fit: &Reshape) -> bool {
         match fit {
-            Fit::Count(count) => self.0.get(&id) == Some(count),
-            fit => matches!(fit, Fit::Counter(_)),
+            Reshape::Count(count) => self.0.get(&id) == Some(count),
+            fit => matches!(fit, Reshape::Counter(_)),
         }
     }
 }
@@ -78,9 +79,7 @@ impl Stage {
                     );
                 }
                 (Part::Stage(_), Some(_)) => {
-                    return Err(at_node(mismatch(
-                        "it is a stage, but was saved as a resource".into(),
-                    )));
+                    return Err(at_node(StateError::OtherClass.into()));
                 }
             }
         }
@@ -91,9 +90,7 @@ impl Stage {
                 .take(MOST_NAMED),
         );
         if contents.is_empty() && !entries.is_empty() {
-            return Err(mismatch(format!(
-                "the state is of another scene: it holds {gone_nodes}, but no node has that path"
-            )));
+            return Err(StateError::OtherScene(gone_nodes).into());
         }
         drop(loader);
 
@@ -141,7 +138,7 @@ fn reset(host: &dyn Host, parts: &[(String, NodeId, Part)]) -> Result<Restarted,
     for (_, node, part) in parts {
         match part {
             Part::Resource(id) => {
-                host.runtime().lock().reset(*id)?;
+                host.runtime().change(|state| state.reset(*id))?;
                 resources.push(*node);
             }
             Part::Stage(stage) => {
@@ -160,24 +157,28 @@ fn reset(host: &dyn Host, parts: &[(String, NodeId, Part)]) -> Result<Restarted,
 }
 
 /// Writes the saved contents over resources that have just been reset.
-fn overlay(host: &dyn Host, mut contents: Vec<Contents>) -> Result<Loaded, Fault> {
+fn overlay(host: &dyn Host, mut contents: Vec<Restored>) -> Result<Loaded, Fault> {
     let runtime = host.runtime();
     for new in &mut contents {
         let now = runtime.shape(new.id)?;
         if new.is_counted && runtime.counter_of(new.id).is_none() {
             host.add_counter(new.id, now.scene_count())?;
         }
-        if let Fit::Retype(layout, count) = &new.fit
+        if let Reshape::Retype(layout, count) = &new.fit
             && now.layout() == Some(layout)
         {
-            new.fit = Fit::Count(*count);
+            new.fit = Reshape::Count(*count);
             new.keep_initial_data(&now);
         }
     }
-    let (mut state, mut loaded) = (runtime.lock(), BTreeMap::new());
+    runtime.change(|state| write_contents(state, contents))
+}
+
+fn write_contents(state: &mut State, mut contents: Vec<Restored>) -> Result<Loaded, Fault> {
+    let mut loaded = BTreeMap::new();
     // A buffer that leads a counter sets it last, and a counter that was saved as a node later still.
     contents.sort_by_cached_key(|new| state.leads(new.id));
-    for Contents {
+    for Restored {
         id,
         fit,
         live,
@@ -185,7 +186,7 @@ fn overlay(host: &dyn Host, mut contents: Vec<Contents>) -> Result<Loaded, Fault
         ..
     } in &contents
     {
-        if !matches!(fit, Fit::Texture(shape) if *shape == state.texture_shape(*id)) {
+        if !matches!(fit, Reshape::Texture(shape) if *shape == state.texture_shape(*id)) {
             state.fit_until_reset(*id, fit)?;
         }
         if *is_counted || state.leads(*id) {

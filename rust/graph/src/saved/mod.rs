@@ -1,6 +1,7 @@
 //! Saving, loading and resetting all that lies under a pipeline.
 
 mod contents;
+pub(crate) mod error;
 mod fields;
 mod format;
 mod load;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Readout, Region};
-use compute_nodes_runtime::{Fault, Job, Milestone, ReadPlan, Sequel, Shape, Shapes};
+use compute_nodes_runtime::{Continuation, Fault, Job, Milestone, ReadPlan, Shape, Shapes};
 
 use super::format::{self, Blob, Entry, Saved};
 use super::{Part, TEXTURE_KINDS, parts};
+use crate::saved::error::StateError;
 use crate::saved::fields::{fields_of, types_of};
 use crate::saved::format::MAX_NODES;
 use crate::{Scene, Stage};
@@ -29,83 +30,81 @@ impl Stage {
         let (mut stages, mut resources, mut reads) = (Vec::new(), Vec::new(), Vec::new());
         let parts = parts(scene, self.node);
         if parts.len() > MAX_NODES {
-            return Err(Fault::invalid(format!(
-                "it has {} nodes to save, past the limit of {MAX_NODES}",
-                parts.len()
-            )));
+            return Err(StateError::TooManyNodes(parts.len()).into());
         }
         for (path, _, part) in &parts {
             if let Part::Stage(stage) = part {
                 stages.push((path.clone(), stage.saved()));
             }
         }
-        let mut state = scene.runtime().lock();
-        for (path, _, part) in parts {
-            let Part::Resource(id) = part else { continue };
-            let shape = state.shape(id)?;
-            let is_one_block = shape.layout().is_some_and(|layout| layout.single);
-            let counter = state
-                .checked_counter(id)
-                .map_err(|fault| fault.at(&path))?
-                .filter(|_| !is_one_block);
-            let (header, rows) = match shape.layout() {
-                Some(layout) => (
-                    layout.offset,
-                    Region {
-                        width: layout.stride,
-                        ..layout.elements(0, shape.count())
-                    },
-                ),
-                None => (
-                    shape.byte_size,
-                    Region {
-                        count: 0,
-                        ..Region::range(0, 0)
-                    },
-                ),
-            };
-            let of_age = |age| {
-                [
-                    ReadPlan::bytes((id, age), Region::range(0, header), None),
-                    ReadPlan::bytes((id, age), rows, counter),
-                ]
-            };
-            reads.extend((0..=shape.history()).flat_map(of_age));
-            resources.push(Read {
-                path,
-                shape,
-                is_counted: counter.is_some(),
-            });
-        }
-        let label = self.label(scene);
-        let work = move |readouts: Vec<Readout>| {
-            let (mut saved, mut readouts) = (
-                Saved {
-                    nodes: stages,
-                    shrunk: Vec::new(),
-                },
-                &readouts[..],
-            );
-            for read in resources {
-                let own;
-                (own, readouts) = readouts.split_at((read.shape.history() + 1) * 2);
-                saved.shrunk.extend(
-                    (read.shape.count() < read.shape.scene_count())
-                        .then_some(saved.nodes.len() as u32),
-                );
-                saved.nodes.push((read.path.clone(), read.entry(own)));
+        scene.runtime().change(|state| {
+            for (path, _, part) in parts {
+                let Part::Resource(id) = part else { continue };
+                let shape = state.shape(id)?;
+                let is_one_block = shape.layout().is_some_and(|layout| layout.single);
+                let counter = state
+                    .checked_counter(id)
+                    .map_err(|fault| fault.at(&path))?
+                    .filter(|_| !is_one_block);
+                let (header, rows) = match shape.layout() {
+                    Some(layout) => (
+                        layout.offset,
+                        Region {
+                            width: layout.stride,
+                            ..layout.elements(0, shape.count())
+                        },
+                    ),
+                    None => (
+                        shape.byte_size,
+                        Region {
+                            count: 0,
+                            ..Region::range(0, 0)
+                        },
+                    ),
+                };
+                let of_age = |age| {
+                    [
+                        ReadPlan::bytes((id, age), Region::range(0, header), None),
+                        ReadPlan::bytes((id, age), rows, counter),
+                    ]
+                };
+                reads.extend((0..=shape.history()).flat_map(of_age));
+                resources.push(Read {
+                    path,
+                    shape,
+                    is_counted: counter.is_some(),
+                });
             }
-            deliver(&saved)
-                .map(|()| None)
-                .map_err(|fault| fault.at(label))
-        };
-        state.submit_sequel(
-            Sequel {
-                reads,
-                work: Box::new(work),
-            },
-            after,
-        )
+            let label = self.label(scene);
+            let work = move |readouts: Vec<Readout>| {
+                let (mut saved, mut readouts) = (
+                    Saved {
+                        nodes: stages,
+                        shrunk: Vec::new(),
+                    },
+                    &readouts[..],
+                );
+                for read in resources {
+                    let own;
+                    (own, readouts) = readouts.split_at((read.shape.history() + 1) * 2);
+                    saved.shrunk.extend(
+                        (read.shape.count() < read.shape.scene_count())
+                            .then_some(saved.nodes.len() as u32),
+                    );
+                    saved.nodes.push((read.path.clone(), read.entry(own)));
+                }
+                deliver(&saved)
+                    .map(|()| None)
+                    .map_err(|fault| fault.at(label))
+            };
+            state.submit_continuation(
+                Continuation {
+                    reads,
+                    work: Box::new(work),
+                },
+                after,
+            )
+        })
     }
 
     fn saved(&self) -> Entry<'static> {

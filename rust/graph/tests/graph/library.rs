@@ -141,8 +141,7 @@ fn compaction_is_a_filter() {
         );
         let counter = tree.buffer(Data::Longs(&[u32::MAX.into()]));
         tree.runtime
-            .lock()
-            .set_counter(data, Some(counter))
+            .change(|state| state.set_counter(data, Some(counter)))
             .unwrap();
         tree.run_once(move || Compact {
             input: data,

@@ -9,9 +9,13 @@ use crate::memory::{Machine, POISON, Trap};
 /// A buffer with these bytes, whose newest contents only the main device has.
 fn on_main_device(machine: &Machine, bytes: &[u8]) -> ResourceId {
     let (runtime, buffer) = (&machine.tree.runtime, machine.raw_buffer());
-    runtime.lock().write_bytes(buffer, bytes, 0).unwrap();
-    runtime.lock().lend(buffer).unwrap();
-    runtime.lock().mark_gpu_modified(buffer).unwrap();
+    runtime
+        .change(|state| state.write_bytes(buffer, bytes, 0))
+        .unwrap();
+    runtime.change(|state| state.lend(buffer)).unwrap();
+    runtime
+        .change(|state| state.mark_gpu_modified(buffer))
+        .unwrap();
     buffer
 }
 
@@ -22,15 +26,14 @@ fn one_job_too_many_is_refused_as_busy_until_some_end() {
     let read = || {
         let part = Part::Bytes { offset: 0, size: 4 };
         runtime
-            .lock()
-            .submit_read(buffer, part)
+            .change(|state| state.submit_read(buffer, part))
             .map(drop)
             .map_err(|fault| fault.code)
     };
 
     (0..MAX_JOBS).for_each(|_| read().unwrap());
     assert_eq!(read(), Err(Code::Busy));
-    assert_eq!(runtime.lock().jobs_in_flight(), MAX_JOBS);
+    assert_eq!(runtime.look().jobs_in_flight(), MAX_JOBS);
     machine.lanes.run_frame(Flush::Drain);
     assert_eq!(read(), Ok(()));
 }
@@ -40,7 +43,10 @@ fn a_panic_in_an_executor_fails_only_the_work_that_met_it() {
     let machine = Machine::start();
     for (bytes, code) in [(POISON, Some(Code::CantCreate)), (b"remedy", None)] {
         let buffer = on_main_device(&machine, bytes);
-        let started = machine.tree.runtime.lock().submit_read(buffer, Part::BYTES);
+        let started = machine
+            .tree
+            .runtime
+            .change(|state| state.submit_read(buffer, Part::BYTES));
         let (job, _) = started.unwrap();
         machine.wait(&job);
         assert_eq!(job.fault().map(|fault| fault.code), code);
@@ -91,7 +97,11 @@ fn contents_outlast_a_lack_of_memory() {
     assert_eq!(contents(), (b"kept".into(), 0));
 
     machine.lanes.is_full.store(false, SeqCst);
-    runtime.lock().mark_gpu_modified(buffer).unwrap();
-    runtime.lock().write_bytes(buffer, b"w", 0).unwrap();
+    runtime
+        .change(|state| state.mark_gpu_modified(buffer))
+        .unwrap();
+    runtime
+        .change(|state| state.write_bytes(buffer, b"w", 0))
+        .unwrap();
     assert_eq!(contents(), (b"wept".into(), 1));
 }

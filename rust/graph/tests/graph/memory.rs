@@ -1,15 +1,16 @@
-//! A runtime whose three lanes are plain memory and know one kernel.
+//! A runtime whose three lanes are plain memory and know one kernel beside the one that cuts a count.
 
 use std::collections::HashMap;
 use std::ops::{Deref, Range};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 
 use compute_nodes_graph::Runner;
 use compute_nodes_runtime::data::Data;
 use compute_nodes_runtime::{
-    Binding, BlockingExecutor, Bytecode, Claim, Code, Count, Dispatch, Executable, Executor, Fault,
+    Binding, BlockingExecutor, Bytecode, Claim, Count, Dispatch, Executable, Executor, Fault,
     Flush, FrameDriver, Job, Lane, Limits, Pattern, Piece, Place, Platform, Program, ResourceId,
     Runtime, Shader, ShouldStop, Stamp, StorageId, StorageSpec, Transfer, serve,
 };
@@ -119,7 +120,7 @@ impl Memory {
 impl Executor for Memory {
     fn create(&mut self, storage: StorageId, spec: &StorageSpec) -> Result<(), Fault> {
         if self.controls.is_full.load(SeqCst) {
-            return Err(Fault::new(Code::OutOfMemory, "full"));
+            return Err(compute_nodes_runtime::Cause::NoMemory(0).into());
         }
         // New memory on a device is not zero.
         assert!(
@@ -172,7 +173,14 @@ impl Executor for Memory {
         let [Binding::Storage(source), Binding::Storage(target)] = dispatch.bindings[..] else {
             panic!("the kernel has two buffers");
         };
-        let size = match piece.count {
+        if self.storages[&target].len() == 4 {
+    // Only a tally has one word. This is `overflow.glsl`, whose capacity comes first.
+    let capacity: u32 = bytemuck::pod_read_unaligned(&dispatch.push_constants[..4]);
+    let count = self.pairs(source)[0][0].min(capacity);
+    self.storages.get_mut(&source).unwrap()[..4].copy_from_slice(&count.to_le_bytes());
+    return Ok(());
+}
+let size = match piece.count {
             Count::Live(counter) => {
                 self.pairs(counter)[0][0].min(dispatch.launch.geometry.capacity)
             }
@@ -304,12 +312,13 @@ impl Machine {
     pub fn buffers_of<const N: usize>(&self, count: i64) -> [ResourceId; N] {
         std::array::from_fn(|_| {
             let (buffer, layout) = (self.raw_buffer(), &SHADER.signature.ports[1].layout);
-            let mut state = self.tree.runtime.lock();
-            state
-                .adopt(buffer, layout.as_ref().unwrap(), &self.claim)
-                .unwrap();
-            state.set_count(buffer, count).unwrap();
-            buffer
+            self.tree.runtime.change(|state| {
+                state
+                    .adopt(buffer, layout.as_ref().unwrap(), &self.claim)
+                    .unwrap();
+                state.set_count(buffer, count).unwrap();
+                buffer
+            })
         })
     }
 

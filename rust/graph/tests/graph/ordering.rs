@@ -43,8 +43,14 @@ fn a_priority_can_be_raised_and_lowered_while_the_job_waits() {
     let [source, a, b, c] = machine.buffers();
     let jobs = [(a, 1), (b, 2), (c, 3)]
         .map(|(target, amount)| machine.dispatch(Lane::Background, (source, target), amount, 0));
-    machine.tree.runtime.lock().set_priority(&jobs[0], -1);
-    machine.tree.runtime.lock().set_priority(&jobs[2], 1);
+    machine
+        .tree
+        .runtime
+        .change(|state| state.set_priority(&jobs[0], -1));
+    machine
+        .tree
+        .runtime
+        .change(|state| state.set_priority(&jobs[2], 1));
     assert_eq!(order_after_release(&machine, &jobs), [3, 2, 1]);
 }
 
@@ -89,9 +95,13 @@ fn a_cancel_spreads_to_readers_and_stops_at_an_overwrite() {
         queue(Lane::Frame, (reader, far_reader)),
         queue(Lane::Background, (source, unrelated)),
     ];
-    machine.tree.runtime.lock().clear(cancelled).unwrap();
+    machine
+        .tree
+        .runtime
+        .change(|state| state.clear(cancelled))
+        .unwrap();
     jobs.push(queue(Lane::Background, (cancelled, fresh)));
-    machine.tree.runtime.lock().cancel(&jobs[0]);
+    machine.tree.runtime.change(|state| state.cancel(&jobs[0]));
     order_after_release(&machine, &jobs);
     let codes: Vec<_> = jobs
         .iter()

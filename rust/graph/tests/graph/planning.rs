@@ -98,7 +98,7 @@ fn build(
 /// All that a script could see of the buffers, and whether anything was queued.
 fn snapshot(tree: &Tree, buffers: &[ResourceId]) -> (Vec<Vec<u8>>, u64, u64) {
     let contents = buffers.iter().map(|buffer| tree.read(*buffer)).collect();
-    let state = tree.runtime.lock();
+    let state = tree.runtime.look();
     (contents, state.shapes(), state.commands_issued())
 }
 

@@ -85,6 +85,8 @@ struct Model {
     /// For each buffer its ages, newest first.
     ages: [Vec<Vec<Pair>>; BUFFERS],
     counters: [Option<usize>; BUFFERS],
+/// For each counter the buffers that it counts, with their leader first.
+counted: [Vec<usize>; BUFFERS],
 }
 
 impl Model {
@@ -111,7 +113,19 @@ impl Model {
         }
     }
 
-    /// Gives the numbers that the call reads, or `None` if it must be refused.
+    /// Replaces the elements. A buffer that leads its counter keeps its capacity, and sets the count.
+fn replace(&mut self, buffer: usize, pairs: Vec<Pair>, alive: usize) {
+    let capacity = self.ages[buffer][0].len().max(pairs.len());
+    self.ages[buffer].fill(pairs);
+    if let Some(counter) = self.counters[buffer].filter(|it| self.counted[*it][0] == buffer) {
+        self.resize(buffer, capacity);
+        if let Some([count, _]) = self.ages[counter][0].first_mut() {
+            *count = alive as u32;
+        }
+    }
+}
+
+/// Gives the numbers that the call reads, or `None` if it must be refused.
     fn apply(&mut self, buffer: usize, call: &Call) -> Option<Vec<u32>> {
         let ages = &mut self.ages[buffer];
         match *call {
@@ -124,17 +138,24 @@ impl Model {
                     .zip(values)
                     .for_each(|(pair, &value)| pair[1] = value as u32);
             }
-            Call::SetData(ref pairs) => ages.fill(pairs.clone()),
+            Call::SetData(ref pairs) => self.replace(buffer, pairs.clone(), pairs.len()),
             Call::Resize(count) => self.resize(buffer, count),
             Call::SetHistory(history) => ages.resize(history + 1, ages.last()?.clone()),
             Call::SetCounter(counter) if counter == Some(buffer) => return None,
-            Call::SetCounter(counter) => self.counters[buffer] = counter,
-            Call::Clear => ages.iter_mut().for_each(|age| age.fill([0; 2])),
+            Call::SetCounter(counter) if counter == self.counters[buffer] => {}
+Call::SetCounter(counter) => {
+ self.counters[buffer] = counter;
+ self.counted.iter_mut().for_each(|all| all.retain(|other| *other != buffer));
+ counter.inspect(|counter| self.counted[*counter].push(buffer));
+}
+            Call::Clear => { let zeros = vec![[0; 2]; ages[0].len()]; self.replace(buffer, zeros, 0); }
             Call::Swap if ages.len() == 1 => return None,
             Call::Swap => ages.rotate_right(1),
             Call::CopyFrom(other) if other != buffer => {
                 let newest = self.ages[other][0].clone();
-                self.ages[buffer].fill(newest);
+                let word = |counter: usize| Some(self.ages[counter][0].first()?[0] as usize);
+let alive = self.counters[other].map_or(Some(newest.len()), word)?;
+self.replace(buffer, newest, alive);
             }
             Call::Dispatch {
                 source,
@@ -148,11 +169,14 @@ impl Model {
                 }
                 if source == buffer {
                     self.ages[buffer].rotate_right(1);
-                }
+self.ages[buffer][0] = self.ages[buffer][1].clone(); }
                 let source = self.ages[source][age].clone();
                 for (index, pair) in self.ages[buffer][0][..alive].iter_mut().enumerate() {
-                    *pair = step(*pair, source.get(index), amount);
-                }
+                    *pair = step(*pair, source.get(index), amount); }
+let room = self.counted[buffer].iter().map(|it| self.ages[*it][0].len()).max();
+if let Some((room, [count, _])) = room.zip(self.ages[buffer][0].first_mut()) {
+    *count = (*count).min(room as u32);
+}
             }
             Call::Read { first, field, .. } => {
                 let alive = self.alive(buffer)?;
@@ -195,27 +219,29 @@ impl Subject {
 
     fn apply(&self, buffer: usize, call: &Call) -> Result<Option<Started>, Fault> {
         let id_of = |buffer: usize| self.buffers[buffer];
-        let (id, mut state) = (id_of(buffer), self.machine.tree.runtime.lock());
+        let (id, runtime) = (id_of(buffer), &self.machine.tree.runtime);
         match *call {
-            Call::Write(first, ref pairs) => {
-                state.write(id, &Data::Bytes(bytemuck::cast_slice(pairs)), first as i64)?
+            Call::Write(first, ref pairs) => runtime.change(|state| {
+                state.write(id, &Data::Bytes(bytemuck::cast_slice(pairs)), first as i64)
+            })?,
+            Call::WriteField(first, ref values) => runtime
+                .change(|state| state.write_field(id, "b", &Data::Ints(values), first as i64))?,
+            Call::SetData(ref pairs) => runtime
+                .change(|state| state.set_data(id, &Data::Bytes(bytemuck::cast_slice(pairs))))?,
+            Call::Resize(count) => runtime.change(|state| state.set_count(id, count as i64))?,
+            Call::SetHistory(history) => {
+                runtime.change(|state| state.set_history(id, history as i64))?
             }
-            Call::WriteField(first, ref values) => {
-                state.write_field(id, "b", &Data::Ints(values), first as i64)?
+            Call::SetCounter(counter) => {
+                runtime.change(|state| state.set_counter(id, counter.map(id_of)))?
             }
-            Call::SetData(ref pairs) => {
-                state.set_data(id, &Data::Bytes(bytemuck::cast_slice(pairs)))?
-            }
-            Call::Resize(count) => state.set_count(id, count as i64)?,
-            Call::SetHistory(history) => state.set_history(id, history as i64)?,
-            Call::SetCounter(counter) => state.set_counter(id, counter.map(id_of))?,
-            Call::Clear => state.clear(id)?,
-            Call::Swap => state.swap(id)?,
-            Call::CopyFrom(other) => state.copy_from(id, id_of(other))?,
+            Call::Clear => runtime.change(|state| state.clear(id))?,
+            Call::Swap => runtime.change(|state| state.swap(id))?,
+            Call::CopyFrom(other) => runtime.change(|state| state.copy_from(id, id_of(other)))?,
             Call::Lend => {
                 // Work on a lent buffer waits for its program.
                 self.machine.release(|brake| *brake == Brake::Compiler);
-                state.lend(id)?;
+                runtime.change(|state| state.lend(id))?;
             }
             Call::Dispatch {
                 lane,
@@ -224,7 +250,6 @@ impl Subject {
                 amount,
                 priority,
             } => {
-                drop(state);
                 let job =
                     self.machine
                         .try_dispatch(lane, (id_of(source), age, id), amount, priority)?;
@@ -232,7 +257,7 @@ impl Subject {
             }
             Call::Hurry(back, priority) => {
                 if let Some(job) = self.jobs.iter().rev().nth(back) {
-                    state.set_priority(job, priority);
+                    runtime.change(|state| state.set_priority(job, priority));
                 }
             }
             Call::Hold(lane) => self.machine.hold(Brake::Lane(lane)),
@@ -247,11 +272,10 @@ impl Subject {
                     },
                     false => Part::Elements { first, count },
                 };
-                let (job, reading) = state.submit_read(id, part)?;
+                let (job, reading) = runtime.change(|state| state.submit_read(id, part))?;
                 return Ok(Some((job, Some(reading))));
             }
             Call::Tick { drain } => {
-                drop(state);
                 self.machine
                     .lanes
                     .run_frame(if drain { Flush::Drain } else { Flush::Paced });
@@ -304,7 +328,7 @@ fn check(mut calls: Vec<(usize, Call)>) -> Result<(), TestCaseError> {
     let mut subject = Subject::new();
     let mut model = Model {
         ages: std::array::from_fn(|_| vec![Vec::new()]),
-        counters: [None; BUFFERS],
+        counters: [None; BUFFERS], counted: Default::default(),
     };
     let mut pending = Vec::new();
     for (index, (buffer, call)) in calls.iter().enumerate() {
@@ -325,7 +349,7 @@ fn check(mut calls: Vec<(usize, Call)>) -> Result<(), TestCaseError> {
     for (index, started, expected) in pending {
         prop_assert_eq!(subject.finish(started), expected, "call {}", index);
     }
-    prop_assert_eq!(subject.machine.tree.runtime.lock().jobs_in_flight(), 0);
+    prop_assert_eq!(subject.machine.tree.runtime.look().jobs_in_flight(), 0);
     prop_assert_eq!(subject.leaked_storages(), 0);
     Ok(())
 }

@@ -114,9 +114,11 @@ impl Tree {
     }
 
     pub fn add_buffer(&self, parent: Option<&Runner>, name: &str, data: Data) -> ResourceId {
-        let handle = self.runtime.lock().new_buffer(name);
+        let handle = self.runtime.change(|state| state.new_buffer(name));
         let (id, resource) = (handle.id(), Resource::Buffer(handle.id()));
-        self.runtime.lock().set_data(id, &data).unwrap();
+        self.runtime
+            .change(|state| state.set_data(id, &data))
+            .unwrap();
         self.handles.lock().push(handle);
         let node = self.add(parent, name, |_| {
             Node::Resource(resource.clone(), Arc::default())
@@ -156,7 +158,9 @@ impl Tree {
     }
 
     pub fn read<T: bytemuck::Pod>(&self, buffer: ResourceId) -> Vec<T> {
-        let started = self.runtime.lock().submit_read(buffer, Part::BYTES);
+        let started = self
+            .runtime
+            .change(|state| state.submit_read(buffer, Part::BYTES));
         self.finish(started.unwrap())
     }
 
@@ -235,7 +239,8 @@ impl Host for Tree {
 
     fn add_counter(&self, buffer: ResourceId, alive: usize) -> Result<(), Fault> {
         let counter = self.add_buffer(None, "Counter", Data::Longs(&[alive as i64]));
-        self.runtime.lock().set_counter(buffer, Some(counter))
+        self.runtime
+            .change(|state| state.set_counter(buffer, Some(counter)))
     }
 
     fn restart(&self, _: NodeId) {}

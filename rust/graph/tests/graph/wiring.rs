@@ -68,7 +68,9 @@ fn a_previous_port_reads_what_the_last_iteration_wrote() {
     let tree = Tree::with_no_device();
     let pipeline = tree.add_pipeline(None, "Life");
     let cells = tree.add_buffer(Some(&pipeline), "Cells", Data::Ints(&[1, 3]));
-    tree.runtime.lock().set_history(cells, 1).unwrap();
+    tree.runtime
+        .change(|state| state.set_history(cells, 1))
+        .unwrap();
     tree.add_kernel(Some(&pipeline), "Double", &shader(DOUBLE));
     pipeline
         .stage
@@ -86,7 +88,7 @@ fn a_port_that_nothing_fills_is_refused_with_the_names_that_there_are() {
     let fault = tree.run(&pipeline).err().unwrap();
     assert_eq!(fault.code, Code::Unconfigured);
     for part in ["Flock/Add", "\"boid_data\"", "\"Birds\""] {
-        assert!(fault.message.contains(part), "{fault}");
+        assert!(fault.to_string().contains(part), "{fault}");
     }
 }
 
@@ -122,11 +124,13 @@ fn outputs_of_different_sizes_give_no_automatic_size() {
     tree.add_kernel(Some(&pipeline), "Fill", &shader(TWO_OUTPUTS));
     let fault = tree.run(&pipeline).err().unwrap();
     assert!(
-        fault.message.ends_with("\"left\" 3, \"right\" 5"),
+        fault.to_string().ends_with("\"left\" 3, \"right\" 5"),
         "{fault}"
     );
 
-    tree.runtime.lock().set_count(right, 3).unwrap();
+    tree.runtime
+        .change(|state| state.set_count(right, 3))
+        .unwrap();
     tree.run(&pipeline).unwrap();
     assert_eq!(tree.read::<i32>(right), [2; 3]);
 }

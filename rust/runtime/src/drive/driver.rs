@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Executor;
 use super::pieces::Pieces;
-use super::unallocated::{Contents, Unallocated};
+use super::unallocated::{Deferred, Unallocated};
 use crate::fault::contained;
 use crate::{
-    Command, Count, Coverage, Dispatch, Fault, Job, Lane, Piece, Place, Runtime, Source, StorageId,
-    Transfer,
+    Command, Count, Coverage, Dispatch, Fault, Job, JobError, Lane, Piece, Place, Runtime, Source,
+    StorageId, Transfer,
 };
 
 pub(super) struct Driver<E> {
@@ -83,7 +83,7 @@ impl<E: Executor> Driver<E> {
                 pattern,
                 coverage,
             } => {
-                let whole = (*coverage == Coverage::Whole).then_some(Contents::Filled(*pattern));
+                let whole = (*coverage == Coverage::Whole).then_some(Deferred::Filled(*pattern));
                 self.write(*to, whole.is_some(), whole, |executor| {
                     executor.clear(to.storage, to.region.span(), *pattern)
                 });
@@ -126,7 +126,7 @@ impl<E: Executor> Driver<E> {
             .traffic
             .uploaded
             .fetch_add(range.len() as u64, Relaxed);
-        let whole = (coverage == Coverage::Whole).then(|| Contents::Bytes(bytes.clone()));
+        let whole = (coverage == Coverage::Whole).then(|| Deferred::Bytes(bytes.clone()));
         let starts_anew = whole.is_some() && range.start == 0;
         self.write(to, starts_anew, whole, |executor| {
             executor.upload(to, &bytes[range])
@@ -179,7 +179,7 @@ impl<E: Executor> Driver<E> {
         &mut self,
         to: Place,
         starts_anew: bool,
-        whole: Option<Contents>,
+        whole: Option<Deferred>,
         write: impl FnOnce(&mut E) -> Result<(), Fault>,
     ) {
         if starts_anew {
@@ -255,9 +255,7 @@ impl<E: Executor> Driver<E> {
         let (groups, limit) = (whole.groups, dispatch.launch.max_groups);
         match (0..3).all(|axis| groups[axis] <= limit[axis]) || self.executor.can_split(dispatch) {
             true => Ok(()),
-            false => Err(Fault::invalid(format!(
-                "{groups:?} workgroups are past the device's limit of {limit:?}, and this shader cannot be split"
-            ))),
+            false => Err(JobError::TooManyGroups { groups, limit }.into()),
         }
     }
 

@@ -8,13 +8,13 @@ use crate::data::{Region, copy_rows};
 use crate::{Bytes, Fault, Pattern, Place, StorageId, StorageSpec, zeroed};
 
 #[derive(Clone)]
-pub(super) enum Contents {
+pub(super) enum Deferred {
     Filled(Pattern),
     Bytes(Bytes),
 }
 
 #[derive(Default)]
-pub(super) struct Unallocated(HashMap<StorageId, (StorageSpec, Contents)>);
+pub(super) struct Unallocated(HashMap<StorageId, (StorageSpec, Deferred)>);
 
 impl Unallocated {
     #[inline]
@@ -24,7 +24,7 @@ impl Unallocated {
 
     pub fn add(&mut self, storage: StorageId, spec: &StorageSpec) {
         self.0
-            .insert(storage, (spec.clone(), Contents::Filled(Pattern::ZERO)));
+            .insert(storage, (spec.clone(), Deferred::Filled(Pattern::ZERO)));
     }
 
     /// Says whether the storage was here.
@@ -32,12 +32,12 @@ impl Unallocated {
         self.0.remove(&storage).is_some()
     }
 
-    pub fn contents(&self, storage: StorageId) -> Option<Contents> {
+    pub fn contents(&self, storage: StorageId) -> Option<Deferred> {
         Some(self.0.get(&storage)?.1.clone())
     }
 
     /// Replaces all of a storage's contents, and says whether it is here.
-    pub fn replace(&mut self, storage: StorageId, contents: Contents) -> bool {
+    pub fn replace(&mut self, storage: StorageId, contents: Deferred) -> bool {
         self.0
             .get_mut(&storage)
             .map(|(_, held)| *held = contents)
@@ -47,8 +47,8 @@ impl Unallocated {
     /// The rows, with no gaps, if their storage is here.
     pub fn rows(&self, from: Place) -> Option<Result<Vec<u8>, Fault>> {
         Some(match &self.0.get(&from.storage)?.1 {
-            Contents::Filled(pattern) => pattern.repeated(from.region.size()),
-            Contents::Bytes(bytes) => zeroed(from.region.size()).map(|mut rows| {
+            Deferred::Filled(pattern) => pattern.repeated(from.region.size()),
+            Deferred::Bytes(bytes) => zeroed(from.region.size()).map(|mut rows| {
                 copy_rows(&mut rows, from.region.tight(), bytes, from.region);
                 rows
             }),
@@ -66,12 +66,12 @@ impl Unallocated {
         };
         (executor.create(storage, spec)).map_err(|fault| fault.at(&spec.label))?;
         match contents {
-            Contents::Bytes(bytes) => {
+            Deferred::Bytes(bytes) => {
                 let region = Region::range(0, bytes.len());
                 executor.upload(Place { storage, region }, bytes)
             }
-            Contents::Filled(_) if spec.size == 0 => Ok(()),
-            Contents::Filled(pattern) => executor.clear(storage, 0..spec.size, *pattern),
+            Deferred::Filled(_) if spec.size == 0 => Ok(()),
+            Deferred::Filled(pattern) => executor.clear(storage, 0..spec.size, *pattern),
         }
         .inspect_err(|_| executor.release(storage))?;
         self.remove(storage);

@@ -4,10 +4,8 @@ use std::fmt;
 
 use super::column::Role;
 use super::{Algorithm, Recipe};
-use crate::kernels;
 use crate::library::linear;
-use crate::{Bytes, Fault, KernelCall};
-use crate::{ResourceId, Shapes};
+use crate::{Bytes, Fault, KernelCall, ResourceId, Shapes, kernels};
 
 #[derive(Clone)]
 pub struct Append {

@@ -6,42 +6,41 @@ use compute_nodes_shader::{Scalar, Type};
 
 use super::Recipe;
 use crate::data::Layout;
-use crate::{Fault, Fit, ResourceId, Shape, Shapes, quoted};
-use crate::{Input, into_fault};
+use crate::{Fault, Input, Reshape, ResourceId, Shape, Shapes, quoted};
 
-#[derive(Debug, thiserror::Error)]
-enum ColumnError {
-    #[error(
-        "has no element type yet; bind it to a port, set element_type or write typed data first"
-    )]
-    Untyped,
-    #[error("holds {0}, which do not lie in whole 32-bit words")]
-    Unaligned(Arc<Layout>),
-    #[error("must hold {wanted}, but it holds {holds}")]
-    WrongType { wanted: String, holds: String },
-    #[error("holds {layout}, so one of the fields {offered} must be named")]
-    NoField {
-        layout: Arc<Layout>,
-        offered: String,
-    },
-    #[error("holds {layout}, with no field \"{name}\"; the fields are {offered}")]
-    UnknownField {
-        layout: Arc<Layout>,
-        name: String,
-        offered: String,
-    },
-    #[error("must have an element for each of the {wanted} in {other}, but it has {count}")]
-    TooShort {
-        wanted: u32,
-        other: &'static str,
-        count: usize,
-    },
-    #[error("is also {0}, but must be another buffer")]
-    Same(&'static str),
-    #[error("is fixed at {layout}, but must hold {count}")]
-    Fixed { layout: Arc<Layout>, count: u32 },
+crate::causes! {
+    ColumnError {
+        InvalidParameter {
+            #[error("has no element type yet; bind it to a port, set element_type or write typed data first")]
+            Untyped,
+            #[error("holds {0}, which do not lie in whole 32-bit words")]
+            Unaligned(Arc<Layout>),
+            #[error("must hold {wanted}, but it holds {holds}")]
+            WrongType { wanted: String, holds: String },
+            #[error("holds {layout}, so one of the fields {offered} must be named")]
+            NoField {
+                layout: Arc<Layout>,
+                offered: String,
+            },
+            #[error("holds {layout}, with no field \"{name}\"; the fields are {offered}")]
+            UnknownField {
+                layout: Arc<Layout>,
+                name: String,
+                offered: String,
+            },
+            #[error("must have an element for each of the {wanted} in {other}, but it has {count}")]
+            TooShort {
+                wanted: u32,
+                other: &'static str,
+                count: usize,
+            },
+            #[error("is also {0}, but must be another buffer")]
+            Same(&'static str),
+            #[error("is fixed at {layout}, but must hold {count}")]
+            Fixed { layout: Arc<Layout>, count: u32 },
+        }
+    }
 }
-into_fault!(ColumnError => InvalidParameter);
 
 /// Where something of each element lies in a buffer, in words.
 #[derive(Clone, Copy)]
@@ -139,7 +138,7 @@ impl Recipe<'_, '_> {
             .shape(buffer)
             .map(|shape| shape.label.clone())
             .unwrap_or_default();
-        Fault::invalid(format_args!("{role} ({name}) {error}"))
+        Fault::from(error).of(format_args!("{role} ({name})"))
     }
 
     pub(super) fn shape_of(&self, Role(role, buffer): Role) -> Result<Arc<Shape>, Fault> {
@@ -322,9 +321,9 @@ impl Recipe<'_, '_> {
                 return Err(self.refuse(role, ColumnError::Fixed { layout, count }));
             }
             Some(own) if shape.is_settled() || (is_same(own) && can_hold(own)) => {
-                (shape.count() != count as usize).then_some(Fit::Count(count as usize))
+                (shape.count() != count as usize).then_some(Reshape::Count(count as usize))
             }
-            _ => Some(Fit::Retype(Arc::new(wanted), count as usize)),
+            _ => Some(Reshape::Retype(Arc::new(wanted), count as usize)),
         };
         fit.map_or(Ok(()), |fit| self.fit(buffer, fit))
             .map_err(|fault| fault.at(name))?;

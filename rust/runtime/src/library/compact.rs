@@ -4,9 +4,9 @@ use super::column::{Column, Number, Role};
 use super::recipe::Live;
 use super::scan::Level;
 use super::{Algorithm, Recipe, Reduction};
-use crate::kernels;
+use crate::library::error::LibraryError;
 use crate::library::linear;
-use crate::{Fault, ResourceId, Shapes};
+use crate::{Fault, ResourceId, Shapes, kernels};
 
 #[derive(Debug)]
 pub struct Compact {
@@ -72,9 +72,11 @@ impl Compact {
         if sharing[0] != self.input {
             let [leader, counter] = [sharing[0], counter.1].map(|id| recipe.shape(id));
             let (leader, counter) = (&leader?.label, &counter?.label);
-            return Err(Fault::invalid(format!(
-                "input shares the counter {counter} with {leader}, which took it first; compact only {leader}, and the others move with it"
-            )));
+            return Err(LibraryError::NotLeader {
+                counter: counter.to_string(),
+                leader: leader.to_string(),
+            }
+            .into());
         }
         for role in sharing
             .into_iter()
@@ -116,9 +118,7 @@ impl Algorithm for Compact {
         );
         recipe.check_not_counter(output, input)?;
         if counter.1 == self.input || counter.1 == self.flags {
-            return Err(Fault::invalid(
-                "the output's counter must be neither input nor flags",
-            ));
+            return Err(LibraryError::CounterInUse.into());
         }
         let is_counter_new = recipe.shape_of(counter)?.byte_size == 0;
         if !is_counter_new {

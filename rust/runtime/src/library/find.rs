@@ -6,9 +6,8 @@ use super::column::{Number, Role};
 use super::recipe::words;
 use super::{Algorithm, Recipe};
 use crate::data::{Meaning, Readout, Region, Value, pack};
-use crate::kernels;
 use crate::library::linear;
-use crate::{Fault, Fit, ResourceId};
+use crate::{Fault, Reshape, ResourceId, kernels};
 
 #[derive(Clone, Debug)]
 pub struct Find {
@@ -48,7 +47,7 @@ impl Algorithm for Find {
             packed.map_err(|error| Fault::from(error).at("value"))?;
         }
         let size = 1 + elements.stride as usize;
-        recipe.fit(self.result, Fit::Retype(Arc::new(words()), size))?;
+        recipe.fit(self.result, Reshape::Retype(Arc::new(words()), size))?;
         let magnitude = u32::MAX >> u32::from(number.scalar.is_float());
         let passes = [
             (column, number.components, live.capacity),

@@ -6,9 +6,9 @@ use super::column::{Column, Number, Role};
 use super::recipe::words;
 use super::{Algorithm, Offer, Recipe};
 use crate::data::Layout;
-use crate::kernels;
+use crate::library::error::LibraryError;
 use crate::library::linear;
-use crate::{Fault, Fit, Handle, ResourceId, State};
+use crate::{Fault, Handle, Reshape, ResourceId, State, kernels};
 
 pub const GRID_OFFER: Offer = Offer {
     name: "grid",
@@ -30,7 +30,7 @@ fn port_layouts() -> [Arc<Layout>; 2] {
 
 /// Its square must be a normal float.
 const RADII: std::ops::RangeInclusive<f32> = 1e-18..=1e18;
-const MAX_COORDINATE: f32 = 1e30;
+pub(crate) const MAX_COORDINATE: f32 = 1e30;
 const CELLS_PER_AGENT: f64 = 2.0;
 const LEAST_CELLS: f64 = 64.0;
 /// The cells to a radius, along a row and across rows. Finer cells hug the sphere more closely,
@@ -73,15 +73,19 @@ impl GridSettings {
         } = self;
         if !RADII.contains(radius) {
             let (least, most) = RADII.into_inner();
-            return Err(Fault::invalid(format!(
-                "radius must be from {least:e} to {most:e}, but got {radius}"
-            )));
+            return Err(Fault::must_be(
+                "radius",
+                format_args!("from {least:e} to {most:e}"),
+                radius,
+            ));
         }
         let is_sane = |x: &f32| x.abs() <= MAX_COORDINATE;
         if !origin.iter().chain(size).all(is_sane) || size.iter().any(|side| *side < 0.0) {
-            return Err(Fault::invalid(format!(
-                "bounds must lie within {MAX_COORDINATE:e} and have no negative size, but got position {origin:?} and size {size:?}"
-            )));
+            return Err(LibraryError::BadBounds {
+                origin: *origin,
+                size: *size,
+            }
+            .into());
         }
         Ok(())
     }
@@ -201,10 +205,7 @@ impl Algorithm for Grid {
         let settings = self.settings;
         settings.check()?;
         if settings.wrap && settings.size[..dimensions].iter().all(|side| *side == 0.0) {
-            return Err(Fault::invalid(format!(
-                "wrap needs bounds with a size, but theirs is {:?}",
-                settings.size
-            )));
+            return Err(LibraryError::WrapWithoutBounds(settings.size).into());
         }
         let axes = settings.axes(dimensions, live.capacity);
         // There is a cell for agents that are nowhere, and each cell ends where the next starts.
@@ -217,7 +218,7 @@ impl Algorithm for Grid {
             .zip([starts, live.capacity])
         {
             if recipe.shape(buffer)?.count() != count as usize {
-                recipe.fit(buffer, Fit::Retype(layout, count as usize))?;
+                recipe.fit(buffer, Reshape::Retype(layout, count as usize))?;
             }
             recipe.overwrite(buffer);
         }

@@ -8,12 +8,11 @@ use super::column::{Column, Number, Role};
 use super::cubes::{CASES, MOST_TRIANGLES_IN_A_CELL};
 use super::recipe::words;
 use super::{Algorithm, Lattice, Offer, Recipe};
-use crate::data::{Layout, Readout, Region};
-use crate::kernels;
+use crate::data::Layout;
+use crate::library::error::LibraryError;
 use crate::library::linear;
 use crate::{
-    Code, Fault, Fit, Handle, Input, ReadPlan, ResourceId, Sampling, Sequel, State, TextureKind,
-    volume,
+    Fault, Handle, Input, Reshape, ResourceId, Sampling, State, TextureKind, kernels, volume,
 };
 
 /// It fills no port. A mesh stage finds it by this.
@@ -58,21 +57,20 @@ impl SurfaceSettings {
     /// Refuses a setting that is wrong whatever the others are.
     pub fn check(&self) -> Result<(), Fault> {
         let Lattice { size, step, .. } = self.lattice;
-        let message = match () {
+        let fault = match () {
             _ if volume(size) > MAX_SAMPLES => {
-                format!("a size of {size:?} is past the limit of {MAX_SAMPLES} samples")
+                LibraryError::TooManySamples(size, MAX_SAMPLES).into()
             }
-            _ if step <= 0.0 => format!("step must be above 0, but got {step}"),
-            _ if !self.level.is_finite() => format!("level must be finite, but got {}", self.level),
-            _ if !(1..=MAX_TRIANGLES).contains(&self.max_triangles) => {
-                format!(
-                    "max_triangles must be from 1 to {MAX_TRIANGLES}, but got {}",
-                    self.max_triangles
-                )
-            }
+            _ if step <= 0.0 => Fault::must_be("step", "above 0", step),
+            _ if !self.level.is_finite() => Fault::must_be("level", "finite", self.level),
+            _ if !(1..=MAX_TRIANGLES).contains(&self.max_triangles) => Fault::must_be(
+                "max_triangles",
+                format_args!("from 1 to {MAX_TRIANGLES}"),
+                self.max_triangles,
+            ),
             _ => return self.lattice.check(),
         };
-        Err(Fault::invalid(message))
+        Err(fault)
     }
 
     /// The samples within the margin.
@@ -81,10 +79,8 @@ impl SurfaceSettings {
         let inner = size.map(|side| side.saturating_sub(margin.saturating_mul(2)));
         match inner.iter().all(|side| *side >= 2) {
             true => Ok(inner),
-            false if volume(size) == 0 => Err(Fault::new(Code::Unconfigured, "size is not set")),
-            false => Err(Fault::invalid(format!(
-                "size must leave 2 samples on each axis inside a margin of {margin}, but it is {size:?}"
-            ))),
+            false if volume(size) == 0 => Err(Fault::unset("size")),
+            false => Err(LibraryError::WideMargin { margin, size }.into()),
         }
     }
 }
@@ -106,11 +102,12 @@ impl Isosurface {
         let (role, mut settings) = (Role("field", self.field), self.settings);
         let (shape, size) = (recipe.shape_of(role)?, settings.lattice.size);
         let mismatch = |holds: String| {
-            Fault::invalid(format!(
-                "size is {size:?}, which is {} samples, but field ({}) {holds}",
-                volume(size),
-                shape.label
-            ))
+            Fault::from(LibraryError::FieldSize {
+                size,
+                samples: volume(size),
+                field: shape.label.to_string(),
+                holds: holds.to_string(),
+            })
         };
         let Some(texture) = shape.texture() else {
             settings.inner()?;
@@ -122,9 +119,7 @@ impl Isosurface {
             return Ok((column, settings));
         };
         if texture.kind != TextureKind::Volume || texture.format.scalar() != Scalar::Float {
-            return Err(Fault::invalid(format!(
-                "field must be a 3D texture with a format that is no integer one, but it is {texture}"
-            )));
+            return Err(LibraryError::FieldTexture(texture).into());
         }
         if volume(size) > 0 && size != texture.size {
             return Err(mismatch(format!("is {texture}")));
@@ -178,7 +173,7 @@ impl Isosurface {
                 .filter(|own| own.element == number.ty())
             {
                 recipe
-                    .fit(buffer, Fit::Retype(own.clone(), count as usize))
+                    .fit(buffer, Reshape::Retype(own.clone(), count as usize))
                     .map_err(|fault| fault.at(name))?;
             }
             fitted.push((recipe.fit_numbers(role, number, count)?, counter.1));
@@ -261,10 +256,16 @@ impl Algorithm for Isosurface {
             }),
         )?;
         if capacity != most {
-            recipe.check_word((work.buffer, runs as usize * 8 + 1), move |needed| match needed <= max_triangles {
-true => Ok(()),
-false => Err(Fault::new(Code::OutOfMemory, format!("this surface needs a max_triangles of {needed}, but it is {max_triangles}"))),
-});
+            recipe.check_word((work.buffer, runs as usize * 8 + 1), move |needed| {
+                match needed <= max_triangles {
+                    true => Ok(()),
+                    false => Err(LibraryError::TooManyTriangles {
+                        needed,
+                        max_triangles,
+                    }
+                    .into()),
+                }
+            });
         }
         Ok(())
     }
@@ -274,6 +275,6 @@ impl State {
     /// Gives back the room past as many elements as `counted` has alive, if the host knows that.
     pub fn trim_to_live(&mut self, id: ResourceId, counted: ResourceId) -> Option<()> {
         let live = self.known_live_count(counted)?.min(self.buffer(id).count);
-        self.fit(id, &Fit::Count(live)).ok()
+        self.fit(id, &Reshape::Count(live)).ok()
     }
 }

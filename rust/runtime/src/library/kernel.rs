@@ -91,7 +91,7 @@ impl Recipe<'_, '_> {
             .expect("it comes with the instances");
         let capacity = self.shape(instances)?.count() as u32;
         if counter.is_none() && most >= capacity {
-            self.push(Operation::Table(
+            self.push(Operation::Upload(
                 shown,
                 Arc::new(capacity.to_le_bytes().into()),
             ));

@@ -9,10 +9,10 @@ use super::column::{Column, Number, Role};
 use super::recipe::{Live, words};
 use super::{Algorithm, Recipe, THREADS};
 use crate::data::{Readout, Region, TexelFormat};
-use crate::kernels;
+use crate::library::error::LibraryError;
 use crate::{
-    Code, Fault, Finale, Fit, Handle, Input, Lane, ReadPlan, ResourceId, Sampling, Sequel, Shapes,
-    State, TextureKind, TextureShape, check_room,
+    Continuation, Fault, Handle, Input, Lane, MainStep, ReadPlan, Reshape, ResourceId, Sampling,
+    Shapes, State, TextureKind, TextureShape, check_room, kernels,
 };
 
 /// That of `mesh.glsl` and `mesh.gdshaderinc`.
@@ -20,7 +20,7 @@ const TEXTURE_WIDTH: u32 = 2048;
 const STATUS_WORDS: usize = 5;
 const MAX_GROUPS: u32 = 1024;
 /// The texture holds indices as floats, which are exact up to here.
-const MAX_ON_DEVICE: u32 = (1 << 24) - 1;
+pub(crate) const MAX_ON_DEVICE: u32 = (1 << 24) - 1;
 /// About what a vertex or an index takes on its way to the engine.
 const HOST_BYTES: usize = 128;
 
@@ -43,7 +43,7 @@ pub struct Triangles {
 }
 
 /// Gets a run's triangles, on a helper thread.
-pub type TrianglesTaker = Box<dyn FnOnce(Triangles) -> Result<Option<Finale>, Fault> + Send>;
+pub type TrianglesTaker = Box<dyn FnOnce(Triangles) -> Result<Option<MainStep>, Fault> + Send>;
 
 pub trait MeshReceiver: Debug + Send + Sync {
     /// Notes a run as it is queued, with the runtime's state locked. One that `is_drawn` from the
@@ -179,8 +179,8 @@ impl Algorithm for Mesh {
         }
         let (receiver, label, is_sound) =
             (self.receiver.clone(), recipe.place.0.clone(), self.is_sound);
-        recipe.add_sequel(Arc::new(move |state| {
-            let Sequel { reads, work } = match receiver.begin(on_device.is_some()) {
+        recipe.add_continuation(Arc::new(move |state| {
+            let Continuation { reads, work } = match receiver.begin(on_device.is_some()) {
                 Some(take) => read_back(attributes, take),
                 None => {
                     check_on_device(state, on_device.clone().filter(|_| !is_sound)?, attributes)?
@@ -188,7 +188,7 @@ impl Algorithm for Mesh {
             };
             let label = label.clone();
             let work = Box::new(move |read| work(read).map_err(|fault| fault.at(label)));
-            Some(Sequel { reads, work })
+            Some(Continuation { reads, work })
         }));
         Ok(())
     }
@@ -201,9 +201,7 @@ fn lay_out(recipe: &mut Recipe, mesh: &DeviceMesh, attributes: &Attributes) -> R
     let (vertices, indices) = (vertices.live, indices.unwrap_or(vertices).live);
     let most = vertices.capacity.max(indices.capacity / 3);
     if most > MAX_ON_DEVICE {
-        return Err(Fault::invalid(format!(
-            "MODE_ON_DEVICE has room for {MAX_ON_DEVICE} vertices and as many triangles, but a buffer has room for {most}"
-        )));
+        return Err(LibraryError::TooLargeForDevice(most).into());
     }
     let texels = 1 + indices.capacity / 3 + vertices.capacity * (2 + u32::from(colors.is_some()));
     let shape = TextureShape {
@@ -215,7 +213,7 @@ fn lay_out(recipe: &mut Recipe, mesh: &DeviceMesh, attributes: &Attributes) -> R
     let (texture, status) = (mesh.texture.id(), mesh.status.id());
     if recipe.shape(texture)?.texture() != Some(shape) {
         recipe
-            .fit(texture, Fit::Texture(shape))
+            .fit(texture, Reshape::Texture(shape))
             .map_err(|fault| fault.at("MODE_ON_DEVICE"))?;
     }
     recipe.overwrite(texture);
@@ -259,7 +257,11 @@ fn lay_out(recipe: &mut Recipe, mesh: &DeviceMesh, attributes: &Attributes) -> R
 }
 
 /// Reads what the kernel has found, unless nothing that it depends on has changed.
-fn check_on_device(state: &State, mesh: Arc<DeviceMesh>, attributes: Attributes) -> Option<Sequel> {
+fn check_on_device(
+    state: &State,
+    mesh: Arc<DeviceMesh>,
+    attributes: Attributes,
+) -> Option<Continuation> {
     let [vertices, .., indices] = attributes;
     let mut versions = Vec::new();
     for (attribute, are_contents_checked) in [(vertices, false), (indices, true)] {
@@ -299,7 +301,7 @@ fn check_on_device(state: &State, mesh: Arc<DeviceMesh>, attributes: Attributes)
         *mesh.checked.lock() = versions;
         Ok(None)
     };
-    Some(Sequel {
+    Some(Continuation {
         reads: vec![status],
         work: Box::new(check),
     })
@@ -310,22 +312,16 @@ fn check_triangles(
     indices: Option<usize>,
     stray: Option<u32>,
 ) -> Result<(), Fault> {
-    let message = match (indices, stray) {
-        (_, Some(index)) => format!(
-            "the index {} is out of range, as there are {vertices} vertices",
-            index as i32
-        ),
-        (Some(count), _) if count % 3 != 0 => {
-            format!("there are {count} indices, which is no whole number of triangles")
-        }
-        (None, _) if !vertices.is_multiple_of(3) => {
-            format!(
-                "there are {vertices} vertices and no indices, which is no whole number of triangles"
-            )
-        }
+    let error = match (indices, stray) {
+        (_, Some(index)) => LibraryError::StrayIndex {
+            index: index as i32,
+            vertices,
+        },
+        (Some(count), _) if count % 3 != 0 => LibraryError::LooseIndices(count),
+        (None, _) if !vertices.is_multiple_of(3) => LibraryError::LooseVertices(vertices),
         _ => return Ok(()),
     };
-    Err(Fault::new(Code::InvalidData, message))
+    Err(error.into())
 }
 
 /// An input's live elements. A component that they lack is 1.
@@ -352,7 +348,7 @@ fn vectors<const N: usize>(input: &Option<(Attribute, Readout)>) -> Vec<[f32; N]
         .collect()
 }
 
-fn read_back(attributes: Attributes, take: TrianglesTaker) -> Sequel {
+fn read_back(attributes: Attributes, take: TrianglesTaker) -> Continuation {
     let plan =
         |input: &Attribute| ReadPlan::bytes((input.column.buffer, 0), input.rows.0, input.rows.1);
     let work = move |read: Vec<Readout>| {
@@ -379,11 +375,11 @@ fn read_back(attributes: Attributes, take: TrianglesTaker) -> Sequel {
             .iter()
             .position(|position| !position.iter().all(|x| x.is_finite()))
         {
-            let message = format!(
-                "vertex {index} is {:?}, which is not finite",
-                positions[index]
-            );
-            return Err(Fault::new(Code::InvalidData, message));
+            return Err(LibraryError::NotFinite {
+                index,
+                position: positions[index],
+            }
+            .into());
         }
         take(Triangles {
             indices: if indices.is_some() {
@@ -397,7 +393,7 @@ fn read_back(attributes: Attributes, take: TrianglesTaker) -> Sequel {
             uvs: vectors(&uvs),
         })
     };
-    Sequel {
+    Continuation {
         reads: attributes.iter().flatten().map(plan).collect(),
         work: Box::new(work),
     }

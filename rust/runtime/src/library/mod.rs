@@ -4,6 +4,7 @@ mod append;
 mod column;
 mod compact;
 mod cubes;
+pub(crate) mod error;
 mod find;
 mod grid;
 mod isosurface;

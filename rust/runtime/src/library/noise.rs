@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::column::{Column, Number, Role};
 use super::{Algorithm, Recipe};
 use crate::data::MAX_BUFFER_BYTES;
-use crate::{Fault, ResourceId, volume};
-use crate::{Operation, kernels};
+use crate::library::error::LibraryError;
+use crate::{Fault, Operation, ResourceId, kernels, volume};
 
 /// Each octave is a loop in every invocation, and those past 24 add nothing that a float holds.
 const MAX_OCTAVES: i32 = 64;
@@ -101,10 +101,11 @@ impl NoiseSettings {
         ];
         if let Some((name, value, most)) = bounded.into_iter().find(|(_, value, most)| value > most)
         {
-            return Err(Fault::invalid(format!(
-                "the noise's {name} must be from 0 to {most}, but got {}",
-                value as i32
-            )));
+            return Err(Fault::must_be(
+                format_args!("the noise's {name}"),
+                format_args!("from 0 to {most}"),
+                value as i32,
+            ));
         }
         let offsets = self.offset.map(|offset| ("offset", offset));
         match self
@@ -113,10 +114,11 @@ impl NoiseSettings {
             .chain(offsets)
             .find(|(_, value)| !value.is_finite())
         {
-            Some((name, value)) => Err(Fault::invalid(format!(
-                "the noise's {} must be finite, but got {value}",
-                name.replace('_', " ")
-            ))),
+            Some((name, value)) => Err(Fault::must_be(
+                format_args!("the noise's {}", name.replace('_', " ")),
+                "finite",
+                value,
+            )),
             None => Ok(()),
         }
     }
@@ -143,14 +145,14 @@ impl Lattice {
             size, origin, step, ..
         } = self;
         if volume(*size) > MAX_SAMPLES {
-            return Err(Fault::invalid(format!(
-                "a size of {size:?} is past the limit of {MAX_SAMPLES} samples"
-            )));
+            return Err(LibraryError::TooManySamples(*size, MAX_SAMPLES).into());
         }
         if !origin.iter().all(|x| x.is_finite()) || !(*step as f32).is_finite() {
-            return Err(Fault::invalid(format!(
-                "origin and step must be finite, but got {origin:?} and {step}"
-            )));
+            return Err(Fault::must_be(
+                "origin and step",
+                "finite",
+                format_args!("{origin:?} and {step}"),
+            ));
         }
         Ok(())
     }

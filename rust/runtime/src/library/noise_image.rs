@@ -9,8 +9,11 @@ use super::scan::Level;
 use super::{Algorithm, Lattice, NoiseSettings, Recipe, Reduction};
 use crate::data::{Numeric, TexelFormat};
 use crate::library::column::Role;
-use crate::{Fault, Fit, Input, ResourceId, Sampling, TextureKind, TextureShape, volume};
-use crate::{NoiseRange, Operation, kernels};
+use crate::library::error::LibraryError;
+use crate::{
+    Fault, Input, NoiseRange, Operation, Reshape, ResourceId, Sampling, TextureKind, TextureShape,
+    kernels, volume,
+};
 
 const GROUP_SIDE: u32 = 8;
 
@@ -43,14 +46,14 @@ impl Finish {
             ..
         } = self;
         if !(0.0..=1.0).contains(blend_skirt) {
-            return Err(Fault::invalid(format!(
-                "seamless_blend_skirt must be from 0 to 1, but got {blend_skirt}"
-            )));
+            return Err(Fault::must_be(
+                "seamless_blend_skirt",
+                "from 0 to 1",
+                blend_skirt,
+            ));
         }
         if !bump_strength.is_finite() {
-            return Err(Fault::invalid(format!(
-                "bump_strength must be finite, but got {bump_strength}"
-            )));
+            return Err(Fault::must_be("bump_strength", "finite", bump_strength));
         }
         Ok(())
     }
@@ -102,7 +105,7 @@ impl NoiseImage {
         shape.hash(&mut recipe.sizes);
         if Some(shape) != recipe.shape(self.output)?.texture() {
             recipe
-                .fit(self.output, Fit::Texture(shape))
+                .fit(self.output, Reshape::Texture(shape))
                 .map_err(|fault| fault.at("output"))?;
         }
         recipe.overwrite(self.output);
@@ -128,7 +131,7 @@ impl NoiseImage {
         let name = &output.label;
         let mut shape = output
             .texture()
-            .ok_or_else(|| Fault::invalid("output must be a texture"))?;
+            .ok_or_else(|| Fault::from(LibraryError::NoTexture))?;
         let mut is_3d = shape.kind != TextureKind::Flat;
         if volume(self.lattice.size) > 0 {
             (shape.size, is_3d) = (self.lattice.size, self.lattice.is_3d);
@@ -158,7 +161,11 @@ impl NoiseImage {
             }
             _ => return Ok((shape, is_3d)),
         };
-        Err(Fault::invalid(format!("output ({name}) {problem}")))
+        Err(LibraryError::UnfitOutput {
+            name: name.to_string(),
+            problem,
+        }
+        .into())
     }
 }
 

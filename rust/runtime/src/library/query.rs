@@ -9,12 +9,12 @@ use super::column::{Number, Role};
 use super::recipe::words;
 use super::{Algorithm, GridSettings, Recipe};
 use crate::data::{Layout, Meaning, Readout, Region};
-use crate::kernels;
+use crate::library::error::LibraryError;
 use crate::library::linear;
-use crate::{Fault, Fit, ResourceId};
+use crate::{Fault, Reshape, ResourceId, kernels};
 
 /// How many times a ray may go round a wrapped world.
-const MAX_TURNS: f32 = 16.0;
+pub(crate) const MAX_TURNS: f32 = 16.0;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Probe {
@@ -106,15 +106,13 @@ impl Algorithm for Query {
             .map(|axis| span[axis].abs() / period[axis])
             .fold(1.0, f32::max);
         if turns > MAX_TURNS {
-            return Err(Fault::invalid(format!(
-                "a ray can go round a wrapped world {MAX_TURNS} times, but this one does {turns} times"
-            )));
+            return Err(LibraryError::LongRay(turns).into());
         }
 
         let most = self.most.min(live.capacity as usize);
         recipe.fit(
             self.result,
-            Fit::Retype(Arc::new(words()), 1 + most * (2 + agents.stride as usize)),
+            Reshape::Retype(Arc::new(words()), 1 + most * (2 + agents.stride as usize)),
         )?;
         let distances = recipe.scratch("distances", live.capacity, 1)?;
         let indices = recipe.scratch("order", live.capacity, 1)?;

@@ -10,8 +10,8 @@ use super::column::Column;
 use crate::data::{Layout, Region};
 use crate::kernels::Arguments;
 use crate::{
-    Fault, Fit, Input, KernelCall, Limits, Operation, Placement, Preview, ReadPlan, ResourceId,
-    Sequel, Shape, Shapes, Workspace,
+    Continuation, Fault, Input, KernelCall, Limits, Operation, Placement, Preview, ReadPlan,
+    Reshape, ResourceId, Shape, Shapes, Workspace,
 };
 
 /// Its `Debug` form tells it from one that gives another result.
@@ -134,8 +134,8 @@ impl<'a, 'b> Recipe<'a, 'b> {
         self.passes.push(operation);
     }
 
-    pub(super) fn add_sequel(&mut self, source: crate::SequelSource) {
-        self.passes.push(Operation::Sequel(source));
+    pub(super) fn add_continuation(&mut self, source: crate::ContinuationSource) {
+        self.passes.push(Operation::Continuation(source));
     }
 
     /// Reads a word of a buffer at this place in each run, and fails the job if `check` does.
@@ -145,9 +145,9 @@ impl<'a, 'b> Recipe<'a, 'b> {
         check: impl Fn(u32) -> Result<(), Fault> + Clone + Send + Sync + 'static,
     ) {
         let label = self.place.0.clone();
-        self.add_sequel(Arc::new(move |_| {
+        self.add_continuation(Arc::new(move |_| {
             let (label, check) = (label.clone(), check.clone());
-            Some(Sequel {
+            Some(Continuation {
                 reads: vec![ReadPlan::bytes(
                     (buffer, 0),
                     Region::range(word * 4, 4),
@@ -167,9 +167,9 @@ impl<'a, 'b> Recipe<'a, 'b> {
         self.passes.push(Operation::Atomic);
     }
 
-    pub fn fit(&mut self, id: ResourceId, fit: Fit) -> Result<(), Fault> {
+    pub fn fit(&mut self, id: ResourceId, fit: Reshape) -> Result<(), Fault> {
         self.preview.fit(id, &fit)?;
-        self.setup.push(Operation::Fit(id, fit));
+        self.setup.push(Operation::Reshape(id, fit));
         Ok(())
     }
 
@@ -189,8 +189,8 @@ impl<'a, 'b> Recipe<'a, 'b> {
         }
         let counter = self.preview.imagine_buffer("its counter");
         self.preview
-            .fit(counter, &Fit::Retype(Arc::new(words()), 1))?;
-        self.preview.fit(buffer, &Fit::Counter(Some(counter)))?;
+            .fit(counter, &Reshape::Retype(Arc::new(words()), 1))?;
+        self.preview.fit(buffer, &Reshape::Counter(Some(counter)))?;
         self.missing.push(Missing::Counter(buffer, alive));
         Ok(counter)
     }
@@ -209,7 +209,7 @@ impl<'a, 'b> Recipe<'a, 'b> {
     }
 
     fn size_own(&mut self, buffer: ResourceId, count: usize) -> Result<(), Fault> {
-        let fitted = self.fit(buffer, Fit::Retype(Arc::new(words()), count));
+        let fitted = self.fit(buffer, Reshape::Retype(Arc::new(words()), count));
         fitted.map_err(|fault| fault.at("its scratch memory"))
     }
 
@@ -249,7 +249,7 @@ impl<'a, 'b> Recipe<'a, 'b> {
             if self.shape(buffer)?.byte_size != bytes.len() {
                 self.size_own(buffer, bytes.len() / 4)?;
             }
-            self.setup.push(Operation::Table(buffer, bytes));
+            self.setup.push(Operation::Upload(buffer, bytes));
         }
         Ok(buffer)
     }

@@ -3,8 +3,7 @@
 use super::column::{Column, Number, Role};
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::{Fault, Fit, ResourceId, Shapes};
-use crate::{Operation, kernels};
+use crate::{Fault, Operation, Reshape, ResourceId, Shapes, kernels};
 
 const NUMBERS: &str = "floats, ints or uints, or vectors of them";
 /// Three levels of tiles hold 2^33 elements.
@@ -163,7 +162,7 @@ impl Algorithm for Scan {
             recipe.push(Operation::ReviveAll(self.output));
         } else if counter != recipe.preview.counter_of(self.output) {
             // With no counter too: one from an earlier input would cut the sums short.
-            recipe.fit(self.output, Fit::Counter(counter))?;
+            recipe.fit(self.output, Reshape::Counter(counter))?;
         }
         recipe.scan(
             Level::new(from, number, Reduction::Sum, live),

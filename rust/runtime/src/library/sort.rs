@@ -4,8 +4,7 @@ use super::column::{Column, Number, Role};
 use super::compact::Move;
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::kernels;
-use crate::{Fault, ResourceId};
+use crate::{Fault, ResourceId, kernels};
 
 const DIGIT_BITS: u32 = 4;
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use compute_nodes_shader::Scalar;
 
 use crate::data::TexelFormat;
-use crate::kernels;
-use crate::{Fault, Input, KernelCall, Placement, Preview, TextureKind};
+use crate::{Fault, Input, KernelCall, Placement, Preview, TextureKind, kernels};
 
 /// That of `copy_texture.glsl`.
 const GROUP: [u32; 3] = [8, 8, 1];

@@ -109,7 +109,7 @@ mod tests {
             assert_eq!(
                 code.check_limits(&least)
                     .err()
-                    .map(|fault| fault.message.clone()),
+                    .map(|fault| fault.to_string()),
                 None,
                 "{kernel:?}"
             );

@@ -1,7 +1,8 @@
 //! A parsed shader, and the forms of it that run.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
 use compute_nodes_shader::{
@@ -10,45 +11,46 @@ use compute_nodes_shader::{
 use parking_lot::Mutex;
 
 use super::Signature;
-use crate::into_fault;
-use crate::{Fault, Limits, MAX_PUSH_CONSTANT_BYTES, volume};
+use crate::{Code, Fault, Limits, MAX_PUSH_CONSTANT_BYTES, volume};
 
-into_fault!(ShaderError => InvalidData);
-
-#[derive(Debug, thiserror::Error)]
-enum LimitError {
-    #[error("its workgroup of {size:?} is past the device's limit of {limit:?} on each axis")]
-    LocalSize { size: [u32; 3], limit: [u32; 3] },
-    #[error("its workgroup has {count} invocations, past the device's limit of {limit}")]
-    Invocations { count: u64, limit: u32 },
-    #[error("it declares {bytes} bytes of shared memory, past the device's limit of {limit}")]
-    SharedMemory { bytes: u64, limit: u64 },
-    #[error(
-        "its push constants take {0} bytes, past Godot's limit of {MAX_PUSH_CONSTANT_BYTES}; move some to a uniform block"
-    )]
-    PushConstants(u32),
-    #[error("port \"{port}\" is in set {set}, but the device has only {limit} sets")]
-    Sets { port: String, set: u32, limit: u32 },
-    #[error(
-        "uniform block \"{port}\" takes {bytes} bytes, past the device's limit of {limit}; make it a buffer block"
-    )]
-    UniformBlock {
-        port: String,
-        bytes: usize,
-        limit: usize,
-    },
-    #[error("it has {count} {kind}, past the device's limit of {limit}")]
-    Ports {
-        kind: &'static str,
-        count: u32,
-        limit: u32,
-    },
-    #[error("port \"{0}\" is an array of blocks, which Godot does not support")]
-    BlockArray(String),
-    #[error("its ports hold {0} textures and buffers, past the limit of {MAX_DESCRIPTORS}")]
-    Descriptors(u64),
+impl From<ShaderError> for Fault {
+    fn from(error: ShaderError) -> Self {
+        Self::new(Code::InvalidData, error)
+    }
 }
-into_fault!(LimitError => Unavailable);
+
+crate::causes! {
+    LimitError {
+        Unavailable {
+            #[error("its workgroup of {size:?} is past the device's limit of {limit:?} on each axis")]
+            LocalSize { size: [u32; 3], limit: [u32; 3] },
+            #[error("its workgroup has {count} invocations, past the device's limit of {limit}")]
+            Invocations { count: u64, limit: u32 },
+            #[error("it declares {bytes} bytes of shared memory, past the device's limit of {limit}")]
+            SharedMemory { bytes: u64, limit: u64 },
+            #[error("its push constants take {0} bytes, past Godot's limit of {MAX_PUSH_CONSTANT_BYTES}; move some to a uniform block")]
+            PushConstants(u32),
+            #[error("port \"{port}\" is in set {set}, but the device has only {limit} sets")]
+            Sets { port: String, set: u32, limit: u32 },
+            #[error("uniform block \"{port}\" takes {bytes} bytes, past the device's limit of {limit}; make it a buffer block")]
+            UniformBlock {
+                port: String,
+                bytes: usize,
+                limit: usize,
+            },
+            #[error("it has {count} {kind}, past the device's limit of {limit}")]
+            Ports {
+                kind: &'static str,
+                count: u32,
+                limit: u32,
+            },
+            #[error("port \"{0}\" is an array of blocks, which Godot does not support")]
+            BlockArray(String),
+            #[error("its ports hold {0} textures and buffers, past the limit of {MAX_DESCRIPTORS}")]
+            Descriptors(u64),
+        }
+    }
+}
 
 const MAX_DESCRIPTORS: u64 = 4096;
 

@@ -7,24 +7,26 @@ use compute_nodes_shader::{Image, Interface, Port, PortKind, Struct, Type};
 use spirv::Dim;
 
 use crate::data::{Layout, TexelFormat};
-use crate::{Location, Parameter, TextureKind, into_fault, quoted};
+use crate::{Location, Parameter, TextureKind, quoted};
 
-#[derive(Debug, thiserror::Error)]
-pub enum NameError {
-    #[error("there is no {kind} \"{name}\"; the {kind}s are {offered}")]
-    Unknown {
-        kind: &'static str,
-        name: String,
-        offered: String,
-    },
-    #[error("{kind} \"{name}\" is ambiguous; say which of {offered}")]
-    Ambiguous {
-        kind: &'static str,
-        name: String,
-        offered: String,
-    },
+crate::causes! {
+    NameError {
+        InvalidParameter {
+            #[error("there is no {kind} \"{name}\"; the {kind}s are {offered}")]
+            Unknown {
+                kind: &'static str,
+                name: String,
+                offered: String,
+            },
+            #[error("{kind} \"{name}\" is ambiguous; say which of {offered}")]
+            Ambiguous {
+                kind: &'static str,
+                name: String,
+                offered: String,
+            },
+        }
+    }
 }
-into_fault!(NameError => InvalidParameter);
 
 impl NameError {
     /// `sharing` are those that the name could mean, `all` those on offer.

@@ -2,7 +2,8 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use parking_lot::Mutex;
 use super::{BuiltInForm, Bytecode, HelperThreads, Shader};
 use crate::kernels::BuiltIn;
 use crate::schedule::{Bin, Garbage};
-use crate::{Code, Fault, Lane, Runtime};
+use crate::{Fault, JobError, Lane, Runtime};
 
 /// How long a program outlives a call that has no node to hold it.
 const KEEP_TIME: Duration = Duration::from_secs(5);
@@ -131,7 +132,7 @@ impl Program {
     pub fn compiled(&self) -> Result<&Compiled, Fault> {
         match self.outcome.get() {
             Some(outcome) => outcome.as_ref().map_err(Fault::clone),
-            None => Err(Fault::new(Code::Busy, "its shader is still being compiled")),
+            None => Err(JobError::Compiling.into()),
         }
     }
 }

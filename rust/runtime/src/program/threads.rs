@@ -1,5 +1,5 @@
 //! The threads for slow work on the host. They make programs, with glslang, the rewrite and the
-//! platform's own compiler, and they do the jobs' sequels.
+//! platform's own compiler, and they do the jobs' continuations.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Compiled, Program, ProgramSource};
 use crate::fault::contained;
-use crate::{Code, Fault, Lane, Runtime};
+use crate::{Fault, JobError, Lane, Runtime};
 
 /// With several, one slow shader holds up no other. More would crowd out the game.
 const MAX_THREADS: usize = 3;
@@ -66,8 +66,7 @@ impl HelperThreads {
             match thread.spawn(move || runtime.programs.threads.serve(&runtime)) {
                 Ok(thread) => queue.threads.push(thread),
                 Err(error) if queue.threads.is_empty() => {
-                    let message = format!("the system could not start a thread: {error}");
-                    return Err(Fault::new(Code::CantCreate, message));
+                    return Err(JobError::NoThread(error).into());
                 }
                 Err(_) => {}
             }

@@ -8,9 +8,9 @@ use super::{Counted, Input, KernelCall, Operation, Slot};
 use crate::resource::Sharing;
 use crate::schedule::{Access, Expected, Fetch, Rank, TaskId, TaskKind};
 use crate::{
-    Binding, Bytes, Command, Count, Coverage, Dispatch, Fault, Helper, HostCommand, HostWork, Job,
-    Lane, Launch, LiveRange, Milestone, Part, Place, Placement, Program, Progress, ReadPlan,
-    Reading, ResourceId, Sampler, Sequel, Stamp, State, StorageId,
+    Binding, Bytes, Command, Continuation, Count, Coverage, Dispatch, Fault, Helper, HostCommand,
+    HostWork, Job, Lane, Launch, LiveRange, Milestone, Part, Place, Placement, Program, Progress,
+    ReadPlan, Reading, ResourceId, Sampler, Stamp, State, StorageId,
 };
 
 /// The main device gets its dispatches early after this many, while they are still in cache.
@@ -46,7 +46,7 @@ pub struct Encoder<'a> {
     open: Option<(TaskId, Placement)>,
     /// The resources that others reach on the main device.
     shared: SmallVec<[ResourceId; 2]>,
-    sequels: u32,
+    continuations: u32,
 }
 
 impl State {
@@ -60,7 +60,7 @@ impl State {
             kind: TaskKind::Dispatches,
             open: None,
             shared: SmallVec::new(),
-            sequels: 0,
+            continuations: 0,
         })
     }
 
@@ -92,7 +92,7 @@ impl State {
             kind: TaskKind::Dispatches,
             open: Some((open.task, placement)),
             shared: SmallVec::new(),
-            sequels: 0,
+            continuations: 0,
         })
     }
 }
@@ -121,8 +121,8 @@ impl Encoder<'_> {
         for (index, operation) in operations.iter().enumerate() {
             match operation {
                 Operation::Call(call) => self.dispatch(call),
-                Operation::Fit(resource, fit) => self.state.fit(*resource, fit)?,
-                Operation::Table(buffer, table) => self.state.set_table(*buffer, table),
+                Operation::Reshape(resource, fit) => self.state.fit(*resource, fit)?,
+                Operation::Upload(buffer, table) => self.state.set_table(*buffer, table),
                 Operation::Overwrite(resource) => {
                     self.state.forget_lineage(self.state.newest(*resource))
                 }
@@ -131,9 +131,8 @@ impl Encoder<'_> {
                     .lead_count(*buffer, self.state.buffer(*buffer).count)?,
                 Operation::MarkNoise(texture, range) => self.state.mark_noise(*texture, *range),
                 Operation::Host(pass, placement) => pass.encode(self, *placement)?,
-                Operation::Sequel(source) => {
-                    source(self.state).map_or((), |sequel| self.add_sequel(sequel))
-                }
+                Operation::Continuation(source) => source(self.state)
+                    .map_or((), |continuation| self.add_continuation(continuation)),
                 Operation::ReadLog(buffer, label, log) => {
                     let plan = ReadPlan::new(&*self.state, *buffer, Part::BYTES)?;
                     let (gate, mut readings) = self.read_before_gate(vec![plan]);
@@ -157,7 +156,7 @@ impl Encoder<'_> {
     pub fn progress(&self) -> Progress {
         Progress {
             dispatches: self.state.jobs[self.job.id].lanes.map(|lane| lane.1),
-            sequels: self.sequels,
+            continuations: self.continuations,
         }
     }
 
@@ -237,9 +236,9 @@ impl Encoder<'_> {
         }
     }
 
-    /// Has the job end only after the sequel.
-    pub(crate) fn add_sequel(&mut self, Sequel { reads, work }: Sequel) {
-        self.sequels += 1;
+    /// Has the job end only after the continuation.
+    pub(crate) fn add_continuation(&mut self, Continuation { reads, work }: Continuation) {
+        self.continuations += 1;
         let (gate, readings) = self.read_before_gate(reads);
         self.state
             .await_gate(gate, self.job.clone(), readings, work);
@@ -533,7 +532,7 @@ impl Encoder<'_> {
             rotated,
         };
         self.state.push(task, Command::Dispatch(dispatch));
-        // What a frame draws is no work that a call has asked for.
+        // An effect dispatches in every frame by itself, which must not look like new work to the editor.
         self.state.commands_issued -= u64::from(self.options.is_immediate);
         self.state.frame_dispatches += u32::from(lane == Lane::Frame);
     }

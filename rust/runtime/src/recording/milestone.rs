@@ -8,7 +8,7 @@ use crate::{Job, Lane};
 #[derive(Clone, Copy)]
 pub struct Progress {
     pub(super) dispatches: [u32; Lane::COUNT],
-    pub(super) sequels: u32,
+    pub(super) continuations: u32,
 }
 
 /// The part of a job between two moments of its encoding.
@@ -27,6 +27,7 @@ impl Milestone {
             end > start && self.job.dispatched(lane) < end
         };
         self.job.fault().is_some()
-            && (self.end.sequels > self.start.sequels || Lane::ALL.into_iter().any(falls_short))
+            && (self.end.continuations > self.start.continuations
+                || Lane::ALL.into_iter().any(falls_short))
     }
 }

@@ -14,13 +14,13 @@ use std::sync::Arc;
 
 use compute_nodes_shader::DebugLog;
 
-use crate::{Bytes, Fault, Fit, NoiseRange, Placement, ResourceId};
+use crate::{Bytes, Fault, NoiseRange, Placement, Reshape, ResourceId};
 
 /// One step of a recording. It has been checked against the shapes that it will meet.
 pub enum Operation {
-    Fit(ResourceId, Fit),
+    Reshape(ResourceId, Reshape),
     /// Gives a buffer these contents, which have its size.
-    Table(ResourceId, Bytes),
+    Upload(ResourceId, Bytes),
     /// The operations that follow replace all that the resource holds, so they do not depend on
     /// the jobs that wrote it before.
     Overwrite(ResourceId),
@@ -33,7 +33,7 @@ pub enum Operation {
     MarkNoise(ResourceId, NoiseRange),
     Call(Box<KernelCall>),
     Host(Arc<dyn HostPass>, Placement),
-    Sequel(crate::SequelSource),
+    Continuation(crate::ContinuationSource),
     /// Reads the log that the call before it has written to this buffer, with that call's label.
     ReadLog(ResourceId, Arc<str>, Arc<DebugLog>),
 }

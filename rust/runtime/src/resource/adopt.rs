@@ -5,10 +5,11 @@ use std::sync::Arc;
 use compute_nodes_shader::{Scalar, Type};
 
 use super::claim::Asked;
+use super::error::ResourceError;
 use super::{Claim, ResourceId, Shape, Shapes};
 use crate::data::{Data, Layout, Region, Rows, Value, copy_rows, unpack, with_exact_numbers};
 use crate::schedule::Host;
-use crate::{Code, Fault, Locked, Pattern, Place, State, zeroed};
+use crate::{Fault, Locked, Pattern, Place, State, zeroed};
 
 /// What it takes to give a buffer a port's layout.
 pub(super) enum Adoption {
@@ -45,8 +46,11 @@ impl Shape {
         claim: Option<&Claim>,
     ) -> Result<Adoption, Fault> {
         let mismatch = |holds: &dyn std::fmt::Display| {
-            let message = format!("holds {port}, but {} holds {holds}", self.label);
-            Fault::new(Code::InvalidData, message)
+            Fault::from(ResourceError::OtherType {
+                port: port.to_string(),
+                label: self.label.to_string(),
+                holds: holds.to_string(),
+            })
         };
         let Some(buffer) = self.buffer() else {
             return Err(mismatch(&"a texture"));
@@ -215,10 +219,7 @@ impl Locked<'_> {
                 self.take_layout(id, &Arc::new(Layout::array(element.clone())), None)
         {
             self.buffer_mut(id).declared = previous;
-            return Err(Fault::new(
-                fault.code,
-                format_args!("the element type {fault}"),
-            ));
+            return Err(fault.of("the element type"));
         }
         self.buffer_mut(id).declared = element;
         self.reshaped(id);

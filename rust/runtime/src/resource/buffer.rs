@@ -8,47 +8,47 @@ use super::{BufferShape, Form, Handle, ResourceId, Sharing};
 use crate::data::{Layout, MAX_BUFFER_BYTES, Region, checked_size};
 use crate::resource::shape::Shapes;
 use crate::schedule::Host;
-use crate::{Fault, Native, Pattern, Place, State, StorageSpec, into_fault, quoted};
+use crate::{Fault, Native, Pattern, Place, State, StorageSpec, quoted};
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum BufferError {
-    #[error("{name} must be from 0 to {}, but got {value}", u32::MAX)]
-    OutOfRange { name: &'static str, value: i64 },
-    #[error("{unit} {first} to {end} were asked for, but it holds {count}")]
-    PastEnd {
-        unit: &'static str,
-        first: usize,
-        end: usize,
-        count: usize,
-    },
-    #[error("its shader fixes it at {layout}, so it cannot hold {count}")]
-    FixedSize { layout: Arc<Layout>, count: usize },
-    #[error("its borrowed RID holds {size} bytes and cannot be resized to {wanted}")]
-    BorrowedSize { size: usize, wanted: usize },
-    #[error(
-        "its element type is not known yet; bind it to a port, set element_type or write typed data first"
-    )]
-    Untyped,
-    #[error("it holds {layout}, with no field \"{name}\"; the fields are {offered}")]
-    UnknownField {
-        layout: Arc<Layout>,
-        name: String,
-        offered: String,
-    },
-    #[error("field \"{0}\" is one value, so first and count do not apply to it")]
-    NotAnArray(String),
-    #[error("it holds {layout}, but {other} holds {theirs}")]
-    OtherLayout {
-        layout: Arc<Layout>,
-        other: Arc<str>,
-        theirs: Arc<Layout>,
-    },
-    #[error("a buffer cannot be its own counter")]
-    OwnCounter,
-    #[error("the counter {counter} must start with a uint, but it holds {holds}")]
-    BadCounter { counter: Arc<str>, holds: String },
+crate::causes! {
+    BufferError {
+        InvalidParameter {
+            #[error("{name} must be from 0 to {}, but got {value}", u32::MAX)]
+            OutOfRange { name: &'static str, value: i64 },
+            #[error("{unit} {first} to {end} were asked for, but it holds {count}")]
+            PastEnd {
+                unit: &'static str,
+                first: usize,
+                end: usize,
+                count: usize,
+            },
+            #[error("its shader fixes it at {layout}, so it cannot hold {count}")]
+            FixedSize { layout: Arc<Layout>, count: usize },
+            #[error("its borrowed RID holds {size} bytes and cannot be resized to {wanted}")]
+            BorrowedSize { size: usize, wanted: usize },
+            #[error("its element type is not known yet; bind it to a port, set element_type or write typed data first")]
+            Untyped,
+            #[error("it holds {layout}, with no field \"{name}\"; the fields are {offered}")]
+            UnknownField {
+                layout: Arc<Layout>,
+                name: String,
+                offered: String,
+            },
+            #[error("field \"{0}\" is one value, so first and count do not apply to it")]
+            NotAnArray(String),
+            #[error("it holds {layout}, but {other} holds {theirs}")]
+            OtherLayout {
+                layout: Arc<Layout>,
+                other: Arc<str>,
+                theirs: Arc<Layout>,
+            },
+            #[error("a buffer cannot be its own counter")]
+            OwnCounter,
+            #[error("the counter {counter} must start with a uint, but it holds {holds}")]
+            BadCounter { counter: Arc<str>, holds: String },
+        }
+    }
 }
-into_fault!(BufferError => InvalidParameter);
 
 /// A member of each element, or one that the buffer has once.
 pub(super) enum Field<'a> {
@@ -156,7 +156,18 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fault> {
+    /// After the elements were replaced, has zeros follow them up to the count that there was.
+pub(super) fn keep_count(&mut self, id: ResourceId, before: usize) -> Result<(), Fault> {
+    let buffer = self.buffer(id);
+    let is_fixed = buffer.layout.as_ref().is_some_and(|it| it.fixed_count.is_some());
+    if before > buffer.count && !is_fixed {
+        self.recount(id, before)?;
+        self.changed(id);
+    }
+    Ok(())
+}
+
+pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fault> {
         if let Some(layout) = self.buffer(id).layout.clone() {
             return self.reshape(id, &layout, count);
         }
@@ -225,8 +236,7 @@ impl State {
         }
         self.checked_counter(other)?;
         let (ours, theirs) = (self.buffer(id), self.buffer(other).clone());
-        let is_free = ours.declared.is_none() && !self.is_claimed(id);
-        let other_name = self.resources[other].label.clone();
+        let (before, is_free) = (ours.count, ours.declared.is_none() && !self.is_claimed(id)); let other_name = self.resources[other].label.clone();
         let kept = ours.layout.clone().filter(|_| !is_free);
         let size = match (&kept, &theirs.layout) {
             (Some(layout), Some(theirs))
@@ -264,7 +274,8 @@ impl State {
         self.keep_on_main_device(other);
         self.changed(id);
         self.fill_history(id)?;
-        self.lead_count_from(id, other)
+if self.leads(id) { self.keep_count(id, before)?; }
+self.lead_count_from(id, other)
     }
 
     /// Makes these bytes the contents of a buffer of their size, unless they are already.
@@ -281,8 +292,11 @@ impl State {
             .ok()
             .filter(|size| (1..=MAX_BUFFER_BYTES).contains(size))
         else {
-            let message = format!("byte_size must be from 1 to {MAX_BUFFER_BYTES}, but got {size}");
-            return Err(Fault::invalid(message));
+            return Err(Fault::must_be(
+                "byte_size",
+                format_args!("from 1 to {MAX_BUFFER_BYTES}"),
+                size,
+            ));
         };
         let layout = self.buffer(id).layout.clone();
         check_resizable(

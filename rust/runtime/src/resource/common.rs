@@ -4,9 +4,12 @@ use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
+use super::error::ResourceError;
 use super::{Form, freed};
 use crate::schedule::{Bin, Garbage, Host};
-use crate::{Code, Fault, Fit, Lane, Native, Pattern, Presentation, State, StorageId, StorageSpec};
+use crate::{
+    Cause, Fault, Lane, Native, Pattern, Presentation, Reshape, State, StorageId, StorageSpec,
+};
 
 pub const MAX_HISTORY: usize = 16;
 
@@ -62,7 +65,7 @@ pub(crate) struct ResourceState {
     /// Whether it lives for one call. Its upload or its download counts its bytes already.
     is_temporary: bool,
     /// What gives it the size that it had before an append or a load changed that.
-    pub undo: Option<Fit>,
+    pub undo: Option<Reshape>,
     pub presentation: Option<Arc<Presentation>>,
 }
 
@@ -187,11 +190,14 @@ impl State {
     /// Added ages start as copies of the oldest.
     pub fn set_history(&mut self, id: ResourceId, history: i64) -> Result<(), Fault> {
         let Some(history) = usize::try_from(history).ok().filter(|h| *h <= MAX_HISTORY) else {
-            let message = format!("history must be from 0 to {MAX_HISTORY}, but got {history}");
-            return Err(Fault::invalid(message));
+            return Err(Fault::must_be(
+                "history",
+                format_args!("from 0 to {MAX_HISTORY}"),
+                history,
+            ));
         };
         if history > 0 && self.resources[id].sharing == Sharing::Borrowed {
-            return Err(Fault::invalid("a borrowed RID can have no history"));
+            return Err(ResourceError::HistoryOfBorrowed.into());
         }
         if history > self.history(id) {
             self.admit(1)?;
@@ -211,8 +217,7 @@ impl State {
     /// Makes every copy one age older, and the oldest the newest.
     pub fn swap(&mut self, id: ResourceId) -> Result<(), Fault> {
         if self.history(id) == 0 {
-            let message = "swap() needs a history of at least 1, but it is 0";
-            return Err(Fault::new(Code::Unconfigured, message));
+            return Err(ResourceError::NoHistory.into());
         }
         self.resources[id].ages.rotate_right(1);
         self.changed(id);
@@ -250,11 +255,11 @@ impl State {
     }
 
     /// Gives a resource the shape of a saved one, until the next reset.
-    pub fn fit_until_reset(&mut self, id: ResourceId, fit: &Fit) -> Result<(), Fault> {
+    pub fn fit_until_reset(&mut self, id: ResourceId, fit: &Reshape) -> Result<(), Fault> {
         let resource = &mut self.resources[id];
         resource.undo.get_or_insert(match &resource.form {
-            Form::Buffer(buffer) => Fit::Count(buffer.count),
-            Form::Texture(texture) => Fit::Texture(texture.shape),
+            Form::Buffer(buffer) => Reshape::Count(buffer.count),
+            Form::Texture(texture) => Reshape::Texture(texture.shape),
         });
         self.fit(id, fit)
     }
@@ -297,10 +302,7 @@ impl State {
         lacks_mipmaps: bool,
     ) -> Result<(), Fault> {
         if ages.iter().any(|bytes| bytes.len() != self.byte_size(id)) {
-            return Err(Fault::new(
-                Code::Busy,
-                "another thread changed it during this call",
-            ));
+            return Err(Cause::ChangedMeanwhile.into());
         }
         for (age, storage) in self.resources[id].ages.clone().into_iter().enumerate() {
             self.replace_contents(storage, Host::Ready(ages[age.min(ages.len() - 1)].clone()));
@@ -378,8 +380,7 @@ impl State {
     /// Notes that someone else has written the resource on the main device.
     pub fn mark_gpu_modified(&mut self, id: ResourceId) -> Result<(), Fault> {
         if self.resources[id].sharing == Sharing::Private {
-            let message = "mark_gpu_modified() needs get_rid() or borrow_rid() first";
-            return Err(Fault::new(Code::Unconfigured, message));
+            return Err(ResourceError::NotShared.into());
         }
         self.mark_written(self.newest(id), Lane::Frame);
         self.outdate_mipmaps(self.newest(id));
@@ -396,8 +397,7 @@ impl State {
         self.devices.limits(Lane::Frame)?;
         self.admit(1)?;
         if self.history(id) > 0 {
-            let message = "a borrowed RID can have no history; set history to 0 first";
-            return Err(Fault::invalid(message));
+            return Err(ResourceError::BorrowWithHistory.into());
         }
         let spec = StorageSpec {
             borrowed: Some(native),

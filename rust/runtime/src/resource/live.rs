@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::buffer::{BufferError, Field, column, find_field};
+use super::error::ResourceError;
 use super::{Part, Reading, ResourceId, Shapes};
 use crate::data::{Data, Layout, Readout, Region, Rows, copy_rows};
 use crate::{
-    Code, Encoder, Fault, Fetch, Fit, Job, JobOptions, Lane, Locked, Place, ReadPlan, State, zeroed,
+    Encoder, Fault, Fetch, Job, JobOptions, Lane, Locked, Place, ReadPlan, Reshape, State, zeroed,
 };
 
 /// A read of the live elements that has set their count to zero.
@@ -60,19 +61,19 @@ impl Columns {
     pub fn add(&mut self, name: &str, data: &Data) -> Result<(), Fault> {
         let layout = &self.layout;
         let Field::Column(member) = find_field(layout, name)? else {
-            return Err(Fault::invalid(format!(
-                "field \"{name}\" is no part of the elements; set it with write_field()"
-            )));
+            return Err(ResourceError::HeaderField(name.into()).into());
         };
         let in_field = |error| Fault::from(error).at(format_args!("field \"{name}\""));
         let rows = Rows::array(&member.ty, data).map_err(in_field)?;
         match &self.first {
             Some((first, count)) if *count != rows.count => {
-                let message = format!(
-                    "field \"{name}\" has {} values, but \"{first}\" has {count}",
-                    rows.count
-                );
-                return Err(Fault::new(Code::InvalidData, message));
+                return Err(ResourceError::UnevenFields {
+                    name: name.into(),
+                    values: rows.count,
+                    first: first.to_string(),
+                    count: count.to_owned(),
+                }
+                .into());
             }
             Some(_) => {}
             None => {
@@ -128,9 +129,8 @@ impl State {
 
     /// Starts a job that reads the live elements, and sets their count to zero.
     pub fn start_drain(&mut self, buffer: ResourceId) -> Result<Drain, Fault> {
-        let message = "it needs a counter; turn on counted, or set counter";
         let counter = self.checked_counter(buffer)?;
-        let counter = counter.ok_or_else(|| Fault::new(Code::Unconfigured, message))?;
+        let counter = counter.ok_or_else(|| Fault::from(ResourceError::NoCounter))?;
         let plan = ReadPlan::new(self, buffer, Part::ALL)?;
         self.admit_job(3)?;
         // What earlier runs have added must arrive, even if a later one is cancelled.
@@ -229,7 +229,7 @@ impl Locked<'_> {
     pub fn append_at_end(&mut self, id: ResourceId, elements: &[u8]) -> Result<(), Fault> {
         let count = self.buffer(id).count;
         self.write_to_all_ages(id, elements, count)?;
-        self.resources[id].undo.get_or_insert(Fit::Count(count));
+        self.resources[id].undo.get_or_insert(Reshape::Count(count));
         Ok(())
     }
 

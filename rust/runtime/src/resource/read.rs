@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::buffer::{BufferError, Field, column, find_field};
+use super::error::ResourceError;
 use super::{ResourceId, Shapes, unsigned};
 use crate::data::{Meaning, Readout, Region};
 use crate::{Bytes, Encoder, Fault, Fetch, Job, JobOptions, LiveRange, Locked, Place};
@@ -219,7 +220,7 @@ impl Fetch {
             Self::Ready(bytes, region) => Ok((bytes.clone(), *region)),
             Self::Arriving(transfer, region) => match transfer.outcome() {
                 Some(outcome) => Ok((outcome.clone()?, *region)),
-                None => Err(Fault::new(crate::Code::Busy, "the read has not arrived")),
+                None => Err(ResourceError::NotArrived.into()),
             },
         }
     }

@@ -9,7 +9,7 @@ use super::buffer::BufferError;
 use super::{ResourceId, Sampler, Sharing, TextureShape};
 use crate::data::Layout;
 use crate::schedule::Host;
-use crate::{Code, Fault, NoiseRange, Runtime, State};
+use crate::{Cause, Fault, NoiseRange, Runtime, State};
 
 #[derive(Clone, Default)]
 pub struct BufferShape {
@@ -125,7 +125,7 @@ pub trait Shapes {
 }
 
 pub(crate) fn freed() -> Fault {
-    Fault::new(Code::Unconfigured, "its resource has been freed")
+    Cause::Freed.into()
 }
 
 impl Shapes for State {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::claim::Asked;
+use super::error::ResourceError;
 use super::{Claim, Form, Handle, ResourceId, Shape, Shapes, TextureState};
 use crate::data::{TexelFormat, checked_size};
 use crate::schedule::Host;
@@ -125,9 +126,7 @@ impl TextureShape {
         };
         match (0..3).all(|axis| self.size[axis] <= limit[axis]) {
             true => Ok(()),
-            false => Err(Fault::invalid(format!(
-                "{self} is past the device's limit of {limit:?}"
-            ))),
+            false => Err(ResourceError::TooLarge(*self, limit).into()),
         }
     }
 }
@@ -165,15 +164,19 @@ impl Shape {
             .texture()
             .filter(|own| self.is_borrowed() && own != shape)
         {
-            return Err(Fault::invalid(format!(
-                "its borrowed RID is {own}, and cannot become {shape}"
-            )));
+            return Err(ResourceError::BorrowedShape {
+                own: own.to_owned(),
+                shape: shape.to_owned(),
+            }
+            .into());
         }
         if shape.size.contains(&0) {
             let size = shape.size;
-            return Err(Fault::invalid(format!(
-                "size must be at least 1 on each axis, but got {size:?}"
-            )));
+            return Err(Fault::must_be(
+                "size",
+                "at least 1 on each axis",
+                format_args!("{size:?}"),
+            ));
         }
         if let Some(limits) = Lane::ALL
             .into_iter()
@@ -181,7 +184,8 @@ impl Shape {
         {
             shape.check_size(limits)?;
         }
-        checked_size(0, 1, shape.bytes()).map_err(|error| Fault::invalid(error).at(shape))?;
+        checked_size(0, 1, shape.bytes())
+            .map_err(|error| Fault::new(Code::InvalidParameter, error).at(shape))?;
         Ok(())
     }
 
@@ -402,8 +406,12 @@ impl Locked<'_> {
         self.admit(1)?;
         let (size, is_whole) = (shape.level_bytes(0), texels.len() == shape.bytes());
         if !is_whole && texels.len() != size {
-            let message = format!("{shape} takes {size} bytes, but got {}", texels.len());
-            return Err(Fault::new(Code::InvalidData, message));
+            return Err(ResourceError::TexelBytes {
+                shape,
+                size,
+                given: texels.len(),
+            }
+            .into());
         }
         if !is_whole {
             let room = self.unlocked(|| {

@@ -10,7 +10,7 @@ use crate::data::{
 };
 use crate::resource::shape::Shapes;
 use crate::schedule::Host;
-use crate::{Code, Fault, Locked, Pattern, Place, check_room, copied};
+use crate::{Cause, Fault, Locked, Pattern, Place, check_room, copied};
 
 /// The most that is copied between two chances for other threads to take the lock.
 const PIECE_BYTES: usize = 1 << 20;
@@ -22,10 +22,7 @@ impl Locked<'_> {
         let result = self.unlocked(work);
         match self.are_unchanged(&stamp) {
             true => Ok(result),
-            false => Err(Fault::new(
-                Code::Busy,
-                "another thread changed it during this call",
-            )),
+            false => Err(Cause::ChangedMeanwhile.into()),
         }
     }
 
@@ -176,18 +173,8 @@ impl Locked<'_> {
     fn replace_all(&mut self, id: ResourceId, data: &Data, keeps_count: bool) -> Result<(), Fault> {
         let before = self.buffer(id).count;
         self.replace_elements(id, data)?;
-        let buffer = self.buffer(id);
-        let (given, is_fixed) = (
-            buffer.count,
-            buffer
-                .layout
-                .as_ref()
-                .is_some_and(|it| it.fixed_count.is_some()),
-        );
-        if keeps_count && before > given && !is_fixed {
-            self.recount(id, before)?;
-            self.changed(id);
-        }
+        let given = self.buffer(id).count;
+if keeps_count { self.keep_count(id, before)?; }
         self.note_filled(id, given);
         self.buffer_mut(id).exact = Arc::default();
         self.keep_exact(id, data, 0)?;

@@ -7,8 +7,10 @@ use super::lineage::Version;
 use super::residency::{Contents, Storage};
 use super::{Lane, State, TaskKind, Transfer};
 use crate::data::{Region, Rows, copy_rows};
-use crate::{Bytes, Command, Coverage, Fault, Pattern, Place, Source, StorageId, StorageSpec};
-use crate::{copied, out_of_memory, zeroed};
+use crate::{
+    Bytes, Command, Coverage, Fault, Pattern, Place, Source, StorageId, StorageSpec, copied,
+    out_of_memory, zeroed,
+};
 
 /// Past this many separate host writes, one upload of their whole span is cheaper.
 const MAX_PATCHES: usize = 32;

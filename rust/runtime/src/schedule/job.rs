@@ -1,13 +1,14 @@
 //! A job as its caller sees it, and as the scheduler tracks it.
 
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use super::lineage::Output;
 use super::{Lane, State, TaskId, TaskKind, Transfer};
-use crate::{Fault, JobOptions, Presentation};
+use crate::{Fault, JobOptions, MainStep, Presentation};
 
 slotmap::new_key_type! {
     pub struct JobId;
@@ -174,10 +175,13 @@ impl State {
         let queued = &mut self.jobs[id];
         if queued.unfinished == 1
             && !queued.job.is_done()
-            && let Some(finale) = Presentation::catch_up(&mut queued.presented)
+            && let Some(main_step) = Presentation::catch_up(&mut queued.presented)
         {
             self.has_progressed = true;
-            return self.sequels.finales.push((queued.job.clone(), finale));
+            return self
+                .continuations
+                .main_steps
+                .push((queued.job.clone(), main_step));
         }
         queued.unfinished -= 1;
         if queued.unfinished == 0 {
@@ -188,19 +192,14 @@ impl State {
         }
     }
 
-    /// Starts a job with no tasks, which lasts until [`Self::close_job`]. Its progress is the share of
-    /// its `steps` that [`Job::advance`] has been told of.
-    pub fn open_job(&mut self, steps: u64) -> Result<Arc<Job>, Fault> {
+    /// Starts a job that is only this. Its progress is the share of its `work` that [`Job::advance`]
+    /// has been told of.
+    pub fn submit_main_step(&mut self, main_step: MainStep, work: u64) -> Result<Arc<Job>, Fault> {
         self.admit_job(0)?;
         let job = self.new_job(JobOptions::default());
-        job.add_work(steps);
+        job.add_work(work);
+        self.continuations.main_steps.push((job.clone(), main_step));
         Ok(job)
-    }
-
-    pub fn close_job(&mut self, job: &Job) {
-        if self.jobs.contains_key(job.id) {
-            self.finish_part(job.id);
-        }
     }
 
     /// What the job waits for inherits the priority too.

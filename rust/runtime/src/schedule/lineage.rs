@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 
 use super::{Job, JobId, Lane, State};
-use crate::{Code, Fault, StorageId};
+use crate::{Cause, Code, Fault, JobError, StorageId};
 
 /// A storage's contents as a queued job will leave them. It means nothing once that job is gone.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -68,7 +68,7 @@ impl State {
     }
 
     pub fn cancel(&mut self, job: &Job) {
-        self.abort(job, Fault::new(Code::Skipped, "cancelled"));
+        self.abort(job, Fault::from(Cause::Cancelled));
     }
 
     /// Ends `job` with `fault`, and as skipped the jobs that read what it has not written. Their
@@ -78,10 +78,10 @@ impl State {
             return;
         }
         let reason = match fault.code {
-            Code::Skipped => "it reads the output of a cancelled job".into(),
-            _ => format!("it reads the output of a job that failed ({fault})"),
+            Code::Skipped => JobError::InputCancelled,
+            _ => JobError::InputFailed(fault.clone()),
         };
-        let skipped = Fault::new(Code::Skipped, format_args!("skipped, as {reason}"));
+        let skipped = Fault::from(reason);
         let mut unwritten = Vec::new();
         self.cut_short(job.id, fault, &mut unwritten);
         while let Some(version) = unwritten.pop() {

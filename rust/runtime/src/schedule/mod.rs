@@ -1,6 +1,8 @@
 //! The scheduler: where each storage's newest contents are, which tasks wait for which, and
 //! when each job ends.
 
+mod continuation;
+mod error;
 mod host;
 mod job;
 mod lane;
@@ -9,13 +11,14 @@ mod presentation;
 mod printing;
 mod residency;
 mod runtime;
-mod sequel;
 mod state;
 mod tasks;
 mod timing;
 mod transfer;
 mod waiting;
 
+pub use continuation::{Continuation, ContinuationSource, ContinuationWork, MainStep};
+pub(crate) use error::JobError;
 pub(crate) use host::Host;
 pub(crate) use job::QueuedJob;
 pub use job::{Job, JobId};
@@ -26,7 +29,6 @@ pub use printing::Printed;
 pub use residency::FRAME_UPLOAD_BYTES;
 pub(crate) use residency::{Access, Fetch, UPLOAD_PIECE_BYTES};
 pub use runtime::*;
-pub use sequel::{Finale, Sequel, SequelSource, SequelWork};
 pub use state::*;
 pub(crate) use tasks::{Rank, Started, TaskId, TaskKind};
 pub use timing::*;

@@ -1,9 +1,10 @@
 //! A job that writes a picture or a MultiMesh ends only once that shows what it has written.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::{Finale, ResourceId, State};
+use crate::{MainStep, ResourceId, State};
 
 /// What the scheduler knows of the object that shows a resource.
 pub struct Presentation {
@@ -52,12 +53,12 @@ impl Presentation {
 
     /// What is left to do for a job whose other parts are done.
     #[inline]
-    pub(super) fn catch_up(job: &mut Vec<(Arc<Self>, u64)>) -> Option<Finale> {
+    pub(super) fn catch_up(job: &mut Vec<(Arc<Self>, u64)>) -> Option<MainStep> {
         job.retain(|(presentation, writes)| presentation.lags(*writes));
         let mut lagging = (!job.is_empty()).then(|| std::mem::take(job))?;
-        Some(Finale {
+        Some(MainStep {
             is_free: Box::new(|| true),
-            run: Box::new(move || {
+            run: Box::new(move |_, _| {
                 lagging.retain(|(it, writes)| it.lags(*writes) && (it.show)() && it.lags(*writes));
                 Ok(lagging.is_empty())
             }),

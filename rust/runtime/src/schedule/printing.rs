@@ -6,7 +6,7 @@ use std::sync::Arc;
 use compute_nodes_shader::DebugLog;
 
 use super::{Job, State, TaskId};
-use crate::{Code, Fault, Reading};
+use crate::{Fault, JobError, Reading};
 
 /// The dispatches whose lines can wait to be shown. A script that never yields could queue any number.
 const MAX_WAITING: usize = 1024;
@@ -66,7 +66,7 @@ impl State {
         std::mem::take(&mut self.logs.arrived)
     }
 
-    /// Looks at the log that waits at this gate, if one does. Unlike a sequel it needs no other
+    /// Looks at the log that waits at this gate, if one does. Unlike a continuation it needs no other
     /// thread, which keeps the lines in order.
     #[inline]
     pub(super) fn receive_log(&mut self, gate: TaskId) {
@@ -78,7 +78,7 @@ impl State {
             let words: Vec<u32> =
                 bytemuck::pod_collect_to_vec(&readout.bytes[readout.region.span()]);
             if let Some(failure) = log.failure(&words) {
-                self.abort(&job, Fault::new(Code::InvalidData, failure).at(&label));
+                self.abort(&job, Fault::from(JobError::Assertion(failure)).at(&label));
             }
             let arrived = &mut self.logs.arrived;
             match arrived.logs.len() {

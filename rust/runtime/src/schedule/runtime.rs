@@ -1,8 +1,10 @@
-//! The lock around the scheduler, and the threads that work for it.
+//! The lock around the scheduler, and the threads that work for it. `docs/architecture.md` gives the
+//! order of all locks.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -48,7 +50,7 @@ pub struct Runtime {
 /// The locked state. Unlocking sets the lanes to work on what has become ready.
 pub struct Locked<'a> {
     pub(crate) runtime: &'a Arc<Runtime>,
-    state: Option<MutexGuard<'a, State>>,
+    state: MutexGuard<'a, State>,
 }
 
 impl Runtime {
@@ -75,12 +77,35 @@ impl Runtime {
         })
     }
 
+    /// The state, for reading.
     #[inline]
-    pub fn lock(self: &Arc<Self>) -> Locked<'_> {
-        let state = self.state.lock();
+    pub fn look(&self) -> impl Deref<Target = State> {
+        self.state.lock()
+    }
+
+    /// Changes the state. Then, with the lock released, it submits what the main device must have
+    /// before the call returns, which may wait for a compile and calls the engine.
+    #[inline]
+    pub fn change<R>(self: &Arc<Self>, change: impl FnOnce(&mut Locked) -> R) -> R {
+        let mut state = self.lock();
+        let result = change(&mut state);
+        if state.handover.is_due {
+            let flush = state.prepare_handover();
+            let is_stopped = state.is_stopped;
+            drop(state);
+            if !is_stopped {
+                self.platform.run_frame(flush);
+            }
+        }
+        result
+    }
+
+    /// For the scheduler's own bookkeeping, which never has anything to submit.
+    #[inline]
+    pub(crate) fn lock(self: &Arc<Self>) -> Locked<'_> {
         Locked {
             runtime: self,
-            state: Some(state),
+            state: self.state.lock(),
         }
     }
 
@@ -106,9 +131,10 @@ impl Runtime {
     /// Releases what dropped handles have left, and says whether the main device has work.
     pub fn tidy(self: &Arc<Self>) -> bool {
         self.programs.expire();
-        let mut state = self.lock();
-        state.collect_garbage();
-        state.is_frame_busy()
+        self.change(|state| {
+            state.collect_garbage();
+            state.is_frame_busy()
+        })
     }
 
     /// Reports that a lane has finished its tasks up to `ticket`, or that a download has arrived.
@@ -135,8 +161,8 @@ impl Runtime {
         self.is_stopped.store(true, Relaxed);
         // First, since a worker takes its device with it.
         self.programs.threads.stop();
-        let sequels = std::mem::take(&mut self.lock().sequels);
-        drop(sequels);
+        let continuations = std::mem::take(&mut self.lock().continuations);
+        drop(continuations);
         self.lock().is_closed = true;
         self.has_work
             .iter()
@@ -150,17 +176,13 @@ impl Runtime {
     }
 }
 
-impl<'a> Locked<'a> {
-    fn guard(&mut self) -> &mut MutexGuard<'a, State> {
-        self.state.as_mut().expect("locked until dropped")
-    }
-
+impl Locked<'_> {
     /// Does something slow with the lock released. Anything may have changed afterwards.
     pub(crate) fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
         // Another thread that unlocks meanwhile must not take on this call's duty.
         let handover = std::mem::take(&mut self.handover);
         self.wake_others();
-        let result = MutexGuard::unlocked_fair(self.guard(), work);
+        let result = MutexGuard::unlocked_fair(&mut self.state, work);
         self.handover = handover;
         result
     }
@@ -169,14 +191,14 @@ impl<'a> Locked<'a> {
     pub(super) fn wait_for_progress(&mut self, timeout: std::time::Duration) {
         self.wake_others();
         let runtime = self.runtime;
-        runtime.progressed.wait_for(self.guard(), timeout);
+        runtime.progressed.wait_for(&mut self.state, timeout);
     }
 
     /// Sleeps until a lane has a ready task; false once the runtime has closed.
     pub(crate) fn wait_for_work(&mut self, lane: Lane) -> bool {
         self.wake_others();
         let runtime = self.runtime;
-        runtime.has_work[lane as usize].wait_while(self.guard(), |state| {
+        runtime.has_work[lane as usize].wait_while(&mut self.state, |state| {
             !state.is_closed && state.tasks.ready(lane).next().is_none()
         });
         !self.is_closed
@@ -203,14 +225,14 @@ impl Deref for Locked<'_> {
 
     #[inline]
     fn deref(&self) -> &State {
-        self.state.as_ref().expect("locked until dropped")
+        &self.state
     }
 }
 
 impl DerefMut for Locked<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut State {
-        self.guard()
+        &mut self.state
     }
 }
 
@@ -218,14 +240,9 @@ impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
         self.wake_others();
-        if !self.handover.is_due {
-            return;
-        }
-        let flush = self.prepare_handover();
-        let is_stopped = self.is_stopped;
-        self.state = None;
-        if !is_stopped {
-            self.runtime.platform.run_frame(flush);
-        }
+        debug_assert!(
+            !self.handover.is_due || std::thread::panicking(),
+            "use Runtime::change"
+        );
     }
 }

@@ -7,34 +7,32 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use slotmap::SlotMap;
 
+use super::continuation::Continuations;
 use super::printing::Logs;
 use super::residency::Storage;
-use super::sequel::Sequels;
 use super::tasks::{Tasks, Users};
 use super::{JobId, Lane, Limits, QueuedJob, Rank, Runtime, Started, TaskId, TaskKind, Traffic};
 use crate::resource::ResourceState;
 use crate::{
-    Code, Command, Executable, Fault, Helper, InstanceKey, Program, ResourceId, StorageId,
+    Command, Executable, Fault, Helper, InstanceKey, JobError, Program, ResourceId, StorageId,
 };
 
 pub const MAX_JOBS: usize = 1 << 18;
 pub const MAX_COMMANDS: u64 = 1 << 20;
 pub const MAX_QUEUED_BYTES: u64 = 1 << 31;
 
-#[derive(Debug, thiserror::Error)]
-enum BusyError {
-    #[error("{MAX_JOBS} jobs are unfinished, which is the limit; wait for some of them first")]
-    Jobs,
-    #[error(
-        "{0} commands would be unfinished, past the limit of {MAX_COMMANDS}; wait for some jobs, or use fewer iterations"
-    )]
-    Commands(u64),
-    #[error(
-        "{0} bytes are on their way to or from a device or wait to be released, past the limit of {MAX_QUEUED_BYTES}; wait for some jobs first"
-    )]
-    Bytes(u64),
+crate::causes! {
+    BusyError {
+        Busy {
+            #[error("{MAX_JOBS} jobs are unfinished, which is the limit; wait for some of them first")]
+            Jobs,
+            #[error("{0} commands would be unfinished, past the limit of {MAX_COMMANDS}; wait for some jobs, or use fewer iterations")]
+            Commands(u64),
+            #[error("{0} bytes are on their way to or from a device or wait to be released, past the limit of {MAX_QUEUED_BYTES}; wait for some jobs first")]
+            Bytes(u64),
+        }
+    }
 }
-crate::into_fault!(BusyError => Busy);
 
 /// What a dropped handle leaves to be released. Handles are dropped on any thread, also while
 /// the state is locked, so they only note it here.
@@ -77,7 +75,7 @@ pub struct State {
     pub(super) compiling: HashMap<u64, (TaskId, Arc<Program>)>,
     /// Raw RIDs may alias, so all the work on them keeps its order.
     pub(crate) native_users: Users,
-    pub(super) sequels: Sequels,
+    pub(super) continuations: Continuations,
     pub(crate) logs: Logs,
     pub(crate) jobs_in_flight: usize,
     pub(crate) unfinished_commands: u64,
@@ -105,7 +103,7 @@ pub struct Devices(pub [Result<Limits, String>; Lane::COUNT]);
 impl Devices {
     pub fn limits(&self, lane: Lane) -> Result<&Limits, Fault> {
         let device = self.0[lane as usize].as_ref();
-        device.map_err(|reason| Fault::new(Code::Unavailable, reason))
+        device.map_err(|reason| Fault::from(JobError::NoLane(reason.clone())))
     }
 }
 
@@ -121,7 +119,7 @@ impl State {
             in_flight: Default::default(),
             compiling: HashMap::new(),
             native_users: Users::default(),
-            sequels: Sequels::default(),
+            continuations: Continuations::default(),
             logs: Logs::default(),
             jobs_in_flight: 0,
             unfinished_commands: 0,
@@ -162,7 +160,7 @@ impl State {
     #[inline]
     pub(super) fn check_running(&self) -> Result<(), Fault> {
         match self.is_stopped {
-            true => Err(Fault::new(Code::Unavailable, "the engine is quitting")),
+            true => Err(JobError::Quitting.into()),
             false => Ok(()),
         }
     }
@@ -296,7 +294,7 @@ impl State {
     pub(crate) fn pass_gates(&mut self) {
         while let Some(gate) = self.tasks.open_gates.pop() {
             if let Some(job) = self.tasks.remove(gate).job {
-                self.start_sequel(gate);
+                self.start_continuation(gate);
                 self.receive_log(gate);
                 self.finish_part(job);
             }
@@ -331,7 +329,7 @@ impl State {
     pub(super) fn stop(&mut self) {
         self.is_stopped = true;
         for job in self.jobs.keys().collect::<Vec<_>>() {
-            let fault = Fault::new(Code::Skipped, "cancelled, as the engine is quitting");
+            let fault = Fault::from(JobError::CancelledByQuit);
             self.end(job, Some(fault));
         }
         self.has_progressed = true;

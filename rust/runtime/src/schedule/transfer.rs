@@ -1,12 +1,13 @@
 //! Bytes on their way between the host and the lanes.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::TaskId;
-use crate::{Bytes, Code, Fault};
+use crate::{Bytes, Cause, Fault};
 
 /// What all threads share about transfers, with no need for the runtime's lock.
 #[derive(Default)]
@@ -72,7 +73,7 @@ impl Transfer {
     /// Calls off a download that only a job which has ended was waiting for.
     pub(crate) fn abandon(&self) {
         if self.is_pending() && !self.0.is_shared.load(Relaxed) {
-            self.fill(Err(Fault::new(Code::Skipped, "cancelled")));
+            self.fill(Err(Cause::Cancelled.into()));
         }
     }
 

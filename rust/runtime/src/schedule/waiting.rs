@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Finale, Flush, Job, Lane, Locked, Runtime, State};
-use crate::{Code, Fault};
+use super::{Flush, Job, Lane, Locked, MainStep, Runtime, State};
+use crate::{Fault, JobError};
 
 /// How long the main device may stand still before a thread that cannot drain it stops waiting.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -29,31 +29,31 @@ impl Runtime {
     /// for work on it; any other could deadlock with the thread that can. Such a thread does
     /// wait for a job that only needs a result from that device, for as long as the device moves.
     pub fn wait(self: &Arc<Self>, job: &Job, may_drain: bool) -> Result<(), Fault> {
-        while let Some(finale) = self.wait_for_lanes(job, may_drain)? {
-            if may_drain || job.is_done() || (finale.1.is_free)() {
-                if let Some(unfinished) = self.run_finale(finale) {
+        while let Some(main_step) = self.wait_for_lanes(job, may_drain)? {
+            if may_drain || job.is_done() || (main_step.1.is_free)() {
+                if let Some(unfinished) = self.run_main_step(main_step, true) {
                     if may_drain && self.has_device() {
                         self.platform.run_frame(Flush::Drain);
                     }
                     let mut state = self.lock();
-                    state.sequels.put_back(unfinished);
+                    state.continuations.put_back(unfinished);
                     state.wait_for_progress(POLL);
                 }
                 continue;
             }
             let mut state = self.lock();
-            state.sequels.put_back(finale);
+            state.continuations.put_back(main_step);
             state.wait_for_main_thread(job)?;
         }
         Ok(())
     }
 
-    /// Blocks until the job has ended or has a finale to run.
+    /// Blocks until the job has ended or has a main-thread step to run.
     fn wait_for_lanes(
         self: &Arc<Self>,
         job: &Job,
         may_drain: bool,
-    ) -> Result<Option<(Arc<Job>, Finale)>, Fault> {
+    ) -> Result<Option<(Arc<Job>, MainStep)>, Fault> {
         let mut state = self.lock();
         if self.has_device() && state.needs_frame(job) {
             match may_drain {
@@ -61,18 +61,18 @@ impl Runtime {
                 false => state.wait_while_frame_moves(job)?,
             }
         }
-        while !job.is_done() && !state.sequels.has_finale(job) {
-            // The main thread may hold the finale, and puts it back with no signal.
+        while !job.is_done() && !state.continuations.has_main_step(job) {
+            // The main thread may hold the main-thread step, and puts it back with no signal.
             state.wait_for_progress(PATIENCE / 10);
         }
-        Ok(state.sequels.take_finale(job))
+        Ok(state.continuations.take_main_step(job))
     }
 }
 
 impl Locked<'_> {
     fn drain_until_done(&mut self, job: &Job) {
         let runtime = self.runtime;
-        while !job.is_done() && !self.sequels.has_finale(job) {
+        while !job.is_done() && !self.continuations.has_main_step(job) {
             if !self.is_frame_busy() {
                 self.wait_for_progress(POLL);
             }
@@ -84,11 +84,9 @@ impl Locked<'_> {
 
     fn wait_for_main_thread(&mut self, job: &Job) -> Result<(), Fault> {
         let started = Instant::now();
-        while self.sequels.has_finale(job) && !job.is_done() {
+        while self.continuations.has_main_step(job) && !job.is_done() {
             if started.elapsed() >= PATIENCE {
-                let message = "wait() cannot finish a job that changes a node in the tree while the main thread \
-                    does not get to it; connect to the job's \"completed\" signal instead";
-                return Err(Fault::new(Code::Unavailable, message));
+                return Err(JobError::WaitsForMainThread.into());
             }
             self.wait_for_progress(POLL);
         }
@@ -103,9 +101,7 @@ impl Locked<'_> {
                 last_move = (completed(self), Instant::now());
             }
             if self.jobs[job.id].uses_frame || last_move.1.elapsed() >= PATIENCE {
-                let message = "wait() cannot finish a job that depends on BACKEND_FRAME from here, \
-                    only from the main thread; connect to the job's \"completed\" signal instead";
-                return Err(Fault::new(Code::Unavailable, message));
+                return Err(JobError::WaitsForFrame.into());
             }
             self.wait_for_progress(PATIENCE / 10);
         }

@@ -24,6 +24,10 @@ const EXAMPLES: &[&str] = &[
 pub fn write(workspace: &Workspace, addon: &Path) -> Result<()> {
     let manual = addon.join("manual");
     stage::copy_folder(&workspace.root.join("docs"), &manual)?;
+    stage::copy_file(
+        &workspace.root.join("CHANGELOG.md"),
+        &addon.join("CHANGELOG.md"),
+    )?;
     // Or Godot would import its pictures, and export them with the game.
     fs::write(manual.join(".gdignore"), "")?;
 

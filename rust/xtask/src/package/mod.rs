@@ -15,18 +15,19 @@ use platform::Toolchain;
 
 use crate::stage::{self, ADDON, Profile};
 use crate::workspace::{self, Workspace};
-use crate::{command, python};
 
 /// Which libraries go into the zip.
-#[derive(Default)]
-pub struct Contents {
+#[derive(clap::Args)]
+pub struct Libraries {
     /// The platforms to build. None means those that Zig builds.
+    #[arg(long = "platform", value_parser = Platform::named)]
     pub platforms: Vec<&'static Platform>,
     /// A folder of libraries that other machines have built.
+    #[arg(long)]
     pub prebuilt: Option<PathBuf>,
 }
 
-pub fn run(workspace: &Workspace, contents: &Contents) -> Result<()> {
+pub fn run(workspace: &Workspace, contents: &Libraries) -> Result<()> {
     let mut libraries = Vec::new();
     if let Some(folder) = &contents.prebuilt {
         let all = platform::ALL.iter().map(|it| (it, folder.join(it.library)));
@@ -62,8 +63,7 @@ pub fn for_host(workspace: &Workspace) -> Result<PathBuf> {
 }
 
 pub fn unpack(zip: &Path, project: &Path) -> Result<()> {
-    let mut python = python::module("zipfile")?;
-    command::read(python.arg("--extract").args([zip, project])).map(drop)
+    Ok(zip::ZipArchive::new(fs::File::open(zip)?)?.extract(project)?)
 }
 
 /// Lays out the add-on in a folder of `target`, and zips it there.
@@ -91,7 +91,17 @@ fn pack(
     notices::write(workspace, platforms, &addon.join("THIRD_PARTY_NOTICES.txt"))?;
 
     let zip = folder.join(concat!("compute_nodes-", env!("CARGO_PKG_VERSION"), ".zip"));
-    let mut python = python::module("zipfile")?;
-    command::run(python.arg("--create").arg(&zip).arg(folder.join("addons")))?;
+    let mut writer = zip::ZipWriter::new(fs::File::create(&zip)?);
+    for file in workspace::files(&addon)?
+        .into_iter()
+        .chain([addon.join("manual/.gdignore")])
+    {
+        writer.start_file(
+            workspace::relative(&file, &folder),
+            zip::write::SimpleFileOptions::default(),
+        )?;
+        std::io::copy(&mut fs::File::open(file)?, &mut writer)?;
+    }
+    writer.finish()?;
     Ok(zip)
 }

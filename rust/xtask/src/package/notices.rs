@@ -114,10 +114,9 @@ fn crates(workspace: &Workspace, platforms: &[&Platform]) -> Result<Vec<Crate>> 
     let tree = command::read(&mut tree)?;
     let lines = tree.lines().map(|line| line.trim_end_matches(" (*)"));
 
-    let metadata = command::read(workspace.cargo().args(["metadata", "--format-version=1"]))?;
-    let folders: Vec<_> = (metadata.split(r#""manifest_path":""#).skip(1))
-        .filter_map(|rest| Path::new(rest.split('"').next()?).parent())
-        .collect();
+    let metadata = cargo_metadata::MetadataCommand::new()
+        .current_dir(&workspace.root)
+        .exec()?;
 
     let mut crates = Vec::new();
     for line in BTreeSet::from_iter(lines) {
@@ -128,7 +127,9 @@ fn crates(workspace: &Workspace, platforms: &[&Platform]) -> Result<Vec<Crate>> 
             bail!("cannot read cargo's line `{line}`");
         };
         let (name, version) = package.split_once(" v").context("a crate has no version")?;
-        let folder = (folders.iter()).find(|path| path.ends_with(format!("{name}-{version}")));
+        let mut packages = metadata.packages.iter();
+        let found = packages.find(|it| it.name == name && it.version.to_string() == version);
+        let folder = found.and_then(|it| it.manifest_path.parent());
         crates.push(Crate {
             name: name.to_owned(),
             title: format!("{name} {version} ({licence}) {source}"),

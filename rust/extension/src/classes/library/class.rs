@@ -99,9 +99,11 @@ impl Link {
             .filter(|node| registry::find_resource(*node).is_none());
         other.and_then(registry::node).map_or(Ok(()), |node| {
             let given = crate::convert::describe(&node.to_variant());
-            Err(Fault::invalid(format!(
-                "{property} must be a ComputeBuffer or a ComputeTexture, but got {given}"
-            )))
+            Err(Fault::must_be(
+                property,
+                "a ComputeBuffer or a ComputeTexture",
+                given,
+            ))
         })
     }
 }
@@ -199,4 +201,5 @@ macro_rules! library_class {
         }
     };
 }
-pub(super) use {first, library_class};
+pub(super) use first;
+pub(super) use library_class;

@@ -51,7 +51,7 @@ library_class!(
     }
 
     private {
-        solver: Arc<Solver> = Solver::new(&mut runtime().lock()),
+        solver: Arc<Solver> = runtime().change(|state| Solver::new(state)),
 walls: Arc<Mutex<Walls>> = Arc::default(),
 } );
 
@@ -132,9 +132,11 @@ impl Kept<Variant> for Obstacles {
 }
 
 fn wrong_obstacles(given: &str) -> Fault {
-    Fault::invalid(format!(
-        "obstacles must be a Texture2D, a ComputeTexture or a TileMapLayer, but got {given}"
-    ))
+    Fault::must_be(
+        "obstacles",
+        "a Texture2D, a ComputeTexture or a TileMapLayer",
+        given,
+    )
 }
 
 impl Settings {

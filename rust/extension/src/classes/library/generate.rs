@@ -47,10 +47,11 @@ pub fn size_of(size: &Variant) -> Result<([u32; 3], bool), Fault> {
         kind @ (VariantType::VECTOR2I | VariantType::VECTOR3I) => {
             Ok((to_extent("size", size)?, kind == VariantType::VECTOR3I))
         }
-        _ => Err(Fault::invalid(format!(
-            "size must be a Vector2i or a Vector3i, but got {}",
-            describe(size)
-        ))),
+        _ => Err(Fault::must_be(
+            "size",
+            "a Vector2i or a Vector3i",
+            describe(size),
+        )),
     }
 }
 
@@ -62,12 +63,7 @@ pub fn generate(
     backend: i64,
 ) -> Result<(Arc<Job>, Decoder), Fault> {
     let at_call = |fault: Fault| fault.at(LABEL);
-    let wrong_noise = |_| {
-        at_call(Fault::invalid(format!(
-            "noise must be a FastNoiseLite, but got {}",
-            describe(noise)
-        )))
-    };
+    let wrong_noise = |_| at_call(Fault::must_be("noise", "a FastNoiseLite", describe(noise)));
     let settings = settings_of(&noise.try_to().map_err(wrong_noise)?);
     let ((size, is_3d), lane) = (
         size_of(size).map_err(at_call)?,
@@ -80,8 +76,8 @@ pub fn generate(
         step,
     };
 
-    let output = runtime().lock().new_buffer(LABEL);
-    runtime().lock().mark_temporary(output.id());
+    let output = runtime().change(|state| state.new_buffer(LABEL));
+    runtime().change(|state| state.mark_temporary(output.id()));
     let noise = Noise {
         settings,
         lattice,
@@ -95,7 +91,7 @@ pub fn generate(
         &[(output.id(), Part::ALL)],
     );
     drop(output);
-    runtime().lock().collect_garbage();
+    runtime().change(|state| state.collect_garbage());
     let (job, mut readings) = submitted?;
     let decode = move || {
         readings

@@ -50,7 +50,7 @@ library_class!(
     }
 
     private {
-        ports: Arc<[Handle; 2]> = Arc::new(Grid::new_ports(&mut runtime().lock())),
+        ports: Arc<[Handle; 2]> = Arc::new(runtime().change(|state| Grid::new_ports(state))),
         queries: Arc<Workspace> = Arc::default(),
     }
 

@@ -79,7 +79,7 @@ struct OwnOutputs {
 
 impl OwnOutputs {
     fn new() -> Arc<Self> {
-        let buffers = Isosurface::new_outputs(&mut runtime().lock());
+        let buffers = runtime().change(|state| Isosurface::new_outputs(state));
         let own = Arc::new(Self {
             buffers,
             last_use: Mutex::default(),
@@ -102,17 +102,15 @@ impl Presenter for OwnOutputs {
         else {
             return;
         };
-        let mut state = runtime().lock();
         let [vertices, normals, indices] = self.buffers.each_ref().map(|[buffer, _]| buffer.id());
         let counted = [
             (vertices, vertices),
             (normals, vertices),
             (indices, indices),
         ];
-        let trimmed = counted
-            .into_iter()
-            .try_for_each(|(buffer, counted)| state.trim_to_live(buffer, counted));
-        drop(state);
+        let trimmed = counted.into_iter().try_for_each(|(buffer, counted)| {
+            runtime().change(|state| state.trim_to_live(buffer, counted))
+        });
         self.last_use
             .lock()
             .take_if(|last| trimmed.is_some() && *last == used);

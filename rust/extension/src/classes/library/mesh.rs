@@ -1,13 +1,14 @@
 use std::sync::{Arc, OnceLock};
 
 use compute_nodes_graph::{Kind, Library, Links, Request, Runner, Stage};
+use compute_nodes_runtime::Fault;
 use compute_nodes_runtime::library::{Algorithm, Mesh, MeshBuffers, MeshReceiver, TrianglesTaker};
-use compute_nodes_runtime::{Code, Fault};
 use godot::classes::{CollisionShape3D, MeshInstance3D};
 use godot::prelude::*;
 
 use super::class::{Link, Recipe, library_class};
 use super::isosurface::{Surface, surface_before};
+use crate::classes::error::CallError;
 use crate::classes::job::Decoder;
 use crate::classes::{ComputeBuffer, ComputeJob};
 use crate::convert::choice;
@@ -142,10 +143,7 @@ impl Settings {
                 (vertices, Some(surface))
             }
             (None, None) => {
-                return Err(Fault::new(
-                    Code::Unconfigured,
-                    "vertices is not set, and no ComputeIsosurface comes before it",
-                ));
+                return Err(CallError::NoVertices.into());
             }
         };
         let buffers = MeshBuffers {
@@ -192,10 +190,11 @@ impl Recipe for Settings {
         self.is_on_device()?;
         match self.aabb.is_finite() && self.aabb.size.to_array().iter().all(|side| *side >= 0.0) {
             true => Ok(()),
-            false => Err(Fault::invalid(format!(
-                "aabb must be finite and have no negative size, but got {}",
-                self.aabb
-            ))),
+            false => Err(Fault::must_be(
+                "aabb",
+                "finite and have no negative size",
+                self.aabb,
+            )),
         }
     }
 }

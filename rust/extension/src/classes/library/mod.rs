@@ -12,3 +12,5 @@ mod query;
 mod reduce;
 mod scan;
 mod sort;
+
+pub(super) use query::MAX_COORDINATE;

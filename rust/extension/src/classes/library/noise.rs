@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::{Links, Resource, Stage};
+use compute_nodes_runtime::Fault;
 use compute_nodes_runtime::library::{Algorithm, Finish, Lattice, Noise, NoiseImage};
-use compute_nodes_runtime::{Code, Fault};
 use godot::classes::{FastNoiseLite, Gradient};
 use godot::prelude::*;
 
@@ -128,7 +128,7 @@ impl Settings {
 impl Recipe for Settings {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         let noise: Option<Gd<FastNoiseLite>> = self.noise.clone().show();
-        let noise = noise.ok_or_else(|| Fault::new(Code::Unconfigured, "noise is not set"))?;
+        let noise = noise.ok_or_else(|| Fault::unset("noise"))?;
         let (settings, lattice) = (settings_of(&noise), self.lattice());
         let (finish, ramp) = (self.finish(), self.ramp());
         let is_plain =

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{NodeId, Resource, lane_for_data, run_algorithm};
 use compute_nodes_runtime::library::{GridSettings, Matches, Probe, Query};
-use compute_nodes_runtime::{Code, Fault, Job, Part, Workspace};
+use compute_nodes_runtime::{Fault, Job, Part, Workspace};
 use godot::prelude::*;
 
+use crate::classes::error::CallError;
 use crate::classes::job::Decoder;
 use crate::classes::stage_node::StageNode;
 use crate::classes::wire_parent_of;
@@ -15,7 +16,7 @@ use crate::device::runtime;
 use crate::engine::Tree;
 use crate::registry;
 
-const MAX_COORDINATE: f32 = 1e18;
+pub(crate) const MAX_COORDINATE: f32 = 1e18;
 
 pub fn to_point(name: &str, point: &Variant) -> Result<[f32; 3], Fault> {
     let flat = || {
@@ -27,17 +28,15 @@ pub fn to_point(name: &str, point: &Variant) -> Result<[f32; 3], Fault> {
         .try_to::<Vector3>()
         .or_else(|_| flat())
         .map(|point| point.to_array());
-    let found = found.map_err(|_| {
-        Fault::invalid(format!(
-            "{name} must be a Vector2 or a Vector3, but got {}",
-            describe(point)
-        ))
-    })?;
+    let found =
+        found.map_err(|_| Fault::must_be(name, "a Vector2 or a Vector3", describe(point)))?;
     match found.iter().all(|side| side.abs() <= MAX_COORDINATE) {
         true => Ok(found),
-        false => Err(Fault::invalid(format!(
-            "{name} must lie within {MAX_COORDINATE:e}, but got {point}"
-        ))),
+        false => Err(CallError::FarPoint {
+            name: name.into(),
+            point: point.to_string(),
+        }
+        .into()),
     }
 }
 
@@ -70,15 +69,11 @@ impl Searched<'_> {
             .agents
             .and_then(|node| Some((node, registry::find_resource(node)?)))
         else {
-            return Err(self
-                .stage
-                .at(Fault::new(Code::Unconfigured, "agents is not set")));
+            return Err(self.stage.at(Fault::unset("agents")));
         };
         wire_parent_of(node);
-        let mut state = runtime().lock();
-        let result = state.new_buffer("what was found");
-        let layout = state.buffer(agents).layout.clone();
-        drop(state);
+        let result = runtime().change(|state| state.new_buffer("what was found"));
+        let layout = runtime().look().buffer(agents).layout.clone();
         let query = Query {
             agents,
             position_field: self.position_field,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Job, Sequel};
+use compute_nodes_runtime::{Continuation, Job};
 use compute_nodes_shader::source::{self, Files, Language, Symbol};
 use parking_lot::Mutex;
 
@@ -66,13 +66,15 @@ impl Check {
             };
             Ok(None)
         });
-        let job = runtime().lock().submit_sequel(
-            Sequel {
-                reads: Vec::new(),
-                work,
-            },
-            &[],
-        );
+        let job = runtime().change(|state| {
+            state.submit_continuation(
+                Continuation {
+                    reads: Vec::new(),
+                    work,
+                },
+                &[],
+            )
+        });
         Some(Self(job.ok()?, findings))
     }
 

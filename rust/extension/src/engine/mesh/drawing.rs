@@ -48,7 +48,7 @@ impl DeviceDrawing {
             target.set_mesh(Gd::<Mesh>::null_arg());
             target.set_base(self.surface.multimesh);
         }
-        let state = runtime().lock();
+        let state = runtime().look();
         let writes = state.write_count(mesh.texture.id());
         let held = state
             .on_main_device(mesh.texture.id())

@@ -5,12 +5,13 @@ mod material;
 mod surface;
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::{NodeId, Scene};
 use compute_nodes_runtime::library::{DeviceMesh, MeshReceiver, TrianglesTaker};
-use compute_nodes_runtime::{Code, Fault, Finale};
+use compute_nodes_runtime::{Fault, MainStep};
 use godot::classes::{CollisionShape3D, ConcavePolygonShape3D, Material, MeshInstance3D};
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -19,6 +20,7 @@ pub use surface::SurfaceData;
 use self::drawing::DeviceDrawing;
 use super::{Presenter, Tree, is_reachable};
 use crate::device::runtime;
+use crate::engine::error::ObjectError;
 use crate::engine::kept_for;
 use crate::shared::SharedResource;
 use crate::{log, registry};
@@ -88,7 +90,8 @@ impl MeshTargets {
             .map(|node| node.map(|node| kept_for(node, || Arc::new(new(node)))));
         let on_device = outputs[0].as_ref().filter(|_| is_on_device).map(|output| {
             let known = output.on_device.lock().upgrade();
-            let mesh = known.unwrap_or_else(|| Arc::new(DeviceMesh::new(&mut runtime().lock())));
+            let mesh =
+                known.unwrap_or_else(|| Arc::new(runtime().change(|state| DeviceMesh::new(state))));
             *output.on_device.lock() = Arc::downgrade(&mesh);
             mesh
         });
@@ -144,7 +147,7 @@ impl MeshReceiver for Receiver {
                 mesh.and(shape)
             };
             let nodes = [targets.target, targets.collision];
-            Ok(Some(Finale::once(
+            Ok(Some(MainStep::once(
                 move || nodes.into_iter().flatten().all(is_reachable),
                 place,
             )))
@@ -155,12 +158,8 @@ impl MeshReceiver for Receiver {
 impl Output {
     /// Does nothing if a later run is in place already.
     fn in_turn<T: GodotClass>(&self, turn: u64, place: impl FnOnce(Gd<T>)) -> Result<(), Fault> {
-        let node = registry::object(self.node).ok_or_else(|| {
-            Fault::new(
-                Code::Skipped,
-                "the node that the mesh was meant for has been freed",
-            )
-        })?;
+        let node =
+            registry::object(self.node).ok_or_else(|| Fault::from(ObjectError::TargetFreed))?;
         if self.turns.placed.fetch_max(turn, Relaxed) < turn {
             place(node);
         }

@@ -114,7 +114,9 @@ pub(crate) fn explain(
             }
             Err(_) => "Cannot be filled; see the node's warning".into(),
         };
-        report.notes.insert(format!("binding/{}", port.name), note);
+        report
+            .origins
+            .insert(format!("binding/{}", port.name), note);
     }
 
     let own = stage.parameter_names();
@@ -128,7 +130,7 @@ pub(crate) fn explain(
             None => continue,
         };
         report
-            .notes
+            .origins
             .insert(format!("shader_parameter/{}", parameter.name), note.into());
     }
     let unknown = own.iter().filter(|name| signature.parameter(name).is_err());
@@ -139,7 +141,7 @@ pub(crate) fn explain(
         .filter(|binding| crate::offers::find_port(signature, &binding.port).is_err());
     for property in unknown.chain(unbound.map(|binding| format!("binding/{}", binding.port))) {
         report
-            .notes
+            .origins
             .insert(property, "No longer in the shader; revert to remove".into());
     }
 }

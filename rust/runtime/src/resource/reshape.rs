@@ -16,7 +16,7 @@ use crate::{Devices, Fault, Pattern, State};
 
 /// What a stage does to an output before it writes it.
 #[derive(Clone)]
-pub enum Fit {
+pub enum Reshape {
     /// Resizes a buffer, keeping its layout and its contents.
     Count(usize),
     /// Gives a buffer this layout and count, and zeros.
@@ -39,22 +39,22 @@ impl State {
         count: usize,
     ) -> super::Handle {
         let buffer = self.new_buffer(label);
-        let fitted = self.fit(buffer.id(), &Fit::Retype(layout, count));
+        let fitted = self.fit(buffer.id(), &Reshape::Retype(layout, count));
         fitted.expect("a new buffer takes any layout");
         buffer
     }
 
     /// Neither this nor its zeros count as a write; what follows it does.
-    pub fn fit(&mut self, id: ResourceId, fit: &Fit) -> Result<(), Fault> {
+    pub fn fit(&mut self, id: ResourceId, fit: &Reshape) -> Result<(), Fault> {
         self.calls += 1;
         match fit {
-            Fit::Count(count) => self.recount(id, *count)?,
-            Fit::DeclaredCount(count) => {
+            Reshape::Count(count) => self.recount(id, *count)?,
+            Reshape::DeclaredCount(count) => {
                 self.recount(id, *count)?;
                 self.buffer_mut(id).declared_count = *count;
                 self.reshaped(id);
             }
-            Fit::Retype(layout, count) => {
+            Reshape::Retype(layout, count) => {
                 check_resizable(
                     self.resources[id].sharing,
                     self.byte_size(id),
@@ -64,15 +64,15 @@ impl State {
                 self.reshape(id, layout, *count)?;
                 self.buffer_mut(id).is_inferred = false;
             }
-            Fit::Untyped(size, count) => {
+            Reshape::Untyped(size, count) => {
                 self.fill(id, Pattern::ZERO);
                 self.resize(id, *size)?;
                 let shape = self.buffer_mut(id);
                 (shape.layout, shape.is_inferred, shape.count) = (None, false, *count);
                 self.reshaped(id);
             }
-            Fit::Counter(counter) => return self.set_counter(id, *counter),
-            Fit::Texture(shape) => self.renew_texture(id, *shape),
+            Reshape::Counter(counter) => return self.set_counter(id, *counter),
+            Reshape::Texture(shape) => self.renew_texture(id, *shape),
         }
         self.keep_on_main_device(id);
         Ok(())
@@ -160,8 +160,8 @@ impl<'a> Preview<'a> {
     }
 
     /// As [`State::fit`].
-    pub fn fit(&mut self, id: ResourceId, fit: &Fit) -> Result<(), Fault> {
-        if let Fit::Counter(new) = fit {
+    pub fn fit(&mut self, id: ResourceId, fit: &Reshape) -> Result<(), Fault> {
+        if let Reshape::Counter(new) = fit {
             for (counter, is_new) in [(self.counter_of(id), false), (*new, true)] {
                 counter.map_or(Ok(()), |counter| {
                     self.change(counter, |shape| {
@@ -176,18 +176,18 @@ impl<'a> Preview<'a> {
         }
         let devices = self.devices;
         self.change(id, |shape| match (fit, shape.layout().cloned()) {
-            (Fit::DeclaredCount(count), Some(layout)) => {
+            (Reshape::DeclaredCount(count), Some(layout)) => {
                 if let Form::Buffer(buffer) = &mut shape.form {
                     buffer.declared_count = *count;
                 }
                 shape.reshape(layout, *count)
             }
-            (Fit::Count(count), Some(layout)) => shape.reshape(layout, *count),
-            (Fit::Count(_) | Fit::DeclaredCount(_), None) => {
+            (Reshape::Count(count), Some(layout)) => shape.reshape(layout, *count),
+            (Reshape::Count(_) | Reshape::DeclaredCount(_), None) => {
                 Err(super::buffer::BufferError::Untyped.into())
             }
-            (Fit::Retype(layout, count), _) => shape.reshape(layout.clone(), *count),
-            (Fit::Untyped(size, count), _) => {
+            (Reshape::Retype(layout, count), _) => shape.reshape(layout.clone(), *count),
+            (Reshape::Untyped(size, count), _) => {
                 crate::data::checked_size(0, 1, *size.max(count))?;
                 check_resizable(shape.sharing, shape.byte_size, *size)?;
                 shape.byte_size = *size;
@@ -196,13 +196,13 @@ impl<'a> Preview<'a> {
                 }
                 Ok(())
             }
-            (Fit::Counter(counter), _) => {
+            (Reshape::Counter(counter), _) => {
                 if let Form::Buffer(buffer) = &mut shape.form {
                     buffer.counter = *counter;
                 }
                 Ok(())
             }
-            (Fit::Texture(new), _) => shape.reshape_texture(*new, devices),
+            (Reshape::Texture(new), _) => shape.reshape_texture(*new, devices),
         })
     }
 

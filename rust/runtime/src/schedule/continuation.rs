@@ -11,26 +11,29 @@ use crate::data::Readout;
 use crate::fault::contained;
 use crate::{Fault, JobOptions, ReadPlan, Reading};
 
-pub struct Sequel {
+pub struct Continuation {
     pub reads: Vec<ReadPlan>,
     /// Gets the result of each read, on a helper thread.
-    pub work: SequelWork,
+    pub work: ContinuationWork,
 }
 
-pub type SequelWork = Box<dyn FnOnce(Vec<Readout>) -> Result<Option<Finale>, Fault> + Send>;
+pub type ContinuationWork = Box<dyn FnOnce(Vec<Readout>) -> Result<Option<MainStep>, Fault> + Send>;
 
-/// Makes the sequel of one run, if that needs one. The state is locked meanwhile.
-pub type SequelSource = Arc<dyn Fn(&State) -> Option<Sequel> + Send + Sync>;
+/// Makes the continuation of one run, if that needs one. The state is locked meanwhile.
+pub type ContinuationSource = Arc<dyn Fn(&State) -> Option<Continuation> + Send + Sync>;
 
-/// What is left of a sequel for the thread that owns the nodes which it changes.
-pub struct Finale {
+/// What is left of a continuation for the thread that owns the nodes which it changes.
+pub struct MainStep {
     /// Whether the calling thread, which is not the main one, may run it.
     pub is_free: Box<dyn Fn() -> bool + Send>,
-    /// Says whether it is done. If not, it is run again later.
-    pub run: Box<dyn FnMut() -> Result<bool, Fault> + Send>,
+    pub run: StepWork,
 }
 
-impl Finale {
+/// Gets its job, and whether a caller is blocked on that. Says whether it is done. If not, it is run
+/// again later.
+type StepWork = Box<dyn FnMut(&Job, bool) -> Result<bool, Fault> + Send>;
+
+impl MainStep {
     pub fn once(
         is_free: impl Fn() -> bool + Send + 'static,
         run: impl FnOnce() -> Result<(), Fault> + Send + 'static,
@@ -38,7 +41,7 @@ impl Finale {
         let mut run = Some(run);
         Self {
             is_free: Box::new(is_free),
-            run: Box::new(move || run.take().map_or(Ok(()), |run| run()).map(|()| true)),
+            run: Box::new(move |_, _| run.take().map_or(Ok(()), |run| run()).map(|()| true)),
         }
     }
 }
@@ -46,50 +49,54 @@ impl Finale {
 struct Waiting {
     job: Arc<Job>,
     readings: Vec<Reading>,
-    work: SequelWork,
+    work: ContinuationWork,
 }
 
 /// Each of these holds one part of its job.
 #[derive(Default)]
-pub(crate) struct Sequels {
+pub(crate) struct Continuations {
     /// By the gate that passes when its reads have arrived.
     waiting: HashMap<TaskId, Waiting>,
-    pub(super) finales: Vec<(Arc<Job>, Finale)>,
+    pub(super) main_steps: Vec<(Arc<Job>, MainStep)>,
 }
 
-impl Sequels {
-    pub(super) fn has_finale(&self, job: &Job) -> bool {
-        self.finales.iter().any(|(owner, _)| owner.id == job.id)
+impl Continuations {
+    pub(super) fn has_main_step(&self, job: &Job) -> bool {
+        self.main_steps.iter().any(|(owner, _)| owner.id == job.id)
     }
 
-    pub(super) fn take_finale(&mut self, job: &Job) -> Option<(Arc<Job>, Finale)> {
+    pub(super) fn take_main_step(&mut self, job: &Job) -> Option<(Arc<Job>, MainStep)> {
         let index = self
-            .finales
+            .main_steps
             .iter()
             .position(|(owner, _)| owner.id == job.id)?;
-        Some(self.finales.remove(index))
+        Some(self.main_steps.remove(index))
     }
 
-    pub(super) fn put_back(&mut self, finale: (Arc<Job>, Finale)) {
-        self.finales.insert(0, finale);
+    pub(super) fn put_back(&mut self, main_step: (Arc<Job>, MainStep)) {
+        self.main_steps.insert(0, main_step);
     }
 
-    fn take_most_urgent(&mut self) -> Option<(Arc<Job>, Finale)> {
-        let urgency = |index: &usize| Reverse(self.finales[*index].0.priority());
-        let index = (0..self.finales.len()).min_by_key(urgency)?;
-        Some(self.finales.remove(index))
+    fn take_most_urgent(&mut self) -> Option<(Arc<Job>, MainStep)> {
+        let urgency = |index: &usize| Reverse(self.main_steps[*index].0.priority());
+        let index = (0..self.main_steps.len()).min_by_key(urgency)?;
+        Some(self.main_steps.remove(index))
     }
 }
 
 impl State {
-    /// Starts a job that is only a sequel, and that ends no sooner than these reads.
-    pub fn submit_sequel(&mut self, sequel: Sequel, after: &[Arc<Job>]) -> Result<Arc<Job>, Fault> {
+    /// Starts a job that is only a continuation, and that ends no sooner than these reads.
+    pub fn submit_continuation(
+        &mut self,
+        continuation: Continuation,
+        after: &[Arc<Job>],
+    ) -> Result<Arc<Job>, Fault> {
         let mut encoder = self.begin(JobOptions {
-            commands: sequel.reads.len() as u64,
+            commands: continuation.reads.len() as u64,
             ..JobOptions::default()
         })?;
         after.iter().for_each(|read| encoder.await_read(read));
-        encoder.add_sequel(sequel);
+        encoder.add_continuation(continuation);
         Ok(encoder.finish(Ok(())))
     }
 
@@ -98,10 +105,10 @@ impl State {
         gate: TaskId,
         job: Arc<Job>,
         readings: Vec<Reading>,
-        work: SequelWork,
+        work: ContinuationWork,
     ) {
         self.jobs[job.id].unfinished += 1;
-        self.sequels.waiting.insert(
+        self.continuations.waiting.insert(
             gate,
             Waiting {
                 job,
@@ -111,14 +118,14 @@ impl State {
         );
     }
 
-    /// Hands the sequel that waits at this gate, if one does, to a helper thread.
+    /// Hands the continuation that waits at this gate, if one does, to a helper thread.
     #[inline]
-    pub(super) fn start_sequel(&mut self, gate: TaskId) {
-        if self.sequels.waiting.is_empty() {
+    pub(super) fn start_continuation(&mut self, gate: TaskId) {
+        if self.continuations.waiting.is_empty() {
             return;
         }
         let Some((waiting, runtime)) = self
-            .sequels
+            .continuations
             .waiting
             .remove(&gate)
             .zip(self.runtime.upgrade())
@@ -152,9 +159,9 @@ impl Waiting {
         });
         let mut state = runtime.lock();
         match outcome {
-            Ok(Some(finale)) => {
+            Ok(Some(main_step)) => {
                 state.has_progressed = true;
-                return state.sequels.finales.push((job, finale));
+                return state.continuations.main_steps.push((job, main_step));
             }
             Ok(None) => {}
             Err(fault) => state.abort(&job, fault),
@@ -164,34 +171,45 @@ impl Waiting {
 }
 
 impl Runtime {
-    /// For the main thread. Runs finales, the most urgent first, until `budget` is spent.
-    pub fn run_finales(self: &Arc<Self>, budget: Duration) {
+    /// For the main thread. Runs main-thread steps, the most urgent first, until `budget` is spent.
+    pub fn run_main_steps(self: &Arc<Self>, budget: Duration) {
         let (started, mut unfinished) = (Instant::now(), Vec::new());
         while started.elapsed() < budget {
-            let Some(finale) = self.lock().sequels.take_most_urgent() else {
+            let Some(main_step) = self.lock().continuations.take_most_urgent() else {
                 break;
             };
-            unfinished.extend(self.run_finale(finale));
+            unfinished.extend(self.run_main_step(main_step, false));
         }
-        self.lock().sequels.finales.extend(unfinished);
+        self.lock().continuations.main_steps.extend(unfinished);
+    }
+
+    /// Cancels the jobs that wait for the main thread. Their steps may hold objects that cannot
+    /// outlive the scene tree.
+    pub fn abandon_main_steps(self: &Arc<Self>) {
+        let main_steps = std::mem::take(&mut self.lock().continuations.main_steps);
+        for (job, main_step) in main_steps {
+            self.lock().cancel(&job);
+            self.run_main_step((job, main_step), false);
+        }
     }
 
     /// Gives it back if it is not done.
-    pub(super) fn run_finale(
+    pub(super) fn run_main_step(
         self: &Arc<Self>,
-        (job, mut finale): (Arc<Job>, Finale),
-    ) -> Option<(Arc<Job>, Finale)> {
+        (job, mut main_step): (Arc<Job>, MainStep),
+        is_awaited: bool,
+    ) -> Option<(Arc<Job>, MainStep)> {
         let outcome = contained(|| {
             if job.is_done() {
                 Ok(true)
             } else {
-                (finale.run)()
+                (main_step.run)(&job, is_awaited)
             }
         });
         if outcome == Ok(false) {
-            return Some((job, finale));
+            return Some((job, main_step));
         }
-        drop(finale);
+        drop(main_step);
         let mut state = self.lock();
         if let Err(fault) = outcome {
             state.abort(&job, fault);

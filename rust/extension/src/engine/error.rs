@@ -1,0 +1,74 @@
+//! Why one of the engine's objects or files cannot be used.
+
+use compute_nodes_runtime::TextureShape;
+use compute_nodes_runtime::data::TexelFormat;
+
+compute_nodes_runtime::causes! {
+    SaveError {
+        InvalidParameter {
+            #[error("\"{0}\" must end in .png, .exr, .res or .tres")]
+            Extension(String),
+            #[error("a picture cannot hold {0}; save it as .res or .tres")]
+            NotFlat(TextureShape),
+        }
+        CantCreate {
+            #[error("cannot save \"{0}\", as its folder does not exist")]
+            NoFolder(String),
+            #[error("cannot save \"{path}\": {reason}")]
+            Unwritten { path: String, reason: String },
+        }
+        InvalidData {
+            #[error("a .png holds values from 0 to {most}, but the texture holds {value}; save it as .exr or .res")]
+            OutOfRange { most: f64, value: f32 },
+        }
+        Unavailable {
+            #[error("the engine cannot save layers or slices without a RenderingDevice")]
+            NoDevice,
+            #[error("this build of the engine cannot write EXR, as only the editor can; save it as .res")]
+            NoExr,
+        }
+    }
+}
+
+compute_nodes_runtime::causes! {
+    ObjectError {
+        InvalidParameter {
+            #[error("view must be a {wanted} for this type, but its class is {given}")]
+            ViewClass { wanted: String, given: String },
+            #[error("the RID is not valid")]
+            InvalidRid,
+            #[error("a port takes a ComputeBuffer, a ComputeTexture, a Texture, a MultiMesh or a RID, but got {0}")]
+            NoResource(String),
+            #[error("the texture is {0}, which this add-on does not know")]
+            UnknownFormat(String),
+            #[error("a shader cannot store to a {0}; use a ComputeTexture")]
+            ReadOnly(String),
+        }
+        Busy {
+            #[error("that view shows another ComputeTexture")]
+            ViewTaken,
+        }
+        Unavailable {
+            #[error("the {0} has changed, and with --headless the engine keeps only its first image; write the Image to a ComputeTexture")]
+            DroppedImage(String),
+            #[error("the engine cannot read a cubemap back without a RenderingDevice; use a Texture2DArray")]
+            Cubemap,
+            #[error("the engine cannot display {0}; use r, rg or rgba with 8, 16f or 32f")]
+            Undisplayable(TexelFormat),
+        }
+        InvalidData {
+            #[error("the {0} holds no image")]
+            NoImage(String),
+            #[error("a {0} holds no image; if a dedicated server's export stripped the texture, set it to Keep in the preset")]
+            Placeholder(String),
+        }
+        Skipped {
+            #[error("the node that the mesh was meant for has been freed")]
+            TargetFreed,
+        }
+        Unconfigured {
+            #[error("the node has no MultiMesh")]
+            NoMultiMesh,
+        }
+    }
+}

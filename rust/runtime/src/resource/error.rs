@@ -1,0 +1,40 @@
+//! Why a buffer or a texture refuses a call.
+
+use crate::TextureShape;
+
+crate::causes! {
+    ResourceError {
+        InvalidData {
+            #[error("holds {port}, but {label} holds {holds}")]
+            OtherType { port: String, label: String, holds: String },
+            #[error("field \"{name}\" has {values} values, but \"{first}\" has {count}")]
+            UnevenFields { name: String, values: usize, first: String, count: usize },
+            #[error("{shape} takes {size} bytes, but got {given}")]
+            TexelBytes { shape: TextureShape, size: usize, given: usize },
+        }
+        InvalidParameter {
+            #[error("a borrowed RID can have no history")]
+            HistoryOfBorrowed,
+            #[error("a borrowed RID can have no history; set history to 0 first")]
+            BorrowWithHistory,
+            #[error("field \"{0}\" is no part of the elements; set it with write_field()")]
+            HeaderField(String),
+            #[error("its borrowed RID is {own}, and cannot become {shape}")]
+            BorrowedShape { own: TextureShape, shape: TextureShape },
+            #[error("{0} is past the device's limit of {1:?}")]
+            TooLarge(TextureShape, [u32; 3]),
+        }
+        Unconfigured {
+            #[error("swap() needs a history of at least 1, but it is 0")]
+            NoHistory,
+            #[error("mark_gpu_modified() needs get_rid() or borrow_rid() first")]
+            NotShared,
+            #[error("it needs a counter; turn on counted, or set counter")]
+            NoCounter,
+        }
+        Busy {
+            #[error("the read has not arrived")]
+            NotArrived,
+        }
+    }
+}

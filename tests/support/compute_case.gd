@@ -105,3 +105,7 @@ func has_a_desktops_limits() -> bool:
 
 func is_on_swiftshader() -> bool:
 	return "SwiftShader" in RenderingServer.get_video_adapter_name()
+
+
+func uses_jolt():
+	return OS.has_feature("tests_threaded") or OS.has_feature("tests_compatibility")

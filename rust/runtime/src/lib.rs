@@ -15,6 +15,7 @@ mod program;
 mod recording;
 mod resource;
 mod schedule;
+mod state;
 
 pub use command::*;
 pub use drive::*;
@@ -24,3 +25,4 @@ pub use program::*;
 pub use recording::*;
 pub use resource::*;
 pub use schedule::*;
+pub use state::*;

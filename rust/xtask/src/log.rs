@@ -67,8 +67,14 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
         },
     ),
     // FSR 2 declares other formats than its textures have, and copies velocities as TAA does.
-("under_fsr_2", Noise { start: "WARNING: Vulkan Debug Report:", detail: "is accessed by a OpTypeImage that has a Format operand" }),
-// Copying an engine texture waits for the render thread, and random calls can ask for a copy
+    (
+        "under_fsr_2",
+        Noise {
+            start: "WARNING: Vulkan Debug Report:",
+            detail: "is accessed by a OpTypeImage that has a Format operand",
+        },
+    ),
+    // Copying an engine texture waits for the render thread, and random calls can ask for a copy
     // in several frames running.
     (
         "test_any_call_is_done_or_refused",

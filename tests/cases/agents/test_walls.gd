@@ -75,7 +75,7 @@ func test_every_kind_of_static_collider_is_followed_from_its_first_frame():
 	equal(walls(), [])
 	for block in blocks():
 		var kind = block.get_class()
-		add(block)
+		add(own(block))
 		pipeline.warm_up()
 		pipeline.get_warnings()
 		equal(walls(), cells_in(Rect2(6, 5, 4, 6)), kind)
@@ -105,18 +105,18 @@ func test_turned_shapes_agree_with_the_physics_engine():
 			body_with(shape, place if is_3d else {position = Vector2(8, 7), rotation = 1})
 		)
 		var found = walls()
+		var queries = [probe(true, is_3d), probe(false, is_3d)]
 		await get_tree().physics_frame
 		await get_tree().physics_frame
-		var hits = [true, false].map(func(is_inner): return touched(is_inner, is_3d))
+		var hits = queries.map(touched)
 		check(hits[0].size() > 12, shape.get_class())
 		equal(hits[0].filter(func(cell): return cell not in found), [], shape.get_class())
 		equal(found.filter(func(cell): return cell not in hits[1]), [], shape.get_class())
 		body.free()
 
 
-## The cells in which physics finds a body, or in the ball inside them. Godot Physics finds a box
-## in a capsule that it only comes near.
-func touched(is_inner, is_3d):
+## A cell, or the ball inside it. Godot Physics finds a box in a capsule that it only comes near.
+func probe(is_inner, is_3d):
 	var query = (
 		PhysicsShapeQueryParameters3D.new() if is_3d else PhysicsShapeQueryParameters2D.new()
 	)
@@ -126,6 +126,12 @@ func touched(is_inner, is_3d):
 		query.shape = made(BoxShape3D.new(), {margin = 0.0, size = Vector3(1, 0.8, 1)})
 	else:
 		query.shape = made(RectangleShape2D.new(), {size = Vector2.ONE})
+	return query
+
+
+## The cells in which physics finds a body.
+func touched(query):
+	var is_3d = query is PhysicsShapeQueryParameters3D
 	var world = get_viewport().find_world_3d() if is_3d else get_viewport().find_world_2d()
 	var is_hit := func(index):
 		var at = middle(index)
@@ -225,7 +231,6 @@ func test_a_tile_of_a_large_layer_is_followed():
 
 
 func test_the_configurations_cover_both_physics_engines():
-	var is_jolt = OS.has_feature("tests_threaded") or OS.has_feature("tests_compatibility")
 	await get_tree().physics_frame
 	var space = get_viewport().find_world_3d().direct_space_state
-	equal(space.get_class().begins_with("Jolt"), is_jolt)
+	equal(space.get_class().begins_with("Jolt"), uses_jolt())

@@ -50,7 +50,8 @@ func test_the_first_mipmaps_of_a_format_are_never_shown_black():
 	var job = kernel.dispatch(64)
 	var ends := []
 	while ends.is_empty() or ends[-1][0] == 0:
-		await frames(1)
+		# With a render thread, the engine warns of a read in every frame.
+		await frames(2)
 		var bytes = view.get_image().get_data()
 		ends.append([bytes[1], bytes[-1]])
 	check(ends.all(func(both): return both[0] == both[1]) and job.error == OK, str(ends))

@@ -70,7 +70,7 @@ func test_it_follows_the_instance_count_and_the_live_count(backend):
 		show_multimesh(multimesh, viewport)
 		var places = make_places()
 		var kernel = make_kernel("drawing/place", backend, {places = places, instances = multimesh})
-		kernel.dispatch()
+		kernel.dispatch(1)
 		await shows(viewport, first(1))
 		multimesh.instance_count = 3
 		kernel.dispatch()

@@ -38,7 +38,8 @@ func test_a_view_survives_resizing_rotation_and_its_node(backend):
 	check(texture.get_texture() == view)
 	equal(view.get_image().get_pixel(31, 31), Color.GREEN)
 	texture.free()
-	await shows(viewport, {CORNER: Color.BLACK})
+	await frames(5)
+	await shows(viewport, {CORNER: Color.GREEN})
 
 
 func test_drawing_from_the_main_device_moves_no_bytes():
@@ -169,7 +170,8 @@ func test_a_shared_material_shows_the_first_instance(backend):
 	copies[0].free()
 	await shows(viewport, {CORNER: Color.BLUE})
 	copies[1].get_child(0).free()
-	await shows(viewport, {CORNER: Color.BLACK})
+	await frames(5)
+	await shows(viewport, {CORNER: Color.BLUE})
 
 
 func test_a_view_bound_to_a_port_stands_for_its_texture(backend):

@@ -148,11 +148,12 @@ func test_the_other_starters():
 	await close_shaders()
 
 
-func test_hints_in_a_glsl_file_get_a_warning():
+func test_hints_in_a_glsl_file_reach_the_inspector():
 	var kernel = add(ComputeKernel.new())
 	var block := "layout(push_constant) uniform P {\n/// @range(0, 1)\nfloat x; };"
 	kernel.shader = await import("a.glsl", "#[compute]\n#version 450\n%s void main() {}" % block)
-	check("Rename a.glsl to end in .comp" in "".join(kernel.get_warnings()))
+	var is_x := func(property): return property.name == "shader_parameter/x"
+	equal(kernel.get_property_list().filter(is_x)[0].hint, PROPERTY_HINT_RANGE)
 
 
 func test_the_script_editor_completes_an_enum():

@@ -190,7 +190,9 @@ func test_a_surfaces_material_can_be_removed_and_stays_with_its_target():
 
 func test_a_shape_keeps_its_settings():
 	var mesh = make_square(0)
-	var settings := {margin = 0.5, backface_collision = true, custom_solver_bias = 0.25}
+	var settings := {margin = 0.5, backface_collision = true}
+	if not uses_jolt():
+		settings.custom_solver_bias = 0.25
 	mesh.collision = child(add(StaticBody3D.new()), CollisionShape3D.new(), "Shape")
 	await mesh.run().wait_async()
 	for key in settings:

@@ -337,7 +337,7 @@ impl ComputeBuffer {
     }
 
     /// Takes the count and the newest contents of another ComputeBuffer, with no read-back. With a
-/// [member counter] it takes the live count too, and the capacity does not shrink.
+    /// [member counter] it takes the live count too, and the capacity does not shrink.
     #[func]
     fn copy_from(&self, other: Variant) -> Error {
         let other = buffer_id(&other).map_err(|fault| fault.at("copy_from"));

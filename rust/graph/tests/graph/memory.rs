@@ -174,13 +174,13 @@ impl Executor for Memory {
             panic!("the kernel has two buffers");
         };
         if self.storages[&target].len() == 4 {
-    // Only a tally has one word. This is `overflow.glsl`, whose capacity comes first.
-    let capacity: u32 = bytemuck::pod_read_unaligned(&dispatch.push_constants[..4]);
-    let count = self.pairs(source)[0][0].min(capacity);
-    self.storages.get_mut(&source).unwrap()[..4].copy_from_slice(&count.to_le_bytes());
-    return Ok(());
-}
-let size = match piece.count {
+            // Only a tally has one word. This is `overflow.glsl`, whose capacity comes first.
+            let capacity: u32 = bytemuck::pod_read_unaligned(&dispatch.push_constants[..4]);
+            let count = self.pairs(source)[0][0].min(capacity);
+            self.storages.get_mut(&source).unwrap()[..4].copy_from_slice(&count.to_le_bytes());
+            return Ok(());
+        }
+        let size = match piece.count {
             Count::Live(counter) => {
                 self.pairs(counter)[0][0].min(dispatch.launch.geometry.capacity)
             }

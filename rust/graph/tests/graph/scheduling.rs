@@ -85,8 +85,8 @@ struct Model {
     /// For each buffer its ages, newest first.
     ages: [Vec<Vec<Pair>>; BUFFERS],
     counters: [Option<usize>; BUFFERS],
-/// For each counter the buffers that it counts, with their leader first.
-counted: [Vec<usize>; BUFFERS],
+    /// For each counter the buffers that it counts, with their leader first.
+    counted: [Vec<usize>; BUFFERS],
 }
 
 impl Model {
@@ -114,18 +114,18 @@ impl Model {
     }
 
     /// Replaces the elements. A buffer that leads its counter keeps its capacity, and sets the count.
-fn replace(&mut self, buffer: usize, pairs: Vec<Pair>, alive: usize) {
-    let capacity = self.ages[buffer][0].len().max(pairs.len());
-    self.ages[buffer].fill(pairs);
-    if let Some(counter) = self.counters[buffer].filter(|it| self.counted[*it][0] == buffer) {
-        self.resize(buffer, capacity);
-        if let Some([count, _]) = self.ages[counter][0].first_mut() {
-            *count = alive as u32;
+    fn replace(&mut self, buffer: usize, pairs: Vec<Pair>, alive: usize) {
+        let capacity = self.ages[buffer][0].len().max(pairs.len());
+        self.ages[buffer].fill(pairs);
+        if let Some(counter) = self.counters[buffer].filter(|it| self.counted[*it][0] == buffer) {
+            self.resize(buffer, capacity);
+            if let Some([count, _]) = self.ages[counter][0].first_mut() {
+                *count = alive as u32;
+            }
         }
     }
-}
 
-/// Gives the numbers that the call reads, or `None` if it must be refused.
+    /// Gives the numbers that the call reads, or `None` if it must be refused.
     fn apply(&mut self, buffer: usize, call: &Call) -> Option<Vec<u32>> {
         let ages = &mut self.ages[buffer];
         match *call {
@@ -143,19 +143,24 @@ fn replace(&mut self, buffer: usize, pairs: Vec<Pair>, alive: usize) {
             Call::SetHistory(history) => ages.resize(history + 1, ages.last()?.clone()),
             Call::SetCounter(counter) if counter == Some(buffer) => return None,
             Call::SetCounter(counter) if counter == self.counters[buffer] => {}
-Call::SetCounter(counter) => {
- self.counters[buffer] = counter;
- self.counted.iter_mut().for_each(|all| all.retain(|other| *other != buffer));
- counter.inspect(|counter| self.counted[*counter].push(buffer));
-}
-            Call::Clear => { let zeros = vec![[0; 2]; ages[0].len()]; self.replace(buffer, zeros, 0); }
+            Call::SetCounter(counter) => {
+                self.counters[buffer] = counter;
+                self.counted
+                    .iter_mut()
+                    .for_each(|all| all.retain(|other| *other != buffer));
+                counter.inspect(|counter| self.counted[*counter].push(buffer));
+            }
+            Call::Clear => {
+                let zeros = vec![[0; 2]; ages[0].len()];
+                self.replace(buffer, zeros, 0);
+            }
             Call::Swap if ages.len() == 1 => return None,
             Call::Swap => ages.rotate_right(1),
             Call::CopyFrom(other) if other != buffer => {
                 let newest = self.ages[other][0].clone();
                 let word = |counter: usize| Some(self.ages[counter][0].first()?[0] as usize);
-let alive = self.counters[other].map_or(Some(newest.len()), word)?;
-self.replace(buffer, newest, alive);
+                let alive = self.counters[other].map_or(Some(newest.len()), word)?;
+                self.replace(buffer, newest, alive);
             }
             Call::Dispatch {
                 source,
@@ -169,14 +174,19 @@ self.replace(buffer, newest, alive);
                 }
                 if source == buffer {
                     self.ages[buffer].rotate_right(1);
-self.ages[buffer][0] = self.ages[buffer][1].clone(); }
+                    self.ages[buffer][0] = self.ages[buffer][1].clone();
+                }
                 let source = self.ages[source][age].clone();
                 for (index, pair) in self.ages[buffer][0][..alive].iter_mut().enumerate() {
-                    *pair = step(*pair, source.get(index), amount); }
-let room = self.counted[buffer].iter().map(|it| self.ages[*it][0].len()).max();
-if let Some((room, [count, _])) = room.zip(self.ages[buffer][0].first_mut()) {
-    *count = (*count).min(room as u32);
-}
+                    *pair = step(*pair, source.get(index), amount);
+                }
+                let room = self.counted[buffer]
+                    .iter()
+                    .map(|it| self.ages[*it][0].len())
+                    .max();
+                if let Some((room, [count, _])) = room.zip(self.ages[buffer][0].first_mut()) {
+                    *count = (*count).min(room as u32);
+                }
             }
             Call::Read { first, field, .. } => {
                 let alive = self.alive(buffer)?;
@@ -328,7 +338,8 @@ fn check(mut calls: Vec<(usize, Call)>) -> Result<(), TestCaseError> {
     let mut subject = Subject::new();
     let mut model = Model {
         ages: std::array::from_fn(|_| vec![Vec::new()]),
-        counters: [None; BUFFERS], counted: Default::default(),
+        counters: [None; BUFFERS],
+        counted: Default::default(),
     };
     let mut pending = Vec::new();
     for (index, (buffer, call)) in calls.iter().enumerate() {

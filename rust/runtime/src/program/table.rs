@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::{BuiltInForm, Bytecode, HelperThreads, Shader};
 use crate::kernels::BuiltIn;
-use crate::schedule::{Bin, Garbage};
+use crate::{Bin, Garbage};
 use crate::{Fault, JobError, Lane, Runtime};
 
 /// How long a program outlives a call that has no node to hold it.
@@ -142,7 +142,7 @@ impl Drop for Program {
         if let Some(Ok(compiled)) = self.outcome.take() {
             self.bin
                 .lock()
-                .push(Garbage::Program(self.lane, compiled.executable));
+                .push_back(Garbage::Program(self.lane, compiled.executable));
         }
     }
 }
@@ -157,7 +157,7 @@ impl Instance {
 impl Drop for Instance {
     fn drop(&mut self) {
         let Program { lane, bin, .. } = &*self.program;
-        bin.lock().push(Garbage::Instance(*lane, self.key));
+        bin.lock().push_back(Garbage::Instance(*lane, self.key));
     }
 }
 

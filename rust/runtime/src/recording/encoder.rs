@@ -123,9 +123,10 @@ impl Encoder<'_> {
                 Operation::Call(call) => self.dispatch(call),
                 Operation::Reshape(resource, fit) => self.state.fit(*resource, fit)?,
                 Operation::Upload(buffer, table) => self.state.set_table(*buffer, table),
-                Operation::Overwrite(resource) => {
-                    self.state.forget_lineage(self.state.newest(*resource))
-                }
+                Operation::Overwrite(resource) => self
+                    .state
+                    .scheduler
+                    .forget_lineage(self.state.newest(*resource)),
                 Operation::ReviveAll(buffer) => self
                     .state
                     .lead_count(*buffer, self.state.buffer(*buffer).count)?,
@@ -194,7 +195,7 @@ impl Encoder<'_> {
     ) {
         let lane = Lane::Cpu;
         for &id in inputs.iter().chain(outputs) {
-            self.state.require(self.state.newest(id), lane);
+            self.state.scheduler.require(self.state.newest(id), lane);
         }
         let task = self.task_for(Placement { lane, ..placement });
         self.state.jobs[self.job.id].lanes[lane as usize].1 += 1;
@@ -251,8 +252,8 @@ impl Encoder<'_> {
         let readings = reads.into_iter().map(|plan| self.read(plan)).collect();
         let gate = self.add_gate(Lane::Cpu);
         let state = &mut *self.state;
-        for transfer in &state.jobs[self.job.id].transfers[known..] {
-            state.tasks.follow(gate, transfer.gate());
+        for transfer in &state.scheduler.jobs[self.job.id].transfers[known..] {
+            state.scheduler.tasks.follow(gate, transfer.gate());
         }
         (gate, readings)
     }
@@ -362,6 +363,7 @@ impl Encoder<'_> {
     fn await_upload(&mut self, resource: ResourceId) {
         let task = self.add_task(TaskKind::Brief, Lane::Frame.into());
         self.state
+            .scheduler
             .access(task, self.state.newest(resource), Access::Read);
         self.state.tasks.release(task);
     }
@@ -376,7 +378,7 @@ impl Encoder<'_> {
         let task = state
             .tasks
             .add(kind, placement.lane, rank, Some(self.job.id));
-        let queued = &mut state.jobs[self.job.id];
+        let queued = &mut state.scheduler.jobs[self.job.id];
         queued.tasks.push(task);
         queued.unfinished += 1;
         queued.uses_frame |= placement.lane == Lane::Frame;
@@ -410,8 +412,11 @@ impl Encoder<'_> {
         let task = self.add_task(self.kind, placement);
         let state = &mut *self.state;
         // A job's dispatches keep their order on each lane, so one number tells how far it has got.
-        let last = &mut state.jobs[self.job.id].lanes[placement.lane as usize].0;
-        state.tasks.follow(task, std::mem::replace(last, task));
+        let last = &mut state.scheduler.jobs[self.job.id].lanes[placement.lane as usize].0;
+        state
+            .scheduler
+            .tasks
+            .follow(task, std::mem::replace(last, task));
         if state.jobs[self.job.id].tasks.len() == 1 {
             state.tasks[task]
                 .commands
@@ -459,11 +464,11 @@ impl Encoder<'_> {
         let (state, lane) = (&mut *self.state, call.placement.lane);
         let mut helper = TaskId::default();
         if let Some(Counted::Live(id) | Counted::Indirect(id, _)) = call.counted {
-            state.require(state.newest(id), lane);
+            state.scheduler.require(state.newest(id), lane);
             helper = state.helper_gate(lane, Helper::Count);
         }
         for &id in &call.rotating {
-            state.require(state.newest(id), lane);
+            state.scheduler.require(state.newest(id), lane);
         }
         for slot in &call.slots {
             let Some((id, age)) = slot.input.resource() else {
@@ -507,7 +512,7 @@ impl Encoder<'_> {
         let mut rotated = Vec::new();
         for &id in &call.rotating {
             let last = self.state.newest(id);
-            self.state.access(task, last, self.reading());
+            self.state.scheduler.access(task, last, self.reading());
             self.state.resources[id].ages.rotate_right(1);
             let (from, to) = (self.state.whole(last), self.state.newest(id));
             rotated.push((from, to));
@@ -548,7 +553,7 @@ impl Encoder<'_> {
 
     fn read_on_lane(&mut self, task: TaskId, id: ResourceId) -> StorageId {
         let storage = self.read_newest(id);
-        self.state.access(task, storage, self.reading());
+        self.state.scheduler.access(task, storage, self.reading());
         storage
     }
 
@@ -605,7 +610,10 @@ impl Encoder<'_> {
             && self.kind == TaskKind::Dispatches
             && let Some(presentation) = &resource.presentation
         {
-            presentation.note_write(&mut state.jobs[self.job.id].presented, resource.writes);
+            presentation.note_write(
+                &mut state.scheduler.jobs[self.job.id].presented,
+                resource.writes,
+            );
         }
         if resource.sharing != Sharing::Private && state.handover.tasks.last() != Some(&task) {
             state.handover.tasks.push(task);
@@ -630,8 +638,14 @@ impl Encoder<'_> {
         let state = &mut *self.state;
         match (self.options.is_immediate, slot.stores) {
             (true, _) => return,
-            (false, true) => state.native_users.write(&mut state.tasks, task),
-            (false, false) => state.native_users.read(&mut state.tasks, task),
+            (false, true) => state
+                .scheduler
+                .native_users
+                .write(&mut state.scheduler.tasks, task),
+            (false, false) => state
+                .scheduler
+                .native_users
+                .read(&mut state.scheduler.tasks, task),
         }
         state.handover.is_due = true;
         state.handover.tasks.push(task);

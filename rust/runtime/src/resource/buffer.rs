@@ -157,17 +157,20 @@ impl State {
     }
 
     /// After the elements were replaced, has zeros follow them up to the count that there was.
-pub(super) fn keep_count(&mut self, id: ResourceId, before: usize) -> Result<(), Fault> {
-    let buffer = self.buffer(id);
-    let is_fixed = buffer.layout.as_ref().is_some_and(|it| it.fixed_count.is_some());
-    if before > buffer.count && !is_fixed {
-        self.recount(id, before)?;
-        self.changed(id);
+    pub(super) fn keep_count(&mut self, id: ResourceId, before: usize) -> Result<(), Fault> {
+        let buffer = self.buffer(id);
+        let is_fixed = buffer
+            .layout
+            .as_ref()
+            .is_some_and(|it| it.fixed_count.is_some());
+        if before > buffer.count && !is_fixed {
+            self.recount(id, before)?;
+            self.changed(id);
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fault> {
+    pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fault> {
         if let Some(layout) = self.buffer(id).layout.clone() {
             return self.reshape(id, &layout, count);
         }
@@ -220,7 +223,8 @@ pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fau
             match capacity {
                 Some(capacity) => {
                     self.resources[id].ages[age] =
-                        self.reallocate(old, self.spec(id, capacity), size)?;
+                        self.scheduler
+                            .reallocate(old, self.spec(id, capacity), size)?;
                 }
                 None => self.resize_in_place(old, size)?,
             }
@@ -236,7 +240,8 @@ pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fau
         }
         self.checked_counter(other)?;
         let (ours, theirs) = (self.buffer(id), self.buffer(other).clone());
-        let (before, is_free) = (ours.count, ours.declared.is_none() && !self.is_claimed(id)); let other_name = self.resources[other].label.clone();
+        let (before, is_free) = (ours.count, ours.declared.is_none() && !self.is_claimed(id));
+        let other_name = self.resources[other].label.clone();
         let kept = ours.layout.clone().filter(|_| !is_free);
         let size = match (&kept, &theirs.layout) {
             (Some(layout), Some(theirs))
@@ -274,8 +279,10 @@ pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fau
         self.keep_on_main_device(other);
         self.changed(id);
         self.fill_history(id)?;
-if self.leads(id) { self.keep_count(id, before)?; }
-self.lead_count_from(id, other)
+        if self.leads(id) {
+            self.keep_count(id, before)?;
+        }
+        self.lead_count_from(id, other)
     }
 
     /// Makes these bytes the contents of a buffer of their size, unless they are already.

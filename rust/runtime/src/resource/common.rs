@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use super::error::ResourceError;
 use super::{Form, freed};
-use crate::schedule::{Bin, Garbage, Host};
+use crate::schedule::Host;
+use crate::{Bin, Garbage};
 use crate::{
     Cause, Fault, Lane, Native, Pattern, Presentation, Reshape, State, StorageId, StorageSpec,
 };
@@ -37,7 +38,7 @@ impl std::fmt::Debug for Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.bin.lock().push(Garbage::Resource(self.id));
+        self.bin.lock().push_back(Garbage::Resource(self.id));
     }
 }
 
@@ -153,7 +154,7 @@ impl State {
         let resource = &mut self.resources[id];
         resource.label = label.into();
         for &storage in &resource.ages {
-            self.storages[storage].spec.label = resource.label.clone();
+            self.scheduler.storages[storage].spec.label = resource.label.clone();
         }
     }
 
@@ -275,9 +276,13 @@ impl State {
     }
 
     fn duplicate(&mut self, id: ResourceId, age: StorageId) -> Result<StorageId, Fault> {
-        let copy = self.new_storage(self.spec(id, self.storages[age].spec.size));
+        let copy = self
+            .scheduler
+            .new_storage(self.spec(id, self.scheduler.storages[age].spec.size));
         self.storages[copy].size = self.storages[age].size;
-        self.copy(self.whole(age), self.whole(copy)).map(|()| copy)
+        self.scheduler
+            .copy(self.whole(age), self.whole(copy))
+            .map(|()| copy)
     }
 
     pub(crate) fn put_ages_back(
@@ -287,7 +292,7 @@ impl State {
     ) -> Result<(), Fault> {
         let mut copied = Ok(());
         for (age, copy) in self.resources[id].ages.clone().into_iter().zip(copies) {
-            copied = copied.and(self.copy(self.whole(copy), self.whole(age)));
+            copied = copied.and(self.scheduler.copy(self.whole(copy), self.whole(age)));
             self.release_storage(copy, true);
         }
         self.changed(id);
@@ -327,7 +332,8 @@ impl State {
     /// Gives every older age the newest contents.
     pub(super) fn fill_history(&mut self, id: ResourceId) -> Result<(), Fault> {
         let ages = self.resources[id].ages.clone();
-        (ages[1..].iter()).try_for_each(|&older| self.copy(self.whole(ages[0]), self.whole(older)))
+        (ages[1..].iter())
+            .try_for_each(|&older| self.scheduler.copy(self.whole(ages[0]), self.whole(older)))
     }
 
     /// Replaces every age with a zeroed storage.
@@ -382,7 +388,7 @@ impl State {
         if self.resources[id].sharing == Sharing::Private {
             return Err(ResourceError::NotShared.into());
         }
-        self.mark_written(self.newest(id), Lane::Frame);
+        self.scheduler.mark_written(self.newest(id), Lane::Frame);
         self.outdate_mipmaps(self.newest(id));
         self.changed(id);
         Ok(())

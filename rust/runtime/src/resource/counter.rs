@@ -132,7 +132,8 @@ impl State {
         match (self.checked_counter(id), self.checked_counter(other)?) {
             (Ok(Some(to)), Some(from)) if from != to && self.leads(id) => {
                 self.set_live_count(id, 0)?;
-                self.copy(self.first_word(from), self.first_word(to))
+                self.scheduler
+                    .copy(self.first_word(from), self.first_word(to))
             }
             (_, Some(_)) => Ok(()),
             (_, None) => self.lead_count(id, self.buffer(other).count),

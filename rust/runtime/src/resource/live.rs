@@ -135,7 +135,7 @@ impl State {
         self.admit_job(3)?;
         // What earlier runs have added must arrive, even if a later one is cancelled.
         for id in [buffer, counter] {
-            self.forget_lineage(self.newest(id));
+            self.scheduler.forget_lineage(self.newest(id));
         }
         let (capacity, tally) = (self.buffer(buffer).count as u32, self.tally_of(buffer));
         let mut encoder = self.begin(JobOptions {

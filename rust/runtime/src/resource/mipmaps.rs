@@ -149,7 +149,7 @@ impl State {
             self.texture_mut(to).workspace.clone(),
             self.resources[to].label.clone(),
         );
-        self.forget_lineage(self.newest(to));
+        self.scheduler.forget_lineage(self.newest(to));
         self.submit_brief(
             &workspace,
             (&label, Lane::Frame),

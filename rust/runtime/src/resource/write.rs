@@ -174,7 +174,9 @@ impl Locked<'_> {
         let before = self.buffer(id).count;
         self.replace_elements(id, data)?;
         let given = self.buffer(id).count;
-if keeps_count { self.keep_count(id, before)?; }
+        if keeps_count {
+            self.keep_count(id, before)?;
+        }
         self.note_filled(id, given);
         self.buffer_mut(id).exact = Arc::default();
         self.keep_exact(id, data, 0)?;

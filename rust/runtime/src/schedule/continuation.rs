@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Job, Runtime, State, TaskId};
+use super::{Job, Runtime, Scheduler, TaskId};
+use crate::State;
 use crate::data::Readout;
 use crate::fault::contained;
 use crate::{Fault, JobOptions, ReadPlan, Reading};
@@ -99,7 +100,9 @@ impl State {
         encoder.add_continuation(continuation);
         Ok(encoder.finish(Ok(())))
     }
+}
 
+impl Scheduler {
     pub(crate) fn await_gate(
         &mut self,
         gate: TaskId,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::lineage::Version;
 use super::residency::{Contents, Storage};
-use super::{Lane, State, TaskKind, Transfer};
+use super::{Lane, Scheduler, TaskKind, Transfer};
 use crate::data::{Region, Rows, copy_rows};
 use crate::{
     Bytes, Command, Coverage, Fault, Pattern, Place, Source, StorageId, StorageSpec, copied,
@@ -80,7 +80,7 @@ fn add_patch(patches: &mut Vec<Range<usize>>, mut new: Range<usize>) {
     patches.push(new);
 }
 
-impl State {
+impl Scheduler {
     /// Gives a storage wholly new contents on the host.
     pub(crate) fn replace_contents(&mut self, id: StorageId, contents: Host) {
         let storage = &mut self.storages[id];

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 use super::lineage::Output;
-use super::{Lane, State, TaskId, TaskKind, Transfer};
+use super::{Lane, Scheduler, TaskId, TaskKind, Transfer};
 use crate::{Fault, JobOptions, MainStep, Presentation};
 
 slotmap::new_key_type! {
@@ -149,7 +149,7 @@ impl QueuedJob {
     }
 }
 
-impl State {
+impl Scheduler {
     #[inline]
     pub(crate) fn new_job(&mut self, options: JobOptions) -> Arc<Job> {
         let priority = options.priority.unwrap_or(0);

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Job, JobId, Lane, State};
+use super::{Job, JobId, Lane, Scheduler};
 use crate::{Cause, Code, Fault, JobError, StorageId};
 
 /// A storage's contents as a queued job will leave them. It means nothing once that job is gone.
@@ -21,7 +21,7 @@ pub(super) struct Output {
     successors: SmallVec<[Version; 1]>,
 }
 
-impl State {
+impl Scheduler {
     fn output(&mut self, version: Version) -> Option<&mut Output> {
         Some(&mut self.jobs.get_mut(version.job)?.outputs[version.output as usize])
     }

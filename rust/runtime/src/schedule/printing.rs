@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use compute_nodes_shader::DebugLog;
 
-use super::{Job, State, TaskId};
+use super::{Job, Scheduler, TaskId};
 use crate::{Fault, JobError, Reading};
 
 /// The dispatches whose lines can wait to be shown. A script that never yields could queue any number.
@@ -61,7 +61,7 @@ impl Printed {
     }
 }
 
-impl State {
+impl Scheduler {
     pub fn take_printed(&mut self) -> Printed {
         std::mem::take(&mut self.logs.arrived)
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::lineage::Version;
 use super::tasks::Users;
-use super::{Host, JobId, Lane, Rank, Reservation, State, TaskId, TaskKind, Transfer};
+use super::{Host, JobId, Lane, Rank, Reservation, Scheduler, TaskId, TaskKind, Transfer};
 use crate::data::{Region, copy_rows};
 use crate::{
     Bytes, Command, Coverage, Helper, LiveRange, Pattern, Place, Source, StorageId, StorageSpec,
@@ -117,7 +117,7 @@ impl Storage {
     }
 }
 
-impl State {
+impl Scheduler {
     pub(crate) fn new_storage(&mut self, spec: StorageSpec) -> StorageId {
         let is_borrowed = spec.borrowed.is_some();
         let storage = self.storages.insert(Storage {

@@ -9,8 +9,8 @@ use std::thread::JoinHandle;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::state::Bin;
-use super::{Devices, Lane, Limits, Placement, State, Traffic};
+use super::{Devices, Lane, Limits, Placement, Traffic};
+use crate::{Bin, Scheduler, State};
 use crate::{Bytecode, Executable, Fault, Program, Programs};
 
 /// What the runtime needs from the engine.
@@ -61,7 +61,7 @@ impl Runtime {
     ) -> Arc<Self> {
         let devices = Arc::new(Devices(devices));
         Arc::new_cyclic(|runtime| {
-            let state = State::new(runtime.clone(), devices.clone());
+            let state = State::new(Scheduler::new(runtime.clone(), devices.clone()));
             Self {
                 traffic: state.traffic.clone(),
                 bin: state.bin.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Flush, Job, Lane, Locked, MainStep, Runtime, State};
+use super::{Flush, Job, Lane, Locked, MainStep, Runtime, Scheduler};
 use crate::{Fault, JobError};
 
 /// How long the main device may stand still before a thread that cannot drain it stops waiting.
@@ -11,7 +11,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// A download that comes in parts tells nobody of each, so the main device is looked at this often.
 const POLL: Duration = Duration::from_millis(2);
 
-impl State {
+impl Scheduler {
     /// Whether the job cannot end unless the main device makes progress.
     fn needs_frame(&self, job: &Job) -> bool {
         let Some(queued) = self.jobs.get(job.id).filter(|_| !job.is_done()) else {
@@ -94,7 +94,7 @@ impl Locked<'_> {
     }
 
     fn wait_while_frame_moves(&mut self, job: &Job) -> Result<(), Fault> {
-        let completed = |state: &State| state.in_flight[Lane::Frame as usize].completed;
+        let completed = |state: &Scheduler| state.in_flight[Lane::Frame as usize].completed;
         let mut last_move = (completed(self), Instant::now());
         while self.needs_frame(job) {
             if last_move.0 != completed(self) || !self.is_frame_busy() {

@@ -108,36 +108,38 @@ impl Site {
         editor: &mut Editor,
         float: Word,
         (pointer, value): (Word, Word),
-        [start, head, attempt, again, end, left]: [Word; 6],
+        [start, head, attempt, again, end, displaced]: [Word; 6],
     ) {
         let (uint, boolean, zero) = (editor.uint_type(), editor.bool_type(), editor.uint(0));
-        let exchange = |editor: &mut Editor, bits| {
-            let operands = [
+        let exchange = |bits| {
+            [
                 &ids([pointer])[..],
                 &self.atomic.operands[1..3],
                 &ids([bits]),
-            ];
-            editor.compute(Op::AtomicExchange, uint, operands.concat())
+            ]
+            .concat()
         };
+        let first = editor.compute(Op::Bitcast, uint, ids([value]));
         editor.act(Op::Branch, ids([head]));
 
         editor.label(head);
-        let carried = editor.compute(Op::Phi, float, ids([value, start, left, again]));
+        // Godot's optimizer drops a value that only a later round of a loop uses. These bits are also tested.
+        let carried = editor.compute(Op::Phi, uint, ids([first, start, displaced, again]));
         let control = vec![Operand::LoopControl(LoopControl::NONE)];
         editor.act(Op::LoopMerge, [ids([end, again]), control].concat());
         editor.act(Op::Branch, ids([attempt]));
 
         editor.label(attempt);
-        let taken = exchange(editor, zero);
-        let taken = editor.compute(Op::Bitcast, float, ids([taken]));
+        let taken = editor.compute(Op::AtomicExchange, uint, exchange(zero));
+        let [taken, carried] =
+            [taken, carried].map(|bits| editor.compute(Op::Bitcast, float, ids([bits])));
         let sum = editor.compute(Op::FAdd, float, ids([taken, carried]));
         let sum = editor.compute(Op::Bitcast, uint, ids([sum]));
-        let displaced = exchange(editor, sum);
         editor.code.push(Instruction::new(
-            Op::Bitcast,
-            Some(float),
-            Some(left),
-            ids([displaced]),
+            Op::AtomicExchange,
+            Some(uint),
+            Some(displaced),
+            exchange(sum),
         ));
         let is_done = editor.compute(Op::IEqual, boolean, ids([displaced, zero]));
         editor.act(Op::BranchConditional, ids([is_done, end, again]));

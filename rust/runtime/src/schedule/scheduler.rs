@@ -1,10 +1,9 @@
-//! Everything behind the runtime's lock, and the way of a task from its queue to its end.
+//! The way of a task from its queue to its end. The scheduler knows storages, but no resource.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use slotmap::SlotMap;
 
 use super::continuation::Continuations;
@@ -12,10 +11,7 @@ use super::printing::Logs;
 use super::residency::Storage;
 use super::tasks::{Tasks, Users};
 use super::{JobId, Lane, Limits, QueuedJob, Rank, Runtime, Started, TaskId, TaskKind, Traffic};
-use crate::resource::ResourceState;
-use crate::{
-    Command, Executable, Fault, Helper, InstanceKey, JobError, Program, ResourceId, StorageId,
-};
+use crate::{Command, Fault, Helper, JobError, Program, StorageId};
 
 pub const MAX_JOBS: usize = 1 << 18;
 pub const MAX_COMMANDS: u64 = 1 << 20;
@@ -34,15 +30,6 @@ crate::causes! {
     }
 }
 
-/// What a dropped handle leaves to be released. Handles are dropped on any thread, also while
-/// the state is locked, so they only note it here.
-pub(crate) enum Garbage {
-    Resource(ResourceId),
-    Instance(Lane, InstanceKey),
-    Program(Lane, Executable),
-}
-pub(crate) type Bin = Arc<Mutex<Vec<Garbage>>>;
-
 /// The tasks that a lane has recorded and its device has not finished. A task's ticket is its
 /// number among those that the lane has recorded, from 1.
 #[derive(Default)]
@@ -52,21 +39,10 @@ pub(super) struct InFlight {
     pub tasks: VecDeque<(Option<JobId>, u32)>,
 }
 
-/// What the main device must be given before the current call returns.
-#[derive(Default)]
-pub(crate) struct Handover {
-    /// Whether what is ready must be recorded.
-    pub is_due: bool,
-    /// The tasks whose results a script can reach through a RID straight after the call. It waits
-    /// for their programs, or it would see the past.
-    pub tasks: Vec<TaskId>,
-}
-
-pub struct State {
+pub struct Scheduler {
     pub(crate) runtime: Weak<Runtime>,
     /// Each lane's limits, or why it cannot run.
     pub(crate) devices: Arc<Devices>,
-    pub(crate) resources: SlotMap<ResourceId, ResourceState>,
     pub(crate) storages: SlotMap<StorageId, Storage>,
     pub(crate) tasks: Tasks,
     pub(crate) jobs: SlotMap<JobId, QueuedJob>,
@@ -80,22 +56,14 @@ pub struct State {
     pub(crate) jobs_in_flight: usize,
     pub(crate) unfinished_commands: u64,
     pub(crate) commands_issued: u64,
-    /// Rises when any resource's shape changes.
-    pub(crate) shapes: u64,
     /// Rises with each job and each change to a resource.
     pub(crate) calls: u64,
-    pub(crate) handover: Handover,
-    /// The dispatches that have been queued for the main device since it last took any.
-    pub(crate) frame_dispatches: u32,
     /// Whether a thread that waits may have something new to see.
     pub(super) has_progressed: bool,
-    pub(crate) warnings: Vec<String>,
-    pub(crate) drains: Vec<crate::Drain>,
     /// Once it is stopped it takes no new work, and once it is closed the workers leave.
     pub(crate) is_stopped: bool,
     pub(super) is_closed: bool,
     pub(crate) traffic: Arc<Traffic>,
-    pub(crate) bin: Bin,
 }
 
 pub struct Devices(pub [Result<Limits, String>; Lane::COUNT]);
@@ -107,12 +75,11 @@ impl Devices {
     }
 }
 
-impl State {
-    pub(super) fn new(runtime: Weak<Runtime>, devices: Arc<Devices>) -> Self {
+impl Scheduler {
+    pub(crate) fn new(runtime: Weak<Runtime>, devices: Arc<Devices>) -> Self {
         Self {
             runtime,
             devices,
-            resources: SlotMap::default(),
             storages: SlotMap::default(),
             tasks: Tasks::default(),
             jobs: SlotMap::default(),
@@ -124,17 +91,11 @@ impl State {
             jobs_in_flight: 0,
             unfinished_commands: 0,
             commands_issued: 0,
-            shapes: 0,
             calls: 0,
-            handover: Handover::default(),
-            frame_dispatches: 0,
             has_progressed: false,
-            warnings: Vec::new(),
-            drains: Vec::new(),
             is_stopped: false,
             is_closed: false,
             traffic: Arc::default(),
-            bin: Bin::default(),
         }
     }
 
@@ -145,16 +106,6 @@ impl State {
 
     pub fn jobs_in_flight(&self) -> usize {
         self.jobs_in_flight
-    }
-
-    /// Rises whenever any resource's shape changes.
-    pub fn shapes(&self) -> u64 {
-        self.shapes
-    }
-
-    /// What the compile thread has to tell the user.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
     }
 
     #[inline]
@@ -305,25 +256,6 @@ impl State {
     pub(crate) fn is_frame_busy(&self) -> bool {
         self.tasks.ready(Lane::Frame).next().is_some()
             || !self.in_flight[Lane::Frame as usize].tasks.is_empty()
-    }
-
-    /// Queues the release of what dropped handles have left.
-    pub fn collect_garbage(&mut self) {
-        let garbage = std::mem::take(&mut *self.bin.lock());
-        for item in garbage {
-            // Dispatches hold their instances and programs, so all that used these have run.
-            let (lane, command) = match item {
-                Garbage::Instance(lane, key) => (lane, Command::ReleaseInstance(key)),
-                Garbage::Program(lane, program) => (lane, Command::ReleaseProgram(program)),
-                Garbage::Resource(resource) => {
-                    self.remove_resource(resource);
-                    continue;
-                }
-            };
-            let task = self.tasks.add(TaskKind::Brief, lane, Rank::LOWEST, None);
-            self.push(task, command);
-            self.tasks.release(task);
-        }
     }
 
     pub(super) fn stop(&mut self) {

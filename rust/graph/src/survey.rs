@@ -40,13 +40,6 @@ impl Report {
         }
     }
 
-    /// Whether a run would be refused for this stage, or for one under it.
-    pub fn is_refused(&self) -> bool {
-        self.diagnostics
-            .iter()
-            .any(|it| it.severity == Severity::Error)
-    }
-
     /// What the scene dock shows.
     pub fn warnings(&self) -> Vec<String> {
         let shown = self

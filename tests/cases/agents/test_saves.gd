@@ -4,6 +4,7 @@ extends AgentsCase
 const World := preload("world.gd")
 ## It was saved by format version 1 from [code]World.new().begin()[/code]. Never save it again.
 const VERSION_1 := "res://cases/promises/state_version_1.tres"
+const VERSION_2 := "res://cases/promises/state_version_2.tres"
 
 
 func make_world(backend = 0, capacity = 50, fields = World.FIELDS):
@@ -54,6 +55,16 @@ func test_a_state_of_format_version_1_loads(backend):
 			fresh.bodies.write_field("place", [place], id)
 		fresh.bodies.swap()
 	near(world.seen()[0], fresh.seen()[0], 1e-4)
+	world.advance(2)
+	fresh.advance(2)
+	near(world.seen().slice(0, 4), fresh.seen().slice(0, 4), 1e-4)
+	equal(world.seen().slice(4), fresh.seen().slice(4))
+
+
+func test_a_state_of_format_version_2_loads(backend):
+	var world = make_world(backend)
+	equal(world.load_state(load(VERSION_2)), OK)
+	var fresh = make_world(backend).begin()
 	world.advance(2)
 	fresh.advance(2)
 	near(world.seen().slice(0, 4), fresh.seen().slice(0, 4), 1e-4)

@@ -1,6 +1,7 @@
 //! Writing a buffer. Data is converted with the lock released and copied a piece at a time, so a
 //! large write on one thread holds up no other.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::buffer::{BufferError, Field, check_resizable, column, find_field, size_for};
@@ -45,7 +46,30 @@ impl Locked<'_> {
     }
 
     /// Writes rows into the newest age.
-    fn put(&mut self, id: ResourceId, region: Region, rows: &Rows) -> Result<(), Fault> {
+    fn put(&mut self, id: ResourceId, region: Region, rows: Rows) -> Result<(), Fault> {
+        let storage = self.newest(id);
+        let is_whole = self.is_whole(Place { storage, region });
+        let is_large = rows.bytes.len() > PIECE_BYTES;
+        let has_own_bytes = matches!(self.storages[storage].host(), Host::Ready(bytes) if Arc::strong_count(bytes) == 1);
+        if is_large && is_whole && rows.bytes.len() == region.size() && !has_own_bytes {
+            // The first touch of new memory is slow, so none of it happens under the lock.
+            let bytes = self.for_shape(id, || match rows.bytes {
+                Cow::Owned(bytes) => Ok(bytes),
+                Cow::Borrowed(bytes) => copied(bytes),
+            })??;
+            self.replace_contents(storage, Host::Ready(Arc::new(bytes)));
+            self.forget_lineage(storage);
+        } else {
+            self.put_in_pieces(id, region, &rows)?;
+            if is_large {
+                self.for_shape(id, || drop(rows))?;
+            }
+        }
+        self.changed(id);
+        Ok(())
+    }
+
+    fn put_in_pieces(&mut self, id: ResourceId, region: Region, rows: &Rows) -> Result<(), Fault> {
         let storage = self.newest(id);
         let is_whole = self.is_whole(Place { storage, region });
         match self.storages[storage].host().clone() {
@@ -91,7 +115,6 @@ impl Locked<'_> {
             };
             self.write_rows(Place { storage, region }, &rows.slice(first, count))?;
         }
-        self.changed(id);
         Ok(())
     }
 
@@ -126,7 +149,7 @@ impl Locked<'_> {
         self.check_room_for(id, size_for(&layout, count)?, false)?;
         self.reshape(id, &layout, count)?;
         self.buffer_mut(id).is_inferred |= is_inferred;
-        self.put(id, layout.elements(first, rows.count), &rows)?;
+        self.put(id, layout.elements(first, rows.count), rows)?;
         self.note_filled(id, filled.max(end));
         self.keep_exact(id, data, first)
     }
@@ -204,7 +227,7 @@ impl Locked<'_> {
         self.buffer_mut(id).is_inferred |= is_inferred;
         let storage = self.newest(id);
         self.forget_lineage(storage);
-        self.put(id, layout.elements(0, rows.count), &rows)?;
+        self.put(id, layout.elements(0, rows.count), rows)?;
         self.fill_history(id)
     }
 
@@ -231,7 +254,7 @@ impl Locked<'_> {
         let shape = self.buffer_mut(id);
         (shape.layout, shape.is_inferred, shape.count) = (None, false, 0);
         self.reshaped(id);
-        self.put(id, Region::range(0, bytes.len()), &Rows::one(bytes))?;
+        self.put(id, Region::range(0, bytes.len()), Rows::one(bytes))?;
         self.fill_history(id)
     }
 
@@ -252,7 +275,7 @@ impl Locked<'_> {
                 let rows =
                     self.for_shape(id, || Rows::single(&member.ty, &data.clone().into_value()))?;
                 let rows = rows.map_err(in_field)?;
-                self.put(id, Region::range(offset, rows.width), &rows)
+                self.put(id, Region::range(offset, rows.width), rows)
             }
             Field::Column(member) => {
                 let filled = self.filled(id);
@@ -264,8 +287,9 @@ impl Locked<'_> {
                     self.check_room_for(id, size_for(&layout, count)?, false)?;
                     self.reshape(id, &layout, count)?;
                 }
-                self.put(id, column(&layout, member, first, rows.count), &rows)?;
-                self.note_filled(id, filled.max(first + rows.count));
+                let end = first + rows.count;
+                self.put(id, column(&layout, member, first, rows.count), rows)?;
+                self.note_filled(id, filled.max(end));
                 Ok(())
             }
         }
@@ -288,7 +312,7 @@ impl Locked<'_> {
                 None => self.resize(id, end)?,
             }
         }
-        self.put(id, Region::range(offset, bytes.len()), &Rows::one(bytes))
+        self.put(id, Region::range(offset, bytes.len()), Rows::one(bytes))
     }
 }
 

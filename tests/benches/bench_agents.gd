@@ -156,9 +156,7 @@ func bench_horde_barriers() -> void:
 
 func bench_saving_256_mib() -> void:
 	var pipeline: ComputePipeline = add(ComputePipeline.new())
-	var adder := kernel_of(
-		ADD, {totals = buffer_of(1 << 26, pipeline)}
-	)
+	var adder := kernel_of(ADD, {totals = buffer_of(1 << 26, pipeline)})
 	Engine.max_fps = 60
 	for backend in [ComputeServer.BACKEND_CPU, ComputeServer.BACKEND_FRAME]:
 		adder.backend = backend

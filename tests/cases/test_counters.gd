@@ -90,6 +90,46 @@ func test_buffers_that_share_a_counter_are_compacted_together(backend):
 	refused(bury.run())
 
 
+func test_flags_that_share_the_counter_move_too(backend):
+	var ids = make_units("counter", backend)
+	var healths = make_buffer([0, 5, 7, 0], pipeline, "Healths")
+	healths.counter = ids.counter
+	child(pipeline, ComputeCompact.new(), "Bury", {input = ids, output = ids, flags = healths})
+	pipeline.run()
+	pipeline.run()
+	equal([live(ids), live(healths)], [[2, 3], [5, 7]])
+
+
+func test_only_the_first_buffer_of_a_counter_changes_the_count():
+	var ids = make_units("counter", 0)
+	var healths = make_buffer(4, pipeline, "Healths")
+	healths.counter = ids.counter
+	healths.set_data([10, 20])
+	expect_error("Healths", "append to Units")
+	equal(healths.append(30), ERR_INVALID_PARAMETER)
+	equal([live(healths), healths.count], [[10, 20, 0], 4])
+
+
+func test_counted_keeps_what_any_kind_of_write_has_filled():
+	var units = make_buffer(100)
+	units.element_type = ComputeBuffer.ELEMENT_INT
+	units.write_bytes(PackedInt32Array([1, 2, 3]).to_byte_array())
+	units.counted = true
+	equal(live(units), [1, 2, 3])
+
+
+func test_a_birth_from_the_kernel_that_steps_is_in_every_age(backend):
+	var units = make_units("counted", backend)
+	units.history = 1
+	var head = APPEND + "APPEND_BUFFER(1, int, units);"
+	var body = "units[i] = units_previous[i] + 10; if (i == 0u) { APPEND(units, 100); }"
+	make_inline(pipeline, ["int units_previous"], body, {size_port = "units"}, head)
+	pipeline.run()
+	equal(live(units), [11, 12, 13, 100])
+	units.swap()
+	equal(live(units), [1, 2, 3, 100])
+
+
 func test_a_new_element_is_in_every_age(backend):
 	var units = make_units("counted", backend)
 	units.count = 5

@@ -22,11 +22,11 @@ struct Index {
 }
 
 impl Indexes {
-    pub fn note(&mut self, algorithm: &dyn Algorithm, label: &Arc<str>) {
+    pub fn note(&mut self, shapes: &impl Shapes, algorithm: &dyn Algorithm, label: &Arc<str>) {
         for index in self
             .0
             .iter_mut()
-            .filter(|index| algorithm.reorders(index.elements))
+            .filter(|index| algorithm.reorders(shapes, index.elements))
         {
             index.mover = Some(label.clone());
         }

@@ -366,7 +366,7 @@ impl Planner<'_> {
 
     fn library(&mut self, stage: &Described, algorithm: &dyn Algorithm) -> Result<Work, Fault> {
         let (operations, sizes) = self.compose(stage, |recipe, _| algorithm.compose(recipe))?;
-        self.indexes.note(algorithm, &stage.label);
+        self.indexes.note(&self.preview, algorithm, &stage.label);
         let mut hasher = DefaultHasher::new();
         (format!("{algorithm:?}"), sizes).hash(&mut hasher);
         Ok(Work::Recording {

@@ -36,6 +36,11 @@ func test_a_grid_that_a_later_stage_has_made_stale():
 	ports.flags.set_data([1, 1, 1])
 	expect_error("Bury reorders Agents")
 	refused(pipeline.run())
+	var follower = make_buffer([Vector2.ZERO, Vector2.ONE, Vector2.UP], pipeline, "Places")
+	follower.counter = agents.counter
+	grid.agents = follower
+	kernel.bind("agents", follower)
+	check(mentions(kernel, "Bury reorders Places"))
 
 
 func test_a_multimesh_between_two_counters():

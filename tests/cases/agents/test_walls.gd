@@ -174,6 +174,10 @@ func test_floors_roofs_and_moving_bodies_are_no_walls_but_hills_are():
 	equal(walls(), [])
 	body.get_node("Shape").shape = made(BoxShape3D.new(), {size = Vector3(2, 2, 4)})
 	equal(walls(), cells_in(Rect2(7, 6, 2, 4)))
+	body.process_mode = PROCESS_MODE_DISABLED
+	equal(walls(), [])
+	body.disable_mode = CollisionObject3D.DISABLE_MODE_KEEP_ACTIVE
+	equal(walls().size(), 8)
 	body.get_node("Shape").disabled = true
 	equal(walls(), [])
 
@@ -228,6 +232,8 @@ func test_a_tile_of_a_large_layer_is_followed():
 	equal(walls(), [])
 	flow.obstacles.set_cell(Vector2i.ZERO, 0, Vector2i.ZERO)
 	equal(walls(), cells_in(Rect2(0, 0, 1, 4)))
+	flow.obstacles.position.x = 2
+	equal(walls(), cells_in(Rect2(2, 0, 1, 4)))
 
 
 func test_the_configurations_cover_both_physics_engines():

@@ -160,6 +160,26 @@ func test_each_instance_and_duplicate_of_a_scene_draws_into_its_own():
 			equal(add(sharing).get_node("Look").multimesh, own_ones.keys()[1], "shared on purpose")
 
 
+func test_a_scene_file_gives_a_new_multimesh_to_a_script_that_binds_and_to_a_restart():
+	var top = own(Node.new())
+	show_multimesh(make_multimesh(false), top).name = "Look"
+	top.get_child(0).owner = top
+	var scene := PackedScene.new()
+	var path = "user://look_%d.tscn" % OS.get_process_id()
+	scene.pack(top)
+	ResourceSaver.save(scene, path)
+	scene = load(path)
+	DirAccess.remove_absolute(path)
+	var own_ones = {}
+	for life in 3:
+		var copy = add(scene.instantiate())
+		make_kernel("drawing/place", 0, {instances = copy.get_node("Look")}, copy)
+		own_ones[copy.get_node("Look").multimesh] = true
+		if life == 0:
+			copy.free()
+	equal(own_ones.size(), 3)
+
+
 func test_instances_near_the_camera_show_under_a_visibility_range():
 	if not draws():
 		return

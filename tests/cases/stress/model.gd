@@ -225,6 +225,9 @@ func cancel():
 	if caller.unfinished.is_empty():
 		return
 	caller.invoke(caller.pick(caller.unfinished.values()), "cancel")
+	# A drain gives what has arrived, whatever is cancelled, and so do the reads that follow it.
+	if caller.unfinished.values().any(func(job): return job.get_meta("call") == "drain"):
+		reads.clear()
 	for pending in reads:
 		pending[2] = true
 	for resource in buffers + worlds + [texture]:

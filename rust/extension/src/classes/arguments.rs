@@ -7,6 +7,7 @@ use godot::prelude::*;
 use super::parameter_editor::default_of;
 use super::stage_node::StageNode;
 use crate::convert::{describe, given_to_variant, is_linear, to_given, to_port_name, to_repeat};
+use crate::engine::separate_drawer;
 use crate::engine::{Tree, is_reachable, note_user, to_target};
 
 impl StageNode {
@@ -49,6 +50,11 @@ impl StageNode {
         let target = new.target.clone();
         self.bind(&Tree, declared, new, is_call)?;
         if is_reachable(self.node) {
+            if is_call && !godot::classes::Engine::singleton().is_editor_hint() {
+                target
+                    .as_ref()
+                    .and_then(|target| separate_drawer(target, self.node));
+            }
             target.inspect(|target| note_user(target, self.node));
             self.wire(&Tree);
         }

@@ -35,7 +35,7 @@ use godot::obj::{Gd, Singleton};
 pub use images::{images_of, watch_texture};
 pub use instances::{multimesh_behind, put_instances_back, set_instances_aside};
 pub use mesh::{MeshTargets, SurfaceData};
-pub use multimesh::{InheritedMultiMesh, note_user};
+pub use multimesh::{InheritedMultiMesh, note_user, separate_drawer};
 use parking_lot::Mutex;
 
 use crate::convert::enum_number;

@@ -80,6 +80,9 @@ impl EngineObject for MultiMeshPort {
 /// Each MultiMesh with a stage that has been bound to it.
 static USERS: Mutex<BTreeSet<(NodeId, NodeId)>> = Mutex::new(BTreeSet::new());
 
+/// Stands for all the stages that have been freed. What they drew is still in their MultiMesh.
+const FREED: NodeId = NodeId(0);
+
 /// The MultiMesh that a stage's binding leads to now.
 fn behind(target: &Target, stage: NodeId) -> Option<Gd<MultiMesh>> {
     let is_drawer = |node: &NodeId| {
@@ -97,9 +100,21 @@ pub fn note_user(target: &Target, stage: NodeId) {
     if let Some(multimesh) = behind(target, stage) {
         let mut users = USERS.lock();
         if users.insert((id_of(&multimesh), stage)) && users.len().is_power_of_two() {
-            users.retain(|(multimesh, stage)| {
-                registry::exists(*multimesh) && registry::exists(*stage)
-            });
+            let known = std::mem::take(&mut *users).into_iter();
+            users.extend(
+                known
+                    .filter(|(multimesh, _)| registry::exists(*multimesh))
+                    .map(|(multimesh, stage)| {
+                        (
+                            multimesh,
+                            if registry::exists(stage) {
+                                stage
+                            } else {
+                                FREED
+                            },
+                        )
+                    }),
+            );
         }
     }
 }
@@ -123,7 +138,7 @@ impl InheritedMultiMesh {
         })
     }
 
-    /// Gives the stage's branch a MultiMesh of its own, if another branch draws into the same one.
+    /// Gives the stage's branch a MultiMesh of its own, if another branch has drawn into the same one.
     pub fn separate(self, stage: &Gd<Node>) -> Option<()> {
         let shared = behind(&self.target, id_of(stage)).filter(|shared| {
             shared.is_built_in() && self.multimesh.is_none_or(|id| id == id_of(shared))
@@ -133,49 +148,68 @@ impl InheritedMultiMesh {
             .filter(|top| top != stage)
             .or(stage.get_owner())
             .unwrap_or(stage.clone());
-        let users = Vec::from_iter(
-            USERS
-                .lock()
-                .range((id_of(&shared), NodeId(i64::MIN))..=(id_of(&shared), NodeId(i64::MAX)))
-                .map(|user| user.1),
-        );
-        let is_rival = |user: &NodeId| {
-            let is_apart =
-                registry::node(*user).is_some_and(|user| user != top && !top.is_ancestor_of(&user));
-            let bindings = registry::find_stage(*user)
-                .map(|user| user.bindings())
-                .unwrap_or_default();
-            is_apart
-                && bindings.iter().any(|binding| {
-                    binding
-                        .target
-                        .as_ref()
-                        .and_then(|target| behind(target, *user))
-                        .as_ref()
-                        == Some(&shared)
-                })
-        };
-        users.into_iter().find(is_rival)?;
+        let own = copy_for(&top, &shared)?.to_variant();
         let holders = users_of(top, &shared.to_variant());
         holders
             .iter()
             .find_map(|(node, _)| MultiMeshPort::of_node(node))?;
-        // `duplicate()` would wait for the instances to come back from the device.
-        let mut own = MultiMesh::new_gd();
-        for property in [
-            "transform_format",
-            "use_colors",
-            "use_custom_data",
-            "custom_aabb",
-            "instance_count",
-            "visible_instance_count",
-            "mesh",
-        ] {
-            own.set(property, &shared.get(property));
-        }
         holders
             .into_iter()
-            .for_each(|(mut node, property)| node.set(&property, &own.to_variant()));
+            .for_each(|(mut node, property)| node.set(&property, &own));
         Some(())
     }
+}
+
+/// For a script that binds a node whose MultiMesh has come with the node's scene file.
+pub fn separate_drawer(target: &Target, stage: NodeId) -> Option<()> {
+    let Target::Node(drawer) = target else {
+        return None;
+    };
+    let shared = behind(target, stage)?;
+    let path = shared.get_path().to_string();
+    let (scene, _) = path.split_once("::")?;
+    let mut ancestors = std::iter::successors(registry::node(*drawer), |node| node.get_parent());
+    let top = ancestors.find(|node| node.get_scene_file_path() == scene)?;
+    let own = copy_for(&top, &shared)?.to_variant();
+    for mut node in registry::branch_of(top) {
+        if behind(&Target::Node(id_of(&node)), stage).as_ref() == Some(&shared) {
+            node.set("multimesh", &own);
+        }
+    }
+    Some(())
+}
+
+/// An empty MultiMesh with the same settings, if a stage outside the branch uses or has used this one.
+fn copy_for(top: &Gd<Node>, shared: &Gd<MultiMesh>) -> Option<Gd<MultiMesh>> {
+    let [first, last] = [i64::MIN, i64::MAX].map(|stage| (id_of(shared), NodeId(stage)));
+    let users = Vec::from_iter(USERS.lock().range(first..=last).map(|user| user.1));
+    let is_rival = |id: &NodeId| {
+        let Some((node, stage)) = registry::node(*id).zip(registry::find_stage(*id)) else {
+            return true;
+        };
+        let targets = stage
+            .bindings()
+            .into_iter()
+            .filter_map(|binding| binding.target);
+        node != *top
+            && !top.is_ancestor_of(&node)
+            && targets
+                .filter_map(|target| behind(&target, *id))
+                .any(|own| own == *shared)
+    };
+    users.into_iter().find(is_rival)?;
+    // `duplicate()` would wait for the instances to come back from the device.
+    let mut own = MultiMesh::new_gd();
+    for property in [
+        "transform_format",
+        "use_colors",
+        "use_custom_data",
+        "custom_aabb",
+        "instance_count",
+        "visible_instance_count",
+        "mesh",
+    ] {
+        own.set(property, &shared.get(property));
+    }
+    Some(own)
 }

@@ -113,15 +113,17 @@ impl Model {
         }
     }
 
-    /// Replaces the elements. A buffer that leads its counter keeps its capacity, and sets the count.
+    /// Replaces the elements. A buffer with a counter keeps its capacity, and a leader sets the count.
     fn replace(&mut self, buffer: usize, pairs: Vec<Pair>, alive: usize) {
         let capacity = self.ages[buffer][0].len().max(pairs.len());
         self.ages[buffer].fill(pairs);
-        if let Some(counter) = self.counters[buffer].filter(|it| self.counted[*it][0] == buffer) {
+        if self.counters[buffer].is_some() {
             self.resize(buffer, capacity);
-            if let Some([count, _]) = self.ages[counter][0].first_mut() {
-                *count = alive as u32;
-            }
+        }
+        if let Some(counter) = self.counters[buffer].filter(|it| self.counted[*it][0] == buffer)
+            && let Some([count, _]) = self.ages[counter][0].first_mut()
+        {
+            *count = alive as u32;
         }
     }
 
@@ -156,6 +158,7 @@ impl Model {
             }
             Call::Swap if ages.len() == 1 => return None,
             Call::Swap => ages.rotate_right(1),
+            Call::CopyFrom(other) if self.counters[other] == Some(buffer) => return None,
             Call::CopyFrom(other) if other != buffer => {
                 let newest = self.ages[other][0].clone();
                 let word = |counter: usize| Some(self.ages[counter][0].first()?[0] as usize);

@@ -66,11 +66,13 @@ impl Compact {
     fn moved_in_place(&self, recipe: &Recipe, counter: Role) -> Result<Vec<Column>, Fault> {
         let (input, mut moved) = (Role("input", self.input), Vec::new());
         let mut sharing = recipe.preview.counted_by(counter.1);
-        sharing.retain(|&other| {
-            other == self.input || other != self.flags && !recipe.is_void(Role("", other))
-        });
-        if sharing[0] != self.input {
-            let [leader, counter] = [sharing[0], counter.1].map(|id| recipe.shape(id));
+        sharing.retain(|&other| other == self.input || !recipe.is_void(Role("", other)));
+        // Flags often take the counter only to have the size of the input.
+        let leader = sharing
+            .iter()
+            .find(|&&other| other == self.input || other != self.flags);
+        if let Some(&leader) = leader.filter(|leader| **leader != self.input) {
+            let [leader, counter] = [leader, counter.1].map(|id| recipe.shape(id));
             let (leader, counter) = (&leader?.label, &counter?.label);
             return Err(LibraryError::NotLeader {
                 counter: counter.to_string(),
@@ -90,8 +92,11 @@ impl Compact {
 }
 
 impl Algorithm for Compact {
-    fn reorders(&self, buffer: ResourceId) -> bool {
-        buffer == self.output
+    fn reorders(&self, shapes: &dyn Shapes, buffer: ResourceId) -> bool {
+        let counter = shapes
+            .counter_of(buffer)
+            .filter(|_| self.input == self.output);
+        buffer == self.output || counter.is_some() && counter == shapes.counter_of(self.input)
     }
 
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {

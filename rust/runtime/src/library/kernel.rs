@@ -35,7 +35,8 @@ impl Recipe<'_, '_> {
             let counter = self.preview.checked_counter(buffer).ok().flatten();
             if let Some(counter) = counter.filter(|counter| outputs.contains(counter))
                 && self.shape(buffer)?.history() > 0
-                && !call.rotating.contains(&buffer)
+                // With a history of its own, the counter gives each age its own elements.
+&& !call.rotating.contains(&counter)
                 && let Ok(elements) = self.elements(Role("the buffer", buffer))
             {
                 let (before, one) = (

@@ -25,7 +25,7 @@ pub trait Algorithm: Debug + Send + Sync {
     }
 
     /// Whether it moves the elements of this buffer to other indices.
-    fn reorders(&self, _buffer: ResourceId) -> bool {
+    fn reorders(&self, _shapes: &dyn Shapes, _buffer: ResourceId) -> bool {
         false
     }
 }

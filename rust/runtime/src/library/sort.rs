@@ -4,6 +4,7 @@ use super::column::{Column, Number, Role};
 use super::compact::Move;
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
+use crate::Shapes;
 use crate::{Fault, ResourceId, kernels};
 
 const DIGIT_BITS: u32 = 4;
@@ -16,7 +17,7 @@ pub struct Sort {
 }
 
 impl Algorithm for Sort {
-    fn reorders(&self, buffer: ResourceId) -> bool {
+    fn reorders(&self, _: &dyn Shapes, buffer: ResourceId) -> bool {
         buffer == self.keys || Some(buffer) == self.values
     }
 

@@ -6,6 +6,7 @@ use compute_nodes_shader::{Member, Type};
 
 use super::{BufferShape, Form, Handle, ResourceId, Sharing};
 use crate::data::{Layout, MAX_BUFFER_BYTES, Region, checked_size};
+use crate::resource::error::ResourceError;
 use crate::resource::shape::Shapes;
 use crate::schedule::Host;
 use crate::{Fault, Native, Pattern, Place, State, StorageSpec, quoted};
@@ -238,7 +239,9 @@ impl State {
         if id == other {
             return Ok(());
         }
-        self.checked_counter(other)?;
+        if self.checked_counter(other)? == Some(id) {
+            return Err(ResourceError::CopyIntoCounter.into());
+        }
         let (ours, theirs) = (self.buffer(id), self.buffer(other).clone());
         let (before, is_free) = (ours.count, ours.declared.is_none() && !self.is_claimed(id));
         let other_name = self.resources[other].label.clone();
@@ -279,7 +282,7 @@ impl State {
         self.keep_on_main_device(other);
         self.changed(id);
         self.fill_history(id)?;
-        if self.leads(id) {
+        if self.counter_of(id).is_some() {
             self.keep_count(id, before)?;
         }
         self.lead_count_from(id, other)

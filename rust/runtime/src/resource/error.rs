@@ -1,6 +1,7 @@
 //! Why a buffer or a texture refuses a call.
 
 use crate::TextureShape;
+use std::sync::Arc;
 
 crate::causes! {
     ResourceError {
@@ -15,6 +16,10 @@ crate::causes! {
         InvalidParameter {
             #[error("a borrowed RID can have no history")]
             HistoryOfBorrowed,
+            #[error("it is the counter of the buffer that it should copy")]
+            CopyIntoCounter,
+            #[error("it shares its counter with {0}, which took it first; append to {0}, and write() the same indices here")]
+            AppendToFollower(Arc<str>),
             #[error("a borrowed RID can have no history; set history to 0 first")]
             BorrowWithHistory,
             #[error("field \"{0}\" is no part of the elements; set it with write_field()")]

@@ -193,6 +193,12 @@ impl Locked<'_> {
     /// Writes whole elements after the live ones if the host knows that they fit, and says
     /// whether it did.
     pub fn append_on_host(&mut self, id: ResourceId, elements: &[u8]) -> Result<bool, Fault> {
+        if let Some(counter) = self.counter_of(id).filter(|_| !self.leads(id)) {
+            let leader = self.counted_by(counter)[0];
+            return Err(
+                ResourceError::AppendToFollower(self.resources[leader].label.clone()).into(),
+            );
+        }
         let shape = self.buffer(id);
         let (capacity, stride) = (
             shape.count,

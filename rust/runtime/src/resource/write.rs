@@ -181,7 +181,7 @@ impl Locked<'_> {
     /// Replaces the elements of every age. A header stays. With a counter the capacity does not
     /// shrink, and the new elements are the live ones.
     pub fn set_data(&mut self, id: ResourceId, data: &Data) -> Result<(), Fault> {
-        self.replace_all(id, data, self.leads(id))
+        self.replace_all(id, data, self.counter_of(id).is_some())
     }
 
     /// As [`Self::set_data`], for the data that a scene gives the buffer. The count never shrinks.
@@ -275,7 +275,10 @@ impl Locked<'_> {
                 let rows =
                     self.for_shape(id, || Rows::single(&member.ty, &data.clone().into_value()))?;
                 let rows = rows.map_err(in_field)?;
-                self.put(id, Region::range(offset, rows.width), rows)
+                let filled = self.filled(id);
+                self.put(id, Region::range(offset, rows.width), rows)?;
+                self.note_filled(id, filled);
+                Ok(())
             }
             Field::Column(member) => {
                 let filled = self.filled(id);
@@ -303,6 +306,7 @@ impl Locked<'_> {
         if bytes.is_empty() {
             return Ok(());
         }
+        let filled = self.filled(id);
         if end > self.byte_size(id) {
             self.check_room_for(id, end, false)?;
             match self.buffer(id).layout.clone() {
@@ -312,7 +316,12 @@ impl Locked<'_> {
                 None => self.resize(id, end)?,
             }
         }
-        self.put(id, Region::range(offset, bytes.len()), Rows::one(bytes))
+        self.put(id, Region::range(offset, bytes.len()), Rows::one(bytes))?;
+        if let Some(layout) = &self.buffer(id).layout {
+            let reached = end.saturating_sub(layout.offset).div_ceil(layout.stride);
+            self.note_filled(id, filled.max(reached));
+        }
+        Ok(())
     }
 }
 

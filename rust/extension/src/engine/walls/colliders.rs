@@ -8,6 +8,7 @@ use std::sync::Arc;
 use compute_nodes_cpu::flow::{Geometry, Obstacle};
 use compute_nodes_graph::NodeId;
 use glam::Affine3A;
+use godot::classes::node::ProcessMode;
 use godot::classes::{
     CollisionObject2D, CollisionObject3D, Geometry2D, MeshLibrary, Node3D, Resource, TileMapLayer,
 };
@@ -60,6 +61,15 @@ fn is_on(layers: &Variant, mask: Mask) -> bool {
     mask.is_none_or(|mask| layers.to::<u32>() & mask != 0)
 }
 
+/// Whether its process mode has taken a body out of physics, as it does by default.
+fn is_removed(body: Gd<Node>) -> bool {
+    let ancestors = std::iter::successors(Some(body.clone()), |node| node.get_parent());
+    let mut modes = ancestors.map(|node| node.get_process_mode());
+    !body.can_process()
+        && modes.find(|mode| *mode != ProcessMode::INHERIT) == Some(ProcessMode::DISABLED)
+        && body.get("disable_mode") == 0.to_variant()
+}
+
 /// The shapes of a 2D or a 3D body, if it is static and on those layers.
 macro_rules! shapes_of {
     ($body:expr, $mask:expr, $affine:ident) => {{
@@ -68,7 +78,10 @@ macro_rules! shapes_of {
             Err(_) => true,
         };
         let mut shapes = Vec::new();
-        if is_static && is_on(&$body.get_collision_layer().to_variant(), $mask) {
+        if is_static
+            && is_on(&$body.get_collision_layer().to_variant(), $mask)
+            && !is_removed($body.clone().upcast())
+        {
             for owner in $body
                 .get_shape_owners()
                 .as_slice()
@@ -114,6 +127,15 @@ impl Collider {
             Self::Body2D(body) => shapes_of!(body, mask, affine_2d),
             Self::Body3D(body) => shapes_of!(body, mask, affine_3d),
             _ => Vec::new(),
+        }
+    }
+
+    /// What is quick to look at even in a large tile layer or GridMap.
+    pub fn placement(&self) -> Option<Affine3A> {
+        match self {
+            Self::Tiles(layer) => Some(affine_2d(layer.get_global_transform())),
+            Self::GridMap(map) => Some(affine_3d(map.get_global_transform())),
+            _ => None,
         }
     }
 
@@ -182,7 +204,11 @@ impl Collider {
                 shapes.iter().for_each(|(shape, transform)| {
                     (id_of(shape), transform.to_cols_array().map(f32::to_bits)).hash(&mut hasher)
                 });
-                shapes.len().saturating_sub(1) * SHAPE_WEIGHT
+                // A body that is no wall, such as one that moves, has been quick to dismiss.
+                return (
+                    hasher.finish(),
+                    (shapes.len() * SHAPE_WEIGHT).max(SHAPE_WEIGHT / 8),
+                );
             }
         };
         (hasher.finish(), weight + SHAPE_WEIGHT)

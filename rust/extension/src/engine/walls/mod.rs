@@ -54,6 +54,7 @@ pub struct Walls {
 struct Source {
     obstacles: Vec<Obstacle>,
     digest: u64,
+    placement: Option<glam::Affine3A>,
     weight: usize,
     /// When a heavy one is next looked at.
     due: Instant,
@@ -192,8 +193,9 @@ impl Walls {
         }
         due.extend(self.heavy.iter().filter(|id| {
             let source = &self.sources[id];
-            collider(**id).is_none_or(|collider| seems_edited(&collider, source.weight))
-                || Instant::now() > source.due
+            collider(**id).is_none_or(|collider| {
+                seems_edited(&collider, source.weight) || collider.placement() != source.placement
+            }) || Instant::now() > source.due
         }));
         due.retain(|id| {
             let started = Instant::now();
@@ -229,6 +231,7 @@ impl Walls {
             return Ok(Some(Source {
                 obstacles: vec![picture],
                 digest: 0,
+                placement: None,
                 weight: 0,
                 due: Instant::now(),
                 _watches: watch_texture(&texture, touch),
@@ -256,6 +259,7 @@ impl Walls {
             .chain(node.has_signal("changed").then(|| node.upcast()));
         Ok(Some(Source {
             digest,
+            placement: collider.placement(),
             weight,
             due: started + started.elapsed() * HEAVY_SHARE,
             _watches: changing

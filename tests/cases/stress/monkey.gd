@@ -89,6 +89,10 @@ func finish():
 		if is_instance_valid(node):
 			node.free()
 	ComputeServer.cpu_threads = 0
+	# Each takes seconds, and a long round has started many.
+	var is_self_test := func(job): return job.get_meta("call") == "self_test"
+	for job in caller.unfinished.values().filter(is_self_test).slice(1):
+		job.cancel()
 	await caller.settle()
 
 

@@ -7,8 +7,7 @@ use godot::prelude::*;
 use super::parameter_editor::default_of;
 use super::stage_node::StageNode;
 use crate::convert::{describe, given_to_variant, is_linear, to_given, to_port_name, to_repeat};
-use crate::engine::separate_drawer;
-use crate::engine::{Tree, is_reachable, note_user, to_target};
+use crate::engine::{Tree, is_reachable, note_user, separate_drawer, to_target};
 
 impl StageNode {
     pub(super) fn declarations(&self) -> Declarations {

@@ -51,6 +51,7 @@ pub struct ComputeBuffer {
     history: PhantomVar<i64>,
     /// Another buffer, whose first `uint` says how many elements are alive.
     /// [member count] is then the capacity, and dispatches and [method read] follow the counter.
+    /// Of several buffers that share one, only the first that was given it sets the count and can [method append].
     #[export]
     #[var(get, set)]
     counter: PhantomVar<Option<Gd<ComputeBuffer>>>,

@@ -4,8 +4,7 @@ use super::column::{Column, Number, Role};
 use super::compact::Move;
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::Shapes;
-use crate::{Fault, ResourceId, kernels};
+use crate::{Fault, ResourceId, Shapes, kernels};
 
 const DIGIT_BITS: u32 = 4;
 

@@ -11,8 +11,7 @@ use parking_lot::Mutex;
 
 use super::{BuiltInForm, Bytecode, HelperThreads, Shader};
 use crate::kernels::BuiltIn;
-use crate::{Bin, Garbage};
-use crate::{Fault, JobError, Lane, Runtime};
+use crate::{Bin, Fault, Garbage, JobError, Lane, Runtime};
 
 /// How long a program outlives a call that has no node to hold it.
 const KEEP_TIME: Duration = Duration::from_secs(5);

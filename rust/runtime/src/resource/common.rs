@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 use super::error::ResourceError;
 use super::{Form, freed};
 use crate::schedule::Host;
-use crate::{Bin, Garbage};
 use crate::{
-    Cause, Fault, Lane, Native, Pattern, Presentation, Reshape, State, StorageId, StorageSpec,
+    Bin, Cause, Fault, Garbage, Lane, Native, Pattern, Presentation, Reshape, State, StorageId,
+    StorageSpec,
 };
 
 pub const MAX_HISTORY: usize = 16;

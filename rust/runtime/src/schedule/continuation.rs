@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Job, Runtime, Scheduler, TaskId};
-use crate::State;
 use crate::data::Readout;
 use crate::fault::contained;
-use crate::{Fault, JobOptions, ReadPlan, Reading};
+use crate::{Fault, JobOptions, ReadPlan, Reading, State};
 
 pub struct Continuation {
     pub reads: Vec<ReadPlan>,

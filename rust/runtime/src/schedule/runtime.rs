@@ -10,8 +10,7 @@ use std::thread::JoinHandle;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Devices, Lane, Limits, Placement, Traffic};
-use crate::{Bin, Scheduler, State};
-use crate::{Bytecode, Executable, Fault, Program, Programs};
+use crate::{Bin, Bytecode, Executable, Fault, Program, Programs, Scheduler, State};
 
 /// What the runtime needs from the engine.
 pub trait Platform: Send + Sync {

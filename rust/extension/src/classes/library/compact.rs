@@ -26,7 +26,8 @@ library_class!(
         /// A uint, int, bool or float for each element; those that are not zero keep theirs.
         #[export]
         flags: Option<Gd<ComputeBuffer>> as Link,
-        /// Takes the type and the count of [member input], which it may also be.
+        /// Takes the type and the count of [member input], which it may also be. In place, the older
+        /// copies and the buffers that share its counter are compacted too.
         #[export]
         output: Option<Gd<ComputeBuffer>> as Link,
     }

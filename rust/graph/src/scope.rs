@@ -455,8 +455,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The last stage that makes this offer, under this name if one is given: in the run so far, or else before `user` or one of its
-    /// ancestors in the tree.
+    /// The last stage that makes this offer, under this name if one is given: in the run so far,
+    /// or else before `user` or one of its ancestors in the tree.
     pub fn provider(
         &mut self,
         user: &Stage,

@@ -53,6 +53,18 @@ func test_freeing_a_pipeline_ends_its_endless_run():
 	equal((await job.wait_async()).data, floats([8]))
 
 
+func test_a_save_that_waits_for_an_automatic_run_outlives_the_pipeline(backend):
+	var settings = {run_mode = ComputePipeline.RUN_ONCE, backend = backend}
+	var pipeline = child(self, ComputePipeline.new(), "Level", settings)
+	var data = make_buffer(1, pipeline, "Data")
+	make_inline(pipeline, ["int data"], "for (int n = 0; n < 50000; n++) { data[0] ^= n; }")
+	await until(func(): return pipeline.clock_frame == 1)
+	var jobs = [pipeline.save_state(), data.read()]
+	pipeline.free()
+	for job in jobs:
+		check(await job.wait_async() != null, job.error_message)
+
+
 func test_a_stage_that_has_run_stays_run_when_a_later_one_fails(backend):
 	if not OS.is_debug_build():
 		skip("a release build has no assertions")

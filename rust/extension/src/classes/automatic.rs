@@ -416,7 +416,7 @@ impl Drop for Automatic {
             ..
         } = self.schedule.get_mut();
         for job in throttle.jobs().chain(frame_throttle.jobs()) {
-            runtime().change(|state| state.cancel(job));
+            runtime().change(|state| state.cancel_unless_needed(job));
         }
     }
 }

@@ -178,6 +178,7 @@ impl ComputeJob {
             report_failure(&job);
             (job, Outcome::Success)
         });
+        job.is_handed_out.store(true, Relaxed);
         let object = Gd::from_init_fn(|base| Self {
             error: PhantomVar::default(),
             error_message: PhantomVar::default(),

@@ -25,6 +25,8 @@ pub struct Job {
     /// How many of its dispatches each lane has run in full.
     dispatched: [AtomicU32; Lane::COUNT],
     is_reported: AtomicBool,
+    /// Whether a script has been given the job.
+    pub is_handed_out: AtomicBool,
 }
 
 impl Job {

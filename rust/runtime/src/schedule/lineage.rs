@@ -1,6 +1,9 @@
 //! Which queued jobs read what which others write, so that a job that ends early takes exactly
 //! its readers with it, at the cost of visiting only those.
 
+use std::collections::HashSet;
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 
 use super::{Job, JobId, Lane, Scheduler};
@@ -69,6 +72,28 @@ impl Scheduler {
 
     pub fn cancel(&mut self, job: &Job) {
         self.abort(job, Fault::from(Cause::Cancelled));
+    }
+
+    /// Cancels the job, unless that would take with it one that a script has been given.
+    pub fn cancel_unless_needed(&mut self, job: &Job) {
+        let (mut pending, mut seen) = (vec![job.id], HashSet::new());
+        while let Some(id) = pending.pop() {
+            let Some(queued) = self
+                .jobs
+                .get(id)
+                .filter(|queued| !queued.job.is_done() && seen.insert(id))
+            else {
+                continue;
+            };
+            if queued.job.is_handed_out.load(Relaxed) {
+                return;
+            }
+            for output in &queued.outputs {
+                pending.extend(&output.readers);
+                pending.extend(output.successors.iter().map(|version| version.job));
+            }
+        }
+        self.cancel(job);
     }
 
     /// Ends `job` with `fault`, and as skipped the jobs that read what it has not written. Their

@@ -69,7 +69,9 @@ impl BoundKernel<'_> {
             .extend(self.check_counters(recipe.preview, size));
         let tiling = sizer.apply(size, &mut call)?;
         finding.tiling = Some(tiling);
+        let mut has_short_input = false;
         for short in sizer.short_inputs(&tiling) {
+            has_short_input |= short.is_used && tiling.counted.is_some();
             finding.diagnostics.push(Severity::Caution.says(&short));
             if let (true, Some(Counted::Live(counter))) = (short.is_used, tiling.counted) {
                 recipe.check_word((counter, 0), move |alive| match alive <= short.length {
@@ -104,8 +106,6 @@ impl BoundKernel<'_> {
             }
         }
 
-        let has_short_input =
-            tiling.counted.is_some() && sizer.short_inputs(&tiling).any(|short| short.is_used);
         let mut step = KernelStep::new(sizer, size, kernel.size.clone());
         step.is_sized_by_plan =
             !settings.has_clock && self.written_instances().next().is_some() || has_short_input;

@@ -58,11 +58,6 @@ impl Module {
         &self.0.port_variables
     }
 
-    /// Every id is below this.
-    pub fn id_bound(&self) -> Word {
-        self.0.header.bound
-    }
-
     /// Whether the code calls a function of this name, as far as its names have been kept.
     pub fn calls(&self, function: &str) -> bool {
         let index = Index::new(self.instructions());

@@ -13,7 +13,7 @@ pub enum Arrival<T> {
     OnHost(Readout, T),
 }
 
-/// Follows a resource's writes. Arrival from another backend come by a read of their own, so
+/// Follows a resource's writes. Contents from another backend come by a read of their own, so
 /// that the main device's queue never waits for a long job there.
 pub struct Follower<T> {
     seen: Option<(u64, StorageId)>,
@@ -51,12 +51,11 @@ impl<T> Follower<T> {
         &mut self,
         id: ResourceId,
         part: Part,
-        describe: impl FnOnce(&State) -> T,
+        describe: impl Fn(&State) -> T,
         can_share: impl FnOnce(&T) -> bool,
     ) -> Result<Option<Arrival<T>>, Fault> {
         let state = runtime().look();
         let version = Some((state.write_count(id), state.newest(id)));
-        let mut unread = None;
         if self.seen != version {
             let description = describe(&state);
             if let Some(held) = state.on_main_device(id).filter(|_| can_share(&description)) {
@@ -69,19 +68,17 @@ impl<T> Follower<T> {
                 self.reading = None;
                 return Ok(Some(Arrival::OnMainDevice(held.storage, description)));
             }
-            if self.reading.is_none() {
-                self.seen = version;
-                unread = Some(description);
-            }
         }
         drop(state);
-        if let Some(description) = unread {
-            let (job, reading) = runtime().change(|state| {
+        if self.seen != version && self.reading.is_none() {
+            let (description, read) = runtime().change(|state| {
+                let description = describe(state);
                 let read = state.submit_read(id, part);
                 // The read may have had mipmaps remade, which counts as a write.
                 self.seen = Some((state.write_count(id), state.newest(id)));
-                read
-            })?;
+                (description, read)
+            });
+            let (job, reading) = read?;
             self.reading = Some((job, reading, description));
         }
         match self.reading.take_if(|(job, ..)| job.is_done()) {

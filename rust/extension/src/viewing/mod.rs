@@ -17,7 +17,7 @@ use crate::classes::wire_parent_of;
 use crate::device::runtime;
 use crate::registry;
 
-/// Arrival that keep changing are read no faster than this, so that large ones stall nothing.
+/// Contents that keep changing are read no faster than this, so that large ones stall nothing.
 const BYTES_A_SECOND: f64 = (32 << 20) as f64;
 
 /// Which part is wanted.

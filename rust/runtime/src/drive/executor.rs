@@ -70,7 +70,7 @@ pub trait BlockingExecutor: Executor {
     }
 }
 
-/// Stands in for a device that could not be made. Deferred wait on the host, and dispatches fail.
+/// Stands in for a device that could not be made. Contents wait on the host, and dispatches fail.
 pub(super) struct NoExecutor(pub Fault);
 
 impl Executor for NoExecutor {

@@ -58,7 +58,6 @@ impl Locked<'_> {
                 Cow::Borrowed(bytes) => copied(bytes),
             })??;
             self.replace_contents(storage, Host::Ready(Arc::new(bytes)));
-            self.forget_lineage(storage);
         } else {
             self.put_in_pieces(id, region, &rows)?;
             if is_large {

@@ -46,6 +46,36 @@ func test_reads_that_together_pass_the_staging_pool_arrive_intact(backend):
 			check_blocks(await read.wait_async(), 50)
 
 
+func test_a_read_in_pieces_gives_the_bytes_of_its_call(backend):
+	if backend != ComputeServer.BACKEND_FRAME:
+		skip("only the main device reads over several frames")
+		return
+	var rd := RenderingServer.get_rendering_device()
+	var zeros = make_buffer(10 * MEGABYTE)
+	make_adder(backend, zeros).dispatch()
+	var changes := {
+		write = func(buffer): buffer.write([7], buffer.count - MEGABYTE / 32),
+		clear = func(buffer): buffer.clear(),
+		copy = func(buffer): buffer.copy_from(zeros),
+		kernel = func(buffer): make_adder(backend, buffer).dispatch(),
+		free = func(buffer): buffer.free(),
+		script =
+		func(buffer):
+			var clear := rd.buffer_clear.bind(buffer.get_rid(), 0, 40 * MEGABYTE)
+			RenderingServer.call_on_render_thread(clear),
+	}
+	for change in changes:
+		var buffer = marked(40, backend)
+		await buffer.read(0, 1).wait_async()
+		var before = stat("gpu_bytes")
+		var read = buffer.read_bytes()
+		await frames(3)
+		check(not read.is_done(), change)
+		check(stat("gpu_bytes") <= before, "nothing is copied until the buffer changes")
+		changes[change].call(buffer)
+		check_blocks(await read.wait_async(), 40)
+
+
 func test_data_moves_only_when_it_is_needed(backend):
 	if not on_device(backend):
 		return

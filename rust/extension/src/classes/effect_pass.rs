@@ -202,7 +202,7 @@ fn give_view(
         let Ok(port) = signature.port(name).map(|port| &signature.ports[port]) else {
             continue;
         };
-        for slot in &mut call.slots[port.slot..][..port.port.count as usize] {
+        for slot in &mut call.slots[port.slots()] {
             if let Input::NativeBuffer(native) | Input::NativeTexture(native, _) = &mut slot.input {
                 *native = Native(rid.to_u64());
             }

@@ -175,7 +175,7 @@ impl ResourceNode {
         let lent = runtime().change(|state| state.lend(self.id()));
         let rid = lent.and_then(|storage| {
             self.watcher.lent(storage);
-            device::frame::rid(storage).ok_or_else(|| Fault::from(CallError::NoRidYet))
+            device::frame::lend(storage).ok_or_else(|| Fault::from(CallError::NoRidYet))
         });
         self.or_report(rid).unwrap_or(Rid::Invalid)
     }

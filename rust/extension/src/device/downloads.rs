@@ -2,7 +2,7 @@
 //!
 //! The engine returns garbage, with no error, once a frame's reads overflow its staging pool.
 //! So only part of the pool is ever in use, and a read that does not fit comes in pieces, from
-//! a copy made at its place in the command stream.
+//! a snapshot taken at its place in the command stream.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -15,28 +15,34 @@ use godot::classes::ProjectSettings;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::gpu::{Allocation, BufferKind, Gpu, checked};
+use super::gpu::{Allocation, Gpu, checked};
 use super::receipts::Receipts;
 use super::runtime;
+use super::snapshots::{COPY_LABEL, SnapshotId, Snapshots};
 use super::textures::{self, Corner, Texture};
 
-const COPY_LABEL: &str = "Compute Nodes read";
+/// What a frame takes of the reads that come in pieces. Each byte is copied twice on the render thread.
+const FRAME_SHARE: usize = 4 << 20;
 /// The engine's `texture_download_region_size_px`, unless a project changes it.
 const SQUARE: u32 = 64;
+const REQUEST_PADDING: usize = 32;
 
 pub struct Downloads {
     /// Half the pool; the engine and scripts read through it too.
     budget: usize,
     in_flight: Arc<AtomicUsize>,
-    backlog: VecDeque<Waiting>,
+    backlog: VecDeque<(Waiting, Arc<Assembly>)>,
+    /// The bytes of the backlog that a frame has taken, and that frame.
+    taken: (usize, u64),
+    pub snapshots: Snapshots,
     pub receipts: Receipts,
 }
 
-struct Waiting {
-    part: Part,
-    /// The copy that the part is read from, if it is the last to need it.
-    copy: Option<Allocation>,
-    assembly: Arc<Assembly>,
+enum Waiting {
+    /// A snapshot, and how many of its bytes are still wanted.
+    Bytes(SnapshotId, usize),
+    /// A copy of a part of a texture, and what it takes of the pool.
+    Strip(Allocation, usize),
 }
 
 /// What one request reads.
@@ -50,7 +56,7 @@ impl Part {
     /// What it takes of the pool, which aligns each request, and leaves the ends of its blocks unused.
     fn cost(&self) -> usize {
         match self {
-            Self::Bytes(_, range) => range.len() + 32,
+            Self::Bytes(_, range) => range.len() + REQUEST_PADDING,
             Self::Layer(.., size) => size + size / 2 + 4096,
         }
     }
@@ -70,7 +76,7 @@ fn staged_bytes([width, height, depth]: [u32; 3], texel_bytes: usize) -> usize {
 /// Takes a read's bytes when they have all arrived.
 type Delivery = Box<dyn FnOnce(Result<Vec<u8>, Fault>) + Send>;
 
-fn delivery_to(into: Transfer) -> Delivery {
+pub fn delivery_to(into: Transfer) -> Delivery {
     Box::new(move |bytes| into.fill(bytes))
 }
 
@@ -124,6 +130,8 @@ impl Downloads {
             budget: (megabytes.try_to::<u32>().unwrap_or(1).clamp(1, 128) as usize) << 19,
             in_flight: Arc::default(),
             backlog: VecDeque::new(),
+            taken: (0, 0),
+            snapshots: Snapshots::default(),
             receipts: Receipts::new(gpu),
         }
     }
@@ -136,51 +144,44 @@ impl Downloads {
         cost <= self.budget / 2 && self.in_flight.load(Relaxed) + cost <= self.budget
     }
 
+    fn piece_size(&self) -> usize {
+        FRAME_SHARE.min(self.budget / 4)
+    }
+
     pub fn start(
         &mut self,
         gpu: &mut Gpu,
         buffer: Rid,
         range: Range<usize>,
-        into: Transfer,
-    ) -> Result<(), Fault> {
-        self.start_then(gpu, buffer, range, Vec::new(), delivery_to(into))
-    }
-
-    /// Delivers `head` with the bytes of the range after it.
-    pub fn start_then(
-        &mut self,
-        gpu: &mut Gpu,
-        mut buffer: Rid,
-        mut range: Range<usize>,
-        head: Vec<u8>,
         delivery: Delivery,
     ) -> Result<(), Fault> {
         let size = range.len();
-        let assembly = Assembly::new(head, size, delivery)?;
+        let assembly = Assembly::new(Vec::new(), size, delivery)?;
         let whole = Part::Bytes(buffer, range.clone());
         if self.fits(whole.cost()) {
             return self.request(gpu, whole, assembly);
         }
-        // A local device finishes the read before its next command, so it needs no copy.
-        let mut copy = None;
-        if !gpu.is_local() {
-            let allocation = gpu.allocate(BufferKind::Storage, size, COPY_LABEL)?;
-            gpu.copy((buffer, range.start), (allocation.rid, 0), size)
-                .inspect_err(|_| gpu.free(allocation))?;
-            (buffer, range, copy) = (allocation.rid, 0..size, Some(allocation));
+        let snapshot = self.snapshots.take(gpu, buffer, range);
+        self.backlog
+            .push_back((Waiting::Bytes(snapshot, size), assembly));
+        Ok(())
+    }
+
+    /// Delivers `head` with `size` bytes of a snapshot after it, and releases the snapshot.
+    pub fn finish(
+        &mut self,
+        gpu: &mut Gpu,
+        head: Vec<u8>,
+        (snapshot, size): (SnapshotId, usize),
+        delivery: Delivery,
+    ) -> Result<(), Fault> {
+        let assembly = Assembly::new(head, size, delivery)
+            .inspect_err(|_| self.snapshots.release(gpu, snapshot))?;
+        if self.fits(size + REQUEST_PADDING) {
+            return self.request_bytes(gpu, (snapshot, size), size, assembly);
         }
-        for start in range.clone().step_by(self.budget / 4) {
-            let end = range.end.min(start + self.budget / 4);
-            let (part, copy) = (
-                Part::Bytes(buffer, start..end),
-                copy.filter(|_| end == range.end),
-            );
-            self.backlog.push_back(Waiting {
-                part,
-                copy,
-                assembly: assembly.clone(),
-            });
-        }
+        self.backlog
+            .push_back((Waiting::Bytes(snapshot, size), assembly));
         Ok(())
     }
 
@@ -213,7 +214,7 @@ impl Downloads {
         let shape = texture.shape.level(level);
         let [width, height, depth] = shape.size;
         let staged = |size| staged_bytes(size, shape.format.size());
-        let how_many = |size| (self.budget / 4 / staged(size)).max(1) as u32;
+        let how_many = |size| (self.piece_size() / staged(size)).max(1) as u32;
         let rows = how_many([width, SQUARE, 1]) * SQUARE;
         let is_whole_slices = shape.kind == TextureKind::Volume && rows >= height;
         let slices = if is_whole_slices {
@@ -233,34 +234,67 @@ impl Downloads {
                     size,
                 )
                 .inspect_err(|_| gpu.free(copy))?;
-                let part = Part::Layer(copy.rid, 0, staged(size));
-                self.backlog.push_back(Waiting {
-                    part,
-                    copy: Some(copy),
-                    assembly: assembly.clone(),
-                });
+                self.backlog
+                    .push_back((Waiting::Strip(copy, staged(size)), assembly.clone()));
             }
         }
         Ok(())
     }
 
     /// Requests as much of the backlog as leaves room for small reads; says whether it did any.
-    pub fn advance(&mut self, gpu: &mut Gpu) -> bool {
-        let before = self.backlog.len();
+    /// With a `frame`, it keeps to that frame's share.
+    pub fn advance(&mut self, gpu: &mut Gpu, frame: Option<u64>) -> bool {
+        if let Some(frame) = frame.filter(|frame| *frame != self.taken.1) {
+            self.taken = (0, frame);
+        }
+        let before = self.taken.0;
         while self.in_flight.load(Relaxed) <= self.budget / 4
-            && let Some(Waiting {
-                part,
-                copy,
-                assembly,
-            }) = self.backlog.pop_front()
+            && (frame.is_none() || self.taken.0 < FRAME_SHARE)
+            && let Some((waiting, assembly)) = self.backlog.pop_front()
         {
-            if let Err(fault) = self.request(gpu, part, assembly.clone()) {
+            let outcome = match waiting {
+                Waiting::Bytes(snapshot, wanted) => {
+                    let size = wanted.min(self.piece_size());
+                    self.taken.0 += size;
+                    self.request_bytes(gpu, (snapshot, wanted), size, assembly.clone())
+                }
+                Waiting::Strip(copy, staged) => {
+                    self.taken.0 += staged;
+                    let outcome =
+                        self.request(gpu, Part::Layer(copy.rid, 0, staged), assembly.clone());
+                    // The engine keeps it until the read is done.
+                    gpu.free(copy);
+                    outcome
+                }
+            };
+            if let Err(fault) = outcome {
                 assembly.deliver(Err(fault));
             }
-            // The engine keeps it until the read is done.
-            copy.into_iter().for_each(|copy| gpu.free(copy));
         }
-        self.backlog.len() < before
+        self.taken.0 > before
+    }
+
+    /// Requests `size` of the bytes that are wanted. The rest stay first in the backlog.
+    fn request_bytes(
+        &mut self,
+        gpu: &mut Gpu,
+        (snapshot, wanted): (SnapshotId, usize),
+        size: usize,
+        assembly: Arc<Assembly>,
+    ) -> Result<(), Fault> {
+        let outcome = self
+            .snapshots
+            .next(snapshot, size)
+            .and_then(|(buffer, range)| {
+                self.request(gpu, Part::Bytes(buffer, range), assembly.clone())
+            });
+        if outcome.is_ok() && size < wanted {
+            self.backlog
+                .push_front((Waiting::Bytes(snapshot, wanted - size), assembly));
+        } else {
+            self.snapshots.release(gpu, snapshot);
+        }
+        outcome
     }
 
     fn request(&mut self, gpu: &mut Gpu, part: Part, assembly: Arc<Assembly>) -> Result<(), Fault> {
@@ -300,9 +334,11 @@ impl Downloads {
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
         self.receipts.free(gpu);
-        self.backlog
-            .drain(..)
-            .filter_map(|waiting| waiting.copy)
-            .for_each(|copy| gpu.free(copy));
+        self.snapshots.free_all(gpu);
+        for (waiting, _) in self.backlog.drain(..) {
+            if let Waiting::Strip(copy, _) = waiting {
+                gpu.free(copy);
+            }
+        }
     }
 }

@@ -55,13 +55,21 @@ pub fn record_now() {
     );
 }
 
-/// The RID of a storage that has been required on the main device.
-pub fn rid(storage: StorageId) -> Option<Rid> {
-    let look = || with_frame(|frame| frame.driver.executor().rid(storage)).flatten();
-    look().or_else(|| {
+/// The RID of a storage that has been required on the main device, for a script that may write to it.
+pub fn lend(storage: StorageId) -> Option<Rid> {
+    let find = |frame: &mut Frame| {
+        let device = frame.driver.executor();
+        let rid = device.rid(storage)?;
+        Some((rid, device.downloads.snapshots.is_guarded(rid)))
+    };
+    let (rid, is_guarded) = with_frame(find).flatten().or_else(|| {
         record_now();
-        look()
-    })
+        with_frame(find).flatten()
+    })?;
+    if is_guarded {
+        with_device(move |device| device.downloads.snapshots.unguard(&mut device.gpu, rid));
+    }
+    Some(rid)
 }
 
 /// Acts on the main device after the commands queued so far.
@@ -112,13 +120,13 @@ fn with_frame<R>(action: impl FnOnce(&mut Frame) -> R) -> Option<R> {
 
 impl Frame {
     fn record(&mut self, flush: Flush) {
-        let ticket = self
-            .driver
-            .record(flush, Engine::singleton().get_process_frames());
+        let frame = Engine::singleton().get_process_frames();
+        let ticket = self.driver.record(flush, frame);
         let device = self.driver.executor();
         device.timestamps.collect(&device.gpu.rd, false);
         (device.live_reads).advance(&mut device.gpu, &mut device.downloads);
-        let has_advanced = device.downloads.advance(&mut device.gpu);
+        let paced_frame = (flush == Flush::Paced).then_some(frame);
+        let has_advanced = device.downloads.advance(&mut device.gpu, paced_frame);
         let receipts = &mut device.downloads.receipts;
         if has_advanced || receipts.has_unchecked_reads || ticket.is_some() {
             let passed = move || runtime().complete(Lane::Frame, ticket.unwrap_or(0));

@@ -1,7 +1,7 @@
 //! Reads the live part of a buffer from the main device, which cannot wait to learn how large it is.
 //!
 //! The count comes together with a head that is a little larger than the last read was. The rest is
-//! copied aside on the device, and fetched only if the head turns out too short.
+//! kept as a snapshot, and fetched only if the head turns out too short.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,9 +13,10 @@ use compute_nodes_runtime::{Fault, Lane, LiveRange, StorageId, Transfer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::downloads::Downloads;
-use super::gpu::{Allocation, BufferKind, Gpu};
+use super::downloads::{Downloads, delivery_to};
+use super::gpu::Gpu;
 use super::runtime;
+use super::snapshots::SnapshotId;
 
 const LEAST_HEAD_BYTES: usize = 4096;
 
@@ -23,13 +24,13 @@ const LEAST_HEAD_BYTES: usize = 4096;
 pub struct LiveReads {
     /// How many elements each counter last showed.
     last_counts: HashMap<StorageId, Arc<AtomicUsize>>,
-    /// The copies whose heads have arrived, and those whose heads have not.
+    /// The reads whose heads have arrived, and those whose heads have not.
     answered: Arc<Mutex<Vec<Rest>>>,
     unanswered: usize,
 }
 
 struct Rest {
-    copy: Allocation,
+    snapshot: SnapshotId,
     /// The head, and how many more bytes are alive, if any are.
     missing: Option<(Vec<u8>, usize)>,
     into: Transfer,
@@ -60,11 +61,10 @@ impl LiveReads {
             .min(range.len());
         let alive = Arc::new(AtomicUsize::new(usize::MAX));
         let noted = alive.clone();
-        downloads.start_then(
+        downloads.start(
             gpu,
             counter,
             0..4,
-            Vec::new(),
             Box::new(move |count| {
                 if let Ok(count) = count {
                     let count = bytemuck::pod_read_unaligned::<u32>(&count) as usize;
@@ -78,9 +78,9 @@ impl LiveReads {
         )?;
         let (size, middle) = (range.len(), range.start + head);
         if head == size {
-            return downloads.start(gpu, buffer, range, into);
+            return downloads.start(gpu, buffer, range, delivery_to(into));
         }
-        let copy = gpu.allocate(BufferKind::Storage, size - head, "Compute Nodes read")?;
+        let snapshot = downloads.snapshots.take(gpu, buffer, middle..range.end);
         let answered = self.answered.clone();
         let arrived = Box::new(move |bytes: Result<Vec<u8>, Fault>| {
             let missing = match (bytes, alive.load(Relaxed).min(size).saturating_sub(head)) {
@@ -91,16 +91,14 @@ impl LiveReads {
                 }
             };
             answered.lock().push(Rest {
-                copy,
+                snapshot,
                 missing,
                 into,
             });
         });
-        gpu.copy((buffer, middle), (copy.rid, 0), size - head)
-            .and_then(|()| {
-                downloads.start_then(gpu, buffer, range.start..middle, Vec::new(), arrived)
-            })
-            .inspect_err(|_| gpu.free(copy))?;
+        downloads
+            .start(gpu, buffer, range.start..middle, arrived)
+            .inspect_err(|_| downloads.snapshots.release(gpu, snapshot))?;
         self.unanswered += 1;
         Ok(())
     }
@@ -108,28 +106,22 @@ impl LiveReads {
     /// Fetches what the heads that have arrived were too short for.
     pub fn advance(&mut self, gpu: &mut Gpu, downloads: &mut Downloads) {
         for Rest {
-            copy,
+            snapshot,
             missing,
             into,
         } in std::mem::take(&mut *self.answered.lock())
         {
             self.unanswered -= 1;
-            if let Some((head, more)) = missing {
-                let whole = into.clone();
-                let asked = downloads.start_then(
-                    gpu,
-                    copy.rid,
-                    0..more,
-                    head,
-                    Box::new(move |bytes| whole.fill(bytes)),
-                );
-                if let Err(fault) = asked {
-                    into.fill(Err(fault));
-                    runtime().complete(Lane::Frame, 0);
-                }
+            let Some((head, more)) = missing else {
+                downloads.snapshots.release(gpu, snapshot);
+                continue;
+            };
+            if let Err(fault) =
+                downloads.finish(gpu, head, (snapshot, more), delivery_to(into.clone()))
+            {
+                into.fill(Err(fault));
+                runtime().complete(Lane::Frame, 0);
             }
-            // The engine keeps it until the read is done.
-            gpu.free(copy);
         }
     }
 }

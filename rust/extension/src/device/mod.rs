@@ -21,6 +21,7 @@ mod programs;
 mod receipts;
 mod screen;
 mod sets;
+mod snapshots;
 mod surface;
 mod textures;
 mod timestamps;
@@ -94,6 +95,16 @@ impl Device {
         }
     }
 
+    /// Checks a storage that is about to be written, and keeps its bytes for reads under way.
+    fn prepare_write(&mut self, storage: StorageId) -> Result<(), Fault> {
+        if let Some(buffer) = self.buffers.rid(storage) {
+            self.downloads
+                .snapshots
+                .before_change(&mut self.gpu, buffer);
+        }
+        self.check(storage)
+    }
+
     /// Frees every RID. No read may be pending.
     fn free_all(&mut self) {
         self.kernels.free_all(&mut self.gpu);
@@ -133,15 +144,22 @@ impl Executor for Device {
         if spec.borrowed.is_some() {
             self.borrowed.insert(storage);
         }
-        match spec.texture {
-            Some(shape) => self.textures.create(&mut self.gpu, storage, spec, shape),
-            None => self.buffers.create(&mut self.gpu, storage, spec),
+        if let Some(shape) = spec.texture {
+            return self.textures.create(&mut self.gpu, storage, spec, shape);
         }
+        self.buffers.create(&mut self.gpu, storage, spec)?;
+        if spec.borrowed.is_none() {
+            self.downloads.snapshots.guard(self.buffers[storage].rid);
+        }
+        Ok(())
     }
 
     fn release(&mut self, storage: StorageId) {
         self.borrowed.remove(&storage);
         self.live_reads.forget(storage);
+        if let Some(buffer) = self.buffers.rid(storage) {
+            self.downloads.snapshots.unguard(&mut self.gpu, buffer);
+        }
         self.kernels.forget_storage(&mut self.gpu, storage);
         self.buffers.release(&mut self.gpu, storage);
         self.textures.release(&mut self.gpu, storage);
@@ -161,7 +179,7 @@ impl Executor for Device {
         range: Range<usize>,
         pattern: Pattern,
     ) -> Result<(), Fault> {
-        self.check(storage)?;
+        self.prepare_write(storage)?;
         match self.textures.all.get(&storage) {
             Some(texture) => texture.clear(&mut self.gpu, pattern),
             None => self.buffers.clear(&mut self.gpu, storage, range),
@@ -169,7 +187,7 @@ impl Executor for Device {
     }
 
     fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
-        self.check(to.storage)?;
+        self.prepare_write(to.storage)?;
         if let Some(texture) = self.textures.all.get(&to.storage) {
             return texture.upload(&mut self.gpu, to.region.offset, rows);
         }
@@ -188,12 +206,12 @@ impl Executor for Device {
                 &mut self.gpu,
                 rid,
                 offset..offset + from.region.size(),
-                into,
+                downloads::delivery_to(into),
             )?;
         }
         while self.gpu.is_local() && self.downloads.has_backlog() {
             self.sync();
-            self.downloads.advance(&mut self.gpu);
+            self.downloads.advance(&mut self.gpu, None);
         }
         Ok(())
     }
@@ -217,7 +235,7 @@ impl Executor for Device {
 
     fn copy(&mut self, from: Place, to: Place) -> Result<(), Fault> {
         self.check(from.storage)?;
-        self.check(to.storage)?;
+        self.prepare_write(to.storage)?;
         if let Some(texture) = self.textures.all.get(&from.storage) {
             return texture.copy_to(&mut self.gpu, &self.textures.all[&to.storage]);
         }
@@ -233,6 +251,15 @@ impl Executor for Device {
             dispatch
                 .storages()
                 .try_for_each(|storage| self.check(storage))?;
+        }
+        if !self.downloads.snapshots.is_empty() {
+            let ports = &dispatch.launch.compiled()?.code.signature.ports;
+            for port in ports.iter().filter(|port| port.port.access.stores) {
+                dispatch.bindings[port.slots()]
+                    .iter()
+                    .filter_map(Binding::storage)
+                    .try_for_each(|storage| self.prepare_write(storage))?;
+            }
         }
         self.kernels.dispatch(
             &mut self.gpu,

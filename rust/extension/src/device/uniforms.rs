@@ -61,7 +61,7 @@ pub fn create_sets(
             PortKind::Sampler => UniformType::SAMPLER,
         };
         let mut ids = Vec::new();
-        for binding in &bindings[info.slot..][..info.port.count as usize] {
+        for binding in &bindings[info.slots()] {
             let (rid, is_ours) = match *binding {
                 Binding::Storage(storage) if kind == UniformType::STORAGE_BUFFER => (
                     sources.buffers[storage].rid,

@@ -96,6 +96,11 @@ fn names_of(port: &Port) -> [&str; 3] {
 }
 
 impl PortInfo {
+    /// Where its descriptors are in `Dispatch::bindings`.
+    pub fn slots(&self) -> Range<usize> {
+        self.slot..self.slot + self.port.count as usize
+    }
+
     /// Whether `APPEND_BUFFER` has declared it as the elements.
     pub fn is_append_buffer(&self) -> bool {
         self.port
@@ -247,10 +252,7 @@ impl Signature {
         });
         self.ports.push(PortInfo {
             port: port.clone(),
-            slot: self
-                .ports
-                .last()
-                .map_or(0, |last| last.slot + last.port.count as usize),
+            slot: self.ports.last().map_or(0, |last| last.slots().end),
             name: names[0].clone(),
             names,
             layout: port.block().map(|block| Arc::new(Layout::of(block))),

@@ -17,12 +17,13 @@ func shader(shader_name):
 func _ready():
 	for buffer_name in ["Numbers", "Alive", "Particles", "Vertices", "Indices"]:
 		make_buffer(null, self, buffer_name)
-	make_kernel("double_it.glsl").name = "Double"
+	make_kernel("double_it.comp").name = "Double"
 	make_kernel("move.comp", 0, {particles = $Particles}).name = "Move"
 	var flock := make_pipeline()
 	flock.name = "Flock"
-	make_kernel("double_it.glsl", 0, {data = make_buffer(8, flock)}, flock).name = "Steer"
-	make_kernel("double_it.glsl").name = "Steer"
+	make_kernel("double_it.comp", 0, {data = make_buffer(8, flock)}, flock).name = "Steer"
+	make_pipeline().name = "Simulation"
+	make_kernel("double_it.comp", 0, {data = make_buffer(8)}, $Simulation)
 	var others := {
 		Kernel = ComputeKernel.new(),
 		Field = ComputeTexture.new(),

@@ -83,6 +83,10 @@ func run_gdscript(place, code):
 		var method = script.get_script_method_list()[0].name
 		await adopt(script.new()).call(method, ComputeServer.BACKEND_FRAME)
 		return
+	if code.begins_with("extends "):
+		# A whole script needs a scene of its own, which test_recipes.gd gives it.
+		compiled(place, code)
+		return
 	var rules = {
 		'preload\\("res://(.*?)"\\)': 'shaders["$1"]',
 		"(?m)print\\((.*)\\)  # (.*)$": "equal(str($1), r'$2', '%s')" % place,
@@ -94,7 +98,7 @@ func run_gdscript(place, code):
 	var sample = compiled(place, header + code.indent("\t") + "\treturn true").new()
 	sample.shaders = _shaders
 	sample.has_horde = "$Horde" in code
-	sample.glsl_text = _texts["double_it.glsl"]
+	sample.glsl_text = _texts["double_it.comp"]
 	sample.wgsl_text = samples("wgsl")[0][1]
 	check(await adopt(sample).run_sample(), place + " did not finish")
 	sample.queue_free()
@@ -125,20 +129,36 @@ func test_every_sample_runs():
 		await run_gdscript(sample[0], sample[1])
 
 
-func test_getting_started_ends_with_no_warning():
+func test_getting_started_ends_with_no_warning_and_no_note():
 	var scene = add(Node.new())
 	var numbers := ComputeBuffer.new()
 	var double := ComputeKernel.new()
 	for node in [numbers, double]:
 		scene.add_child(node)
 		node.owner = scene
-	numbers.count = 3
+	numbers.count = 64
 	var codes = samples("glsl").map(func(sample): return sample[1])
-	var code = codes.filter(func(each): return file_name(each) == "double_it.glsl")[0]
+	var code = codes.filter(func(each): return file_name(each) == "double_it.comp")[0]
 	double.shader = ComputeServer.compile(code)
 	check(double.get_warnings(), "the page says that it has one before its port is bound")
 	double.set("binding/data", numbers)
 	equal(double.get_warnings(), PackedStringArray())
+	equal(double.get_notes(), PackedStringArray())
+	numbers.count = 1000
+	equal(double.get_notes(), PackedStringArray(), "with several workgroups")
+
+
+func test_the_table_of_types_holds():
+	var buffer: ComputeBuffer = add(ComputeBuffer.new())
+	buffer.element_type = ComputeBuffer.ELEMENT_VEC4
+	buffer.set_data(
+		[Plane(1, 2, 3, 4), Rect2(1, 2, 3, 4), Quaternion(1, 2, 3, 4), Color(1, 2, 3, 4)]
+	)
+	equal(Array(buffer.get_data()), range(4).map(func(_index): return Vector4(1, 2, 3, 4)))
+	buffer = add(ComputeBuffer.new())
+	buffer.element_type = ComputeBuffer.ELEMENT_IVEC4
+	buffer.set_data([Rect2i(1, 2, 3, 4)])
+	equal(buffer.get_data()[0], Vector4i(1, 2, 3, 4))
 
 
 func test_every_link_leads_somewhere():

@@ -61,6 +61,12 @@ func test_a_read_in_pieces_gives_the_bytes_of_its_call(backend):
 		free = func(buffer): buffer.free(),
 		script =
 		func(buffer):
+## What moves between the host and the devices, and what waits for what.
+
+## A buffer that only a device holds. No two of its staging blocks are alike.
+
+			# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
+
 			var clear := rd.buffer_clear.bind(buffer.get_rid(), 0, 40 * MEGABYTE)
 			RenderingServer.call_on_render_thread(clear),
 	}

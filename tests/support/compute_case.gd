@@ -109,3 +109,10 @@ func is_on_swiftshader() -> bool:
 
 func uses_jolt():
 	return OS.has_feature("tests_threaded") or OS.has_feature("tests_compatibility")
+
+
+## Returns an array that grows by the argument of each emission.
+func record(emitter: Signal) -> Array:
+	var heard := []
+	emitter.connect(func(value = null): heard.append(value))
+	return heard

@@ -42,13 +42,6 @@ func start_long_job(hashes = make_buffer()) -> ComputeJob:
 	return job
 
 
-## Returns an array that grows by the argument of each emission.
-func record(emitter: Signal) -> Array:
-	var heard := []
-	emitter.connect(func(value = null): heard.append(value))
-	return heard
-
-
 ## Runs [param work] on a new thread while frames go on, and returns its result.
 func on_thread(work: Callable):
 	var thread := Thread.new()

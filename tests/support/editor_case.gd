@@ -94,9 +94,9 @@ func inspect(node):
 
 ## The inspector's control of this name, once it is there.
 func control(control_name):
-	var find := func(): return editor.get_inspector().find_child(control_name, true, false)
-	await until(func(): return find.call() != null)
-	return find.call()
+	var look := func(): return editor.get_inspector().find_child(control_name, true, false)
+	await until(func(): return look.call() != null)
+	return look.call()
 
 
 ## One of the add-on's bottom panels, or a control in it.
@@ -121,9 +121,8 @@ func close_shaders():
 	while tabs.tab_count > 0:
 		tabs.tab_close_pressed.emit(0)
 		await frames(2)
-		if panel("ComputeShaders", "Question").visible:
-			panel("ComputeShaders", "Question").custom_action.emit("second")
-			await frames(2)
+		if is_asked():
+			await answer("Discard")
 
 
 ## Moves the mouse to a place in a control, or else to its middle, and clicks.
@@ -152,6 +151,8 @@ func press(keycode, unicode = 0):
 		var event := InputEventKey.new()
 		event.keycode = keycode & KEY_CODE_MASK
 		event.ctrl_pressed = keycode & KEY_MASK_CTRL != 0
+		event.shift_pressed = keycode & KEY_MASK_SHIFT != 0
+		event.alt_pressed = keycode & KEY_MASK_ALT != 0
 		event.unicode = unicode
 		event.pressed = is_pressed
 		get_viewport().push_input(event)
@@ -161,6 +162,159 @@ func press(keycode, unicode = 0):
 func type(text):
 	for letter in text:
 		await press(KEY_NONE, letter.unicode_at(0))
+
+
+## One of the add-on's dialogs, or null if it has never been shown.
+func dialog(dialog_name) -> Window:
+	return editor.get_base_control().get_node_or_null(str(dialog_name))
+
+
+func is_asked():
+	return dialog("ComputeShaderQuestion") != null and dialog("ComputeShaderQuestion").visible
+
+
+## Waits for the shader panel's question, and presses its button with this text.
+func answer(choice):
+	if await until(is_asked):
+		for button in find(dialog("ComputeShaderQuestion"), "Button"):
+			if button.text == choice:
+				button.pressed.emit()
+	await frames(3)
+
+
+func find(parent, type):
+	return parent.find_children("*", type, true, false)
+
+
+func shown(parent, type):
+	return find(parent, type).filter(func(each): return each.is_visible_in_tree())[0]
+
+
+## Chooses an item in any menu under a node.
+func choose(parent, title):
+	for menu: PopupMenu in find(parent, "PopupMenu"):
+		for index in menu.item_count:
+			if menu.get_item_text(index) == title:
+				menu.hide()
+				menu.index_pressed.emit(index)
+				menu.id_pressed.emit(menu.get_item_id(index))
+				return await frames(3)
+	check(false, "no menu has " + title)
+
+
+func scene_dock():
+	return find(editor.get_base_control(), "SceneTreeDock")[0]
+
+
+func select(node):
+	editor.get_selection().clear()
+	editor.get_selection().add_node(node)
+	await frames(3)
+
+
+func rename_selected(dock, new_name):
+	var tree: Tree = shown(dock, "Tree")
+	tree.grab_focus()
+	await press(KEY_F2)
+	var field: LineEdit = shown(tree, "LineEdit")
+	field.text = new_name
+	field.text_submitted.emit(new_name)
+	await frames(3)
+
+
+func rename_node(node, new_name):
+	await select(node)
+	await rename_selected(scene_dock(), new_name)
+	equal(String(node.name), new_name)
+
+
+func rename_file(path, new_name):
+	await select_file(path)
+	await rename_selected(editor.get_file_system_dock(), new_name)
+	await settle()
+
+
+func move_file(path, folder):
+	await select_file(path)
+	var dock = editor.get_file_system_dock()
+	shown(dock, "Tree").item_mouse_selected.emit(Vector2.ZERO, MOUSE_BUTTON_RIGHT)
+	await choose(dock, "Move/Duplicate To...")
+	var chooser = find(dock, "EditorDirDialog")[0]
+	chooser.hide()
+	chooser.move_pressed.emit(folder)
+	await settle()
+
+
+func select_file(path):
+	await settle()
+	editor.get_file_system_dock().navigate_to_path(path)
+	await frames(2)
+
+
+## Waits until the editor has imported all that has changed.
+func settle():
+	var files = editor.get_resource_filesystem()
+	var progress = find(get_tree().root, "ProgressDialog")[0]
+	var calm_frames := [0]
+	var is_calm := func():
+		calm_frames[0] = 0 if files.is_scanning() or progress.visible else calm_frames[0] + 1
+		return calm_frames[0] > 4
+	await until(is_calm)
+
+
+func read(path):
+	return FileAccess.get_file_as_string(path)
+
+
+## Opens the flock starter, with its struct in an include, and gives the scene's root.
+func open_flock():
+	await close_shaders()
+	var templates := ProjectSettings.globalize_path("res://").path_join("../shaders/templates")
+	var text: String = read(templates + "/flock.comp")
+	var struct := "struct Boid {%s};" % text.get_slice("struct Boid {", 1).get_slice("};", 0)
+	write("boid.glslinc", struct + "\n")
+	write("shaders/notes.txt", "")
+	write("flock.comp", text.replace(struct, '#include "boid.glslinc"'))
+	await scan()
+	var path = write("flock.tscn", read(templates + "/flock.tscn"))
+	await scan()
+	editor.open_scene_from_path(path)
+	await frames(3)
+	editor.save_scene()
+	await settle()
+	return editor.get_edited_scene_root()
+
+
+func flock_node(node_name):
+	return editor.get_edited_scene_root().find_child(node_name)
+
+
+func moves(multimesh):
+	await until(func(): return multimesh.buffer.size() > 0 and multimesh.buffer[3] != 0)
+	var before = multimesh.buffer
+	await until(func(): return multimesh.buffer != before)
+
+
+func check_flock_flies():
+	var kernel = flock_node("Fly")
+	await until(func(): return kernel.get_warnings().is_empty())
+	equal(kernel.get_warnings(), PackedStringArray())
+	await moves(flock_node("Darts").multimesh)
+
+
+## Opens a file in the shader panel, and types a line at its end.
+func type_line(path, line) -> CodeEdit:
+	editor.edit_resource(load(path))
+	var code: CodeEdit = await code_of(path.get_file())
+	code.set_caret_line(code.get_line_count() - 1)
+	code.insert_text_at_caret(line + "\n")
+	await frames(2)
+	return code
+
+
+func editor_of(property):
+	var editors = find(editor.get_inspector(), "EditorProperty")
+	return editors.filter(func(each): return each.get_edited_property() == property).pop_back()
 
 
 func history():

@@ -67,3 +67,47 @@ impl Drop for Connection {
         }
     }
 }
+
+/// Stands in for the engine's own handler of a signal, which is connected again when this is dropped.
+pub struct Interception {
+    engine_handler: Callable,
+    ours: Connection,
+}
+
+impl Interception {
+    /// `handler` gets the signal's arguments, and a function that passes them on to the engine.
+    pub fn new(
+        mut object: Gd<Object>,
+        signal: &'static str,
+        handler: impl Fn(&[&Variant], &dyn Fn()) + Send + Sync + 'static,
+    ) -> Option<Self> {
+        let first = object.get_signal_connection_list(signal).get(0)?;
+        let engine_handler: Callable = first.get("callable")?.try_to().ok()?;
+        object.disconnect(signal, &engine_handler);
+        let original = SharedValue::new(engine_handler.to_variant());
+        let ours =
+            Connection::with_arguments(object, signal, ConnectFlags::default(), move |arguments| {
+                let owned = Vec::from_iter(arguments.iter().copied().cloned());
+                handler(arguments, &|| _ = original.to::<Callable>().call(&owned));
+            });
+        Some(Self {
+            engine_handler,
+            ours,
+        })
+    }
+}
+
+impl Drop for Interception {
+    fn drop(&mut self) {
+        if let Ok(mut object) = Gd::<Object>::try_from_instance_id(self.ours.object)
+            && self.engine_handler.is_valid()
+        {
+            connect_quietly(
+                &mut object,
+                self.ours.signal,
+                &self.engine_handler,
+                ConnectFlags::default(),
+            );
+        }
+    }
+}

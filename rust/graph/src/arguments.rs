@@ -222,7 +222,7 @@ impl Stage {
                 && let Ok(index) = shader.signature.port(&new.port)
             {
                 aliases.clone_from(&shader.signature.ports[index].names);
-                settings.claims[index] = Claim::default();
+                settings.claims[index] = Claim::of(&settings.file_name);
             }
         });
         new.port.clone_from(&aliases[0]);

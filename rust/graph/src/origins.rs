@@ -1,15 +1,17 @@
 //! What a kernel's ports and parameters get when they are not set, and the nodes that its unfilled
 //! ports would find.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use compute_nodes_runtime::library::GRID_OFFER;
-use compute_nodes_runtime::{PortInfo, Shapes, TextureKind};
+use compute_nodes_runtime::{PortInfo, ResourceId, Shapes, TextureKind};
 use compute_nodes_shader::{Scalar, Type};
 
 use crate::clock::clock_reading;
 use crate::describe::{Described, KernelDescription};
 use crate::port::Origin;
 
-use crate::{Bound, InstanceLayout, LAYOUT_CONSTANT, NodeId, Report, Resource, offered};
+use crate::{Bound, InstanceLayout, LAYOUT_CONSTANT, NodeId, Report, Resource, Scene, offered};
 
 const DEFAULT_COUNT: usize = 1024;
 
@@ -24,6 +26,8 @@ pub struct MissingNode {
     pub name: String,
     pub age: usize,
     pub kind: MissingKind,
+    /// What has filled the port before.
+    pub former: Vec<ResourceId>,
 }
 
 #[derive(Clone)]
@@ -77,6 +81,9 @@ pub(crate) fn explain(
         name,
         age,
         kind,
+        former: (signature.port(&port.name).ok()).map_or(Vec::new(), |index| {
+            kernel.settings.claims[index].resources()
+        }),
     };
 
     for (port, found) in signature.ports.iter().zip(&kernel.ports) {
@@ -143,6 +150,30 @@ pub(crate) fn explain(
         report
             .origins
             .insert(property, "No longer in the shader; revert to remove".into());
+    }
+}
+
+/// Notes which of a pipeline's parameters and bindings its stages set for themselves.
+pub(crate) fn explain_overrides(scene: &dyn Scene, pipeline: &Described, report: &mut Report) {
+    let mut setters = BTreeMap::<String, BTreeSet<String>>::new();
+    for child in pipeline.stages() {
+        child.visit(&mut |Described { stage, .. }| {
+            let parameters = stage.parameter_names().into_iter();
+            let bound = (stage.bindings().into_iter()).filter(|binding| binding.target.is_some());
+            let properties = parameters
+                .map(|name| format!("shader_parameter/{name}"))
+                .chain(bound.map(|binding| format!("binding/{}", binding.port)));
+            for property in properties {
+                setters
+                    .entry(property)
+                    .or_default()
+                    .insert(scene.name(stage.node));
+            }
+        });
+    }
+    for (property, stages) in setters {
+        let note = format!("Overridden in {}", Vec::from_iter(stages).join(", "));
+        report.origins.insert(property, note);
     }
 }
 

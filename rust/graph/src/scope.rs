@@ -31,6 +31,13 @@ pub(crate) fn fold(name: &str) -> String {
         .collect()
 }
 
+/// The age at which a port finds a node of this name, if it does.
+pub(crate) fn age_by_name(port: &PortInfo, node: &str) -> Option<usize> {
+    [fold(node), fold(node) + PREVIOUS]
+        .iter()
+        .position(|wanted| port.names.iter().any(|name| fold(name) == *wanted))
+}
+
 /// Turns targets into resources, and notes what that depends on.
 pub(crate) struct Resolver<'a> {
     pub scene: &'a dyn Scene,
@@ -289,11 +296,7 @@ impl<'a> Scope<'a> {
             linear: bindings().find_map(|binding| binding.sampling.linear),
             repeat: bindings().find_map(|binding| binding.sampling.repeat),
         };
-        let is_newest = |name: &str| {
-            port.names
-                .iter()
-                .any(|own| fold(own) == fold(name) + PREVIOUS)
-        };
+        let is_newest = |name: &str| age_by_name(port, name) == Some(1);
         let target = (explicit
             .iter()
             .find_map(|(owner, binding)| Some((*owner, binding.target.clone()?, 0))))

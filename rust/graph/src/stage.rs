@@ -148,7 +148,7 @@ impl KernelSettings {
         let shader = self.shader().ok();
         let ports = shader.iter().flat_map(|shader| &shader.signature.ports);
         self.claims = ports
-            .map(|port| kept(&port.name).unwrap_or_default())
+            .map(|port| kept(&port.name).unwrap_or_else(|| Claim::of(&self.file_name)))
             .collect();
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Fault, Lane};
+use compute_nodes_runtime::{Fault, Lane, ResourceId};
 
 use crate::advice::CPU_FALLBACK;
 use crate::describe::{Body, Described};
-use crate::origins::explain;
+use crate::origins::{explain, explain_overrides};
 use crate::{
     Description, Diagnostic, MissingNode, NodeId, Plan, Preferences, Scene, Severity, Stage,
     Tiling, Use, uses,
@@ -21,7 +21,8 @@ pub struct Report {
     pub uses: Vec<Use>,
     /// A pipeline's stages, in the order in which they run.
     pub stages: Vec<NodeId>,
-    /// By property: where a port or a parameter that is not set gets its value.
+    /// By property: where a port or a parameter that is not set gets its value, or which stages
+    /// override a pipeline's.
     pub origins: BTreeMap<String, String>,
     /// For a pipeline, those of all its stages.
     pub missing: Vec<MissingNode>,
@@ -38,6 +39,11 @@ impl Report {
         if !self.diagnostics.contains(&diagnostic) {
             self.diagnostics.push(diagnostic);
         }
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = ResourceId> {
+        let written = self.uses.iter().filter(|used| used.writes);
+        written.filter_map(|used| used.resource.as_ref()?.id())
     }
 
     /// What the scene dock shows.
@@ -133,6 +139,7 @@ impl Survey {
                 explain(scene.runtime(), stage, kernel, &mut found);
             }
             Ok(Body::Pipeline { stages, .. }) => {
+                explain_overrides(scene, stage, &mut found);
                 if stages.is_empty() {
                     found.add(
                         Severity::Caution,

@@ -212,6 +212,10 @@ impl Configuration {
         if self.name == EDITOR {
             // Keeps the tests and the developer's own editor settings apart, on Linux at least.
             command.env("XDG_CONFIG_HOME", project.join(".godot/config"));
+            // With none of the editor's caches, each run is a first start.
+            let cache = project.join(".godot/cache");
+            crate::workspace::make_empty(&cache.join("godot"))?;
+            command.env("XDG_CACHE_HOME", cache);
         } else if self.export.is_none() {
             command.args(["--script", script]);
         }

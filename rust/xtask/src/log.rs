@@ -83,6 +83,15 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
             detail: "synchronizations on every frame",
         },
     ),
+    // Moving a file reloads the scenes that use it, into the resources that they had. A MultiMesh then
+    // objects to being given the settings that it has.
+    (
+        "editor/",
+        Noise {
+            start: "ERROR: Instance count must be 0 to toggle whether colors are used.",
+            detail: "at: set_use_colors (",
+        },
+    ),
     // Off the main device a view is an ordinary texture, which the engine uploads and then may draw
     // with no barrier for the fragment shader.
     (

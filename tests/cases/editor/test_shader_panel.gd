@@ -107,6 +107,31 @@ func test_completion_and_going_into_an_include():
 	await close_shaders()
 
 
+func test_the_keys_and_menus_of_the_shader_editor():
+	var code: CodeEdit = (await open_fill())[1]
+	var lines := Array(FILL.split("\n"))
+	code.grab_focus()
+	await press(KEY_L | KEY_MASK_CTRL, "l".unicode_at(0))
+	check(dialog("ComputeShaderLine").visible)
+	await type("3")
+	await press(KEY_ENTER)
+	await until(func(): return panel("ComputeShaders", "Caret").text == "3 : 1")
+	await press(KEY_B | KEY_MASK_CTRL | KEY_MASK_ALT)
+	code.set_caret_line(5)
+	await choose(panel("ComputeShaders"), "Next Bookmark")
+	equal(code.get_caret_line(), 2)
+	await press(KEY_D | KEY_MASK_CTRL | KEY_MASK_SHIFT, "D".unicode_at(0))
+	equal(code.text, "\n".join(lines.slice(0, 3) + lines.slice(2)))
+	await press(KEY_K | KEY_MASK_CTRL | KEY_MASK_SHIFT, "K".unicode_at(0))
+	equal(code.text, FILL)
+	code.set_caret_line(1)
+	await press(KEY_UP | KEY_MASK_ALT)
+	equal([code.get_line(1), code.get_line(0)], lines.slice(0, 2))
+	await choose(panel("ComputeShaders"), "Undo")
+	equal(code.text, FILL)
+	await close_shaders()
+
+
 func test_find_and_replace():
 	var code: CodeEdit = (await open_fill())[1]
 	code.grab_focus()
@@ -128,18 +153,14 @@ func test_find_and_replace():
 
 func test_unsaved_text_is_not_lost_and_outside_edits_are_followed():
 	var code: CodeEdit = (await open_fill())[1]
-	var question: ConfirmationDialog = panel("ComputeShaders", "Question")
 	write("fill.comp", FILL.replace("\n", "\r\n").replace("1.0", "2.0"))
 	await until(func(): return "2.0" in code.text)
 	await replace_in(code, "2.0", "3.0")
 	write("fill.comp", FILL.replace("\n", "\r\n").replace("1.0", "44.0"))
-	await until(func(): return question.visible)
-	question.get_ok_button().pressed.emit()
-	await frames(3)
+	await answer("Keep Mine")
 	check("3.0" in code.text, "Keep Mine")
 	panel("ComputeShaders", "Tabs").tab_close_pressed.emit(0)
-	await until(func(): return question.visible)
-	question.get_ok_button().pressed.emit()
+	await answer("Save")
 	await until(func(): return panel("ComputeShaders", "Tabs").tab_count == 0)
 	var saved := FileAccess.get_file_as_string(SCRATCH + "/fill.comp")
 	equal(saved, FILL.replace("\n", "\r\n").replace("1.0", "3.0"))
@@ -158,7 +179,7 @@ func test_lines_are_commented_and_a_deleted_file_stays_deleted():
 	var before := code.text
 	code.set_caret_line(0)
 	for start in ["// #", "#"]:
-		panel("ComputeShaders", "Comment").pressed.emit()
+		await choose(panel("ComputeShaders"), "Toggle Comment")
 		await until(func(): return code.text.begins_with(start))
 	equal(code.text, before)
 	var source := FileAccess.get_file_as_string(SCRATCH + "/fill.comp")

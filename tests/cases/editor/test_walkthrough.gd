@@ -23,17 +23,6 @@ func new_simulation(starter):
 	return root
 
 
-func editor_of(property):
-	var editors = editor.get_inspector().find_children("*", "EditorProperty", true, false)
-	return editors.filter(func(each): return each.get_edited_property() == property).pop_back()
-
-
-func moves(multimesh):
-	await until(func(): return multimesh.buffer.size() > 0 and multimesh.buffer[3] != 0)
-	var before = multimesh.buffer
-	await until(func(): return multimesh.buffer != before)
-
-
 func test_a_flock_is_made_tuned_changed_and_debugged():
 	var root = await new_simulation("flock")
 	var boids = root.get_node("Simulation/Boids")
@@ -76,14 +65,13 @@ func test_a_flock_from_single_nodes():
 	var kernel = root.get_child(0)
 	await inspect(kernel)
 	await click(await control("NewShader"))
-	var dialog = editor.get_base_control().get_child(-1)
-	equal(dialog.get_option_values(0)[1], "Flock")
-	var choices = dialog.find_children("*", "OptionButton", true, false)
-	var starters = choices.filter(func(each): return each.text == "Plain")[0]
+	var chooser = dialog("NewComputeShader")
+	equal(chooser.get_option_values(0)[1], "Flock")
+	var starters = find(chooser, "OptionButton").filter(func(each): return each.text == "Plain")[0]
 	starters.select(1)
 	starters.item_selected.emit(1)
-	dialog.hide()
-	dialog.file_selected.emit(SCRATCH + "/fly.comp")
+	chooser.hide()
+	chooser.file_selected.emit(SCRATCH + "/fly.comp")
 	await code_of("fly.comp")
 	await inspect(kernel)
 	await click(await control("CreateMissingNodes"))

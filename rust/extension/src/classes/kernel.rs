@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use compute_nodes_graph::{KernelSettings, Kind, Scene, Size, SizeMode, is_internal};
+use compute_nodes_graph::{KernelSettings, Kind, Report, Scene, Size, SizeMode, is_internal};
 use compute_nodes_runtime::{Code, Fault, unsigned};
 use godot::classes::notify::NodeNotification;
 use godot::classes::{Engine, RdShaderFile};
@@ -21,7 +21,7 @@ use crate::sources::{link, reload, shader_file};
 stage_class!(
     /// Runs one compute shader.
     ///
-    /// The shader is the only schema: its ports and parameters appear as the properties
+    /// The shader's ports and parameters appear as the properties
     /// `binding/<port>`, `binding_age/<port>` and
     /// `shader_parameter/<name>`.
     /// ```gdscript
@@ -41,22 +41,7 @@ stage_class!(
         #[export]
         #[var(get, set)]
         shader: Option<Gd<RdShaderFile>>,
-        /// Keeps invocations past the size from running. It cannot apply to a shader with
-        /// barriers or subgroup operations, nor to a size in workgroups.
-        #[export]
-        #[var(get, set)]
-        bounds_guard: PhantomVar<bool>,
-        /// For debugging: runs the kernel on one thread of the CPU, whatever its backend, and fails
-        /// the job at the first access out of range, naming the port, the index, the length, the
-        /// invocation and the line.
-        #[export]
-        #[var(get, set)]
-        check_bounds: PhantomVar<bool>,
-        /// As [member check_bounds], for the first NaN or infinity that is stored to a port, and the
-        /// first load past a buffer's live count.
-        #[export]
-        #[var(get, set)]
-        check_values: PhantomVar<bool>,
+
         /// The invocations for [constant SIZE_INVOCATIONS], or the workgroups for
         /// [constant SIZE_GROUPS]. Setting it leaves [constant SIZE_AUTO].
         #[export_group(name = "Size")]
@@ -79,6 +64,23 @@ stage_class!(
         #[export(enum = (Auto, Port, Invocations, Groups, Indirect))]
         #[var(get, set)]
         size_mode: PhantomVar<i64>,
+        /// Keeps invocations past the size from running. It cannot apply to a shader with
+        /// barriers or subgroup operations, nor to a size in workgroups.
+        #[export]
+        #[var(get, set)]
+        bounds_guard: PhantomVar<bool>,
+        /// For debugging: runs the kernel on one thread of the CPU, whatever its backend, and fails
+        /// the job at the first access out of range, naming the port, the index, the length, the
+        /// invocation and the line.
+        #[export_group(name = "Debugging")]
+        #[export]
+        #[var(get, set)]
+        check_bounds: PhantomVar<bool>,
+        /// As [member check_bounds], for the first NaN or infinity that is stored to a port, and the
+        /// first load past a buffer's live count.
+        #[export]
+        #[var(get, set)]
+        check_values: PhantomVar<bool>,
     }
 
     impl ComputeKernel {
@@ -329,12 +331,7 @@ impl INode for ComputeKernel {
     }
 
     fn on_get_property_list(&mut self) -> Vec<PropertyInfo> {
-        // Without an end to the group "Size", the inspector would fold all of these into it.
-        [
-            vec![PropertyInfo::new_group("", "")],
-            self.stage.property_list(),
-        ]
-        .concat()
+        self.stage.property_list()
     }
 
     fn on_property_get_revert(&self, property: StringName) -> Option<Variant> {
@@ -379,15 +376,12 @@ impl ComputeKernel {
         let node = self.stage.node;
         let _reentrant = self.base_mut();
         let survey = survey_around(node);
-        let uses = survey
+        survey
             .reports
             .get(&node)
             .into_iter()
-            .flat_map(|report| &report.uses);
-        let written = uses
-            .filter(|used| used.writes)
-            .filter_map(|used| used.resource.as_ref()?.id());
-        written.for_each(set_instances_aside);
+            .flat_map(Report::written)
+            .for_each(set_instances_aside);
     }
 
     fn change<T>(&self, checked: Result<T, Fault>, change: impl FnOnce(&mut KernelSettings, T)) {

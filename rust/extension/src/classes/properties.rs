@@ -1,10 +1,12 @@
 //! Bindings and parameters as a script and a saved scene see them.
 
 use compute_nodes_graph::{
-    Declarations, LAYOUT_CONSTANT, NamedBinding, Offered, Target, checked_age, is_internal, offered,
+    Declarations, LAYOUT_CONSTANT, NamedBinding, NodeId, Offered, Target, checked_age, is_internal,
+    offered,
 };
 use compute_nodes_runtime::{Fault, PortInfo, Sampling};
 use compute_nodes_shader::PortKind;
+use godot::classes::Engine;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
 
@@ -62,7 +64,8 @@ impl StageNode {
                 // A saved scene states every age but 0, so that one must stay while it loads.
                 let age = match (&old.target, &target) {
                     (None, Some(Target::Node(node))) if old.age == 0 && !is_loading() => {
-                        self.implied_age(&Tree, &declared, port, *node)
+                        let found_at = self.implied_age(&Tree, &declared, port, *node);
+                        found_at.max(usize::from(is_meant_as_previous(port, *node)))
                     }
                     _ => old.age,
                 };
@@ -154,7 +157,8 @@ impl StageNode {
     /// What the shaders declare, and whatever else has been set. Only what is set is saved.
     pub fn property_list(&self) -> Vec<PropertyInfo> {
         let declared = self.declarations();
-        let mut list = Vec::new();
+        // Without an end to the class's last group, the inspector would fold all of these into it.
+        let mut list = vec![PropertyInfo::new_group("", "")];
 
         let mut bindings: Vec<_> = declared
             .port_names()
@@ -243,6 +247,13 @@ impl StageNode {
         }
         list
     }
+}
+
+/// Whether an editor's user means the node's last run, by giving it to this port.
+fn is_meant_as_previous(port: &str, node: NodeId) -> bool {
+    Engine::singleton().is_editor_hint()
+        && port.to_lowercase().ends_with("previous")
+        && registry::node(node).is_some_and(|node| node.get("history").booleanize())
 }
 
 fn property(name: &str, variant_type: VariantType, is_saved: bool) -> PropertyInfo {

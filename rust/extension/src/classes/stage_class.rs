@@ -9,7 +9,9 @@ macro_rules! stage_class {
         #[derive(GodotClass)]
         #[class(tool, base = Node)]
         pub struct $class {
+            $($fields)*
             /// Where the stage runs: one of the `BACKEND_*` constants of [ComputeServer].
+            #[export_group(name = "Running")]
             #[export(enum = (Auto, Frame, Background, CPU))]
             #[var(get, set)]
             backend: PhantomVar<i64>,
@@ -37,7 +39,6 @@ macro_rules! stage_class {
             #[export]
             #[var(get, set)]
             priority: PhantomVar<i64>,
-            $($fields)*
             stage: $crate::classes::stage_node::OwnedStage,
             base: Base<Node>,
         }

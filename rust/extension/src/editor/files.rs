@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use godot::classes::file_access::ModeFlags;
-use godot::classes::{EditorInterface, FileAccess, ProjectSettings, ResourceLoader};
+use godot::classes::{
+    EditorFileSystem, EditorInterface, FileAccess, ProjectSettings, ResourceLoader,
+};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
@@ -33,10 +35,31 @@ pub fn is_include(path: &str) -> bool {
     path.to_lowercase().ends_with(".glslinc")
 }
 
+pub fn is_source(path: &str) -> bool {
+    is_shader(path) || is_include(path)
+}
+
+pub fn file_system() -> Option<Gd<EditorFileSystem>> {
+    EditorInterface::singleton().get_resource_filesystem()
+}
+
+/// The shaders and includes that the FileSystem dock knows.
+pub fn sources() -> Vec<String> {
+    let mut folders = Vec::from_iter(file_system().and_then(|files| files.get_filesystem()));
+    let mut found = Vec::new();
+    while let Some(folder) = folders.pop() {
+        let paths =
+            (0..folder.get_file_count()).map(|index| folder.get_file_path(index).to_string());
+        found.extend(paths.filter(|path| is_source(path)));
+        folders.extend((0..folder.get_subdir_count()).filter_map(|i| folder.get_subdir(i)));
+    }
+    found
+}
+
 /// Logs why, if it cannot.
-pub fn write(path: &str, text: &str) -> Option<()> {
+pub fn write(path: &str, contents: impl AsRef<[u8]>) -> Option<()> {
     let is_written = FileAccess::open(path, ModeFlags::WRITE).is_some_and(|mut file| {
-        let is_stored = file.store_string(text);
+        let is_stored = file.store_buffer(&contents.as_ref().into());
         file.close();
         is_stored
     });
@@ -61,10 +84,7 @@ pub fn after_import(path: &str, then: impl FnOnce() + Send + 'static) {
 
 /// Call it often, but not during an import.
 pub fn import_new() {
-    let Some(mut files) = EditorInterface::singleton()
-        .get_resource_filesystem()
-        .filter(|files| !files.is_scanning())
-    else {
+    let Some(mut files) = file_system().filter(|files| !files.is_scanning()) else {
         return;
     };
     let awaited = std::mem::take(&mut *AWAITED.lock());

@@ -1,32 +1,34 @@
 //! Keeps each imported shader as new as the files that it is made from. The engine looks at no
 //! includes, and at nothing while another program has the focus.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use compute_nodes_shader::source::{Files, included_files, included_path};
 use godot::classes::resource_loader::CacheMode;
-use godot::classes::{
-    ConfigFile, EditorFileSystemDirectory, EditorInterface, RdShaderFile, ResourceLoader,
-};
+use godot::classes::{ConfigFile, EditorInterface, RdShaderFile, ResourceLoader};
 use godot::global::Error;
 use godot::prelude::*;
 
-use super::files::{Stamp, is_shader, native, stamp};
+use super::files::{self, Stamp, is_shader, native, stamp};
 use crate::device::engine_version;
 use crate::sources::{self, ProjectFiles};
 
 /// What a shader was imported from.
 struct Inputs {
     digest: u64,
-    files: Vec<(PathBuf, Stamp)>,
+    /// The shader itself first.
+    files: Vec<(String, PathBuf, Stamp)>,
 }
 
 #[derive(Default)]
 pub struct Freshness {
     shaders: BTreeMap<String, Inputs>,
+    /// Those that wait for their import.
+    stale: BTreeSet<String>,
 }
 
 /// Holds a `digest path` line for each shader, from one run of the editor to the next.
@@ -36,15 +38,20 @@ fn record_file() -> Option<PathBuf> {
     Some(folder.join("compute_nodes_shaders.txt"))
 }
 
-/// The engine's next scan imports a file again if the result is missing.
+/// Has the engine's next scan import a file again: it looks at one whose `.import` file has another
+/// time, and imports it if its checksums are gone. The old result stays, since a scene that loaded
+/// in between would lose its shader.
 fn forget_import(shader: &str) {
-    let mut notes = ConfigFile::new_gd();
-    if notes.load(&format!("{shader}.import")) == Error::OK
-        && notes.has_section_key("remap", "path")
-    {
+    let (mut notes, notes_path) = (ConfigFile::new_gd(), format!("{shader}.import"));
+    if notes.load(&notes_path) == Error::OK && notes.has_section_key("remap", "path") {
         let result = notes.get_value("remap", "path").to_string();
-        // It is already gone if the last scan has not got to it.
-        let _ = fs::remove_file(native(&result));
+        // They are already gone if the last scan has not got to it.
+        let _ = fs::remove_file(native(&result).with_extension("md5"));
+        let long_ago = SystemTime::now() - Duration::from_secs(24 * 60 * 60);
+        let notes = fs::File::options().write(true).open(native(&notes_path));
+        if let Err(error) = notes.and_then(|notes| notes.set_modified(long_ago)) {
+            godot_error!("Cannot have {shader} imported again: {notes_path}: {error}.");
+        }
     }
 }
 
@@ -55,7 +62,7 @@ impl Inputs {
             let file = native(&path);
             // Stamped before it is read, so that a save in between is noticed.
             let stamp = stamp(&file);
-            files.push((file, stamp));
+            files.push((path.clone(), file, stamp));
             if let Ok(text) = ProjectFiles.read(&path) {
                 // The engine's own includes change from one version of it to the next.
                 let mut included = text.lines().filter_map(included_path);
@@ -84,7 +91,10 @@ impl Freshness {
                 shaders.insert(shader.to_owned(), inputs);
             }
         }
-        Self { shaders }
+        Self {
+            shaders,
+            ..Self::default()
+        }
     }
 
     fn save(&self) {
@@ -99,27 +109,22 @@ impl Freshness {
     pub fn note_imports(&mut self, paths: &PackedStringArray) {
         let paths = paths.as_slice().iter().map(GString::to_string);
         for shader in paths.filter(|path| is_shader(path)) {
+            self.stale.remove(&shader);
             self.shaders.insert(shader.clone(), Inputs::of(&shader));
         }
         self.save();
     }
 
     /// Takes in shaders that were imported without us, and drops those that are gone.
-    pub fn note_files(&mut self, root: Gd<EditorFileSystemDirectory>) {
-        let mut known = std::mem::take(&mut self.shaders);
-        let mut folders = vec![root];
-        let mut has_news = false;
-        while let Some(folder) = folders.pop() {
-            for index in 0..folder.get_file_count() {
-                let path = folder.get_file_path(index).to_string();
-                if is_shader(&path) {
-                    has_news |= !known.contains_key(&path);
-                    let inputs = known.remove(&path).unwrap_or_else(|| Inputs::of(&path));
-                    self.shaders.insert(path, inputs);
-                }
-            }
-            folders.extend((0..folder.get_subdir_count()).filter_map(|i| folder.get_subdir(i)));
+    pub fn note_files(&mut self) {
+        let (mut known, mut has_news) = (std::mem::take(&mut self.shaders), false);
+        for path in files::sources().into_iter().filter(|path| is_shader(path)) {
+            has_news |= !known.contains_key(&path);
+            let inputs = known.remove(&path).unwrap_or_else(|| Inputs::of(&path));
+            self.shaders.insert(path, inputs);
         }
+        self.stale
+            .retain(|shader| self.shaders.contains_key(shader));
         if has_news || !known.is_empty() {
             self.save();
         }
@@ -127,26 +132,34 @@ impl Freshness {
 
     /// A shader that includes this file.
     pub fn includer_of(&self, path: &str) -> Option<String> {
-        let included = native(path);
-        let includes =
-            |inputs: &Inputs| inputs.files[1..].iter().any(|(file, _)| *file == included);
-        Some(
-            self.shaders
-                .iter()
-                .find(|(_, inputs)| includes(inputs))?
-                .0
-                .clone(),
-        )
+        let includes = |inputs: &Inputs| inputs.files[1..].iter().any(|file| file.0 == path);
+        let (shader, _) = self.shaders.iter().find(|(_, inputs)| includes(inputs))?;
+        Some(shader.clone())
+    }
+
+    /// Every file that a shader is made from.
+    pub fn inputs(&self) -> impl Iterator<Item = String> {
+        let files = self.shaders.values().flat_map(|inputs| &inputs.files);
+        files.map(|file| file.0.clone())
+    }
+
+    pub fn stale(&self) -> PackedStringArray {
+        self.stale.iter().map(GString::from).collect()
     }
 
     /// Says whether a shader is out of date, and needs a scan.
     pub fn look_for_changes(&mut self) -> bool {
         let mut needs_scan = false;
         for (shader, inputs) in &mut self.shaders {
-            if inputs.files.iter().any(|(file, was)| stamp(file) != *was) {
+            if inputs
+                .files
+                .iter()
+                .any(|(_, file, was)| stamp(file) != *was)
+            {
                 let old = std::mem::replace(inputs, Inputs::of(shader));
                 // An editor that saves by renaming leaves no file for a moment.
-                if old.digest != inputs.digest && inputs.files[0].1.is_some() {
+                if old.digest != inputs.digest && inputs.files[0].2.is_some() {
+                    self.stale.insert(shader.clone());
                     forget_import(shader);
                     needs_scan = true;
                 }

@@ -1,7 +1,48 @@
-//! Corrects the F1 help that the bindings have made from our comments.
+//! Completes the F1 help that the bindings have made from our comments.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use godot::classes::{EditorInterface, GDExtensionManager};
+use godot::prelude::*;
+
+use super::files::{native, stamp};
+use crate::device::engine_version;
+
+/// An editor that has no cache of its help makes one, and leaves out all extensions' descriptions
+/// as it does. It takes them in when it next reads that cache.
+pub struct FirstStart {
+    cache: PathBuf,
+    started: SystemTime,
+}
+
+static LOADED: std::sync::OnceLock<SystemTime> = std::sync::OnceLock::new();
+
+impl FirstStart {
+    pub fn watch() -> Option<Self> {
+        let folder = EditorInterface::singleton()
+            .get_editor_paths()?
+            .get_cache_dir();
+        let [.., major, minor, _] = engine_version().to_be_bytes();
+        Some(Self {
+            cache: native(&format!("{folder}/editor_doc_cache-{major}.{minor}.res")),
+            started: *LOADED.get()?,
+        })
+    }
+
+    pub fn has_made_cache(&self) -> bool {
+        stamp(&self.cache).is_some_and(|(time, _)| time >= self.started)
+    }
+
+    pub fn have_cache_read(self) {
+        GDExtensionManager::singleton()
+            .call_deferred("emit_signal", vslice!["extensions_reloaded"]);
+    }
+}
 
 /// `type` cannot name a Rust field, and the bindings file a property's help under its field's name.
 pub fn correct() {
+    LOADED.get_or_init(SystemTime::now);
     let is_texture = |page: &String| page.contains(r#"<class name="ComputeTexture""#);
     let Some(page) = godot::docs::__gather_xml_docs().find(is_texture) else {
         return;

@@ -3,6 +3,8 @@
 use godot::classes::IResourceFormatLoader;
 use godot::prelude::*;
 
+use super::files::is_include;
+
 /// A loader is no editor class, so a game has this one too. Only the editor's plugin uses it.
 #[derive(GodotClass)]
 #[class(tool, internal, init, base = ResourceFormatLoader)]
@@ -14,13 +16,18 @@ impl IResourceFormatLoader for GlslIncludeLoader {
         ["glslinc".into()].into()
     }
 
+    // The editor reloads a changed file as the class that `load` gave.
+    fn recognize_path(&self, path: GString, _: StringName) -> bool {
+        is_include(&path.to_string())
+    }
+
     fn handles_type(&self, class: StringName) -> bool {
         class == "TextFile"
     }
 
     // An export leaves files of this type out, as it does any other text.
     fn get_resource_type(&self, path: GString) -> GString {
-        if path.to_lower().ends_with(".glslinc") {
+        if is_include(&path.to_string()) {
             "TextFile"
         } else {
             ""

@@ -1,14 +1,16 @@
 //! What the add-on adds to the inspector.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use compute_nodes_graph::{Node as Entry, NodeId, Resource};
-use godot::classes::{Control, IEditorInspectorPlugin};
+use godot::classes::{Control, EditorInterface, EditorProperty, IEditorInspectorPlugin};
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyUsageFlags};
 
 use super::resource_view::ResourceView;
 use super::stage_view::{Note, StageView};
+use super::widgets::descendants;
 use crate::registry::{self, id_of};
 
 /// A control that follows a node, or an effect.
@@ -19,6 +21,16 @@ pub trait View {
     /// never be idle.
     fn refresh(&mut self, node: &Gd<Object>);
 }
+
+/// How the properties of each section start, and whether it is open at first.
+const SECTIONS: [(&str, bool); 6] = [
+    ("shader_parameter/", true),
+    ("binding/", true),
+    ("binding_texture/", false),
+    ("binding_age/", false),
+    ("binding_filter/", false),
+    ("binding_repeat/", false),
+];
 
 type Views = Vec<(NodeId, Box<dyn View>)>;
 
@@ -60,6 +72,8 @@ fn entry_of(object: Option<Gd<Object>>) -> Option<(Gd<Node>, Entry)> {
 #[derive(GodotClass)]
 #[class(tool, internal, init, base = EditorInspectorPlugin)]
 pub struct ComputeInspector {
+    /// The sections that have been opened once, and are the user's to fold since.
+    opened: HashSet<(NodeId, &'static str)>,
     base: Base<godot::classes::EditorInspectorPlugin>,
 }
 
@@ -83,6 +97,12 @@ impl IEditorInspectorPlugin for ComputeInspector {
         self.base_mut().add_custom_control(&control);
     }
 
+    fn parse_end(&mut self, object: Option<Gd<Object>>) {
+        if let Some((node, Entry::Stage(_))) = entry_of(object) {
+            self.arrange(&node);
+        }
+    }
+
     fn parse_property(
         &mut self,
         object: Option<Gd<Object>>,
@@ -104,6 +124,51 @@ impl IEditorInspectorPlugin for ComputeInspector {
                 .done();
         }
         false
+    }
+}
+
+impl ComputeInspector {
+    /// Moves a stage's parameters and bindings ahead of its class's groups, and opens them. The engine
+    /// lists a class's own properties first.
+    fn arrange(&mut self, stage: &Gd<Node>) -> Option<()> {
+        let inspector = EditorInterface::singleton().get_inspector()?.upcast();
+        let editors = descendants(&inspector, "EditorProperty").map(Gd::cast::<EditorProperty>);
+        let editors = Vec::from_iter(
+            editors.filter(|editor| editor.get_edited_object() == Some(stage.clone().upcast())),
+        );
+        let editor_of = |start: &str| {
+            let found =
+                (editors.iter()).find(|editor| editor.get_edited_property().begins_with(start));
+            found.map(|editor| editor.clone().upcast::<Node>())
+        };
+        let is_section = |node: &Gd<Node>| node.is_class("EditorInspectorSection");
+        let section_of = |start| {
+            std::iter::successors(editor_of(start), |node| node.get_parent()).find(is_section)
+        };
+        let mut list = section_of("backend")?.get_parent()?;
+        let mut index = list
+            .get_children()
+            .iter_shared()
+            .find(is_section)?
+            .get_index();
+        if let Some(version) = editor_of("shader_version") {
+            version
+                .get_parent()?
+                .move_child(&version, version.get_index() + 1);
+        }
+        for (start, should_open) in SECTIONS {
+            let Some(mut section) =
+                section_of(start).filter(|it| it.get_parent().as_ref() == Some(&list))
+            else {
+                continue;
+            };
+            list.move_child(&section, index);
+            index += 1;
+            if should_open && self.opened.insert((id_of(stage), start)) {
+                section.call("unfold", &[]);
+            }
+        }
+        Some(())
     }
 }
 

@@ -1,15 +1,17 @@
 //! Makes the nodes that a stage's unfilled ports look for.
 
-use compute_nodes_graph::{InstanceLayout, MissingKind, MissingNode, NodeId};
+use compute_nodes_graph::{InstanceLayout, MissingKind, MissingNode, NodeId, Resource, Survey};
 use compute_nodes_runtime::TextureKind;
 use godot::classes::multi_mesh::TransformFormat;
 use godot::classes::{
-    BoxMesh, ClassDb, EditorInterface, MultiMesh, QuadMesh, StandardMaterial3D, base_material_3d,
+    BoxMesh, ClassDb, EditorInterface, EditorUndoRedoManager, MultiMesh, QuadMesh,
+    StandardMaterial3D, base_material_3d,
 };
 use godot::prelude::*;
 
+use super::renames::add_binding;
 use crate::classes::warnings::survey_around;
-use crate::registry;
+use crate::registry::{self, id_of};
 
 /// How far a new grid's agents see: in pixels, and in 3D in metres.
 const RADII: [f32; 2] = [40.0, 2.0];
@@ -93,6 +95,32 @@ fn new_node(
     }
 }
 
+/// A node of the pipeline that these ports have lost, as by a rename outside the Scene dock. No kernel
+/// uses it, and either they had it before, or it alone has the history that they need.
+fn lost_node(survey: &Survey, pipeline: &Gd<Node>, ports: &[&MissingNode]) -> Option<Gd<Node>> {
+    let kernels = survey.reports.iter().filter(|(stage, _)| {
+        registry::find_stage(**stage).is_some_and(|stage| stage.kernel().is_some())
+    });
+    let uses = kernels.flat_map(|(_, report)| &report.uses);
+    let used = Vec::from_iter(uses.filter_map(|used| used.resource.as_ref()?.id()));
+    let children = pipeline.get_children();
+    let unused = children.iter_shared().filter_map(|child| {
+        let id = match (registry::find_resource(id_of(&child))?, &ports[0].kind) {
+            (Resource::Buffer(id), MissingKind::Buffer { .. })
+            | (Resource::Texture(id), MissingKind::Texture(_)) => id,
+            _ => return None,
+        };
+        (!used.contains(&id)).then_some((child, id))
+    });
+    let mut fitting = unused.filter(|(child, id)| {
+        let history: i64 = child.get("history").to();
+        (ports.iter())
+            .any(|port| port.former.contains(id) || (1..=history).contains(&(port.age as i64)))
+    });
+    let (only, _) = fitting.next()?;
+    fitting.next().is_none().then_some(only)
+}
+
 /// Adds a node for each port of this stage that has none, as one step of the undo history.
 pub fn create_missing(stage: NodeId) -> Option<()> {
     let editor = EditorInterface::singleton();
@@ -120,6 +148,17 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
             continue;
         };
         let ports = || missing.iter().filter(|port| place(port) == place(first));
+        let bind = |history: &mut EditorUndoRedoManager, port: &MissingNode, node: &Gd<Node>| {
+            if let Some(kernel) = registry::node(port.kernel) {
+                add_binding(history, &kernel, &port.port, (node, port.age));
+            }
+        };
+        let lost = lost_node(&survey, &parent, &Vec::from_iter(ports().copied()));
+        if let Some(lost) = lost.filter(|lost| made.iter().all(|(_, taken)| taken != lost)) {
+            ports().for_each(|port| bind(&mut history, port, &lost));
+            made.push((place(first), lost));
+            continue;
+        }
         let find = |name: &str| {
             let new = made
                 .iter()
@@ -136,7 +175,7 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
         node.set_name(&format!("{name}{}", if is_taken { "Data" } else { "" }));
         let earlier = made
             .iter()
-            .filter(|(known, _)| known.0 == parent_id)
+            .filter(|(known, node)| known.0 == parent_id && node.get_parent().is_none())
             .count() as i32;
         let is_grid = matches!(first.kind, MissingKind::Grid { .. });
         let index = earlier + if is_grid { user.get_index() } else { 0 };
@@ -147,15 +186,7 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
         let is_found_by_name = !is_taken && !matches!(first.kind, MissingKind::Instances(_));
         for port in ports().filter(|port| !(is_grid || is_found_by_name && port.pipeline.is_some()))
         {
-            let Some(kernel) = registry::node(port.kernel) else {
-                continue;
-            };
-            let values = [node.to_variant(), (port.age as i64).to_variant()];
-            for (prefix, value) in ["binding", "binding_age"].into_iter().zip(values) {
-                let property = format!("{prefix}/{}", port.port);
-                history.add_do_property(&kernel, &property, &value);
-                history.add_undo_property(&kernel, &property, &kernel.get(&property));
-            }
+            bind(&mut history, port, &node);
         }
         history.add_undo_method(&parent, "remove_child", vslice![node]);
         made.push((place(first), node));

@@ -1,5 +1,6 @@
 //! The editor's side. Its classes derive from editor classes, so an exported game has none of them.
 
+mod branches;
 mod debugger;
 mod dispatch_preview;
 mod files;
@@ -11,7 +12,9 @@ mod importer;
 mod includes;
 mod inspector;
 mod missing_nodes;
+mod moves;
 mod plugin;
+mod renames;
 mod resource_view;
 mod scene_watch;
 mod self_test;

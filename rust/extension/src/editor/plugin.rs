@@ -6,24 +6,25 @@ use std::time::{Duration, Instant};
 
 use godot::classes::editor_context_menu_plugin::ContextMenuSlot;
 use godot::classes::{
-    ConfigFile, EditorFileSystem, EditorInterface, EditorPlugin, IEditorPlugin, ProjectSettings,
-    ResourceLoader,
+    ConfigFile, EditorInterface, EditorPlugin, IEditorPlugin, ProjectSettings, ResourceLoader,
 };
 use godot::prelude::*;
 
 use super::debugger::ComputeDebugger;
-use super::files::{self, is_include, is_shader};
+use super::files::{self, file_system, is_source};
 use super::freshness::{self, Freshness};
 use super::graph_panel::GraphPanel;
+use super::help::FirstStart;
 use super::importer::{ComputeExporter, ComputeShaderImporter};
 use super::includes::GlslIncludeLoader;
 use super::inspector::{self, ComputeInspector};
+use super::moves::Moves;
 use super::scene_watch::SceneWatch;
 use super::shader_panel::{Event, ShaderPanel, send};
 use super::starters::{self, ComputeShaderMenu};
-use super::{self_test, transport};
+use super::{branches, renames, self_test, transport, widgets};
 use crate::classes::warnings;
-use crate::signals;
+use crate::signals::{self, Interception};
 use crate::sources::link;
 
 const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,7 +43,7 @@ pub fn show_graph() {
 /// The path of a resource that the shader panel can open.
 fn source_path(object: Gd<Object>) -> Option<String> {
     let path = object.try_cast::<Resource>().ok()?.get_path().to_string();
-    (is_shader(&path) || is_include(&path)).then_some(path)
+    is_source(&path).then_some(path)
 }
 
 #[derive(GodotClass)]
@@ -75,12 +76,11 @@ struct ComputeNodesPlugin {
     refreshed: Instant,
     freshness: Freshness,
     #[init(val = Instant::now())]
-    files_checked: Instant,
+    file_check_due: Instant,
+    moves: Moves,
+    branches: Option<Interception>,
+    first_start: Option<FirstStart>,
     base: Base<EditorPlugin>,
-}
-
-fn file_system() -> Option<Gd<EditorFileSystem>> {
-    EditorInterface::singleton().get_resource_filesystem()
 }
 
 #[godot_api]
@@ -91,6 +91,8 @@ impl IEditorPlugin for ComputeNodesPlugin {
 
     fn enter_tree(&mut self) {
         self.freshness = Freshness::resume();
+        (self.branches, self.first_start) = (branches::take_over(), FirstStart::watch());
+        renames::follow();
         let editor = self.base().get_parent();
         self.has_missed_scan = editor.is_some_and(|editor| editor.is_node_ready());
         crate::classes::targets::add_project_settings();
@@ -149,6 +151,8 @@ impl IEditorPlugin for ComputeNodesPlugin {
 
     fn exit_tree(&mut self) {
         inspector::drop_views();
+        widgets::disconnect_lasting();
+        self.branches = None;
         let (importer, exporter) = (self.importer.clone(), self.exporter.clone());
         let (menu, inspector) = (self.menu.clone(), self.inspector.clone());
         let (undo_hook, debugger) = (self.undo_hook.clone(), self.debugger.clone());
@@ -203,9 +207,26 @@ impl IEditorPlugin for ComputeNodesPlugin {
     }
 
     fn save_external_data(&mut self) {
+        // No scan may start here, as the dock saves just before it moves files.
         if self.shaders.as_mut().is_some_and(ShaderPanel::save_all) {
-            self.import_changes();
+            self.file_check_due = Instant::now();
         }
+    }
+
+    // A game that is about to start must get the shaders as they are now.
+    fn build(&mut self) -> bool {
+        self.freshness.look_for_changes();
+        let stale = self.freshness.stale();
+        if let Some(mut files) = file_system().filter(|_| !stale.is_empty() && !self.is_importing) {
+            let _reentrant = self.base_mut();
+            files.reimport_files(&stale);
+        }
+        true
+    }
+
+    // The engine calls this before it saves a scene.
+    fn apply_changes(&mut self) {
+        self.scene.update();
     }
 
     fn get_window_layout(&mut self, layout: Option<Gd<ConfigFile>>) {
@@ -237,7 +258,7 @@ impl IEditorPlugin for ComputeNodesPlugin {
         if self.refreshed.elapsed() >= REFRESH_INTERVAL {
             self.refreshed = Instant::now();
             link::restore_all();
-            self.scene.update_warnings();
+            self.scene.update();
             self.debugger.bind_mut().refresh();
             let (mut graph, is_importing) = (self.graph.take(), self.is_importing);
             let reentrant = self.base_mut();
@@ -257,7 +278,11 @@ impl IEditorPlugin for ComputeNodesPlugin {
             let _reentrant = self.base_mut();
             files.scan();
         }
-        if self.files_checked.elapsed() >= FILE_CHECK_INTERVAL {
+        if Instant::now() >= self.file_check_due && !self.is_importing {
+            let first_start = self.first_start.take_if(|start| start.has_made_cache());
+            first_start
+                .into_iter()
+                .for_each(FirstStart::have_cache_read);
             self.shaders.iter_mut().for_each(ShaderPanel::look_outside);
             self.import_changes();
         }
@@ -286,7 +311,7 @@ impl ComputeNodesPlugin {
     }
 
     fn import_changes(&mut self) {
-        self.files_checked = Instant::now();
+        self.file_check_due = Instant::now() + FILE_CHECK_INTERVAL;
         if self.freshness.look_for_changes()
             && let Some(mut files) = file_system()
         {
@@ -312,8 +337,22 @@ impl ComputeNodesPlugin {
     }
 
     #[func]
-    fn after_move(&self, from: GString, to: GString) {
-        send(Event::Moved(from.to_string(), to.to_string()));
+    fn after_move(&mut self, from: GString, to: GString) {
+        // The dock tells of each file by itself.
+        if self.moves.0.is_empty() {
+            self.base_mut().call_deferred("after_moves", &[]);
+        }
+        self.moves.0.insert(from.to_string(), to.to_string());
+    }
+
+    #[func]
+    fn after_moves(&mut self) {
+        let moves = std::mem::take(&mut self.moves);
+        moves.mend_files(files::sources().into_iter().chain(self.freshness.inputs()));
+        self.shaders
+            .iter_mut()
+            .for_each(|panel| panel.follow(&moves));
+        self.file_check_due = Instant::now();
     }
 
     #[func]
@@ -328,8 +367,6 @@ impl ComputeNodesPlugin {
 
     #[func]
     fn after_scan(&mut self) {
-        if let Some(root) = file_system().and_then(|files| files.get_filesystem()) {
-            self.freshness.note_files(root);
-        }
+        self.freshness.note_files();
     }
 }

@@ -7,10 +7,11 @@ use godot::classes::{
     PopupMenu, ResourceLoader,
 };
 use godot::prelude::*;
+use parking_lot::Mutex;
 
-use super::files::{after_import, write};
+use super::files::{after_import, is_shader, write};
 use super::shader_panel::{Event, send};
-use super::widgets::{icon, on};
+use super::widgets::{dialog, icon, on, on_lasting};
 use crate::registry::{self, id_of};
 use crate::signals;
 
@@ -66,6 +67,10 @@ impl IEditorContextMenuPlugin for ComputeShaderMenu {
         menu.add_context_menu_item_ex("Compute Shader...", &action)
             .icon(icon("RDShaderFile").as_ref())
             .done();
+        let action = signals::callable("New Compute Include", || ask(None, "common.glslinc"));
+        menu.add_context_menu_item_ex("Compute Shader Include...", &action)
+            .icon(icon("ShaderInclude").as_ref())
+            .done();
         menu.add_context_submenu_item("Simulation", &simulation_menu());
     }
 }
@@ -112,56 +117,57 @@ fn open(starter: &Starter, scene: &str, shader: String) -> Option<()> {
     Some(())
 }
 
+/// The kernel that the file dialog has been opened for.
+static ASKING_KERNEL: Mutex<Option<NodeId>> = Mutex::new(None);
+
+fn file_dialog() -> Gd<Node> {
+    dialog("NewComputeShader", || {
+        // Made by name, since its base class differs between the engine's versions.
+        let mut dialog: Gd<Node> = ClassDb::singleton().instantiate("EditorFileDialog").to();
+        let filters = [
+            "*.comp ; GLSL",
+            "*.glsl ; GLSL with Godot's sections",
+            "*.wgsl ; WGSL",
+            "*.glslinc ; GLSL include",
+        ];
+        let filters = PackedStringArray::from(filters.map(GString::from));
+        let titles = ["Plain"]
+            .into_iter()
+            .chain(STARTERS.iter().map(|starter| starter.title));
+        let titles = PackedStringArray::from_iter(titles.map(GString::from));
+        dialog.set("file_mode", &FileMode::SAVE_FILE.to_variant());
+        dialog.set("title", &"New Compute Shader".to_variant());
+        dialog.set("filters", &filters.to_variant());
+        dialog.call("add_option", vslice![OPTION, titles, 0]);
+        on_lasting(&dialog, "file_selected", |arguments| {
+            let options: VarDictionary = file_dialog().call("get_selected_options", &[]).to();
+            let chosen = options
+                .get(OPTION)
+                .and_then(|index| index.try_to::<u32>().ok());
+            let starter = chosen.and_then(|index| STARTERS.get((index as usize).checked_sub(1)?));
+            let kernel = *ASKING_KERNEL.lock();
+            new_shader(&arguments[0].to_string(), starter, kernel);
+        });
+        dialog
+    })
+}
+
 /// Asks where to write a shader, and gives it to `kernel`, if there is one.
 pub fn ask_for_path(kernel: Option<NodeId>) {
-    let editor = EditorInterface::singleton();
-    // Made by name, since its base class differs between the engine's versions.
-    let dialog = ClassDb::singleton().instantiate("EditorFileDialog");
-    let (Ok(mut dialog), Some(mut base)) = (dialog.try_to::<Gd<Node>>(), editor.get_base_control())
-    else {
-        return;
-    };
     let name = kernel.and_then(registry::node).map(|node| node.get_name());
     let name = name.map_or("compute".into(), |name| name.to_snake_case());
-    let filters = [
-        "*.comp ; GLSL",
-        "*.glsl ; GLSL with Godot's sections",
-        "*.wgsl ; WGSL",
-    ];
-    let filters = PackedStringArray::from(filters.map(GString::from));
-    let titles = ["Plain"]
-        .into_iter()
-        .chain(STARTERS.iter().map(|starter| starter.title));
-    dialog.set("file_mode", &FileMode::SAVE_FILE.to_variant());
-    dialog.set("title", &"New Compute Shader".to_variant());
-    dialog.set("filters", &filters.to_variant());
-    dialog.call(
-        "add_option",
-        vslice![
-            OPTION,
-            titles.map(GString::from).collect::<PackedStringArray>(),
-            0
-        ],
+    ask(kernel, &format!("{name}.comp"));
+}
+
+fn ask(kernel: Option<NodeId>, file: &str) {
+    *ASKING_KERNEL.lock() = kernel;
+    let (mut dialog, folder) = (
+        file_dialog(),
+        EditorInterface::singleton().get_current_directory(),
     );
-    base.add_child(&dialog);
-    dialog.set("current_dir", &editor.get_current_directory().to_variant());
-    dialog.set("current_file", &format!("{name}.comp").to_variant());
-    let id = id_of(&dialog);
-    on(&dialog, "file_selected", move |arguments| {
-        let options = registry::node(id).map(|mut dialog| dialog.call("get_selected_options", &[]));
-        let chosen = options.and_then(|options| {
-            options
-                .to::<VarDictionary>()
-                .get(OPTION)?
-                .try_to::<u32>()
-                .ok()
-        });
-        let starter = chosen.and_then(|index| STARTERS.get((index as usize).checked_sub(1)?));
-        new_shader(&arguments[0].to_string(), starter, kernel);
-    });
-    let free = Callable::from_object_method(&dialog, "queue_free");
-    dialog.connect("file_selected", &free.unbind(1));
-    dialog.connect("canceled", &free);
+    dialog.call("set_option_default", vslice![0, 0]);
+    dialog.set("current_dir", &folder.to_variant());
+    dialog.set("current_file", &file.to_variant());
     dialog.call("popup_file_dialog", &[]);
 }
 
@@ -175,6 +181,7 @@ fn new_shader(path: &str, starter: Option<&Starter>, kernel: Option<NodeId>) -> 
             );
             return None;
         }
+        (None, Some("glslinc")) => template!("template.glslinc").into(),
         (None, Some("wgsl")) => template!("template.wgsl").into(),
         (None, Some("glsl")) => format!("#[compute]\n{}", template!("template.comp")),
         (None, _) => template!("template.comp").to_owned(),
@@ -188,7 +195,7 @@ fn new_shader(path: &str, starter: Option<&Starter>, kernel: Option<NodeId>) -> 
 fn assign(path: &str, kernel: Option<NodeId>) -> Option<()> {
     send(Event::Open(path.into(), None));
     let (kernel, shader) = (
-        registry::node(kernel?)?,
+        registry::node(kernel?).filter(|_| is_shader(path))?,
         ResourceLoader::singleton().load(path)?,
     );
     let mut history = EditorInterface::singleton().get_editor_undo_redo()?;

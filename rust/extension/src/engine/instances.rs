@@ -2,6 +2,7 @@
 //! before each frame that follows a write: the engine replaces the MultiMesh's own whenever it likes.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
@@ -34,6 +35,8 @@ struct Instances {
     shown: Handle,
     target: Arc<InstanceBuffer>,
     bounds: Mutex<Option<Aabb>>,
+    /// The buffer's writes up to this number are not to be shown.
+    erased_writes: AtomicU64,
     progress: Mutex<Progress>,
 }
 
@@ -72,6 +75,7 @@ pub fn buffer_of(multimesh: &Gd<MultiMesh>, bound: NodeId) -> ResourceId {
             shown,
             target: InstanceBuffer::new(multimesh.get_rid()),
             bounds: Mutex::new(None),
+            erased_writes: AtomicU64::new(0),
             progress: Mutex::new(Progress {
                 follower: Follower::new(),
                 survey: MeshSurvey::default(),
@@ -106,7 +110,7 @@ pub fn set_instances_aside(buffer: ResourceId) {
     let Some((instances, multimesh)) = behind(buffer) else {
         return;
     };
-    let is_written = runtime().look().write_count(buffer) > 0;
+    let is_written = runtime().look().write_count(buffer) > instances.erased_writes.load(Relaxed);
     let is_blank = || {
         // A buffer that was never set is undefined, until this makes the engine give it zeros.
         match layout_of(&multimesh).is_3d {
@@ -128,6 +132,19 @@ pub fn set_instances_aside(buffer: ResourceId) {
             None,
         );
         SET_ASIDE.lock().push(buffer);
+    }
+}
+
+/// Takes out of a MultiMesh what kernels have written for it, and leaves it blank.
+pub fn erase_instances(buffer: ResourceId) {
+    let Some((instances, mut multimesh)) = behind(buffer) else {
+        return;
+    };
+    let writes = runtime().look().write_count(buffer);
+    if instances.erased_writes.swap(writes, Relaxed) < writes {
+        let layout = layout_of(&multimesh);
+        instances.target.allocate(layout, None);
+        multimesh.set_buffer(&vec![0.0; layout.count * layout.stride() / 4].into());
     }
 }
 
@@ -247,7 +264,8 @@ impl Presenter for Instances {
         };
         // Until a kernel has written, the MultiMesh keeps what it had.
         let writes = runtime().look().write_count(self.buffer.id());
-        if writes == 0 {
+        if writes <= self.erased_writes.load(Relaxed) {
+            self.presentation.shown.fetch_max(writes, Relaxed);
             return;
         }
         let (mut progress, bounds) = (self.progress.lock(), *self.bounds.lock());

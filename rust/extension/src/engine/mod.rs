@@ -33,7 +33,7 @@ use godot::classes::{GeometryInstance3D, RenderingServer};
 use godot::init::is_main_thread;
 use godot::obj::{Gd, Singleton};
 pub use images::{images_of, watch_texture};
-pub use instances::{multimesh_behind, put_instances_back, set_instances_aside};
+pub use instances::{erase_instances, multimesh_behind, put_instances_back, set_instances_aside};
 pub use mesh::{MeshTargets, SurfaceData};
 pub use multimesh::{InheritedMultiMesh, note_user, separate_drawer};
 use parking_lot::Mutex;

@@ -53,5 +53,9 @@ pub fn restore_all() {
     let files = files
         .into_iter()
         .filter_map(|file| Gd::try_from_instance_id(file).ok());
-    files.for_each(|file| restore(&file));
+    for file in files {
+        restore(&file);
+        // It may have been moved.
+        remember(&file);
+    }
 }

@@ -1,4 +1,4 @@
-//! The bytes of a saved state. `docs/agents.md` describes them. A released version must load for
+//! The bytes of a saved state. `docs/architecture.md` describes them. A released version must load for
 //! ever, so change these types only together with `VERSION`, and keep a reader for the old ones.
 
 use crate::saved::error::StateError;

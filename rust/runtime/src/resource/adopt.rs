@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use compute_nodes_shader::{Scalar, Type};
+use compute_nodes_shader::{Scalar, Struct, Type};
 
 use super::claim::Asked;
 use super::error::ResourceError;
@@ -96,8 +96,15 @@ impl Shape {
             return fitted(buffer.count).map(|_| Adoption::Migrate);
         }
         if self.is_claimed {
-            return (layout.agrees_with(port).then_some(Adoption::Share))
-                .ok_or_else(|| mismatch(layout));
+            return (layout.agrees_with(port).then_some(Adoption::Share)).ok_or_else(|| {
+                let shader = Some(&buffer.typed_by).filter(|name| !name.is_empty());
+                let source =
+                    shader.map_or(String::new(), |name| format!(", as {name} declares them"));
+                mismatch(&format_args!(
+                    "{layout}{source}{}",
+                    difference(port, layout)
+                ))
+            });
         }
         if is_borrowed {
             return fitted(port.count_in(size));
@@ -139,7 +146,10 @@ impl Shape {
                 Ok(Adoption::Relabel(port.fixed_count.unwrap_or(buffer.count)))
             }
             true => Ok(Adoption::Share),
-            false => Err(mismatch(layout)),
+            false => Err(mismatch(&format_args!(
+                "{layout}{}",
+                difference(port, layout)
+            ))),
         }
     }
 
@@ -174,6 +184,41 @@ impl Shape {
             _ => Ok(Vec::new()),
         }
     }
+}
+
+/// Goes on from a message that a port's structs are not a buffer's, with the field at which they part.
+fn difference(port: &Layout, buffer: &Layout) -> String {
+    let (Type::Struct(ours), Type::Struct(theirs)) = (&port.element, &buffer.element) else {
+        return String::new();
+    };
+    let field = differing_field(ours, theirs);
+    field.map_or(String::new(), |field| format!("; the field {field}"))
+}
+
+fn differing_field(port: &Struct, buffer: &Struct) -> Option<String> {
+    let pairs =
+        || (port.members.iter()).filter_map(|ours| Some((ours, buffer.member(&ours.name)?)));
+    let retyped = pairs().find(|(ours, theirs)| ours.ty != theirs.ty);
+    let retyped = retyped.and_then(|(ours, theirs)| match (&ours.ty, &theirs.ty) {
+        (Type::Struct(inner), Type::Struct(other)) => {
+            Some(format!("{}.{}", ours.name, differing_field(inner, other)?))
+        }
+        (here, there) => Some(format!("{} is {here} here, but {there} there", ours.name)),
+    });
+    let only_in = |one: &Struct, other: &Struct, place: &str| {
+        let lone = (one.members.iter()).find(|member| other.member(&member.name).is_none())?;
+        Some(format!("{} is missing {place}", lone.name))
+    };
+    retyped
+        .or_else(|| only_in(buffer, port, "here"))
+        .or_else(|| only_in(port, buffer, "there"))
+        .or_else(|| {
+            let (ours, theirs) = pairs().find(|(ours, theirs)| ours.offset != theirs.offset)?;
+            Some(format!(
+                "{} starts at byte {} here, but at {} there",
+                ours.name, ours.offset, theirs.offset
+            ))
+        })
 }
 
 /// The contents of a buffer whose layout was inferred, as they might have been written.

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::ResourceId;
+use super::{BufferShape, Form, ResourceId};
 use crate::State;
 use crate::data::{Layout, TexelFormat};
 
 /// While any claim on a resource is alive, other ports must agree with what that resource holds.
 #[derive(Clone, Default)]
-pub struct Claim(Arc<Mutex<BTreeMap<ResourceId, Held>>>);
+pub struct Claim {
+    held: Arc<Mutex<BTreeMap<ResourceId, Held>>>,
+    /// The file name of the port's shader, for messages.
+    pub(super) shader: Arc<str>,
+}
 
 struct Held {
     asked: Asked,
@@ -26,9 +30,29 @@ pub(crate) enum Asked {
 }
 
 impl Claim {
+    pub fn of(shader: &str) -> Self {
+        Self {
+            shader: shader.into(),
+            ..Self::default()
+        }
+    }
+
+    /// The resources that the port has taken, now or earlier.
+    pub fn resources(&self) -> Vec<ResourceId> {
+        self.held.lock().keys().copied().collect()
+    }
+
     /// What the port asked for when it last took the resource.
     pub(crate) fn asked(&self, id: ResourceId) -> Option<Asked> {
-        Some(self.0.lock().get(&id)?.asked.clone())
+        Some(self.held.lock().get(&id)?.asked.clone())
+    }
+}
+
+impl BufferShape {
+    pub(super) fn note_claim(&mut self, asked: &Arc<Layout>, claim: &Claim) {
+        if self.layout.as_ref() == Some(asked) {
+            self.typed_by = claim.shader.clone();
+        }
     }
 }
 
@@ -36,7 +60,12 @@ impl State {
     pub(super) fn add_claim(&mut self, id: ResourceId, claim: &Claim, asked: Asked) {
         let token = self.resources[id].claims.upgrade().unwrap_or_default();
         self.resources[id].claims = Arc::downgrade(&token);
-        let mut held = claim.0.lock();
+        if let (Asked::Layout(layout), Form::Buffer(buffer)) =
+            (&asked, &mut self.resources[id].form)
+        {
+            buffer.note_claim(layout, claim);
+        }
+        let mut held = claim.held.lock();
         if held.len().is_power_of_two() {
             held.retain(|id, _| self.resources.contains_key(*id));
         }

@@ -223,6 +223,7 @@ impl<'a> Preview<'a> {
             shape.is_claimed = true;
             if let Form::Buffer(buffer) = &mut shape.form {
                 buffer.is_inferred = false;
+                buffer.note_claim(port, claim);
             }
             Ok(())
         })?;

@@ -35,6 +35,8 @@ pub struct BufferShape {
     /// Whether the layout was only inferred from data, so that a port may convert it.
     pub(crate) is_inferred: bool,
     pub(crate) declared: Option<Type>,
+    /// The last shader whose port asked for just this layout.
+    pub(crate) typed_by: Arc<str>,
 }
 
 #[derive(Clone)]

@@ -36,6 +36,38 @@ pub fn resolve(path: &str, includer: &str) -> String {
     format!("{}{}", &whole[..root], parts.join("/"))
 }
 
+/// How `includer` spells the path of `file`, with both in one file system.
+pub fn relative_path(file: &str, includer: &str) -> String {
+    let (to, mut from) = (
+        Vec::from_iter(file.split('/')),
+        Vec::from_iter(includer.split('/')),
+    );
+    from.pop();
+    let common = (from.iter().zip(&to)).take_while(|(a, b)| a == b).count();
+    "../".repeat(from.len() - common) + &to[common..].join("/")
+}
+
+/// A file's bytes with other paths in its `#include` lines. `respell` gives those that change.
+pub fn with_included_paths(bytes: &[u8], respell: impl Fn(&str) -> Option<String>) -> Vec<u8> {
+    let lines = bytes.split_inclusive(|byte| b"\r\n".contains(byte));
+    let changed = |line: &[u8]| {
+        let text = String::from_utf8_lossy(line);
+        let old = included_path(text.trim_start_matches('\u{feff}'))?;
+        let (new, start) = (respell(old)?, text.find(['"', '<'])? + 1);
+        Some(
+            [
+                line.get(..start)?,
+                new.as_bytes(),
+                line.get(start + old.len()..)?,
+            ]
+            .concat(),
+        )
+    };
+    lines
+        .flat_map(|line| changed(line).unwrap_or(line.into()))
+        .collect()
+}
+
 /// Every file that a change to would matter to the GLSL file `path`, itself first. Missing files
 /// count, and so do includes that a comment or a condition hides.
 pub fn included_files(path: &str, files: &dyn Files) -> Vec<String> {

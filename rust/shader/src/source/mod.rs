@@ -14,7 +14,7 @@ mod wgsl;
 pub use imported::{
     explain_base_error, explain_compile_error, hints_in, locate_assertions, with_hints,
 };
-pub use includes::{included_files, included_path, resolve};
+pub use includes::{included_files, included_path, relative_path, resolve, with_included_paths};
 pub(crate) use overrides::with_overrides;
 pub use symbols::{Symbol, symbols};
 

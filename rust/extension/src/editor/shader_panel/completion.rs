@@ -14,6 +14,42 @@ use crate::editor::importer::INCLUDE_FOLDER;
 
 const HINTS: &str = "range default color enum";
 
+/// The function whose parenthesis is open at the end of the text, and which argument that is in.
+fn open_call(text: &str) -> Option<(&str, usize)> {
+    let (mut depth, mut commas) = (0, 0);
+    let open = text.rfind(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        commas += usize::from(c == ',' && depth == 0);
+        depth > 0
+    })?;
+    let name = text[..open]
+        .trim_end()
+        .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+        .next()?;
+    Some((name, commas))
+}
+
+/// The engine underlines what stands between two of these characters.
+fn with_mark(signature: &str, argument: usize) -> String {
+    const MARK: char = '\u{ffff}';
+    let Some(((name, rest), end)) = signature
+        .split_once('(')
+        .and_then(|split| Some((split, split.1.find(')')?)))
+    else {
+        return signature.into();
+    };
+    let arguments = rest[..end].split(',').map(str::trim).enumerate();
+    let marked = arguments.map(|(index, text)| match index == argument {
+        true => format!("{MARK}{text}{MARK}"),
+        false => text.into(),
+    });
+    format!(
+        "{name}({}{}",
+        Vec::from_iter(marked).join(", "),
+        &rest[end..]
+    )
+}
+
 impl Document {
     fn line_before_caret(&self) -> String {
         let line = self.edit.get_line(self.edit.get_caret_line()).to_string();
@@ -93,7 +129,7 @@ impl Document {
             .symbols
             .iter()
             .map(|symbol| (symbol.name.as_str(), symbol.is_function));
-        let functions = words.functions.split_whitespace().map(|name| (name, true));
+        let functions = words.functions().map(|(name, _)| (name, true));
         let built_in = [words.control, words.keywords, words.variables]
             .into_iter()
             .flat_map(str::split_whitespace);
@@ -121,23 +157,19 @@ impl Document {
         .collect()
     }
 
-    /// Shows the definitions of the function whose arguments are being typed.
+    /// Shows the signatures of the function whose arguments are being typed, and marks the current one.
     pub fn show_signatures(&mut self) {
-        let (before, mut depth) = (self.line_before_caret(), 0);
-        let open = before.rfind(|c| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth > 0
-        });
-        let name = open.and_then(|open| {
-            before[..open]
-                .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
-                .next()
-        });
-        let defined = self
-            .symbols
-            .iter()
-            .filter(|symbol| symbol.is_function && Some(symbol.name.as_str()) == name);
-        let lines = Vec::from_iter(defined.map(|symbol| symbol.definition.as_str()));
+        let before = self.line_before_caret();
+        let Some((name, argument)) = open_call(&before) else {
+            return self.edit.set_code_hint("");
+        };
+        let functions = self.symbols.iter().filter(|symbol| symbol.is_function);
+        let defined = functions.map(|symbol| (symbol.name.as_str(), symbol.definition.as_str()));
+        let words = Words::of(Language::of(&self.path));
+        let lines = defined
+            .chain(words.functions())
+            .filter(|(known, _)| *known == name);
+        let lines = Vec::from_iter(lines.map(|(_, signature)| with_mark(signature, argument)));
         self.edit.set_code_hint(&lines.join("\n"));
     }
 

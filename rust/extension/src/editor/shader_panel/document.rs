@@ -2,13 +2,14 @@
 
 use compute_nodes_shader::source::{Files, Language, Symbol, split_error};
 use godot::classes::control::SizeFlags;
-use godot::classes::{CodeEdit, VBoxContainer};
+use godot::classes::{CodeEdit, DirAccess, VBoxContainer};
 use godot::prelude::*;
 
 use super::check::Findings;
 use super::syntax::{highlighter, setting, theme_color};
-use super::{Event, send};
+use super::{Event, menus, send};
 use crate::editor::files::{Stamp, native, stamp, write};
+use crate::editor::moves::Moves;
 use crate::editor::widgets::{child, on};
 use crate::sources::ProjectFiles;
 
@@ -19,17 +20,14 @@ pub struct Document {
     saved: String,
     stamp: Stamp,
     has_crlf: bool,
+    /// Whether another program has changed the file under unsaved text, and nobody has chosen between the two.
+    has_conflict: bool,
+    /// Whether to ask for that choice.
+    pub wants_choice: bool,
+    /// The file that holds the unsaved text meanwhile.
+    spare_copy: Option<String>,
     pub errors: Vec<String>,
     pub symbols: Vec<Symbol>,
-}
-
-/// What another program has done to a file.
-pub enum Outside {
-    Nothing,
-    /// The text has followed it.
-    Followed,
-    /// Following it would lose unsaved text.
-    Conflict,
 }
 
 impl Document {
@@ -40,6 +38,7 @@ impl Document {
         edit.set_draw_line_numbers(true);
         edit.set_line_folding_enabled(true);
         edit.set_draw_fold_gutter(true);
+        edit.set_draw_bookmarks_gutter(true);
         edit.set_highlight_matching_braces_enabled(true);
         edit.set_code_completion_enabled(true);
         edit.set_symbol_lookup_on_click_enabled(true);
@@ -49,6 +48,8 @@ impl Document {
         edit.set_comment_delimiters(&array!["//", "/* */"]);
         edit.set_string_delimiters(&array!["\" \""]);
         on(&edit, "text_changed", |_| send(Event::Typed));
+        on(&edit, "caret_changed", |_| send(Event::CaretMoved));
+        menus::take_keys_of(&edit);
         on(&edit, "code_completion_requested", |_| {
             send(Event::Complete)
         });
@@ -64,6 +65,9 @@ impl Document {
             saved: String::new(),
             stamp: None,
             has_crlf: false,
+            has_conflict: false,
+            wants_choice: false,
+            spare_copy: None,
             errors: Vec::new(),
             symbols: Vec::new(),
         };
@@ -101,76 +105,101 @@ impl Document {
         self.text() != self.saved
     }
 
-    /// Comments the selected lines out, or else in if they all are comments.
-    pub fn toggle_comment(&mut self) {
-        let edit = &mut self.edit;
-        let ranges = edit.get_line_ranges_from_carets();
-        let numbers = ranges.iter_shared().flat_map(|range| range.x..=range.y);
-        let lines = numbers.map(|number| (number, edit.get_line(number).to_string()));
-        let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
-        let are_comments = (lines.iter()).all(|(_, line)| line.trim_start().starts_with("//"));
-        edit.begin_complex_operation();
-        for (number, line) in lines {
-            let (indent, code) = line.split_at(line.len() - line.trim_start().len());
-            let toggled = match are_comments {
-                true => format!(
-                    "{indent}{}",
-                    code[2..].strip_prefix(' ').unwrap_or(&code[2..])
-                ),
-                false => format!("{indent}// {code}"),
-            };
-            edit.set_line(number, &toggled);
-        }
-        edit.end_complex_operation();
-    }
-
-    /// Why it cannot be edited here, if it cannot.
+    /// Why it cannot be edited or saved here, if it cannot.
     pub fn hindrance(&self) -> Option<&'static str> {
+        if self.has_conflict {
+            return Some("Another program has changed this file. Saving asks which text to keep.");
+        }
         let why = "This file is not UTF-8, so saving it here would damage its comments. Convert it in another editor first.";
         (!self.edit.is_editable()).then_some(why)
     }
 
     /// It can be undone, and the caret stays.
     pub fn reload(&mut self) {
+        self.end_conflict();
         self.stamp = stamp(&native(&self.path));
         self.saved = ProjectFiles.read(&self.path).unwrap_or_default();
         self.has_crlf = godot::classes::FileAccess::get_file_as_bytes(&self.path)
             .as_slice()
             .contains(&b'\r');
+        self.replace_text(&self.saved.clone());
+        self.edit
+            .set_editable(!self.saved.contains(char::REPLACEMENT_CHARACTER));
+    }
+
+    fn replace_text(&mut self, text: &str) {
         let edit = &mut self.edit;
         let (line, column, scroll) = (
             edit.get_caret_line(),
             edit.get_caret_column(),
             edit.get_v_scroll(),
         );
-        edit.set_text(&self.saved);
+        edit.set_text(text);
         edit.set_caret_line(line);
         edit.set_caret_column(column);
         edit.set_v_scroll(scroll);
-        edit.set_editable(!self.saved.contains(char::REPLACEMENT_CHARACTER));
     }
 
-    pub fn look_outside(&mut self) -> Outside {
+    /// Says whether the file has changed. The text follows it, unless that would lose unsaved edits.
+    pub fn look_outside(&mut self) -> bool {
         let (now, was_unsaved) = (stamp(&native(&self.path)), self.is_edited());
         if std::mem::replace(&mut self.stamp, now) == now {
-            return Outside::Nothing;
+            return false;
         }
         match ProjectFiles.read(&self.path) {
             Ok(text) if text != self.saved && text != self.text() && was_unsaved => {
-                self.saved = text;
-                return Outside::Conflict;
+                (self.saved, self.has_conflict, self.wants_choice) = (text, true, true);
             }
             Ok(text) if text != self.saved => self.reload(),
             _ => {}
         }
-        Outside::Followed
+        true
     }
 
+    /// From now on a save may replace what another program has written. Says whether one is waiting.
+    pub fn end_conflict(&mut self) -> bool {
+        (self.has_conflict, self.wants_choice) = (false, false);
+        self.spare_copy
+            .take()
+            .map(|copy| DirAccess::remove_absolute(&copy))
+            .is_some()
+    }
+
+    /// Takes the file's new path, and the includes that the move has changed in it.
+    pub fn follow(&mut self, moves: &Moves) {
+        self.path = moves.new_path(&self.path);
+        self.spare_copy = self.spare_copy.take().map(|copy| moves.new_path(&copy));
+        let [saved, text] = [self.saved.clone(), self.text()].map(|text| {
+            String::from_utf8_lossy(&moves.mended(&self.path, text.as_bytes())).into_owned()
+        });
+        self.saved = saved;
+        if text != self.text() {
+            self.replace_text(&text);
+        }
+        self.follow_settings();
+    }
+
+    /// It never replaces another program's change unasked. The editor may be quitting, and unable to ask,
+    /// so the text then goes to a file of its own.
     pub fn save(&mut self) -> Option<()> {
+        self.look_outside();
         let text = self.text();
+        if self.has_conflict && self.is_edited() {
+            let copy = self
+                .spare_copy
+                .get_or_insert_with(|| format!("{}.unsaved", self.path));
+            self.wants_choice = true;
+            write(copy, text)?;
+            crate::log::warn(&format!(
+                "{} was not saved, as another program has changed it. Your text is in {copy}.",
+                self.path
+            ));
+            return None;
+        }
+        self.end_conflict();
         write(
             &self.path,
-            &text.replace('\n', if self.has_crlf { "\r\n" } else { "\n" }),
+            text.replace('\n', if self.has_crlf { "\r\n" } else { "\n" }),
         )?;
         (self.saved, self.stamp) = (text, stamp(&native(&self.path)));
         Some(())

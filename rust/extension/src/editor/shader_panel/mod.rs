@@ -3,8 +3,10 @@
 
 mod check;
 mod completion;
+mod dialogs;
 mod document;
 mod links;
+mod menus;
 mod search;
 mod syntax;
 
@@ -13,19 +15,19 @@ use std::time::{Duration, Instant};
 use compute_nodes_shader::source::split_error;
 use godot::classes::control::{FocusMode, SizeFlags};
 use godot::classes::tab_bar::CloseButtonDisplayPolicy;
-use godot::classes::{
-    Button, ConfirmationDialog, Control, HBoxContainer, InputEventKey, ItemList, Label, Os,
-    Shortcut, TabBar, VBoxContainer,
-};
+use godot::classes::{Button, Control, HBoxContainer, ItemList, Label, TabBar, VBoxContainer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use self::check::{Check, OpenFiles};
-use self::document::{Document, Outside};
-use self::links::Links;
-use self::search::{Search, SearchBar};
+use self::dialogs::Question;
+use self::document::Document;
+use self::menus::{Action, Menus};
+use self::search::SearchBar;
 use super::freshness::Freshness;
-use super::widgets::{child, color, on, paragraph, say, scaled};
+use super::moves::Moves;
+use super::widgets::{child, color, is_a_dialog_open, on, paragraph, say, scaled};
+use crate::signals::Interception;
 
 /// How long typing must pause before the text is compiled.
 const CHECK_DELAY: Duration = Duration::from_millis(300);
@@ -38,16 +40,17 @@ pub enum Event {
     Close(usize),
     New,
     Save,
-    ToggleComment,
+    Act(Action),
     Typed,
+    CaretMoved,
     Complete,
     Hover(String),
     LookUp(String, i32),
-    Search(Search),
+    GoToLine(usize),
     GoToError(usize),
     /// The dialog's first choice, or its second.
     Answer(bool),
-    Moved(String, String),
+
     SettingsChanged,
 }
 
@@ -57,12 +60,6 @@ pub fn send(event: Event) {
     EVENTS.lock().push(event);
 }
 
-/// What the dialog is asking about a file.
-enum Question {
-    Close(String),
-    Reload(String),
-}
-
 pub struct ShaderPanel {
     pub root: Gd<Control>,
     tabs: Gd<TabBar>,
@@ -70,16 +67,17 @@ pub struct ShaderPanel {
     pages: Gd<VBoxContainer>,
     search: SearchBar,
     errors: Gd<ItemList>,
-    dialog: Gd<ConfirmationDialog>,
-    second_choice: Gd<Button>,
-    question: Option<Question>,
+    caret: Gd<Label>,
+    menus: Menus,
+    /// What the dialog has last asked, and about which file.
+    question: Option<(Question, String)>,
     documents: Vec<Document>,
     current: usize,
     check_due: Option<Instant>,
     check: Option<(String, Check)>,
     /// The length of the current text, by which typing is told from deleting.
     length: usize,
-    _links: Option<Links>,
+    _links: Option<Interception>,
 }
 
 /// What the plugin must do for the panel.
@@ -96,13 +94,8 @@ fn action(parent: &Gd<HBoxContainer>, text: &str, keys: &str, event: Event) -> G
     button.set_flat(true);
     button.set_focus_mode(FocusMode::NONE);
     on(&button, "pressed", move |_| send(event.clone()));
-    if let Some(name) = keys.rsplit('+').next().filter(|name| !name.is_empty()) {
-        let (mut key, mut shortcut) = (InputEventKey::new_gd(), Shortcut::new_gd());
-        key.set_keycode(Os::singleton().find_keycode_from_string(name));
-        key.set_shift_pressed(keys.contains("Shift"));
-        key.set_command_or_control_autoremap(keys.contains("Ctrl"));
-        shortcut.set_events(&varray![&key]);
-        button.set_shortcut(&shortcut);
+    if !keys.is_empty() {
+        button.set_shortcut(&menus::shortcut(keys));
         button.set_shortcut_context(parent.get_parent().as_ref());
     }
     button
@@ -116,9 +109,10 @@ impl ShaderPanel {
         let bar: Gd<HBoxContainer> = child(&root, "Bar");
         action(&bar, "New...", "", Event::New);
         action(&bar, "Save", "Ctrl+S", Event::Save);
-        action(&bar, "Find", "Ctrl+F", Event::Search(Search::Show));
-        action(&bar, "Comment", "Ctrl+K", Event::ToggleComment);
+        let menus = Menus::new(&bar);
         let mut tabs: Gd<TabBar> = child(&bar, "Tabs");
+        // The plain style gives the current tab the panel's own colour, and the others a darker one.
+        tabs.set_theme_type_variation("TabBarInner");
         tabs.set_h_size_flags(SizeFlags::EXPAND_FILL);
         tabs.set_tab_close_display_policy(CloseButtonDisplayPolicy::SHOW_ALWAYS);
         let index = |arguments: &[&Variant]| arguments[0].to::<i64>() as usize;
@@ -132,21 +126,17 @@ impl ShaderPanel {
         let mut pages: Gd<VBoxContainer> = child(&root, "Pages");
         pages.set_v_size_flags(SizeFlags::EXPAND_FILL);
         let search = SearchBar::new(&root);
-        let mut errors: Gd<ItemList> = child(&root, "Errors");
+        let status: Gd<HBoxContainer> = child(&root, "Status");
+        let mut errors: Gd<ItemList> = child(&status, "Errors");
+        errors.set_h_size_flags(SizeFlags::EXPAND_FILL);
+        let caret = child(&status, "Caret");
         // One row that is always there, as a list that came and went would hide the line being typed.
         errors.set_custom_minimum_size(Vector2::new(0.0, scaled(32.0)));
         errors.set_allow_reselect(true);
         on(&errors, "item_selected", move |item| {
             send(Event::GoToError(index(item)))
         });
-        let mut dialog: Gd<ConfirmationDialog> = child(&root, "Question");
-        let second_choice = dialog
-            .add_button_ex("Discard")
-            .action("second")
-            .done()
-            .expect("it is new");
-        on(&dialog, "confirmed", |_| send(Event::Answer(true)));
-        on(&dialog, "custom_action", |_| send(Event::Answer(false)));
+
         let mut panel = Self {
             root: root.upcast(),
             tabs,
@@ -154,15 +144,15 @@ impl ShaderPanel {
             pages,
             search,
             errors,
-            dialog,
-            second_choice,
+            caret,
+            menus,
             question: None,
             documents: Vec::new(),
             current: 0,
             check_due: None,
             check: None,
             length: 0,
-            _links: Links::take_over(),
+            _links: links::take_over(),
         };
         panel.switch(0);
         panel
@@ -212,6 +202,12 @@ impl ShaderPanel {
         for event in events {
             self.take(event, &mut outcome);
         }
+        if let Some(index) = self.documents.iter().position(|open| open.wants_choice)
+            && !is_a_dialog_open()
+        {
+            self.documents[index].wants_choice = false;
+            self.ask(Question::Conflict, index);
+        }
         if let Some((path, check)) = self.check.take_if(|(_, check)| check.is_done()) {
             // Findings for an older text would mark the wrong lines.
             let document = self
@@ -250,17 +246,21 @@ impl ShaderPanel {
 
     /// Follows what other programs have done to the open files.
     pub fn look_outside(&mut self) {
-        for index in 0..self.documents.len() {
-            if self.dialog.is_visible() {
-                return;
-            }
-            match self.documents[index].look_outside() {
-                Outside::Nothing => continue,
-                Outside::Followed => self.check_due = Some(Instant::now()),
-                Outside::Conflict => self.ask(Question::Reload(self.documents[index].path.clone())),
-            }
+        let changed = self.documents.iter_mut().map(Document::look_outside);
+        if changed.filter(|has_changed| *has_changed).count() > 0 {
+            self.check_due = Some(Instant::now());
             self.show_state();
         }
+    }
+
+    pub fn follow(&mut self, moves: &Moves) {
+        self.documents
+            .iter_mut()
+            .for_each(|open| open.follow(moves));
+        if let Some((_, path)) = &mut self.question {
+            *path = moves.new_path(path);
+        }
+        self.switch(self.current);
     }
 
     fn take(&mut self, event: Event, outcome: &mut Outcome) {
@@ -275,26 +275,20 @@ impl ShaderPanel {
             },
             (Event::Switch(index), _) => self.switch(index),
             (Event::Close(index), _) => match self.documents.get(index) {
-                Some(document) if document.is_unsaved() => {
-                    self.ask(Question::Close(document.path.clone()))
-                }
+                Some(document) if document.is_unsaved() => self.ask(Question::Close, index),
                 Some(_) => self.close(index),
                 None => {}
             },
             (Event::Answer(is_first), _) => outcome.has_saved |= self.answer(is_first).is_some(),
             (Event::New, _) => super::starters::ask_for_path(None),
             (Event::Save, _) => outcome.has_saved |= self.save_all(),
-            (Event::Moved(from, to), _) => {
+            (Event::SettingsChanged, _) => {
+                self.menus.follow_settings();
                 self.documents
                     .iter_mut()
-                    .filter(|open| open.path == from)
-                    .for_each(|open| open.path.clone_from(&to));
-                self.show_state();
+                    .for_each(Document::follow_settings);
             }
-            (Event::SettingsChanged, _) => self
-                .documents
-                .iter_mut()
-                .for_each(Document::follow_settings),
+            (Event::CaretMoved, _) => self.show_caret(),
             (_, None) => {}
             (Event::Typed, Some(document)) => {
                 let length = document.text().len();
@@ -310,10 +304,15 @@ impl ShaderPanel {
                 self.check_due = Some(Instant::now() + CHECK_DELAY);
                 self.show_state();
             }
-            (Event::ToggleComment, Some(document)) if document.edit.is_editable() => {
-                document.toggle_comment()
+            (Event::Act(action), Some(document)) => match action {
+                Action::Change(_) if !document.edit.is_editable() => {}
+                Action::Change(act) | Action::Look(act) => act(&mut document.edit),
+                Action::Search(search) => self.search.act(&mut document.edit, search),
+            },
+            (Event::GoToLine(line), Some(document)) => {
+                document.go_to(line);
+                document.edit.grab_focus();
             }
-            (Event::ToggleComment, _) => {}
             (Event::Complete, Some(document)) => document.complete(),
             (Event::Hover(word), Some(document)) => {
                 let mouse = document.edit.get_local_mouse_pos().to_vector2i();
@@ -328,7 +327,7 @@ impl ShaderPanel {
                     .into_iter()
                     .for_each(|(path, line)| send(Event::Open(path, line)));
             }
-            (Event::Search(search), Some(document)) => self.search.act(&mut document.edit, search),
+
             (Event::GoToError(index), Some(document)) => {
                 if let Some((path, line, _)) = document
                     .errors
@@ -341,39 +340,30 @@ impl ShaderPanel {
         }
     }
 
-    fn ask(&mut self, question: Question) {
-        let (text, first, second) = match &question {
-            Question::Close(path) => (format!("{path} has unsaved changes."), "Save", "Discard"),
-            Question::Reload(path) => (
-                format!("Another program has changed {path}, which has unsaved changes here."),
-                "Keep Mine",
-                "Reload",
-            ),
-        };
-        self.dialog.set_text(&text);
-        self.dialog.set_ok_button_text(first);
-        self.second_choice.set_text(second);
-        self.dialog.popup_centered();
-        self.question = Some(question);
+    fn ask(&mut self, question: Question, index: usize) {
+        let path = self.documents[index].path.clone();
+        dialogs::ask(question, &path);
+        self.question = Some((question, path));
     }
 
     /// Gives `Some` if that has saved a file.
     fn answer(&mut self, is_first: bool) -> Option<()> {
-        self.dialog.hide();
-        let question = self.question.take()?;
-        let (Question::Close(path) | Question::Reload(path)) = &question;
+        let (question, path) = self.question.take()?;
         let index = self
             .documents
             .iter()
-            .position(|document| document.path == *path)?;
+            .position(|document| document.path == path)?;
+        let document = &mut self.documents[index];
         match (question, is_first) {
-            (Question::Close(_), true) => {
-                return self.documents[index].save().map(|()| self.close(index));
+            (Question::Close, true) => return document.save().map(|()| self.close(index)),
+            (Question::Close, false) => self.close(index),
+            // A save that had to wait for this answer goes on.
+            (Question::Conflict, true) if document.end_conflict() => {
+                return document.save().map(|()| self.show_state());
             }
-            (Question::Close(_), false) => self.close(index),
-            (Question::Reload(_), true) => {}
-            (Question::Reload(_), false) => {
-                self.documents[index].reload();
+            (Question::Conflict, true) => self.show_state(),
+            (Question::Conflict, false) => {
+                document.reload();
                 self.switch(index);
             }
         }
@@ -381,7 +371,9 @@ impl ShaderPanel {
     }
 
     fn close(&mut self, index: usize) {
-        self.documents.remove(index).edit.free();
+        let mut document = self.documents.remove(index);
+        document.end_conflict();
+        document.edit.free();
         self.switch(self.current - usize::from(index < self.current));
     }
 
@@ -398,8 +390,24 @@ impl ShaderPanel {
         self.show_state();
     }
 
+    fn show_caret(&mut self) {
+        let edit = self
+            .documents
+            .get(self.current)
+            .map(|document| &document.edit);
+        let place = edit.map(|edit| {
+            format!(
+                "{} : {}",
+                edit.get_caret_line() + 1,
+                edit.get_caret_column() + 1
+            )
+        });
+        say(&mut self.caret, &place.unwrap_or_default());
+    }
+
     /// Brings the tabs, the hint and the list of errors up to date.
     fn show_state(&mut self) {
+        self.show_caret();
         self.tabs.set_tab_count(self.documents.len() as i32);
         for (index, document) in (0..).zip(&self.documents) {
             let star = if document.is_unsaved() { " (*)" } else { "" };

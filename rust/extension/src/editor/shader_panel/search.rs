@@ -5,6 +5,7 @@ use godot::classes::text_edit::SearchFlags;
 use godot::classes::{CheckBox, CodeEdit, HBoxContainer, Label, LineEdit, VBoxContainer};
 use godot::prelude::*;
 
+use super::menus::Action;
 use super::{Event, action, send};
 use crate::editor::widgets::{child, on};
 use crate::viewing::counted;
@@ -21,6 +22,12 @@ pub enum Search {
     ReplaceAll,
 }
 
+impl From<Search> for Event {
+    fn from(search: Search) -> Self {
+        Self::Act(Action::Search(search))
+    }
+}
+
 pub struct SearchBar {
     root: Gd<HBoxContainer>,
     pattern: Gd<LineEdit>,
@@ -33,24 +40,20 @@ impl SearchBar {
     pub fn new(parent: &Gd<VBoxContainer>) -> Self {
         let mut root: Gd<HBoxContainer> = child(parent, "Search");
         root.hide();
-        let field = |name: &str, on_enter| {
+        let field = |name: &str, on_enter: Search| {
             let mut field: Gd<LineEdit> = child(&root, &format!("{name}Text"));
             field.set_placeholder(name);
             field.set_h_size_flags(SizeFlags::EXPAND_FILL);
             field.set_keep_editing_on_text_submit(true);
-            on(&field, "text_submitted", move |_| {
-                send(Event::Search(on_enter))
-            });
+            on(&field, "text_submitted", move |_| send(on_enter.into()));
             field
         };
-        let button = |text, keys, search| action(&root, text, keys, Event::Search(search));
+        let button = |text, keys, search: Search| action(&root, text, keys, Event::from(search));
         let pattern = field("Find", Search::Next);
-        on(&pattern, "text_changed", |_| {
-            send(Event::Search(Search::Again))
-        });
+        on(&pattern, "text_changed", |_| send(Search::Again.into()));
         let count = child(&root, "Matches");
-        button("Previous", "Shift+F3", Search::Previous);
-        button("Next", "F3", Search::Next);
+        button("Previous", "", Search::Previous);
+        button("Next", "", Search::Next);
         let options = [
             ("Match Case", SearchFlags::MATCH_CASE),
             ("Whole Words", SearchFlags::WHOLE_WORDS),
@@ -58,7 +61,7 @@ impl SearchBar {
         .map(|(text, flag)| {
             let mut option: Gd<CheckBox> = child(&root, &text.replace(' ', ""));
             option.set_text(text);
-            on(&option, "toggled", |_| send(Event::Search(Search::Again)));
+            on(&option, "toggled", |_| send(Search::Again.into()));
             (option, flag)
         });
         let replacement = field("Replace", Search::Replace);

@@ -9,7 +9,8 @@ pub struct Words {
     pub keywords: &'static str,
     pub types: Vec<String>,
     pub variables: &'static str,
-    pub functions: &'static str,
+    /// A line for each function, with its result and its arguments.
+    functions: &'static str,
 }
 
 /// Each prefix with each suffix.
@@ -25,6 +26,13 @@ fn combined(prefixes: &str, suffixes: &str) -> Vec<String> {
 }
 
 impl Words {
+    /// The name and the signature of each built-in function.
+    pub fn functions(&self) -> impl Iterator<Item = (&str, &str)> {
+        let name = |line: &'static str| line.split('(').next()?.rsplit(' ').next();
+        self.functions
+            .lines()
+            .filter_map(move |line| Some((name(line)?, line)))
+    }
     pub fn of(language: Language) -> Self {
         match language {
             Language::Glsl => Self {
@@ -45,19 +53,7 @@ impl Words {
                 .concat(),
                 variables: "gl_GlobalInvocationID gl_LocalInvocationID gl_LocalInvocationIndex gl_WorkGroupID \
                     gl_WorkGroupSize gl_NumWorkGroups gl_SubgroupSize gl_SubgroupInvocationID",
-                functions: "abs acos acosh all any asin asinh atan atanh atomicAdd atomicAnd atomicCompSwap \
-                    atomicExchange atomicMax atomicMin atomicOr atomicXor barrier bitCount bitfieldExtract \
-                    bitfieldInsert bitfieldReverse ceil clamp cos cosh cross debugPrintfEXT degrees \
-                    determinant distance dot equal exp exp2 faceforward findLSB findMSB floatBitsToInt \
-                    floatBitsToUint floor fma fract greaterThan greaterThanEqual groupMemoryBarrier \
-                    imageAtomicAdd imageAtomicMax imageAtomicMin imageLoad imageSize imageStore \
-                    intBitsToFloat inverse inversesqrt isinf isnan length lessThan lessThanEqual log log2 max \
-                    memoryBarrier memoryBarrierBuffer memoryBarrierShared min mix mod modf normalize not \
-                    notEqual outerProduct packHalf2x16 packSnorm4x8 packUnorm2x16 packUnorm4x8 pow radians \
-                    reflect refract round roundEven sign sin sinh smoothstep sqrt step subgroupAdd \
-                    subgroupBallot subgroupElect subgroupMax subgroupMin tan tanh texelFetch texture \
-                    textureGather textureLod textureSize transpose trunc uintBitsToFloat unpackHalf2x16 \
-                    unpackSnorm4x8 unpackUnorm2x16 unpackUnorm4x8",
+                functions: include_str!("glsl_functions.txt"),
             },
             Language::Wgsl => Self {
                 control: "if else for while loop switch case default break continue continuing return",
@@ -72,13 +68,7 @@ impl Words {
                 .concat(),
                 variables: "global_invocation_id local_invocation_id local_invocation_index workgroup_id \
                     num_workgroups",
-                functions: "abs acos all any arrayLength asin atan atan2 atomicAdd atomicAnd atomicExchange \
-                    atomicCompareExchangeWeak atomicLoad atomicMax atomicMin atomicOr atomicStore atomicSub \
-                    atomicXor bitcast ceil clamp cos countOneBits cross degrees determinant distance dot exp \
-                    exp2 floor fma fract inverseSqrt length log log2 max min mix normalize pack2x16float \
-                    pack4x8unorm pow radians reflect round saturate select sign sin smoothstep sqrt step \
-                    storageBarrier tan tanh textureDimensions textureLoad textureSampleLevel textureStore \
-                    transpose trunc unpack2x16float unpack4x8unorm workgroupBarrier",
+                functions: include_str!("wgsl_functions.txt"),
             },
         }
     }

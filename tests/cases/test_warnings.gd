@@ -34,6 +34,27 @@ func test_a_sound_pipeline_has_none():
 	near(kernel.get_node("../Data").get_data()[0], 0, 0, "nothing ran")
 
 
+func test_a_struct_mismatch_names_the_field_and_the_other_shader():
+	var source := """#version 450
+	struct Boid { %s };
+	layout(binding = 0) buffer Data { Boid data[]; };
+	void main() { data[gl_GlobalInvocationID.x].position.x = 1.0; }"""
+	var differences := {
+		"vec2 position;": "the field age is missing here",
+		"vec2 position; float age; vec2 speed;": "the field speed is missing there",
+		"vec2 position; int age;": "the field age is int here, but float there",
+	}
+	for members in differences:
+		var pipeline := make_pipeline()
+		make_buffer(8, pipeline)
+		for each in [["spawn.comp", "vec2 position; float age;"], ["steer.comp", members]]:
+			var file := ComputeServer.compile(source % each[1])
+			file.resource_name = each[0]
+			child(pipeline, ComputeKernel.new(), each[0].get_basename(), {shader = file})
+		var warnings := "".join(pipeline.get_node("steer").get_warnings())
+		check("as spawn.comp declares them; " + differences[members] in warnings, warnings)
+
+
 func test_what_a_run_would_refuse():
 	warns(add(ComputeKernel.new()), ["It has no shader."])
 	warns(make_pipeline(), ["It has no stages."])

@@ -1,5 +1,7 @@
 //! How faults reach the user. No lock may be held while logging: a script's logger can call back in.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use std::ffi::CString;
 
 use compute_nodes_runtime::{Code, Fault, Job};
@@ -71,17 +73,26 @@ pub fn report_failure(job: &Job) {
 
 /// Logs a fault of something that happens every frame once, and not every frame.
 #[derive(Default)]
-pub struct LastFault(parking_lot::Mutex<Option<Fault>>);
+pub struct LastFault {
+    fault: parking_lot::Mutex<Option<Fault>>,
+    reports: std::sync::atomic::AtomicU64,
+}
 
 impl LastFault {
     pub fn report(&self, fault: &Fault) {
-        let last = self.0.lock().replace(fault.clone());
+        self.reports.fetch_add(1, Relaxed);
+        let last = self.fault.lock().replace(fault.clone());
         if last.as_ref() != Some(fault) {
             report(fault);
         }
     }
 
     pub fn clear(&self) {
-        self.0.lock().take();
+        self.fault.lock().take();
+    }
+
+    /// Rises with each fault, logged or not.
+    pub fn reports(&self) -> u64 {
+        self.reports.load(Relaxed)
     }
 }

@@ -88,8 +88,8 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
     (
         "editor/",
         Noise {
-            start: "ERROR: Instance count must be 0 to toggle whether colors are used.",
-            detail: "at: set_use_colors (",
+            start: "ERROR: Instance count must be 0",
+            detail: "to toggle whether colors are used.",
         },
     ),
     // Off the main device a view is an ordinary texture, which the engine uploads and then may draw

@@ -48,6 +48,8 @@ func test_a_shader_is_imported_under_each_dialog_and_after_it():
 func test_a_shader_is_renamed_with_unsaved_text():
 	await open_flock()
 	await type_line(SHADER, "// typed")
+	editor.set_main_screen_editor("2D")
+	await select(flock_node("Fly"))
 	await rename_file(SHADER, "birds.comp")
 	check("// typed" in (await code_of("birds.comp")).text)
 	await check_scene_has(SCRATCH + "/birds.comp")

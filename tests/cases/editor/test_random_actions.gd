@@ -28,7 +28,10 @@ func timeout_seconds():
 
 func test_no_text_and_no_link_is_lost():
 	allow_refusals("was not saved, as another program")
-	await open(Node.new(), OTHER_SCENE.get_file())
+	var other := Node.new()
+	other.name = "Other"
+	await open(other, OTHER_SCENE.get_file())
+	editor.set_main_screen_editor("2D")
 	await open_flock()
 	var actions := [
 		type_in_panel,
@@ -166,12 +169,9 @@ func rename_the_buffer():
 
 
 func undo_or_redo():
+	shown(scene_dock(), "Tree").grab_focus()
 	for step in random.randi_range(1, 3):
-		if random.randf() < 0.6:
-			history().undo()
-		else:
-			history().redo()
-		await frames(1)
+		await press(KEY_Z | KEY_MASK_CTRL | (KEY_MASK_SHIFT if random.randf() < 0.4 else 0))
 
 
 func switch_scenes():

@@ -153,7 +153,7 @@ func test_an_autoload_outlives_its_level():
 
 	simulation.get_node("Fly").bind("instances", next_level)
 	await frames(2)
-	allow_refusals("its resource has been freed")
+	expect_error("its resource has been freed")
 	await change_level()
 	check(not await moves(flock), "its level's node is gone")
 	simulation.get_node("Fly").bind("instances", flock.get_node("Darts"))

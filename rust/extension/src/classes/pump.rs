@@ -110,8 +110,10 @@ pub fn after(job: Arc<Job>, action: impl FnOnce(&Job) + Send + 'static) {
 impl LastFault {
     /// Logs the job's fault once it has ended, unless the job before it had the same.
     pub fn follow(self: &Arc<Self>, job: Arc<Job>) {
-        let this = self.clone();
+        let (this, reports) = (self.clone(), self.reports());
         after(job, move |job| match job.fault() {
+            // A later run may have been refused meanwhile.
+            None if this.reports() != reports => {}
             None => this.clear(),
             Some(_) => take_failure(job).map_or((), |fault| this.report(fault)),
         });

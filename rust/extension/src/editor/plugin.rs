@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use compute_nodes_graph::NodeId;
 use godot::classes::editor_context_menu_plugin::ContextMenuSlot;
 use godot::classes::{
     ConfigFile, EditorInterface, EditorPlugin, IEditorPlugin, ProjectSettings, ResourceLoader,
@@ -24,6 +25,7 @@ use super::shader_panel::{Event, ShaderPanel, send};
 use super::starters::{self, ComputeShaderMenu};
 use super::{branches, renames, self_test, transport, widgets};
 use crate::classes::warnings;
+use crate::registry::{self, id_of};
 use crate::signals::{self, Interception};
 use crate::sources::link;
 
@@ -340,19 +342,34 @@ impl ComputeNodesPlugin {
     fn after_move(&mut self, from: GString, to: GString) {
         // The dock tells of each file by itself.
         if self.moves.0.is_empty() {
-            self.base_mut().call_deferred("after_moves", &[]);
+            let mut editor = EditorInterface::singleton();
+            let inspected = editor
+                .get_inspector()
+                .and_then(|inspector| inspector.get_edited_object());
+            let inspected = inspected.map_or(0, |object| id_of(&object).0);
+            let mut plugin = self.base_mut();
+            plugin.call_deferred("after_moves", vslice![inspected]);
+            // Godot 4.6 now reloads the scenes that use the file, and crashes on the node that was selected.
+            editor.inspect_object(Gd::null_arg());
         }
         self.moves.0.insert(from.to_string(), to.to_string());
     }
 
     #[func]
-    fn after_moves(&mut self) {
+    fn after_moves(&mut self, inspected: i64) {
         let moves = std::mem::take(&mut self.moves);
         moves.mend_files(files::sources().into_iter().chain(self.freshness.inputs()));
         self.shaders
             .iter_mut()
             .for_each(|panel| panel.follow(&moves));
         self.file_check_due = Instant::now();
+        let _reentrant = self.base_mut();
+        if let Some(object) = registry::object::<Object>(NodeId(inspected)) {
+            EditorInterface::singleton()
+                .inspect_object_ex(&object)
+                .inspector_only(true)
+                .done();
+        }
     }
 
     #[func]

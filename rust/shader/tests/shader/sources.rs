@@ -286,3 +286,21 @@ fn wgsl_errors_name_the_line() {
     assert!(error("read_write", "read").starts_with("a.wgsl:7: "));
     assert!(wgsl("").unwrap_err().contains("no @compute entry point"));
 }
+
+#[test]
+fn an_include_is_respelled_and_every_other_byte_stays() {
+    let file =
+        b"\xef\xbb\xbf#include \"a\"\r\n// \xe9 \"a\"\r # include <a> // \xe9\n#include \"b\"";
+    let respelled = source::with_included_paths(file, |path| (path == "a").then(|| "../c".into()));
+    let expected = b"\xef\xbb\xbf#include \"../c\"\r\n// \xe9 \"a\"\r # include <../c> // \xe9\n#include \"b\"";
+    assert_eq!(respelled, expected);
+    let paths = ["res://a", "res://x/a", "res://x/y/a", "res://z/y/b"];
+    for (file, includer) in paths
+        .iter()
+        .flat_map(|file| paths.map(|other| (file, other)))
+    {
+        let relative = source::relative_path(file, includer);
+        assert!(!relative.contains(':'), "{relative}");
+        assert_eq!(source::resolve(&relative, includer), *file);
+    }
+}

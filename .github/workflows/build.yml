@@ -32,41 +32,14 @@ jobs:
           name: logs
           path: target/logs
 
-  # Godot's own builds. Only the Linux runners get a GPU, a software one.
-  elsewhere:
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - { runner: windows-2025, godot: 4.6.3, arguments: --config headless }
-          - { runner: macos-15, godot: 4.6.3, arguments: --config headless }
-          - { runner: ubuntu-24.04, godot: 4.4.1, arguments: --godot-only --config forward }
-          - { runner: ubuntu-24.04, godot: 4.5.1, arguments: --godot-only --config forward }
-          - { runner: ubuntu-24.04, godot: 4.7.0, arguments: --godot-only --config forward }
-    runs-on: ${{ matrix.runner }}
-    timeout-minutes: 90
-    steps:
-      - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - uses: Swatinem/rust-cache@v2
-      - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install --yes mesa-vulkan-drivers xvfb
-      - uses: chickensoft-games/setup-godot@v2
-        with:
-          version: ${{ matrix.godot }}
-          use-dotnet: false
-      # Without this, the Rust tests would insist on spirv-val.
-      - run: env -u CI cargo xtask test ${{ matrix.arguments }}
-        shell: bash
-
   library:
     strategy:
       fail-fast: false
       matrix:
         platform: [linux.x86_64, linux.arm64, windows.x86_64, macos, android.arm64]
-    # It has an NDK, and names it in $ANDROID_NDK_HOME.
-    runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    # Apple's own linker makes the Mac's library. Ubuntu has an NDK, and names it in $ANDROID_NDK_HOME.
+    runs-on: ${{ matrix.platform == 'macos' && 'macos-15' || 'ubuntu-24.04' }}
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
@@ -102,3 +75,45 @@ jobs:
           name: compute_nodes
           path: target/package/*.zip
           if-no-files-found: error
+
+  # The zip that users get, in Godot's own builds. Windows has no GPU here, so Direct3D 12 runs on WARP.
+  elsewhere:
+    needs: package
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { runner: windows-2025, godot: 4.6.3, config: headless }
+          - { runner: windows-2025, godot: 4.6.3, config: d3d12 }
+          - { runner: macos-15, godot: 4.6.3, config: headless }
+          - { runner: macos-15, godot: 4.6.3, config: metal }
+          - { runner: ubuntu-24.04, godot: 4.4.1, config: forward }
+          - { runner: ubuntu-24.04, godot: 4.5.1, config: forward }
+          - { runner: ubuntu-24.04, godot: 4.7.0, config: forward }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install --yes mesa-vulkan-drivers xvfb
+      - uses: chickensoft-games/setup-godot@v2
+        with:
+          version: ${{ matrix.godot }}
+          use-dotnet: false
+      - uses: actions/download-artifact@v4
+        with:
+          name: compute_nodes
+          path: download
+      - run: cargo xtask test --godot-only --config ${{ matrix.config }} --zip download/*.zip
+        shell: bash
+      # Without `env -u CI`, the Rust tests would insist on spirv-val.
+      - if: matrix.config == 'headless'
+        run: env -u CI cargo xtask test --rust-only
+        shell: bash
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: logs-${{ matrix.runner }}-${{ matrix.godot }}-${{ matrix.config }}
+          path: target/logs

@@ -183,6 +183,7 @@ func test_a_steady_simulation_makes_no_new_rids():
 	agents.auto_read = true
 	make_kernel("step", 0, {}, pipeline)
 	var heard = record(agents.data_ready)
+	await pipeline.warm_up().wait_async()
 	pipeline.run_mode = ComputePipeline.RUN_PROCESS
 	await frames(20)
 	var before = [stat("live_rids"), stat("gpu_bytes")]

@@ -31,6 +31,10 @@ func configurations() -> Array:
 	return ["headless"]
 
 
+func runs_in_export():
+	return false
+
+
 func timeout_seconds() -> float:
 	return 180.0
 
@@ -60,11 +64,37 @@ func godot(arguments):
 	return output[0]
 
 
-func test_sources_reach_an_export_with_their_newest_includes():
+func make_project():
 	for part in ["", "/bin", "/include"]:
 		copy("addons/compute_nodes" + part)
 	write("project.godot", "config_version=5")
 	write(".godot/extension_list.cfg", "res://addons/compute_nodes/compute_nodes.gdextension\n")
+
+
+func test_an_export_of_selected_scenes_has_the_add_on():
+	if OS.get_name() != "Linux":
+		skip("its preset is for Linux")
+		return
+	make_project()
+	write("main.tscn", '[gd_scene format=3]\n[node name="Main" type="ComputeBuffer"]\n')
+	var chosen := '"scenes"\nexport_files=PackedStringArray("res://main.tscn")'
+	# The editor serves as the template, so that none needs to be installed.
+	var template := 'custom_template/debug="%s"\n' % OS.get_executable_path()
+	write("export_presets.cfg", PRESET.replace('"all_resources"', chosen) + template)
+	write("build/.gdignore", "")
+	var script := "extends SceneTree\nfunc _initialize():\n\tvar main = load('res://main.tscn')"
+	script += ".instantiate()\n\tprint('class ', main.get_class())\n\tmain.free()\n\tquit()\n"
+	write("build/game.gd", script)
+	godot(["--export-debug", "Game", "build/game.x86_64"])
+	var build := folder.path_join("build")
+	var arguments := ["--headless", "--path", build, "--main-pack", build + "/game.pck"]
+	var output := []
+	OS.execute(build + "/game.x86_64", arguments + ["--script", build + "/game.gd"], output, true)
+	check("class ComputeBuffer" in output[0] and "ERROR" not in output[0], output[0])
+
+
+func test_sources_reach_an_export_with_their_newest_includes():
+	make_project()
 	write("export_presets.cfg", PRESET)
 	write("game.gd", GAME)
 	write("a.comp", COMP)

@@ -226,7 +226,9 @@ impl Executor for CpuExecutor {
 
 impl BlockingExecutor for CpuExecutor {
     /// A slice costs no round trip here, and `FRAME` work may be waiting for it to end.
-    const SLICE_SECONDS: f64 = 0.008;
+    fn slice_seconds(&mut self) -> f64 {
+        0.008
+    }
 
     fn sync(&mut self) {}
 

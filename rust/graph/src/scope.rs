@@ -215,17 +215,28 @@ impl<'a> Scope<'a> {
     /// Where a stage in this scope runs.
     pub fn placement(&self, stage: &Stage) -> Placement {
         let inherited = || self.pipelines().find_map(|outer| outer.options().lane);
-        let placement = self
-            .resolver
-            .scene
-            .runtime()
-            .place(stage.options().lane.or_else(inherited));
-        match &stage.kind {
-            Kind::Kernel(settings) if settings.lock().checks.any() => Placement {
+        let runtime = self.resolver.scene.runtime();
+        let placement = runtime.place(stage.options().lane.or_else(inherited));
+        let needs_cpu = match &stage.kind {
+            Kind::Kernel(settings) => {
+                let settings = settings.lock();
+                // An effect's own ports are only on the main device.
+                settings.checks.any()
+                    || runtime.has_broken_barriers()
+                        && settings.provided.is_empty()
+                        && settings
+                            .shader()
+                            .is_ok_and(|shader| shader.interface().uses_barriers)
+            }
+            Kind::Library(_) => runtime.has_broken_barriers(),
+            _ => false,
+        };
+        match needs_cpu {
+            true => Placement {
                 lane: compute_nodes_runtime::Lane::Cpu,
                 ..placement
             },
-            _ => placement,
+            false => placement,
         }
     }
 

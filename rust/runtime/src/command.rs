@@ -243,6 +243,15 @@ impl Dispatch {
         }
     }
 
+    /// The storages at the ports that its shader stores to.
+    pub fn stored(&self) -> Result<impl Iterator<Item = StorageId>, Fault> {
+        let ports = self.launch.compiled()?.code.signature.ports.iter();
+        let stored = ports.filter(|info| info.port.access.stores);
+        Ok(stored
+            .flat_map(|info| &self.bindings[info.slots()])
+            .filter_map(Binding::storage))
+    }
+
     /// Those at its ports, and the one that holds its count.
     pub fn storages(&self) -> impl Iterator<Item = StorageId> {
         let count = match self.count {
@@ -253,6 +262,33 @@ impl Dispatch {
             .iter()
             .filter_map(Binding::storage)
             .chain(count)
+    }
+}
+
+impl Piece {
+    /// Once the three numbers of an indirect count are known.
+    pub fn with_groups(self, launch: &Launch, groups: [u32; 3]) -> Self {
+        let groups = std::array::from_fn(|axis| groups[axis].min(launch.max_groups[axis]));
+        Self {
+            groups,
+            total: groups,
+            count: Count::Fixed,
+            ..self
+        }
+    }
+
+    /// Once the number in its counter is known.
+    pub fn with_live_count(mut self, launch: &Launch, number: u32) -> Result<Self, Fault> {
+        let alive = number.min(launch.geometry.capacity);
+        self.total[0] = alive.div_ceil(launch.compiled()?.code.interface().local_size[0]);
+        self.groups[0] = self.groups[0].min(self.total[0].saturating_sub(self.first[0]));
+        if self.guard[0] != u32::MAX {
+            self.guard[0] = alive;
+        }
+        Ok(Self {
+            count: Count::Fixed,
+            ..self
+        })
     }
 }
 

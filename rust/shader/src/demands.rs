@@ -14,6 +14,7 @@ pub struct Demands {
     pub group_count: bool,
     /// It asks the device for a buffer's length.
     pub array_length: bool,
+    pub image_atomics: bool,
 }
 
 impl Demands {
@@ -23,7 +24,10 @@ impl Demands {
             match instruction.operands.last() {
                 Some(Operand::Capability(capability)) => demands.capabilities.push(*capability),
                 Some(Operand::BuiltIn(BuiltIn::NumWorkgroups)) => demands.group_count = true,
-                _ => demands.array_length |= instruction.op() == Op::ArrayLength,
+                _ => {
+                    demands.array_length |= instruction.op() == Op::ArrayLength;
+                    demands.image_atomics |= instruction.op() == Op::ImageTexelPointer;
+                }
             }
         }
         Ok(demands)

@@ -6,8 +6,11 @@
 //! | `TEST_DRIVER_MINIMUM` | It reports the least limits that a device may have. |
 //! | `TEST_DRIVER_MODULES` | It saves each of the add-on's SPIR-V modules in this folder. |
 //! | `TEST_DRIVER_XCB` | It offers Xlib surfaces, which Godot needs, through XCB ones. |
-//! | `TEST_DRIVER_DROP` | It leaves out `dispatches` or `copies`. A script can set it at any time. |
-//! | `TEST_DRIVER_COUNT` | It appends `b` to this file for a barrier and `d` for a dispatch. As above. |
+//! | `TEST_DRIVER_DROP` | It leaves out `dispatches`, `copies`, `timestamps` or shaders' `barriers`. A script can set it at any time. |
+//! | `TEST_DRIVER_WAIT_MS` | A local device's submissions wait this long, as behind a frame. As above. |
+//! | `TEST_DRIVER_COUNT` | It appends `b` to this file for a barrier, `d` for a dispatch and `s` for a submission. As above. |
+//!
+//! It always logs an error for a clear that Godot's Direct3D 12 driver would get wrong.
 #![cfg(target_os = "linux")]
 #![expect(
     unsafe_op_in_unsafe_fn,

@@ -124,6 +124,30 @@ pub const EXPORTS: &[Configuration] = &[
     },
 ];
 
+/// The drivers of Windows and macOS, which run only when they are named. To a test, each is `forward`.
+const NATIVE: &[Configuration] = &[
+    Configuration {
+        name: "d3d12",
+        window: Some(&[
+            "--rendering-method",
+            "forward_plus",
+            "--rendering-driver",
+            "d3d12",
+        ]),
+        ..DEVICE_ONLY
+    },
+    Configuration {
+        name: "metal",
+        window: Some(&[
+            "--rendering-method",
+            "forward_plus",
+            "--rendering-driver",
+            "metal",
+        ]),
+        ..DEVICE_ONLY
+    },
+];
+
 const DEVICE_ONLY: Configuration = Configuration {
     backends: &["FRAME", "BACKGROUND"],
     ..FORWARD
@@ -160,7 +184,7 @@ pub const TARGETS: &[Configuration] = &[
 
 impl Configuration {
     pub fn named(name: &str) -> Result<&'static Self> {
-        let all = || ALL.iter().chain(EXPORTS).chain(TARGETS);
+        let all = || ALL.iter().chain(EXPORTS).chain(TARGETS).chain(NATIVE);
         let found = all().find(|candidate| candidate.name == name);
         found.with_context(|| {
             format!(
@@ -188,10 +212,12 @@ impl Configuration {
         validate: bool,
     ) -> Result<Command> {
         let project = workspace.tests();
-        let game = self.export.map(|it| Command::new(it.game(workspace)));
+        let game = self.export.map(|it| godot.game(&it.game(workspace, godot)));
         let other = self.target.map(|it| it.program(workspace)).transpose()?;
-        let other = other.flatten().map(|mut engine| {
-            engine.arg("--path").arg(&project).arg("--headless");
+        let windows = godot.windows.as_ref().map(|template| godot.game(template));
+        let other = other.flatten().or(windows).map(|mut engine| {
+            engine.arg("--path").arg(&project);
+            engine.args(self.window.is_none().then_some("--headless"));
             engine
         });
         let mut command = match (game.or(other), self.window) {
@@ -219,10 +245,14 @@ impl Configuration {
         } else if self.export.is_none() {
             command.args(["--script", script]);
         }
-        if validate && self.has_device {
+        let is_native = NATIVE.iter().any(|native| native.name == self.name);
+        if validate && self.has_device && !is_native && godot.windows.is_none() {
             command.arg("--gpu-validation");
         }
-        let name = match (self.export.is_some() || self.target.is_some(), self.window) {
+        let name = match (
+            self.export.is_some() || self.target.is_some() || is_native,
+            self.window,
+        ) {
             (true, None) => HEADLESS.name,
             (true, Some(_)) => FORWARD.name,
             (false, _) => self.name,
@@ -233,6 +263,7 @@ impl Configuration {
             format!("--configuration={name}"),
             format!("--configurations={}", names(ALL.iter(), ",")),
             format!("--device={}", self.has_device),
+            format!("--driver={}", if is_native { self.name } else { "" }),
             format!("--backends={}", self.backends.join(",")),
         ]);
         Ok(command)

@@ -47,13 +47,17 @@ pub fn prepare(workspace: &Workspace, godot: &Godot, zip: &Path) -> Result<()> {
 
 impl Export {
     /// The exported program.
-    pub fn game(self, workspace: &Workspace) -> PathBuf {
-        let path = format!("export/{}/game.{}", self.name(), stage::architecture());
+    pub fn game(self, workspace: &Workspace, godot: &Godot) -> PathBuf {
+        let extension = godot
+            .windows
+            .as_ref()
+            .map_or(stage::architecture(), |_| "exe");
+        let path = format!("export/{}/game.{extension}", self.name());
         workspace.target.join(path)
     }
 
     pub fn make(self, workspace: &Workspace, godot: &Godot) -> Result<()> {
-        let (project, game) = (project(workspace), self.game(workspace));
+        let (project, game) = (project(workspace), self.game(workspace, godot));
         workspace::make_empty(&game.with_file_name(""))?;
         let presets = project.join("export_presets.cfg");
         fs::write(&presets, self.preset(godot))?;
@@ -90,7 +94,7 @@ impl Export {
         format!(
             r#"[preset.0]
 name="Game"
-platform="Linux"
+platform="{}"
 runnable=false
 dedicated_server={}
 {resources}
@@ -99,8 +103,13 @@ exclude_filter=""
 
 [preset.0.options]
 custom_template/{}={path:?}
+application/modify_resources=false
 binary_format/architecture="{}"
 "#,
+            godot
+                .windows
+                .as_ref()
+                .map_or("Linux", |_| "Windows Desktop"),
             self.is_server,
             self.template,
             stage::architecture()

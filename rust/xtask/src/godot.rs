@@ -14,6 +14,8 @@ use crate::display::{self, VirtualDisplay};
 pub struct Godot {
     program: PathBuf,
     unpacked: Option<Unpacked>,
+    /// A Windows export template from `$GODOT_WINDOWS`, in which the tests run under Wine.
+    pub windows: Option<PathBuf>,
     display: OnceCell<VirtualDisplay>,
 }
 
@@ -42,13 +44,16 @@ impl Godot {
         Ok(Self {
             program,
             unpacked,
+            windows: env::var_os("GODOT_WINDOWS")
+                .map(std::path::absolute)
+                .transpose()?,
             display: OnceCell::new(),
         })
     }
 
     /// Whether the Vulkan validation layer is known to be installed.
     pub fn has_validation_layer(&self) -> bool {
-        self.unpacked.is_some()
+        self.unpacked.is_some() && self.windows.is_none()
     }
 
     pub fn unpacked(&self) -> Result<&Unpacked> {
@@ -62,11 +67,24 @@ impl Godot {
 
     /// The `debug` or `release` export template, if it was unpacked with this Godot.
     pub fn template(&self, kind: &str) -> Option<PathBuf> {
-        Some(
-            self.unpacked
-                .as_ref()?
-                .program(&format!("godot-template-{kind}")),
-        )
+        let unpacked = || {
+            Some(
+                self.unpacked
+                    .as_ref()?
+                    .program(&format!("godot-template-{kind}")),
+            )
+        };
+        self.windows.clone().or_else(unpacked)
+    }
+
+    /// Starts an export template, or a game that was made from one.
+    pub fn game(&self, program: &Path) -> Command {
+        if self.windows.is_none() {
+            return Command::new(program);
+        }
+        let mut wine = Command::new(env::var_os("WINE").unwrap_or("wine".into()));
+        wine.env("WINEDEBUG", "-all").arg(program);
+        wine
     }
 
     pub fn headless(&self, project: &Path) -> Command {
@@ -83,7 +101,7 @@ impl Godot {
     /// Gives a display to Godot, or to a game that it has exported.
     pub fn with_window(&self, mut godot: Command) -> Result<Command> {
         godot.args(["--audio-driver", "Dummy"]);
-        if let Some(unpacked) = &self.unpacked {
+        if let Some(unpacked) = self.unpacked.as_ref().filter(|_| self.windows.is_none()) {
             godot.envs(unpacked.environment()?);
         }
         if !display::is_present() && self.display.get().is_none() {

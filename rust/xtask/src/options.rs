@@ -50,8 +50,8 @@ pub struct Tests {
     /// Test what users get instead: exported games, and the ways to install
     #[arg(long)]
     pub shipped: bool,
-    /// A package to test, in place of this machine's release build
-    #[arg(long, requires = "shipped", value_parser = |path: &str| std::path::absolute(path))]
+    /// A package to test, in place of this machine's own build
+    #[arg(long, conflicts_with = "targets", value_parser = |path: &str| std::path::absolute(path))]
     pub zip: Option<PathBuf>,
     /// Test on the stand-ins for players' machines instead
     #[arg(long)]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::godot::Godot;
 use crate::workspace::{self, Workspace};
-use crate::{command, import};
+use crate::{command, import, package};
 
 pub const ADDON: &str = "addons/compute_nodes";
 /// The demos that tests and benchmarks play, which are copied into their project.
@@ -28,6 +28,25 @@ pub fn prepare(
     project: &Path,
 ) -> Result<()> {
     build(workspace, profile)?;
+    spread(workspace, godot, project)
+}
+
+/// As [`prepare`] for the tests, with the libraries out of a zip.
+pub fn prepare_from_zip(workspace: &Workspace, godot: &Godot, zip: &Path) -> Result<()> {
+    let (unpacked, addon) = (
+        workspace.target.join("unpacked"),
+        workspace.root.join(ADDON),
+    );
+    workspace::make_empty(&unpacked)?;
+    package::unpack(zip, &unpacked)?;
+    for folder in ["bin", "include"] {
+        mirror(&unpacked.join(ADDON).join(folder), &addon.join(folder))?;
+    }
+    spread(workspace, godot, &workspace.tests())
+}
+
+/// Copies the add-on into the repository's projects, and imports one of them.
+fn spread(workspace: &Workspace, godot: &Godot, project: &Path) -> Result<()> {
     for own in [workspace.tests(), workspace.demos()] {
         mirror(&workspace.root.join(ADDON), &own.join(ADDON))?;
         list_extension(&own)?;

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::godot::Godot;
 use crate::package::Platform;
-use crate::stage::{self, ADDON};
+
 use crate::suite::Tally;
 use crate::workspace::{self, Workspace};
 use crate::{command, debian};
@@ -39,11 +39,7 @@ impl Target {
     pub fn prepare(self, workspace: &Workspace, godot: &Godot) -> Result<()> {
         match self {
             Self::Trimmed => trim(workspace, godot),
-            Self::Arm64 => {
-                let platform = Platform::named("linux.arm64")?;
-                let folder = workspace.tests().join(ADDON).join("bin");
-                stage::copy_file(&platform.build(workspace)?, &folder.join(platform.library))
-            }
+            Self::Arm64 => Platform::named("linux.arm64")?.stage(workspace),
             _ => Ok(()),
         }
     }
@@ -110,12 +106,22 @@ fn trim(workspace: &Workspace, godot: &Godot) -> Result<()> {
         ends.iter()
             .for_each(|start| bytes[start + class.len() - 1] = b'_');
     }
-    let copy = home(workspace).join("trimmed-godot");
-    fs::write(&copy, bytes)?;
-    Ok(fs::set_permissions(
-        copy,
-        original.metadata()?.permissions(),
-    )?)
+    let save = |name: &str, bytes: &[u8]| {
+        let copy = home(workspace).join(name);
+        fs::write(&copy, bytes)?;
+        Ok(fs::set_permissions(
+            copy,
+            original.metadata()?.permissions(),
+        )?)
+    };
+    save("trimmed-godot", &bytes).and_then(|()| {
+        // One more lacks a function that `deprecated=no` leaves out, for a test to start.
+        let function = "classdb_register_extension_class\0";
+        let start = memchr::memmem::find(&bytes, function.as_bytes())
+            .context("the engine has no deprecated function")?;
+        bytes[start] = b'_';
+        save("undeprecated-godot", &bytes)
+    })
 }
 
 /// Has `spirv-cross` turn each module that the test driver has seen into Metal's and Direct3D's language.

@@ -39,14 +39,20 @@ pub fn run(workspace: &Workspace, tests: &Tests) -> Result<bool> {
         })?;
     }
     if let Some(godot) = godot.as_ref().filter(|_| !tests.rust_only) {
-        stage::prepare(workspace, godot, Profile::Dev, &workspace.tests())?;
+        match &tests.zip {
+            Some(zip) => stage::prepare_from_zip(workspace, godot, zip)?,
+            None => stage::prepare(workspace, godot, Profile::Dev, &workspace.tests())?,
+        }
+        if godot.windows.is_some() && tests.zip.is_none() {
+            package::Platform::named(package::WINDOWS)?.stage(workspace)?;
+        }
         let chosen = tests.selection.configuration.map(std::slice::from_ref);
         for configuration in chosen.unwrap_or(configuration::ALL) {
             section(configuration.name, &mut tally, |tally| {
                 let mut suite = Suite::new(workspace, godot, configuration, filter, tally);
                 if configuration.name != configuration::EDITOR {
                     suite.run_tests()
-                } else if selects_editor_test(workspace, filter)? {
+                } else if godot.windows.is_none() && selects_editor_test(workspace, filter)? {
                     suite.run_methods(Kind::Test)
                 } else {
                     Ok(())
@@ -62,10 +68,10 @@ fn run_shipped(workspace: &Workspace, tests: &Tests) -> Result<bool> {
     let (filter, godot) = (&tests.selection.filter, &Godot::locate()?);
     let zip = &match &tests.zip {
         Some(zip) => zip.clone(),
-        None => package::for_host(workspace)?,
+        None => package::for_host(workspace, godot)?,
     };
     let mut tally = Tally::default();
-    if tests.selection.configuration.is_none() {
+    if tests.selection.configuration.is_none() && godot.windows.is_none() {
         section(installation::NAME, &mut tally, |tally| {
             Installation {
                 workspace,

@@ -26,6 +26,24 @@ func test_the_target_is_what_it_says():
 			check(ClassDB.class_exists("GridMap"))
 
 
+func test_the_driver_is_the_one_that_was_asked_for():
+	var is_driver := func(argument): return argument.begins_with("--driver=")
+	var asked = Array(OS.get_cmdline_user_args()).filter(is_driver)[0].trim_prefix("--driver=")
+	check(asked in ["", RenderingServer.get_current_rendering_driver_name()], "the engine fell back")
+
+
+func test_an_engine_without_deprecated_functions_is_told_so():
+	if OS.get_environment("TEST_TARGET") != "trimmed":
+		skip("it needs such an engine")
+		return
+	var engine := OS.get_executable_path().replace("trimmed-godot", "undeprecated-godot")
+	var arguments := ["--path", ProjectSettings.globalize_path("res://"), "--headless"]
+	var output := []
+	arguments += ["--script", "res://runner/protocol.gd", "--check-only"]
+	equal(OS.execute(engine, arguments, output, true), 0, output[0])
+	check("was built with deprecated=no" in output[0] and "panic" not in output[0], output[0])
+
+
 func test_float_atomics_work_on_any_device(backend):
 	var source := """struct Cell { mat2 turn; vec3 force; uint hits; float range[2]; };
 	layout(binding = 0) buffer Cells { float last; Cell cells[]; };
@@ -92,6 +110,104 @@ func test_reads_of_small_texels_fit_the_staging_pool(backend):
 		for index in jobs.size():
 			var bytes: PackedByteArray = await jobs[index].wait_async()
 			equal(bytes.count(index + 1), kind[2].x * kind[2].y * kind[2].z)
+
+
+## The test driver objects to the clears that Direct3D 12 gets wrong.
+func test_a_buffer_grows_by_one_number(backend):
+	var numbers = make_buffer(100)
+	var adder = make_adder(backend, numbers)
+	for count in range(101, 109):
+		adder.dispatch()
+		numbers.count = count
+	equal((await contents(numbers)).slice(99), uints(range(8, -1, -1)))
+
+
+func test_every_kind_of_texture_is_cleared_to_a_colour(backend):
+	var source := """layout(local_size_x = 8, local_size_y = 8) in;
+	layout(binding = 0, r32f) uniform image%s field;
+	void main() {
+		%s at = %s(gl_GlobalInvocationID);
+		imageStore(field, at, imageLoad(field, at) + 1.0);
+	}"""
+	for kind in [
+		["2D", "ivec2", ComputeTexture.TYPE_2D, Vector3i(1000, 700, 1)],
+		["2DArray", "ivec3", ComputeTexture.TYPE_2D_ARRAY, Vector3i(9, 5, 3)],
+		["3D", "ivec3", ComputeTexture.TYPE_3D, Vector3i(9, 5, 6)],
+	]:
+		var texture: ComputeTexture = add(ComputeTexture.new())
+		texture.type = kind[2]
+		texture.size = kind[3]
+		var raise = kernel_of(source % [kind[0], kind[1], kind[1]], backend, {field = texture})
+		raise.dispatch()
+		texture.clear(Color(0.75, 0, 0))
+		raise.dispatch()
+		var texels: PackedByteArray = await texture.read_bytes().wait_async()
+		equal(texels.to_float32_array().count(1.75), kind[3].x * kind[3].y * kind[3].z, kind[0])
+
+
+func test_an_integer_image_is_made_for_atomics(backend):
+	var source := """layout(local_size_x = 64) in;
+	layout(binding = 0, r32ui) uniform uimage2D hits;
+	void main() { imageAtomicAdd(hits, ivec2(0), 1u); }"""
+	var texture: ComputeTexture = add(ComputeTexture.new())
+	texture.size = Vector3i.ONE
+	kernel_of(source, backend, {hits = texture}).dispatch(200)
+	equal((await texture.read_bytes().wait_async()).decode_u32(0), 200)
+	var is_needed: bool = Engine.get_version_info().hex >= 0x040500 and ComputeServer.has_device()
+	if is_needed and RenderingServer.is_on_render_thread():
+		var format := RenderingServer.get_rendering_device().texture_get_format(texture.get_rid())
+		check(format.usage_bits & RenderingDevice.TEXTURE_USAGE_STORAGE_ATOMIC_BIT, "for Metal")
+
+
+func test_what_godot_does_not_enable_is_refused(backend):
+	var is_vulkan := RenderingServer.get_current_rendering_driver_name() == "vulkan"
+	if not is_vulkan or backend == ComputeServer.BACKEND_CPU or not ComputeServer.has_device():
+		skip("it needs a Vulkan device")
+		return
+	var types := "#extension GL_EXT_shader_explicit_arithmetic_types : require\n"
+	var sources := [
+		"layout(binding = 0) buffer D { uint8_t data[]; }; void main() { data[0] = uint8_t(1); }",
+		(
+			"#extension GL_EXT_shader_atomic_int64 : require\n"
+			+ "layout(binding = 0) buffer D { uint64_t data[]; }; void main() { atomicAdd(data[0], 1ul); }"
+		),
+	]
+	for source in sources:
+		expect_error("the shader needs", "Godot does not enable")
+		var job: ComputeJob = kernel_of(types + source, backend, {data = make_buffer(8)}).dispatch()
+		await job.wait_async()
+		equal(job.error, ERR_UNAVAILABLE)
+
+
+func test_waiting_for_a_busy_gpu_does_not_shrink_the_slices():
+	if not OS.has_environment("TEST_DRIVER"):
+		skip("it needs the test driver")
+		return
+	var adder = make_adder(ComputeServer.BACKEND_BACKGROUND, make_buffer(1 << 17))
+	adder.dispatch().wait()
+	var path := OS.get_user_data_dir().path_join("submissions")
+	for dropped in ["nothing", "timestamps"]:
+		FileAccess.open(path, FileAccess.WRITE).close()
+		var settings := {COUNT = path, WAIT_MS = "30", DROP = dropped}
+		for key in settings:
+			OS.set_environment("TEST_DRIVER_" + key, settings[key])
+		adder.dispatch().wait()
+		for key in settings:
+			OS.unset_environment("TEST_DRIVER_" + key)
+		var submissions := FileAccess.get_file_as_string(path).count("s")
+		check(submissions in range(1, 13), "%d submissions without %s" % [submissions, dropped])
+
+
+func test_the_library_is_right_on_a_device_whose_barriers_are_not(backend):
+	if OS.get_environment("TEST_TARGET") != "minimum":
+		skip("it needs the test driver over lavapipe")
+		return
+	var arguments := ["--path", ProjectSettings.globalize_path("res://"), "--audio-driver", "Dummy"]
+	arguments += ["--script", "res://cases/platforms/broken_barriers.gd", "--", str(backend)]
+	var output := []
+	equal(OS.execute(OS.get_executable_path(), arguments, output, true), 0)
+	equal(output[0].count("barrier() gives wrong results on"), 1, output[0])
+	check(output[0].count(": right") == 3 and "ERROR" not in output[0], output[0])
 
 
 func test_a_read_that_the_device_has_not_done_fails(backend):

@@ -151,6 +151,10 @@ fn tick() {
     }
     device::log_compile_warnings();
     if let Some(runtime) = started_runtime() {
+        static HAS_REPLANNED: AtomicBool = AtomicBool::new(false);
+        if runtime.has_broken_barriers() && !HAS_REPLANNED.swap(true, Relaxed) {
+            super::StageNode::forget_all_plans();
+        }
         runtime.run_main_steps(main_step_budget());
     }
 

@@ -82,6 +82,11 @@ impl std::ops::Deref for StageNode {
 }
 
 impl StageNode {
+    pub fn forget_all_plans() {
+        let all = Vec::from_iter(NODES.lock().values().cloned());
+        all.iter().for_each(|stage| stage.runner.forget());
+    }
+
     /// The object must be one of the stage classes.
     pub fn of<T: GodotClass>(object: &Gd<T>) -> Arc<Self> {
         Self::with_id(id_of(object))

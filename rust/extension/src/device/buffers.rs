@@ -1,12 +1,11 @@
 //! A device's copies of storages.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use compute_nodes_runtime::{Fault, Helper, Place, StorageId, StorageSpec};
 use godot::prelude::*;
 
-use super::gpu::{Allocation, BufferKind, Gpu, checked};
+use super::gpu::{Allocation, BufferKind, Gpu};
 
 /// The workgroup size of the rows kernel, and the most workgroups that every device allows.
 const ROWS_LOCAL_SIZE: usize = 128;
@@ -86,26 +85,6 @@ impl Buffers {
         for storage in self.0.keys().copied().collect::<Vec<_>>() {
             self.release(gpu, storage);
         }
-    }
-
-    pub fn clear(
-        &mut self,
-        gpu: &mut Gpu,
-        storage: StorageId,
-        range: Range<usize>,
-    ) -> Result<(), Fault> {
-        let rid = self.0[&storage].rid;
-        // The engine clears whole words, and Vulkan forbids clearing none.
-        let start = range.start.next_multiple_of(4).min(range.end);
-        let end = (range.end - range.end % 4).max(start);
-        if start < end {
-            checked(
-                gpu.rd.buffer_clear(rid, start as u32, (end - start) as u32),
-                "to clear a buffer",
-            )?;
-        }
-        gpu.update(rid, range.start, &[0; 4][..start - range.start])?;
-        gpu.update(rid, end, &[0; 4][..range.end - end])
     }
 
     /// The buffer and offset at which the rows lie with no gaps: their own place, or scratch

@@ -44,8 +44,12 @@ compute_nodes_runtime::causes! {
             ReadTimedOut,
             #[error("the device has no {0} textures")]
             NoFormat(TexelFormat),
-            #[error("the shader needs {0}, which this device lacks; do without it, or try BACKEND_CPU")]
+            #[error("the shader needs {0}, which this device lacks or Godot does not enable; do without it, or try BACKEND_CPU")]
             Lacks(String),
+            #[error("barrier() gives wrong results on this device, and only a dispatch whose ports are all ComputeBuffers can move to the CPU once it is queued; run it again")]
+            BrokenBarriers,
+            #[error("BACKEND_BACKGROUND runs on {0}, which takes fewer workgroups in a dispatch than the main device; use BACKEND_FRAME")]
+            FewerGroups(String),
             #[error("the shader cannot be rewritten, and Direct3D 12 has no gl_NumWorkGroups before Godot 4.7")]
             NoGroupCount,
             #[error("the shader cannot be rewritten, and Metal has no .length()")]

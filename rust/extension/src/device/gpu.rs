@@ -1,5 +1,6 @@
 //! The engine's calls, with their results checked and their RIDs counted.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -163,6 +164,22 @@ impl Gpu {
             )?;
         }
         Ok(())
+    }
+
+    pub fn clear(&mut self, buffer: Rid, range: Range<usize>) -> Result<(), Fault> {
+        // The engine clears whole words, and crashes on Direct3D 12 unless they start at a multiple of 16.
+        let start = range.start.next_multiple_of(16).min(range.end);
+        let end = (range.end - range.end % 4).max(start);
+        // Vulkan forbids clearing nothing.
+        if start < end {
+            checked(
+                self.rd
+                    .buffer_clear(buffer, start as u32, (end - start) as u32),
+                "to clear a buffer",
+            )?;
+        }
+        self.update(buffer, range.start, &[0; 16][..start - range.start])?;
+        self.update(buffer, end, &[0; 4][..range.end - end])
     }
 
     /// Copies between two buffers, each given with an offset.

@@ -1,14 +1,15 @@
 //! The engine's graphics driver, and what a shader may ask of it. The engine checks none of this, and
 //! a driver that gets what it lacks crashes or computes zeros.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 
 use compute_nodes_runtime::Fault;
 use compute_nodes_shader::{Capability, Demands};
-use godot::classes::{Engine, RenderingServer};
+use godot::classes::{Engine, RenderingDevice, RenderingServer};
 use godot::prelude::*;
+use parking_lot::Mutex;
 
-use super::{main_device, vulkan};
+use super::{textures, vulkan};
 use crate::device::error::DeviceError;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,31 +83,45 @@ impl GraphicsApi {
     }
 
     /// Asking Vulkan takes many milliseconds, so this is for the compile threads.
-    pub fn has(self, capability: Capability) -> bool {
-        static ASKED: LazyLock<Option<Vec<Capability>>> =
-            LazyLock::new(|| vulkan::capabilities(&main_device()?.get_device_name().to_string()));
+    fn has(self, rd: &RenderingDevice, capability: Capability) -> bool {
+        /// By the device's name, since a local device may be another GPU than the main one.
+        static ASKED: Mutex<BTreeMap<String, Option<Vec<Capability>>>> =
+            Mutex::new(BTreeMap::new());
         if ALWAYS.contains(&capability) {
             return true;
         }
         match (self, capability) {
-            (Self::Vulkan, _) if cfg!(target_vendor = "apple") => Self::Metal.has(capability),
+            (Self::Vulkan, _) if cfg!(target_vendor = "apple") => Self::Metal.has(rd, capability),
             // A device that cannot be asked gets the benefit of the doubt.
-            (Self::Vulkan, _) => ASKED.as_ref().is_none_or(|all| all.contains(&capability)),
-            (Self::Direct3D, Capability::Float64 | Capability::Int64Atomics)
+            (Self::Vulkan, _) => {
+                let mut asked = ASKED.lock();
+                let all = asked
+                    .entry(rd.get_device_name().to_string())
+                    .or_insert_with_key(|name| vulkan::capabilities(name));
+                all.as_ref().is_none_or(|all| all.contains(&capability))
+            }
+            (Self::Direct3D, Capability::Float64)
             | (Self::Metal, Capability::VulkanMemoryModel) => true,
             _ => TRANSLATED.contains(&capability),
         }
     }
 
-    pub fn check(self, spirv: &[u8]) -> Result<(), Fault> {
+    pub fn check(self, rd: &Gd<RenderingDevice>, spirv: &[u8]) -> Result<(), Fault> {
         let demands = Demands::of(spirv)?;
-        let lacking = demands.capabilities.iter().find(|it| !self.has(**it));
+        let lacking = demands.capabilities.iter().find(|it| !self.has(rd, **it));
         let error = match (lacking, self) {
             (Some(capability), _) => DeviceError::Lacks(in_words(*capability).to_string()),
             (_, Self::Direct3D) if demands.group_count && engine_version() < 0x04_07_00 => {
                 DeviceError::NoGroupCount
             }
             (_, Self::Metal) if demands.array_length => DeviceError::NoLength,
+            (_, Self::Metal)
+                if demands.image_atomics
+                    && engine_version() >= 0x04_05_00
+                    && !textures::has_image_atomics(rd) =>
+            {
+                DeviceError::Lacks("atomics on images".into())
+            }
             _ => return Ok(()),
         };
         Err(error.into())
@@ -118,6 +133,9 @@ fn in_words(capability: Capability) -> String {
         Capability::Float64 => "doubles",
         Capability::Float16 => "16-bit floats",
         Capability::Int8 => "8-bit integers",
+        Capability::StorageBuffer8BitAccess
+        | Capability::UniformAndStorageBuffer8BitAccess
+        | Capability::StoragePushConstant8 => "8-bit integers in a block",
         Capability::Int16 => "16-bit integers",
         Capability::Int64 => "64-bit integers",
         Capability::Int64Atomics => "atomics on 64-bit integers",

@@ -10,7 +10,6 @@ use godot::classes::{RenderingDevice, RenderingServer};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::gpu::checked;
 use super::{Device, foreign, frame};
 
 /// The size of a surface's draw command, and where the instance count is in it.
@@ -230,14 +229,7 @@ fn copy_in(
         InstanceData::Host(first) => {
             let bytes = &first.bytes[first.region.span()];
             device.gpu.update(target, 0, bytes)?;
-            if bytes.len() == size {
-                return Ok(());
-            }
-            let (offset, rest) = (bytes.len() as u32, (size - bytes.len()) as u32);
-            checked(
-                device.gpu.rd.buffer_clear(target, offset, rest),
-                "to clear a buffer",
-            )
+            device.gpu.clear(target, bytes.len()..size)
         }
     }
 }

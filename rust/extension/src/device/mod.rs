@@ -3,6 +3,7 @@
 mod autorelease;
 mod background;
 mod barrier;
+mod broken_barriers;
 mod buffers;
 mod downloads;
 pub(crate) mod error;
@@ -59,6 +60,7 @@ struct Device {
     timestamps: timestamps::Timestamps,
     /// A local device needs none: it finishes each submission before the next.
     barrier: Option<barrier::Barrier>,
+    local: Option<background::Local>,
     borrowed: BTreeSet<StorageId>,
 }
 
@@ -73,6 +75,7 @@ impl Device {
             live_reads: Default::default(),
             timestamps: Default::default(),
             barrier: (!gpu.is_local()).then(|| barrier::Barrier::new(&mut gpu)),
+            local: gpu.is_local().then(|| background::Local::new(&gpu.rd)),
             borrowed: BTreeSet::new(),
             gpu,
         }
@@ -123,6 +126,9 @@ impl Device {
         if self.downloads.receipts.has_unchecked_reads {
             self.downloads.receipts.ask(&mut self.gpu, || ());
         }
+        if let Some(local) = &mut self.local {
+            local.before_submission(&mut self.gpu, &mut self.timestamps);
+        }
         self.gpu.rd.submit();
         self.gpu.rd.sync();
         self.begin_batch();
@@ -170,7 +176,9 @@ impl Executor for Device {
     }
 
     fn release_program(&mut self, program: &Executable) {
-        programs::Pipeline::of(program).free(&mut self.gpu);
+        if let Some(pipeline) = program.downcast_ref::<programs::Pipeline>() {
+            pipeline.free(&mut self.gpu);
+        }
     }
 
     fn clear(
@@ -182,7 +190,7 @@ impl Executor for Device {
         self.prepare_write(storage)?;
         match self.textures.all.get(&storage) {
             Some(texture) => texture.clear(&mut self.gpu, pattern),
-            None => self.buffers.clear(&mut self.gpu, storage, range),
+            None => self.gpu.clear(self.buffers[storage].rid, range),
         }
     }
 
@@ -253,13 +261,20 @@ impl Executor for Device {
                 .try_for_each(|storage| self.check(storage))?;
         }
         if !self.downloads.snapshots.is_empty() {
-            let ports = &dispatch.launch.compiled()?.code.signature.ports;
-            for port in ports.iter().filter(|port| port.port.access.stores) {
-                dispatch.bindings[port.slots()]
-                    .iter()
-                    .filter_map(Binding::storage)
-                    .try_for_each(|storage| self.prepare_write(storage))?;
-            }
+            dispatch
+                .stored()?
+                .try_for_each(|storage| self.prepare_write(storage))?;
+        }
+        if !dispatch
+            .launch
+            .compiled()?
+            .executable
+            .is::<programs::Pipeline>()
+        {
+            return self.dispatch_on_cpu(dispatch, piece);
+        }
+        if let Some(local) = &mut self.local {
+            local.before_dispatch(&mut self.gpu, &mut self.timestamps, piece)?;
         }
         self.kernels.dispatch(
             &mut self.gpu,
@@ -295,19 +310,23 @@ fn main_device() -> Option<Gd<RenderingDevice>> {
     RenderingServer::singleton().get_rendering_device()
 }
 
-/// The GPU's limits, which a local device shares, or why there is no GPU.
+/// The main device's limits, or why there is no GPU.
 pub fn limits() -> Result<Limits, String> {
     let rd = main_device().ok_or(
         "there is no RenderingDevice, as with --headless or the Compatibility renderer; \
         use the Forward+ or Mobile renderer",
     )?;
+    Ok(limits_of(&rd))
+}
+
+fn limits_of(rd: &RenderingDevice) -> Limits {
     let get = |limit| rd.limit_get(limit).min(i32::MAX as u64) as u32;
     // Direct3D 12 answers 2^30 for what it does not know, and the other drivers 0.
     let known = |limit| Some(get(limit)).filter(|n| (1..1 << 30).contains(n));
     // An older engine may log an error for this one. Nearly every GPU has 32 KiB.
     let shared_bytes =
         (engine_version() >= 0x04_06_00).then(|| known(Limit::MAX_COMPUTE_SHARED_MEMORY_SIZE));
-    Ok(Limits {
+    Limits {
         max_groups: [
             Limit::MAX_COMPUTE_WORKGROUP_COUNT_X,
             Limit::MAX_COMPUTE_WORKGROUP_COUNT_Y,
@@ -329,12 +348,12 @@ pub fn limits() -> Result<Limits, String> {
         max_texture_size_3d: get(Limit::MAX_TEXTURE_SIZE_3D),
         max_texture_layers: get(Limit::MAX_TEXTURE_ARRAY_LAYERS),
         storage_formats: TexelFormat::all()
-            .filter(|format| textures::can_store(&rd, *format))
+            .filter(|format| textures::can_store(rd, *format))
             .map(TexelFormat::bit)
             .sum(),
         // The engine's own arrays end at 16.
         max_sets: get(Limit::MAX_BOUND_UNIFORM_SETS).min(16),
-    })
+    }
 }
 
 /// How many frames a read from the main device takes.

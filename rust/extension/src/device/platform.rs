@@ -12,7 +12,7 @@ use compute_nodes_runtime::{
 use godot::init::is_main_thread;
 
 use super::autorelease::with_pool;
-use super::{background, frame, limits, main_device, programs};
+use super::{background, broken_barriers, frame, limits, main_device, programs};
 use crate::log;
 
 static RUNTIME: OnceLock<Arc<Runtime>> = OnceLock::new();
@@ -46,8 +46,10 @@ impl Platform for Godot {
     }
 
     fn compile(&self, program: &Program, code: &Bytecode) -> Result<Executable, Fault> {
+        let is_unfit = || code.interface().uses_barriers && with_pool(broken_barriers::are_broken);
         let mut rd = match program.lane {
             Lane::Cpu => return compute_nodes_cpu::compile(program, code),
+            _ if is_unfit() => return compute_nodes_cpu::compile(program, code),
             Lane::Background => background::device()?,
             Lane::Frame => main_device().expect("the lane has limits"),
         };

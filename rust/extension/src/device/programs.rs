@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::gpu::{Gpu, refused};
 use super::graphics_api::{GraphicsApi, engine_version};
+use super::limits_of;
 
 #[derive(Clone, Copy)]
 pub struct Pipeline {
@@ -25,7 +26,7 @@ pub struct Pipeline {
 static MADE: [Mutex<BTreeMap<u64, Pipeline>>; 2] = [const { Mutex::new(BTreeMap::new()) }; 2];
 
 pub fn compile(
-    rd: &mut RenderingDevice,
+    rd: &mut Gd<RenderingDevice>,
     program: &Program,
     code: &Bytecode,
 ) -> Result<Executable, Fault> {
@@ -35,13 +36,12 @@ pub fn compile(
     } else {
         code.for_gpu(program.has_guard)
     };
-    GraphicsApi::current().check(&spirv)?;
-    let mut stages = RdShaderSpirv::new_gd();
-    stages.set_stage_bytecode(ShaderStage::COMPUTE, &spirv.into());
-    let shader = rd
-        .shader_create_from_spirv_ex(&stages)
-        .name(&*program.label)
-        .done();
+    // The run was planned for the main device, and a local one may be another GPU.
+    if program.lane != Lane::Frame {
+        code.check_limits(&limits_of(rd))?;
+    }
+    GraphicsApi::current().check(rd, &spirv)?;
+    let shader = create_shader(rd, spirv, &program.label);
     if !shader.is_valid() {
         return Err(refused("the shader"));
     }
@@ -73,8 +73,14 @@ pub fn compile(
     Ok(Arc::new(made))
 }
 
+pub fn create_shader(rd: &mut RenderingDevice, spirv: Vec<u8>, label: &str) -> Rid {
+    let mut stages = RdShaderSpirv::new_gd();
+    stages.set_stage_bytecode(ShaderStage::COMPUTE, &spirv.into());
+    rd.shader_create_from_spirv_ex(&stages).name(label).done()
+}
+
 /// Godot 4.7 wants the push constants' exact size; earlier versions want it padded to 16.
-fn push_size(code: &Bytecode) -> usize {
+pub fn push_size(code: &Bytecode) -> usize {
     let exact = code
         .interface()
         .push_constants

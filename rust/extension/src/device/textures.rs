@@ -14,8 +14,8 @@ use godot::classes::rendering_device::{
 use godot::classes::{RdSamplerState, RdTextureFormat, RdTextureView, RenderingDevice};
 use godot::prelude::*;
 
-use super::Screen;
 use super::gpu::{Allocation, Gpu, checked};
+use super::{Screen, engine_version};
 use crate::convert::{data_format, new_packed};
 use crate::device::error::DeviceError;
 
@@ -26,6 +26,9 @@ pub const TYPES: [(TextureKind, TextureType); 5] = [
     (TextureKind::Cube, TextureType::CUBE),
     (TextureKind::CubeArray, TextureType::CUBE_ARRAY),
 ];
+
+/// A texture is filled with copies of a strip of about this size.
+const FILL_BYTES: usize = 1 << 20;
 
 pub struct Texture {
     pub rid: Rid,
@@ -47,17 +50,33 @@ pub struct Textures {
 }
 
 /// Every use that the device allows for the format, so that no user has to ask for one.
-fn usage(rd: &RenderingDevice, format: TexelFormat) -> TextureUsageBits {
+fn usage(rd: &Gd<RenderingDevice>, format: TexelFormat) -> TextureUsageBits {
     use TextureUsageBits as Usage;
     let basic = Usage::SAMPLING_BIT
         | Usage::CAN_UPDATE_BIT
         | Usage::CAN_COPY_FROM_BIT
         | Usage::CAN_COPY_TO_BIT;
-    if can_store(rd, format) {
-        basic | Usage::STORAGE_BIT
-    } else {
-        basic
+    let has_atomics =
+        rd.texture_is_format_supported_for_usage(data_format(format), Usage::STORAGE_ATOMIC_BIT);
+    match can_store(rd, format) {
+        true if has_atomics && !format.scalar().is_float() && has_image_atomics(rd) => {
+            basic | Usage::STORAGE_BIT | Usage::STORAGE_ATOMIC_BIT
+        }
+        true => basic | Usage::STORAGE_BIT,
+        false => basic,
     }
+}
+
+/// Metal has them only from macOS 14, and only in a texture that was made for them. Godot 4.4 cannot
+/// be asked, and needs no flag.
+pub fn has_image_atomics(rd: &Gd<RenderingDevice>) -> bool {
+    // The bindings lack this constant.
+    const SUPPORTS_IMAGE_ATOMIC_32_BIT: i64 = 7;
+    let mut rd = rd.clone();
+    engine_version() >= 0x04_05_00
+        && rd
+            .call("has_feature", vslice![SUPPORTS_IMAGE_ATOMIC_32_BIT])
+            .booleanize()
 }
 
 pub fn can_store(rd: &RenderingDevice, format: TexelFormat) -> bool {
@@ -234,23 +253,54 @@ impl Texture {
     }
 
     pub fn clear(&self, gpu: &mut Gpu, pattern: Pattern) -> Result<(), Fault> {
-        let TextureShape { format, levels, .. } = self.shape;
-        // The engine clears with floats, which each driver gives an integer format differently.
-        if pattern != Pattern::ZERO && !format.scalar().is_float() {
-            return self.upload(gpu, 0, &pattern.repeated(self.shape.bytes())?);
+        let (shape, layers) = (self.shape, self.shape.layers());
+        // Direct3D 12 clears only storage images, and takes the colour for four bytes whatever the format.
+        if pattern == Pattern::ZERO && self.owned.is_some() && can_store(&gpu.rd, shape.format) {
+            let cleared = gpu.rd.texture_clear(
+                self.rid,
+                Color::TRANSPARENT_BLACK,
+                0,
+                shape.levels,
+                0,
+                layers,
+            );
+            return checked(cleared, "to clear a texture");
         }
-        let [r, g, b, a] = format
-            .decode(&pattern.bytes()[..format.size()])
-            .map(|channel| channel as f32);
-        let cleared = gpu.rd.texture_clear(
-            self.rid,
-            Color { r, g, b, a },
-            0,
-            levels,
-            0,
-            self.shape.layers(),
-        );
-        checked(cleared, "to clear a texture")
+        let rows = ((FILL_BYTES / shape.row_bytes()) as u32).clamp(1, shape.size[1]);
+        let strip = self.strip([shape.size[0], rows, 1]);
+        with_uploaded(
+            gpu,
+            &strip,
+            &pattern.repeated(strip.bytes())?,
+            |gpu, strip| {
+                (0..shape.levels).try_for_each(|level| {
+                    let [width, height, depth] = shape.level_size(level);
+                    let starts = (0..depth)
+                        .flat_map(|z| (0..height).step_by(rows as usize).map(move |y| (y, z)));
+                    starts.into_iter().try_for_each(|(y, z)| {
+                        copy(
+                            gpu,
+                            strip,
+                            self.corner(level, y, z),
+                            [width, rows.min(height - y), 1],
+                        )
+                    })
+                })
+            },
+        )
+    }
+
+    /// A small texture that can be copied into this one.
+    fn strip(&self, size: [u32; 3]) -> TextureShape {
+        let kind = match self.shape.kind {
+            TextureKind::Volume => TextureKind::Volume,
+            _ => TextureKind::Flat,
+        };
+        TextureShape {
+            kind,
+            size,
+            ..self.shape.level(0)
+        }
     }
 
     /// Uploads all of the texture, or whole rows of one level.
@@ -298,26 +348,11 @@ impl Texture {
             } else {
                 1
             };
-            let kind = if is_volume {
-                TextureKind::Volume
-            } else {
-                TextureKind::Flat
-            };
-            let strip = TextureShape {
-                kind,
-                size: [width, rows.min(height - y), slices],
-                ..shape
-            };
+            let strip = self.strip([width, rows.min(height - y), slices]);
             let (piece, rest) = texels.split_at(strip.bytes());
-            let to = self.corner(level, y, z);
-            let staged = allocate(gpu, &strip, "Compute Nodes upload")?;
-            let copied = checked(
-                gpu.rd.texture_update(staged.rid, 0, &piece.into()),
-                "an upload",
-            )
-            .and_then(|()| copy(gpu, Corner::first_of(staged.rid), to, strip.size));
-            gpu.free(staged);
-            copied?;
+            with_uploaded(gpu, &strip, piece, |gpu, from| {
+                copy(gpu, from, self.corner(level, y, z), strip.size)
+            })?;
             (row, texels) = (row + strip.size[1] * slices, rest);
         }
         Ok(())
@@ -365,6 +400,23 @@ impl Texture {
             copy(gpu, from, to, [width, height, depth / layers])
         })
     }
+}
+
+/// Lends `copy_from` a texture that holds these texels.
+fn with_uploaded(
+    gpu: &mut Gpu,
+    shape: &TextureShape,
+    texels: &[u8],
+    copy_from: impl FnOnce(&mut Gpu, Corner) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let staged = allocate(gpu, shape, "Compute Nodes upload")?;
+    let copied = checked(
+        gpu.rd.texture_update(staged.rid, 0, &texels.into()),
+        "an upload",
+    )
+    .and_then(|()| copy_from(gpu, Corner::first_of(staged.rid)));
+    gpu.free(staged);
+    copied
 }
 
 /// Where a box of texels starts.

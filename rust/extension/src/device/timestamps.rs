@@ -29,9 +29,14 @@ impl Timestamps {
     }
 
     pub fn capture(&mut self, rd: &mut Gd<RenderingDevice>, stamp: Stamp) {
-        if self.is_full() {
-            return stamp.set(None);
+        match self.is_full() {
+            true => stamp.set(None),
+            false => self.capture_past_limit(rd, stamp),
         }
+    }
+
+    /// For the two that time a local device's submission.
+    pub fn capture_past_limit(&mut self, rd: &mut Gd<RenderingDevice>, stamp: Stamp) {
         self.next += 1;
         rd.capture_timestamp(&format!("{PREFIX}{}", self.next));
         self.pending

@@ -2,16 +2,21 @@
 
 use compute_nodes_shader::source::{Files, Language};
 use godot::builtin::AnyDictionary;
+use godot::classes::editor_export_platform::ExportMessageType;
+use godot::classes::editor_export_preset::ExportFilter;
 use godot::classes::{
-    DirAccess, EditorExportPlatform, EditorExportPlugin, FileAccess, IEditorExportPlugin,
-    IEditorImportPlugin, ResourceSaver,
+    ConfigFile, DirAccess, EditorExportPlatform, EditorExportPlugin, EditorInterface, FileAccess,
+    GDExtensionManager, IEditorExportPlugin, IEditorImportPlugin, ResourceSaver,
 };
 use godot::global::Error;
 use godot::prelude::*;
 
 use crate::classes::SELF_TEST_FOLDER;
+use crate::device::engine_version;
 use crate::sources::{self, ProjectFiles};
 
+const ADDON_FOLDER: &str = "res://addons/compute_nodes";
+const EXTENSION: &str = "res://addons/compute_nodes/compute_nodes.gdextension";
 pub const INCLUDE_FOLDER: &str = "res://addons/compute_nodes/include";
 
 #[derive(GodotClass)]
@@ -85,6 +90,82 @@ impl IEditorImportPlugin for ComputeShaderImporter {
     }
 }
 
+impl ComputeExporter {
+    /// An export of selected scenes or resources takes only what those depend on, and no scene names
+    /// an extension.
+    fn add_extension_if_left_out(&mut self, features: &PackedStringArray) -> Option<()> {
+        let preset = self.base().get_export_preset()?;
+        let filter = preset.get_export_filter();
+        let is_named = |patterns: GString, path: &str| {
+            let (patterns, paths) = (
+                patterns.to_string(),
+                [path, path.trim_start_matches("res://")],
+            );
+            let mut patterns = patterns.split(',').map(str::trim);
+            patterns.any(|pattern| {
+                paths
+                    .iter()
+                    .any(|path| GString::from(*path).matchn_glob(pattern))
+            })
+        };
+        let is_taken = |path: &str| {
+            filter == ExportFilter::EXPORT_SELECTED_RESOURCES && preset.has_export_file(path)
+                || is_named(preset.get_include_filter(), path)
+        };
+        if ![
+            ExportFilter::EXPORT_SELECTED_SCENES,
+            ExportFilter::EXPORT_SELECTED_RESOURCES,
+        ]
+        .contains(&filter)
+            || is_taken(EXTENSION)
+        {
+            return None;
+        }
+        // The engine would then write its own list of extensions over ours.
+        let others = GDExtensionManager::singleton().get_loaded_extensions();
+        if engine_version() >= 0x04_05_00
+            && others
+                .as_slice()
+                .iter()
+                .any(|other| is_taken(&other.to_string()))
+        {
+            let advice = format!(
+                "Add {EXTENSION} to the filters that export non-resource files, or the game will lack the add-on."
+            );
+            self.base().get_export_platform()?.add_message(
+                ExportMessageType::ERROR,
+                "Compute Nodes",
+                &advice,
+            );
+            return None;
+        }
+        if is_named(preset.get_exclude_filter(), EXTENSION) {
+            return None;
+        }
+        let mut settings = ConfigFile::new_gd();
+        settings.load(EXTENSION);
+        let mut plugin = self.base_mut();
+        for key in settings.get_section_keys("libraries").as_slice() {
+            let tags = key.split(".");
+            if tags.as_slice().iter().all(|tag| features.contains(tag)) {
+                let library = format!("{ADDON_FOLDER}/{}", settings.get_value("libraries", key));
+                plugin.add_shared_object(&library, &tags, "");
+            }
+        }
+        plugin.add_file(EXTENSION, &FileAccess::get_file_as_bytes(EXTENSION), false);
+        let list = EditorInterface::singleton()
+            .get_editor_paths()?
+            .get_project_settings_dir()
+            .get_base_dir();
+        plugin.add_file(
+            &format!("{list}/extension_list.cfg"),
+            &EXTENSION.as_bytes().into(),
+            false,
+        );
+        Some(())
+    }
+}
+
 /// Keeps what an export would leave out: the includes, which are no resources but which
 /// `ComputeServer.compile` reads, the hints of `.glsl` files, and a dedicated server's views.
 #[derive(GodotClass)]
@@ -99,7 +180,8 @@ impl IEditorExportPlugin for ComputeExporter {
         "ComputeNodes".into()
     }
 
-    fn export_begin(&mut self, _: PackedStringArray, _: bool, _: GString, _: u32) {
+    fn export_begin(&mut self, features: PackedStringArray, _: bool, _: GString, _: u32) {
+        self.add_extension_if_left_out(&features);
         // No scene refers to these, so no export would take them by itself.
         for (folder, extension) in [(INCLUDE_FOLDER, ".glslinc"), (SELF_TEST_FOLDER, ".gd")] {
             let names = DirAccess::open(folder)

@@ -2,6 +2,7 @@
 
 mod absent;
 mod enums;
+mod unfit;
 
 use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
@@ -19,6 +20,10 @@ pub unsafe fn load<E: ExtensionLibrary>(
     initialization: *mut sys::GDExtensionInitialization,
 ) -> sys::GDExtensionBool {
     LOOK_UP.get_or_init(|| look_up);
+    // SAFETY: the function has just been stored.
+    if unsafe { unfit::refuse() } {
+        return 0;
+    }
     // SAFETY: the caller's promise, and `stand_in` gives functions of the types that are asked for.
     unsafe { godot::init::__gdext_load_library::<E>(Some(stand_in), library, initialization) }
 }

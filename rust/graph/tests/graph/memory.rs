@@ -205,7 +205,9 @@ impl Executor for Memory {
 }
 
 impl BlockingExecutor for Memory {
-    const SLICE_SECONDS: f64 = 0.01;
+    fn slice_seconds(&mut self) -> f64 {
+        0.01
+    }
 
     fn sync(&mut self) {
         self.controls.pass_trap(Trap::Sync);

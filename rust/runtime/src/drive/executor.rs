@@ -59,10 +59,15 @@ pub trait Executor {
 /// An executor with a thread of its own, which may block.
 pub trait BlockingExecutor: Executor {
     /// How long one slice of a dispatch should take. More urgent work takes over between slices.
-    const SLICE_SECONDS: f64;
+    fn slice_seconds(&mut self) -> f64;
 
     /// Returns when everything so far is done and delivered.
     fn sync(&mut self);
+
+    /// How much of the time that the last slice has taken was work, and no wait for the device.
+    fn work_seconds(&mut self, elapsed: f64) -> f64 {
+        elapsed
+    }
 
     /// Whether the dispatch may be cut by the clock, and not only by the device's limits.
     fn can_slice(&self, dispatch: &Dispatch) -> bool {
@@ -106,7 +111,9 @@ impl Executor for NoExecutor {
 }
 
 impl BlockingExecutor for NoExecutor {
-    const SLICE_SECONDS: f64 = 1.0;
+    fn slice_seconds(&mut self) -> f64 {
+        1.0
+    }
 
     fn sync(&mut self) {}
 }

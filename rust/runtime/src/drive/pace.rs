@@ -3,18 +3,23 @@
 //! Frames share the GPU, Windows resets one that a submission occupies for about two seconds, and
 //! Godot's Metal driver delivers stale bytes after one. A kernel's cost changes with its
 //! parameters and its data, so what earlier jobs took says nothing: each job starts with a small
-//! slice, and sizes the next by the time that the last one took.
+//! slice, and sizes the next by the time that the last one took. Only the library's kernels start
+//! near where they ended, since on a busy GPU each submission waits for a frame.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::pieces::STRIPES;
-use crate::{Dispatch, ProgramSource, volume};
+use crate::{Dispatch, Lane, Program, ProgramSource, volume};
 
 const FIRST_INVOCATIONS: u64 = 1024;
 const MAX_GROWTH: u64 = 32;
 /// After two slices, a rest that should take less than this many slices' time goes as one. So a
 /// trivial dispatch takes three submissions, whatever its size.
-const FINISHING_SLICES: f64 = 4.0;
+const FINISHING_SLICES: f64 = 2.0;
+/// A built-in kernel's first slice is this many times smaller than one that fitted in its last job.
+const CAUTION: u64 = 2;
 /// A slice may grow to this where a smaller one would leave the device idle and be no quicker.
 const MAX_SECONDS: f64 = 0.25;
 /// How many small dispatches with new parameters may share a submission, in first slices.
@@ -38,6 +43,8 @@ pub(super) struct Pace {
     least_seconds: f64,
     /// The last slice, if it was over the target.
     overrun: Option<(u64, f64)>,
+    /// The program that remembers the budget.
+    program: Option<Arc<Program>>,
 }
 
 /// The workgroups of a dispatch's first slice.
@@ -57,6 +64,7 @@ impl Pace {
             last: (0, 0.0),
             least_seconds: f64::MAX,
             overrun: None,
+            program: None,
         }
     }
 
@@ -64,10 +72,13 @@ impl Pace {
     pub fn begin(&mut self, dispatch: &Dispatch, groups: u64, first_slice: u64) {
         self.slices = 0;
         // What a built-in kernel costs does not change from one pass to the next.
-        if !matches!(
-            dispatch.launch.instance.program.source,
-            ProgramSource::User(_)
-        ) {
+        let program = &dispatch.launch.instance.program;
+        if !matches!(program.source, ProgramSource::User(_)) {
+            if program.lane != Lane::Cpu && self.program.replace(program.clone()).is_none() {
+                self.budget = self
+                    .budget
+                    .max(program.slice_groups.load(Relaxed) / CAUTION);
+            }
             return;
         }
         let mut hasher = DefaultHasher::new();
@@ -100,6 +111,16 @@ impl Pace {
         ((self.slice_seconds / self.least_seconds) as u64).clamp(1, STRIPES as u64)
     }
 
+    pub fn aim_at(&mut self, slice_seconds: f64) {
+        let is_raised = self.target > self.slice_seconds;
+        self.target = if is_raised {
+            self.target.max(slice_seconds)
+        } else {
+            slice_seconds
+        };
+        self.slice_seconds = slice_seconds;
+    }
+
     /// Learns from a submission that held `groups` of this kernel.
     pub fn observe(&mut self, groups: u64, seconds: f64) {
         self.slices += 1;
@@ -124,6 +145,12 @@ impl Pace {
         } else {
             let grown = ((rate * self.target).ceil() as u64).min(groups.saturating_mul(MAX_GROWTH));
             self.budget = self.budget.max(grown);
+        }
+        if let Some(program) = &self.program {
+            match self.overrun {
+                Some(_) => program.slice_groups.store(self.budget, Relaxed),
+                None => _ = program.slice_groups.fetch_max(self.budget, Relaxed),
+            }
         }
     }
 }

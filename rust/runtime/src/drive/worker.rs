@@ -58,6 +58,8 @@ struct Submission {
     groups: BTreeMap<(TaskId, InstanceKey), u64>,
     progress: Vec<(Arc<Job>, u64)>,
     downloads: Vec<Transfer>,
+    /// The tasks whose paces have only this submission left to learn from.
+    finished: Vec<TaskId>,
 }
 
 /// Runs a lane's tasks until the runtime stops, and gives the executor back, idle. If there is
@@ -124,7 +126,7 @@ impl<E: BlockingExecutor> Worker<E> {
             let is_finished = cursor.next == cursor.commands.len();
             last = Some((task, is_finished.then_some(cursor.commands.len())));
             if is_finished {
-                self.paces.retain(|(owner, _), _| *owner != task);
+                self.submission.finished.push(task);
             } else {
                 self.started.insert(task, cursor);
             }
@@ -233,7 +235,7 @@ impl<E: BlockingExecutor> Worker<E> {
             }
         };
         slice.0.set(Some(
-            Instant::now() + Duration::from_secs_f64(E::SLICE_SECONDS),
+            Instant::now() + Duration::from_secs_f64(self.driver.executor.slice_seconds()),
         ));
         self.submission.commands += 1;
         let Poll::Ready(outputs) = work.as_mut().poll(&mut Context::from_waker(Waker::noop()))
@@ -272,28 +274,17 @@ impl<E: BlockingExecutor> Worker<E> {
 
     /// The whole dispatch, with its count looked up where slicing needs it or it costs nothing.
     fn whole(&mut self, dispatch: &Dispatch, local_size: [u32; 3]) -> Result<Piece, Fault> {
-        let (mut whole, launch) = (dispatch.whole(), &dispatch.launch);
+        let (whole, launch) = (dispatch.whole(), &dispatch.launch);
         let is_small = volume(whole.groups) <= first_slice(local_size);
         match dispatch.count {
             Count::Indirect(storage, offset) => {
-                let groups: [u32; 3] = self.look(storage, offset)?;
-                whole.groups =
-                    std::array::from_fn(|axis| groups[axis].min(launch.max_groups[axis]));
+                Ok(whole.with_groups(launch, self.look(storage, offset)?))
             }
             Count::Live(counter) if self.driver.lane == Lane::Cpu || !is_small => {
-                let alive = self.look::<1>(counter, 0)?[0].min(launch.geometry.capacity);
-                whole.groups[0] = alive.div_ceil(local_size[0]);
-                if whole.guard[0] != u32::MAX {
-                    whole.guard[0] = alive;
-                }
+                whole.with_live_count(launch, self.look::<1>(counter, 0)?[0])
             }
-            _ => return Ok(whole),
+            _ => Ok(whole),
         }
-        Ok(Piece {
-            total: whole.groups,
-            count: Count::Fixed,
-            ..whole
-        })
     }
 
     fn begin(&mut self, task: TaskId, dispatch: &Dispatch) -> Result<Rest, Fault> {
@@ -303,7 +294,7 @@ impl<E: BlockingExecutor> Worker<E> {
         self.driver.check_splittable(dispatch, &whole)?;
         let (groups, first) = (volume(whole.groups), first_slice(local_size));
         let pace = self.paces.entry((task, launch.instance.key));
-        let pace = pace.or_insert_with(|| Pace::new(E::SLICE_SECONDS, first));
+        let pace = pace.or_insert_with(|| Pace::new(self.driver.executor.slice_seconds(), first));
         pace.begin(dispatch, groups, first);
         // The pieces of a count that stays on the device must follow each other closely.
         let can_slice = whole.count == Count::Fixed && self.driver.executor.can_slice(dispatch);
@@ -387,24 +378,29 @@ impl<E: BlockingExecutor> Worker<E> {
 
     fn sync(&mut self) {
         let submission = std::mem::take(&mut self.submission);
+        let executor = &mut self.driver.executor;
         let synced = contained(|| {
             if submission.commands > 0 {
-                self.driver.executor.sync();
+                executor.sync();
             }
-            Ok(())
+            Ok(submission
+                .started
+                .map(|started| executor.work_seconds(started.elapsed().as_secs_f64())))
         });
-        let seconds = submission
-            .started
-            .map_or(0.0, |started| started.elapsed().as_secs_f64());
-        for (key, groups) in submission
-            .groups
-            .into_iter()
-            .filter(|(_, groups)| *groups > 0)
-        {
-            if let Some(pace) = self.paces.get_mut(&key) {
-                pace.observe(groups, seconds);
+        if let Ok(Some(seconds)) = synced {
+            for (key, groups) in submission
+                .groups
+                .into_iter()
+                .filter(|(_, groups)| *groups > 0)
+            {
+                if let Some(pace) = self.paces.get_mut(&key) {
+                    pace.aim_at(executor.slice_seconds());
+                    pace.observe(groups, seconds);
+                }
             }
         }
+        self.paces
+            .retain(|(task, _), _| !submission.finished.contains(task));
         let mut state = self.driver.runtime.lock();
         if let Err(fault) = synced {
             submission

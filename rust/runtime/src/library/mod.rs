@@ -31,7 +31,7 @@ pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};
 pub use recipe::{Algorithm, Composed, Missing, Recipe, words};
-pub use scan::{Reduce, Reduction, Scan};
+pub use scan::{KnownScan, Reduce, Reduction, Scan};
 pub use sort::Sort;
 pub use texture_copy::TextureCopy;
 

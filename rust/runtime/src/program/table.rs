@@ -59,6 +59,8 @@ pub struct Program {
     /// Who asked for it first, for GPU captures.
     pub label: Arc<str>,
     pub(crate) id: u64,
+    /// For a built-in kernel, the workgroups that have lately filled a slice on its lane.
+    pub(crate) slice_groups: AtomicU64,
     pub(super) outcome: OnceLock<Result<Compiled, Fault>>,
     bin: Bin,
 }
@@ -219,6 +221,7 @@ impl Runtime {
             has_guard,
             label: label.clone(),
             id: next_number(),
+            slice_groups: AtomicU64::new(0),
             outcome: OnceLock::new(),
             bin: self.bin.clone(),
         });

@@ -39,6 +39,7 @@ pub struct Runtime {
     has_work: [Condvar; Lane::COUNT],
     workers: Mutex<[Option<JoinHandle<()>>; Lane::COUNT]>,
     pub(crate) is_stopped: AtomicBool,
+    has_broken_barriers: AtomicBool,
     pub(crate) platform: Box<dyn Platform>,
     pub(crate) devices: Arc<Devices>,
     pub programs: Programs,
@@ -69,6 +70,7 @@ impl Runtime {
                 has_work: Default::default(),
                 workers: Mutex::default(),
                 is_stopped: AtomicBool::new(false),
+                has_broken_barriers: AtomicBool::new(false),
                 platform,
                 devices,
                 programs: Programs::default(),
@@ -125,6 +127,16 @@ impl Runtime {
         let asked = asked.unwrap_or(Lane::Frame);
         let lane = if self.has_device() { asked } else { Lane::Cpu };
         Placement { lane, asked }
+    }
+
+    /// From now on work with barriers is to be planned for the CPU.
+    pub fn give_up_barriers(self: &Arc<Self>, warning: String) {
+        self.has_broken_barriers.store(true, Relaxed);
+        self.lock().warnings.push(warning);
+    }
+
+    pub fn has_broken_barriers(&self) -> bool {
+        self.has_broken_barriers.load(Relaxed)
     }
 
     /// Releases what dropped handles have left, and says whether the main device has work.

@@ -13,8 +13,11 @@ use anyhow::{Result, ensure};
 pub use platform::Platform;
 use platform::Toolchain;
 
+use crate::godot::Godot;
 use crate::stage::{self, ADDON, Profile};
 use crate::workspace::{self, Workspace};
+
+pub const WINDOWS: &str = "windows.x86_64";
 
 /// Which libraries go into the zip.
 #[derive(clap::Args)]
@@ -56,10 +59,17 @@ pub fn run(workspace: &Workspace, contents: &Libraries) -> Result<()> {
 }
 
 /// A zip of this machine's ordinary release build, for tests: it needs this machine's libraries.
-pub fn for_host(workspace: &Workspace) -> Result<PathBuf> {
+pub fn for_host(workspace: &Workspace, godot: &Godot) -> Result<PathBuf> {
     let library = stage::build_library(workspace, Profile::Release)?;
-    let name = stage::host_library();
-    pack(workspace, "host-package", &[(&name, &library)], &[])
+    let (name, windows) = (stage::host_library(), Platform::named(WINDOWS)?);
+    let other = godot
+        .windows
+        .as_ref()
+        .map(|_| windows.build(workspace))
+        .transpose()?;
+    let mut libraries = vec![(name.as_str(), library.as_path())];
+    libraries.extend(other.as_deref().map(|other| (windows.library, other)));
+    pack(workspace, "host-package", &libraries, &[])
 }
 
 pub fn unpack(zip: &Path, project: &Path) -> Result<()> {

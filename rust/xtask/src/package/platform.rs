@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::workspace::Workspace;
-use crate::{command, python};
+use crate::{command, python, stage};
 
 /// Zig cross-compiles C++, links its runtime statically, and links against any glibc.
 const ZIG: &[&str] = &["ziglang==0.15.2", "cargo-zigbuild==0.24.0"];
@@ -16,6 +16,13 @@ const ZIG: &[&str] = &["ziglang==0.15.2", "cargo-zigbuild==0.24.0"];
 pub const GLIBC: &str = "2.17";
 /// The oldest with Vulkan, and that Godot supports.
 const ANDROID_API: u32 = 24;
+const MACOS_VARIABLES: [(&str, &str); 3] = [
+    // glslang uses std::filesystem, which older systems lack.
+    ("MACOSX_DEPLOYMENT_TARGET", "11.0"),
+    ("CXXFLAGS", "-g0 -Os -fvisibility=hidden"),
+    // Signing a game adds a load command to the library's header.
+    ("RUSTFLAGS", "-Clink-arg=-Wl,-headerpad_max_install_names"),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Toolchain {
@@ -101,19 +108,40 @@ impl Platform {
             [only] => only,
             _ => "universal2-apple-darwin",
         };
-        let mut cargo = match self.toolchain {
-            Toolchain::Zig => with_zig(workspace, target)?,
-            Toolchain::AndroidNdk => with_ndk(workspace, target)?,
-        };
         let profile = match target.contains("linux") {
             true => "dist",
             false => "dist-lto",
         };
-        // cargo-zigbuild would join halves of two different libraries into a universal one.
-        cargo.args(["--workspace", "--exclude", "test_driver"]);
-        command::run(cargo.args(["--lib", "--profile", profile]))?;
         let name = self.library.replace(&format!(".{}", self.name), "");
-        Ok(workspace.target.join(target).join(profile).join(name))
+        let output = |target| workspace.target.join(target).join(profile).join(&name);
+        let build = |mut cargo: Command| {
+            // cargo-zigbuild would join halves of two different libraries into a universal one.
+            cargo.args(["--workspace", "--exclude", "test_driver"]);
+            command::run(cargo.args(["--lib", "--profile", profile]))
+        };
+        match self.toolchain {
+            // A library that Zig has linked may abort on a Mac where it should catch a panic.
+            Toolchain::Zig if cfg!(target_os = "macos") && target.ends_with("darwin") => {
+                let mut cargo = workspace.cargo();
+                cargo.arg("build").envs(MACOS_VARIABLES);
+                cargo.args(self.targets.iter().flat_map(|target| ["--target", target]));
+                build(cargo)?;
+                std::fs::create_dir_all(output(target).with_file_name(""))?;
+                let mut lipo = Command::new("lipo");
+                lipo.arg("-create")
+                    .args(self.targets.iter().copied().map(output));
+                command::run(lipo.arg("-output").arg(output(target)))?;
+            }
+            Toolchain::Zig => build(with_zig(workspace, target)?)?,
+            Toolchain::AndroidNdk => build(with_ndk(workspace, target)?)?,
+        }
+        Ok(output(target))
+    }
+
+    /// Builds the library into the add-on of the tests' project.
+    pub fn stage(&self, workspace: &Workspace) -> Result<()> {
+        let folder = workspace.tests().join(stage::ADDON).join("bin");
+        stage::copy_file(&self.build(workspace)?, &folder.join(self.library))
     }
 }
 
@@ -140,11 +168,7 @@ fn with_zig(workspace: &Workspace, target: &str) -> Result<Command> {
     // Zig writes debug information unless told not to, and glslang is in no inner loop.
     cargo.env("CXXFLAGS", "-g0 -Os");
     if target.ends_with("darwin") {
-        // glslang uses std::filesystem, which older systems lack.
-        cargo.env("MACOSX_DEPLOYMENT_TARGET", "11.0");
-        cargo.env("CXXFLAGS", "-g0 -Os -fvisibility=hidden");
-        // Signing a game adds a load command to the library's header.
-        cargo.env("RUSTFLAGS", "-Clink-arg=-Wl,-headerpad_max_install_names");
+        cargo.envs(MACOS_VARIABLES);
     }
     let target = match target.ends_with("linux-gnu") {
         true => format!("{target}.{GLIBC}"),
@@ -188,7 +212,6 @@ fn path_with(folder: PathBuf) -> Result<OsString> {
 mod tests {
     use super::*;
     use crate::package::inspect::ENTRY_SYMBOL;
-    use crate::stage;
 
     #[test]
     fn the_gdextension_file_names_what_is_built() {

@@ -191,7 +191,7 @@ impl Document {
             self.wants_choice = true;
             write(copy, text)?;
             crate::log::warn(&format!(
-                "{} was not saved, as another program has changed it. Your text is in {copy}.",
+                "{} was not saved, as another program has changed it. Your text is in {copy}",
                 self.path
             ));
             return None;

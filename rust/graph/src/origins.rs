@@ -87,7 +87,9 @@ pub(crate) fn explain(
     };
 
     for (port, found) in signature.ports.iter().zip(&kernel.ports) {
-        let own = stage.binding(|name| port.is_named(name));
+        // The blocks that one stage fills are one port to the user.
+        let name = offered(port).map_or(port.name.as_str(), |offered| offered.name);
+        let own = stage.binding(|bound| port.is_named(bound) || bound == name);
         let note = match found {
             _ if own.as_ref().is_some_and(|own| own.target.is_some()) => continue,
             Ok(Some(bound)) => describe(shapes, bound),
@@ -121,9 +123,7 @@ pub(crate) fn explain(
             }
             Err(_) => "Cannot be filled; see the node's warning".into(),
         };
-        report
-            .origins
-            .insert(format!("binding/{}", port.name), note);
+        report.origins.insert(format!("binding/{name}"), note);
     }
 
     let own = stage.parameter_names();

@@ -95,6 +95,33 @@ func test_an_outside_edit_is_replaced_only_when_the_user_says_so():
 	await close_shaders()
 
 
+func test_a_conflict_is_not_answered_by_typing_and_its_copy_follows_a_move():
+	await open_flock()
+	await move_file(SHADER, SCRATCH + "/shaders")
+	await type_line(SCRATCH + "/shaders/flock.comp", "// mine")
+	edit_outside(SCRATCH + "/shaders/flock.comp", "// theirs")
+	await until(is_asked)
+	await press(KEY_ENTER)
+	check(not is_asked())
+	expect_warning("flock.comp was not saved")
+	editor.save_scene()
+	await answer("Cancel")
+	check("// theirs" in read(SCRATCH + "/shaders/flock.comp"))
+
+	# The dock saves before it moves.
+	expect_warning("flock.comp was not saved")
+	await rename_file(SCRATCH + "/shaders/", "code")
+	await answer("Cancel")
+	check("// mine" in read(SCRATCH + "/code/flock.comp.unsaved"))
+	expect_warning("code/flock.comp.unsaved")
+	editor.save_scene()
+	await answer("Keep Mine")
+	check("// mine" in read(SCRATCH + "/code/flock.comp"))
+	check(not FileAccess.file_exists(SCRATCH + "/code/flock.comp.unsaved"))
+	await settle()
+	await close_shaders()
+
+
 func test_an_include_is_made_in_the_editor():
 	await open_flock()
 	await select_file(SHADER)

@@ -79,6 +79,24 @@ func test_both_repairs_of_a_rename_elsewhere_work():
 	equal(kernel.get_warnings(), PackedStringArray())
 
 
+func test_a_link_to_a_deleted_node_is_reported_and_repaired():
+	await open_flock()
+	var deleted = flock_node("Boids")
+	var simulation = flock_node("Simulation")
+	simulation.run_in_editor = false
+	simulation.remove_child(deleted)
+	var grid = flock_node("Grid")
+	await until(func(): return "Boids, which is no longer in the scene" in str(grid.get_warnings()))
+	await inspect(flock_node("Fly"))
+	equal((await control("Note_binding_grid")).text, "Filled by the ComputeGrid")
+	await click(await control("CreateMissingNodes"))
+	check(grid.agents == flock_node("Boids") and grid.agents != deleted)
+	equal(grid.get_warnings(), PackedStringArray())
+	history().undo()
+	equal(grid.agents, deleted)
+	deleted.free()
+
+
 func test_a_saved_branch_keeps_its_links():
 	await open_flock()
 	await check_flock_flies()

@@ -147,7 +147,10 @@ func test_find_and_replace():
 	equal(code.text, FILL.replace("data", "data2"))
 	code.undo()
 	equal(code.text, FILL)
-	await click(panel("ComputeShaders", "Close"))
+	await press(KEY_R | KEY_MASK_CTRL)
+	check(panel("ComputeShaders", "ReplaceText").has_focus())
+	await press(KEY_ESCAPE)
+	check(code.has_focus() and not panel("ComputeShaders", "ReplaceText").is_visible_in_tree())
 	await close_shaders()
 
 

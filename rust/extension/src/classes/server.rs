@@ -20,7 +20,7 @@ const MAX_CPU_THREADS: i64 = 256;
 /// Runs a compute shader in one call, and reports on the device.
 ///
 /// ```gdscript
-/// var shader = preload("res://double_it.glsl")
+/// var shader = preload("res://double_it.comp")
 /// var out = await ComputeServer.run(shader, {data = PackedFloat32Array([1, 2, 3])}).wait_async()
 /// print(out.data)  # [2.0, 4.0, 6.0]
 /// ```

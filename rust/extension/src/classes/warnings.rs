@@ -88,11 +88,13 @@ fn survey(root: &Gd<Node>) -> Survey {
         .filter_map(|node| registry::find_stage(id_of(node)));
     let wanted = preferences();
     let mut survey = Survey::of(&Tree, stages.collect(), wanted);
+    let outside = outside_edited_scene(root);
     for node in &nodes {
         let Some(entry) = registry::find(id_of(node)) else {
             continue;
         };
         let report = survey.reports.entry(id_of(node)).or_default();
+        about_deleted_nodes(report, &outside);
         match entry {
             Entry::Resource(Resource::Buffer(id), _) => about_buffer(report, node, id, wanted),
             Entry::Resource(Resource::Texture(id), _) => about_texture(report, node, id, wanted),
@@ -101,6 +103,26 @@ fn survey(root: &Gd<Node>) -> Survey {
         }
     }
     survey
+}
+
+/// The editor keeps a deleted node alive for Undo, so a link to it works until the scene is saved without it.
+fn about_deleted_nodes(report: &mut Report, deleted: &[(Resource, StringName)]) {
+    for (resource, name) in deleted {
+        if (report.uses.iter()).any(|used| used.resource.as_ref() == Some(resource)) {
+            let message = format!("it uses {name}, which is no longer in the scene");
+            report.add(Severity::Caution, message);
+        }
+    }
+}
+
+/// In the editor, the resource nodes that are outside the tree, with their names.
+fn outside_edited_scene(root: &Gd<Node>) -> Vec<(Resource, StringName)> {
+    let all = root.is_part_of_edited_scene().then(registry::resources);
+    let outside = all.into_iter().flatten().filter_map(|(id, resource)| {
+        let node = registry::node(id).filter(|node| !node.is_inside_tree())?;
+        Some((resource, node.get_name()))
+    });
+    outside.collect()
 }
 
 fn about_kernel(report: &mut Report) {

@@ -121,6 +121,25 @@ fn lost_node(survey: &Survey, pipeline: &Gd<Node>, ports: &[&MissingNode]) -> Op
     fitting.next().is_none().then_some(only)
 }
 
+/// Gives a new node the links to a deleted one of its name and class.
+fn take_over_links(history: &mut EditorUndoRedoManager, root: &Gd<Node>, new: &Gd<Node>) {
+    let is_twin = |old: &Gd<Node>| {
+        !old.is_inside_tree()
+            && old.get_name() == new.get_name()
+            && old.get_class() == new.get_class()
+    };
+    let is_ours = |node: &Gd<Node>| registry::find(id_of(node)).is_some();
+    for node in registry::branch_of(root.clone()).filter(is_ours) {
+        for property in node.get_property_list().iter_shared() {
+            let name = property.get_or_nil("name").to_string();
+            if let Some(old) = node.get(&name).try_to().ok().filter(is_twin) {
+                history.add_do_property(&node, &name, &new.to_variant());
+                history.add_undo_property(&node, &name, &old.to_variant());
+            }
+        }
+    }
+}
+
 /// Adds a node for each port of this stage that has none, as one step of the undo history.
 pub fn create_missing(stage: NodeId) -> Option<()> {
     let editor = EditorInterface::singleton();
@@ -183,6 +202,7 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
         history.add_do_method(&parent, "move_child", vslice![node, index]);
         history.add_do_property(&node, "owner", &root.to_variant());
         history.add_do_reference(&node);
+        take_over_links(&mut history, &root, &node);
         let is_found_by_name = !is_taken && !matches!(first.kind, MissingKind::Instances(_));
         for port in ports().filter(|port| !(is_grid || is_found_by_name && port.pipeline.is_some()))
         {

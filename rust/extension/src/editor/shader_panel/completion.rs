@@ -160,7 +160,7 @@ impl Document {
     /// Shows the signatures of the function whose arguments are being typed, and marks the current one.
     pub fn show_signatures(&mut self) {
         let before = self.line_before_caret();
-        let Some((name, argument)) = open_call(&before) else {
+        let Some((name, argument)) = open_call(&before).filter(|_| !before.contains("//")) else {
             return self.edit.set_code_hint("");
         };
         let functions = self.symbols.iter().filter(|symbol| symbol.is_function);

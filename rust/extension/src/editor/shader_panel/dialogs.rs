@@ -43,7 +43,12 @@ pub fn ask(question: Question, path: &str) {
         .expect("it was added")
         .cast::<Button>()
         .set_text(second);
+    dialog.reset_size();
     dialog.popup_centered();
+    // This question comes unasked, perhaps while the user types a space or presses Enter.
+    if question == Question::Conflict {
+        dialog.get_cancel_button().expect("it has one").grab_focus();
+    }
 }
 
 fn line_dialog() -> Gd<ConfirmationDialog> {
@@ -67,6 +72,7 @@ pub fn ask_for_line(current: i32, count: i32) {
     let mut number = dialog.get_node_as::<SpinBox>("Line");
     number.set_max(count.into());
     number.set_value(current.into());
+    dialog.reset_size();
     dialog.popup_centered();
     if let Some(mut field) = number.get_line_edit() {
         field.set_text(&current.to_string());

@@ -2,7 +2,7 @@
 
 use compute_nodes_shader::source::{Files, Language, Symbol, split_error};
 use godot::classes::control::SizeFlags;
-use godot::classes::{CodeEdit, DirAccess, VBoxContainer};
+use godot::classes::{CodeEdit, DirAccess, FileAccess, VBoxContainer};
 use godot::prelude::*;
 
 use super::check::Findings;
@@ -24,10 +24,14 @@ pub struct Document {
     has_conflict: bool,
     /// Whether to ask for that choice.
     pub wants_choice: bool,
-    /// The file that holds the unsaved text meanwhile.
-    spare_copy: Option<String>,
+    /// The file that holds the unsaved text meanwhile, and that text.
+    spare_copy: Option<(String, String)>,
     pub errors: Vec<String>,
     pub symbols: Vec<Symbol>,
+}
+
+fn spare_path(path: &str) -> String {
+    format!("{path}.unsaved")
 }
 
 impl Document {
@@ -105,6 +109,12 @@ impl Document {
         self.text() != self.saved
     }
 
+    /// Whether quitting now would lose text.
+    pub fn is_at_risk(&self) -> bool {
+        let is_copied = |(_, text): &(String, String)| *text == self.text();
+        self.is_edited() && !self.spare_copy.as_ref().is_some_and(is_copied)
+    }
+
     /// Why it cannot be edited or saved here, if it cannot.
     pub fn hindrance(&self) -> Option<&'static str> {
         if self.has_conflict {
@@ -119,7 +129,7 @@ impl Document {
         self.end_conflict();
         self.stamp = stamp(&native(&self.path));
         self.saved = ProjectFiles.read(&self.path).unwrap_or_default();
-        self.has_crlf = godot::classes::FileAccess::get_file_as_bytes(&self.path)
+        self.has_crlf = FileAccess::get_file_as_bytes(&self.path)
             .as_slice()
             .contains(&b'\r');
         self.replace_text(&self.saved.clone());
@@ -161,14 +171,24 @@ impl Document {
         (self.has_conflict, self.wants_choice) = (false, false);
         self.spare_copy
             .take()
-            .map(|copy| DirAccess::remove_absolute(&copy))
+            .map(|(copy, _)| DirAccess::remove_absolute(&copy))
             .is_some()
     }
 
     /// Takes the file's new path, and the includes that the move has changed in it.
     pub fn follow(&mut self, moves: &Moves) {
         self.path = moves.new_path(&self.path);
-        self.spare_copy = self.spare_copy.take().map(|copy| moves.new_path(&copy));
+        // The dock does not show the copy, and so does not report it as moved with its folder.
+        if let Some((copy, _)) = &mut self.spare_copy {
+            let name = copy.rsplit('/').next().unwrap_or_default();
+            let with_folder = GString::from(&self.path).get_base_dir().path_join(name);
+            let beside = spare_path(&self.path);
+            let places = [GString::from(&*copy), with_folder];
+            if let Some(old) = places.iter().find(|old| FileAccess::file_exists(*old)) {
+                DirAccess::rename_absolute(old, &beside);
+            }
+            *copy = beside;
+        }
         let [saved, text] = [self.saved.clone(), self.text()].map(|text| {
             String::from_utf8_lossy(&moves.mended(&self.path, text.as_bytes())).into_owned()
         });
@@ -185,15 +205,14 @@ impl Document {
         self.look_outside();
         let text = self.text();
         if self.has_conflict && self.is_edited() {
-            let copy = self
-                .spare_copy
-                .get_or_insert_with(|| format!("{}.unsaved", self.path));
+            let copy = spare_path(&self.path);
             self.wants_choice = true;
-            write(copy, text)?;
+            write(&copy, &text)?;
             crate::log::warn(&format!(
                 "{} was not saved, as another program has changed it. Your text is in {copy}",
                 self.path
             ));
+            self.spare_copy = Some((copy, text));
             return None;
         }
         self.end_conflict();

@@ -56,7 +56,7 @@ const MENUS: [(&str, &[&[Command]]); 3] = [
         ("Find...", "find", "Ctrl+F", Action::Search(Search::Show)),
         ("Find Next", "find_next", "F3", Action::Search(Search::Next)),
         ("Find Previous", "find_previous", "Shift+F3", Action::Search(Search::Previous)),
-        ("Replace...", "replace", "Ctrl+R", Action::Search(Search::Show)),
+        ("Replace...", "replace", "Ctrl+R", Action::Search(Search::ShowForReplace)),
     ]]),
     ("Go To", &[
         &[("Go to Line...", "goto_line", "Ctrl+L", Look(|edit| {

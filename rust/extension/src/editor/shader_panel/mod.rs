@@ -15,7 +15,9 @@ use std::time::{Duration, Instant};
 use compute_nodes_shader::source::split_error;
 use godot::classes::control::{FocusMode, SizeFlags};
 use godot::classes::tab_bar::CloseButtonDisplayPolicy;
-use godot::classes::{Button, Control, HBoxContainer, ItemList, Label, TabBar, VBoxContainer};
+use godot::classes::{
+    Button, Control, HBoxContainer, ItemList, Label, PanelContainer, TabBar, VBoxContainer,
+};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
@@ -31,6 +33,8 @@ use crate::signals::Interception;
 
 /// How long typing must pause before the text is compiled.
 const CHECK_DELAY: Duration = Duration::from_millis(300);
+/// How long it must pause before a dialog may open unasked.
+const QUESTION_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum Event {
@@ -73,6 +77,7 @@ pub struct ShaderPanel {
     question: Option<(Question, String)>,
     documents: Vec<Document>,
     current: usize,
+    typed: Option<Instant>,
     check_due: Option<Instant>,
     check: Option<(String, Check)>,
     /// The length of the current text, by which typing is told from deleting.
@@ -110,10 +115,12 @@ impl ShaderPanel {
         action(&bar, "New...", "", Event::New);
         action(&bar, "Save", "Ctrl+S", Event::Save);
         let menus = Menus::new(&bar);
-        let mut tabs: Gd<TabBar> = child(&bar, "Tabs");
+        let mut behind_tabs: Gd<PanelContainer> = child(&bar, "BehindTabs");
+        behind_tabs.set_theme_type_variation("PanelContainerTabbarInner");
+        behind_tabs.set_h_size_flags(SizeFlags::EXPAND_FILL);
+        let mut tabs: Gd<TabBar> = child(&behind_tabs, "Tabs");
         // The plain style gives the current tab the panel's own colour, and the others a darker one.
         tabs.set_theme_type_variation("TabBarInner");
-        tabs.set_h_size_flags(SizeFlags::EXPAND_FILL);
         tabs.set_tab_close_display_policy(CloseButtonDisplayPolicy::SHOW_ALWAYS);
         let index = |arguments: &[&Variant]| arguments[0].to::<i64>() as usize;
         on(&tabs, "tab_clicked", move |tab| {
@@ -131,7 +138,7 @@ impl ShaderPanel {
         errors.set_h_size_flags(SizeFlags::EXPAND_FILL);
         let caret = child(&status, "Caret");
         // One row that is always there, as a list that came and went would hide the line being typed.
-        errors.set_custom_minimum_size(Vector2::new(0.0, scaled(32.0)));
+        errors.set_custom_minimum_size(Vector2::new(0.0, scaled(40.0)));
         errors.set_allow_reselect(true);
         on(&errors, "item_selected", move |item| {
             send(Event::GoToError(index(item)))
@@ -149,6 +156,7 @@ impl ShaderPanel {
             question: None,
             documents: Vec::new(),
             current: 0,
+            typed: None,
             check_due: None,
             check: None,
             length: 0,
@@ -168,7 +176,7 @@ impl ShaderPanel {
     pub fn unsaved_names(&self) -> Vec<&str> {
         self.documents
             .iter()
-            .filter(|document| document.is_edited())
+            .filter(|document| document.is_at_risk())
             .map(Document::name)
             .collect()
     }
@@ -202,7 +210,9 @@ impl ShaderPanel {
         for event in events {
             self.take(event, &mut outcome);
         }
+        // A question that came in the middle of a word would take the rest of it.
         if let Some(index) = self.documents.iter().position(|open| open.wants_choice)
+            && self.typed.is_none_or(|at| at.elapsed() > QUESTION_DELAY)
             && !is_a_dialog_open()
         {
             self.documents[index].wants_choice = false;
@@ -301,6 +311,7 @@ impl ShaderPanel {
                         document.complete();
                     }
                 }
+                self.typed = Some(Instant::now());
                 self.check_due = Some(Instant::now() + CHECK_DELAY);
                 self.show_state();
             }

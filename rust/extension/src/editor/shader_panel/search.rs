@@ -2,7 +2,9 @@
 
 use godot::classes::control::SizeFlags;
 use godot::classes::text_edit::SearchFlags;
-use godot::classes::{CheckBox, CodeEdit, HBoxContainer, Label, LineEdit, VBoxContainer};
+use godot::classes::{
+    CheckBox, CodeEdit, HBoxContainer, InputEvent, Label, LineEdit, VBoxContainer,
+};
 use godot::prelude::*;
 
 use super::menus::Action;
@@ -13,6 +15,7 @@ use crate::viewing::counted;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Search {
     Show,
+    ShowForReplace,
     Hide,
     /// The pattern has changed, so the match that is selected may still be the right one.
     Again,
@@ -46,6 +49,15 @@ impl SearchBar {
             field.set_h_size_flags(SizeFlags::EXPAND_FILL);
             field.set_keep_editing_on_text_submit(true);
             on(&field, "text_submitted", move |_| send(on_enter.into()));
+            // A field takes the first Escape for itself, to stop editing.
+            on(&field, "gui_input", |event| {
+                if event[0]
+                    .to::<Gd<InputEvent>>()
+                    .is_action_pressed("ui_cancel")
+                {
+                    send(Search::Hide.into());
+                }
+            });
             field
         };
         let button = |text, keys, search: Search| action(&root, text, keys, Event::from(search));
@@ -108,13 +120,17 @@ impl SearchBar {
             edit.queue_redraw();
             return edit.grab_focus();
         }
-        if search == Search::Show {
+        if matches!(search, Search::Show | Search::ShowForReplace) {
             if edit.has_selection() && !edit.get_selected_text().contains("\n") {
                 self.pattern.set_text(&edit.get_selected_text());
             }
             self.root.show();
-            self.pattern.grab_focus();
-            self.pattern.select_all();
+            let field = match search == Search::Show || self.pattern.get_text().is_empty() {
+                true => &mut self.pattern,
+                false => &mut self.replacement,
+            };
+            field.grab_focus();
+            field.select_all();
         }
         let length = self.pattern.get_text().len() as i32;
         let start_of = |edit: &CodeEdit| match edit.has_selection() {

@@ -1,9 +1,13 @@
 #[compute]
 #version 450
 
-// Copies new elements to the places after the live ones, one invocation for each word.
+// Copies new elements to the places after the live ones. A workgroup takes a tile of words.
 
+#define COUNTER_ACCESS
 #include "tile.glslinc"
+
+// A lone workgroup can also raise the count, as overflow.glsl does.
+layout(constant_id = 0) const bool SETTLES = false;
 
 layout(set = 0, binding = 1, std430) restrict readonly buffer Source {
 	uint source[];
@@ -13,16 +17,30 @@ layout(set = 0, binding = 2, std430) restrict writeonly buffer Target {
 	uint target[];
 };
 
+layout(set = 0, binding = 3, std430) restrict buffer Tally {
+	uint tally[];
+};
+
 layout(push_constant) uniform Pass {
 	uvec2 to;
 	uint capacity;
-	uint words;
+	uint added;
 };
 
 void main() {
-	uint word = gl_GlobalInvocationID.x;
-	uint place = live_count(capacity) * to.y + word;
-	if (word < words && place < capacity * to.y) {
-		target[to.x + place] = source[word];
+	uint before = counter[0];
+	uint alive = min(before, capacity);
+	uint fitting = min(added, capacity - alive);
+	uint end = min(fitting * to.y, (gl_WorkGroupID.x + 1u) * TILE);
+	for (uint word = gl_WorkGroupID.x * TILE + gl_LocalInvocationID.x; word < end; word += THREADS) {
+		target[word_of(to, alive) + word] = source[word];
+	}
+	if (SETTLES) {
+		memoryBarrierBuffer();
+		barrier();
+		if (gl_LocalInvocationID.x == 0u) {
+			tally[0] += before + added - alive - fitting;
+			counter[0] = alive + fitting;
+		}
 	}
 }

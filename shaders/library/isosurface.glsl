@@ -1,10 +1,17 @@
 #[compute]
 #version 450
 
-// Marching cubes. An invocation takes a run of 32 samples along x, as one bit each, so it skips
-// empty space a word at a time. A sample owns the three edges and the cell that start at it.
+// Marching cubes. A run of 32 samples along x is one bit each, so empty space is skipped a word at a
+// time. A sample owns the three edges and the cell that start at it.
 
-layout(local_size_x = 64) in;
+// Eight invocations share a run, so that one chunk fills a GPU.
+#define PARTS 8u
+#define RUNS_IN_A_GROUP 16u
+layout(local_size_x = PARTS * RUNS_IN_A_GROUP) in;
+#define PART (gl_LocalInvocationID.x % PARTS)
+// The bits of a run that an invocation takes, and those before them.
+#define OWN_BITS (0xFu << PART * 4u)
+#define EARLIER_BITS ((1u << PART * 4u) - 1u)
 
 #define SIGNS 0u
 #define COUNTS 1u
@@ -112,15 +119,24 @@ uint case_of(uint bit) {
 	return (corners.x | corners.y | corners.z | corners.w) * CASE_WORDS;
 }
 
-void find_signs(uint run, uvec3 start) {
+// Neighbouring invocations read neighbouring samples.
+uint find_signs(uvec3 start) {
 	uint signs = 0u;
-	for (uint bit = 0u; bit < min(32u, inner.x - start.x); bit++) {
+	for (uint bit = PART; bit < min(32u, inner.x - start.x); bit += PARTS) {
 		signs |= uint(is_solid(value_at(start + margin + uvec3(bit, 0, 0)))) << bit;
 	}
-	work[run] = signs;
+	return signs;
 }
 
-void count(uint run, uvec3 start) {
+uint count_triangles(uint cells) {
+	uint triangles = 0u;
+	for (; cells != 0u; cells &= cells - 1u) {
+		triangles += table[case_of(uint(findLSB(cells)))];
+	}
+	return triangles;
+}
+
+void find_edges(uint run, uvec3 start) {
 	uvec2 pairs = solid_pairs(run, start);
 	uvec3 edges = pairs.x ^ uvec3(
 		pairs.y,
@@ -133,11 +149,28 @@ void count(uint run, uvec3 start) {
 		work[EDGES + run * 3u + axis] = crossed;
 		work[VERTEX_PLACES + run * 3u + axis] = uint(bitCount(crossed));
 	}
-	uint triangles = 0u;
-	for (uint cells = crossed_cells(run, start); cells != 0u; cells &= cells - 1u) {
-		triangles += table[case_of(uint(findLSB(cells)))];
+}
+
+shared uint parts[PARTS * RUNS_IN_A_GROUP];
+
+// The steps whose invocations each find a part of one word.
+void survey(uint run, uvec3 start) {
+	uint own = 0u;
+	if (run < runs) {
+		own = STEP == SIGNS ? find_signs(start) : count_triangles(crossed_cells(run, start) & OWN_BITS);
 	}
-	work[TRIANGLE_PLACES + run] = triangles;
+	parts[gl_LocalInvocationID.x] = own;
+	barrier();
+
+	if (run < runs && PART == 0u) {
+		for (uint part = 1u; part < PARTS; part++) {
+			own += parts[gl_LocalInvocationID.x + part];
+		}
+		work[STEP == SIGNS ? run : TRIANGLE_PLACES + run] = own;
+		if (STEP == COUNTS) {
+			find_edges(run, start);
+		}
+	}
 }
 
 vec3 gradient(uvec3 at) {
@@ -176,9 +209,10 @@ void add_vertex(uint place, uvec3 at, bvec3 is_axis) {
 }
 
 void add_vertices(uint run, uvec3 start) {
-	uint place = work[VERTEX_PLACES + run * 3u];
 	for (uint axis = 0u; axis < 3u; axis++) {
-		for (uint edges = work[EDGES + run * 3u + axis]; edges != 0u; edges &= edges - 1u) {
+		uint crossed = work[EDGES + run * 3u + axis];
+		uint place = work[VERTEX_PLACES + run * 3u + axis] + uint(bitCount(crossed & EARLIER_BITS));
+		for (uint edges = crossed & OWN_BITS; edges != 0u; edges &= edges - 1u) {
 			add_vertex(place++, start + margin + uvec3(findLSB(edges), 0, 0), equal(uvec3(axis), uvec3(0, 1, 2)));
 		}
 	}
@@ -192,8 +226,12 @@ uint vertex_on(uint edge, uint run, uint bit) {
 }
 
 void add_triangles(uint run, uvec3 start) {
-	uint place = (work[TRIANGLE_PLACES + run] - work[TRIANGLE_PLACES]) * 3u;
-	for (uint cells = crossed_cells(run, start); cells != 0u; cells &= cells - 1u) {
+	uint crossed = crossed_cells(run, start);
+	if ((crossed & OWN_BITS) == 0u) {
+		return;
+	}
+	uint place = (work[TRIANGLE_PLACES + run] - work[TRIANGLE_PLACES] + count_triangles(crossed & EARLIER_BITS)) * 3u;
+	for (uint cells = crossed & OWN_BITS; cells != 0u; cells &= cells - 1u) {
 		uint bit = uint(findLSB(cells));
 		uint entry = case_of(bit);
 		for (uint triangle = 1u; triangle <= table[entry]; triangle++) {
@@ -208,17 +246,13 @@ void main() {
 	inner = size - 2u * margin;
 	across = (inner.x + 31u) / 32u;
 	runs = across * inner.y * inner.z;
-	uint run = gl_GlobalInvocationID.x;
-	if (run >= runs) {
-		return;
-	}
+	uint run = gl_GlobalInvocationID.x / PARTS;
 	uvec3 start = uvec3(run % across * 32u, run / across % inner.y, run / across / inner.y);
-	if (STEP == SIGNS) {
-		find_signs(run, start);
+	if (STEP == SIGNS || STEP == COUNTS) {
+		survey(run, start);
 		return;
 	}
-	if (STEP == COUNTS) {
-		count(run, start);
+	if (run >= runs) {
 		return;
 	}
 	uvec2 totals = uvec2(work[TRIANGLE_PLACES], work[TRIANGLE_PLACES + runs] - work[TRIANGLE_PLACES]);
@@ -227,7 +261,7 @@ void main() {
 		add_vertices(run, start);
 	} else if (STEP == TRIANGLES && fits) {
 		add_triangles(run, start);
-	} else if (STEP == TOTALS && run == 0u) {
+	} else if (STEP == TOTALS && gl_GlobalInvocationID.x == 0u) {
 		first[0] = fits ? totals.x : 0u;
 		second[0] = fits ? totals.x : 0u;
 		third[0] = fits ? totals.y * 3u : 0u;

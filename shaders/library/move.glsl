@@ -1,23 +1,15 @@
 #[compute]
 #version 450
 
-// Moves elements of any type, one invocation for each word.
+// Moves elements of any type. A workgroup takes a tile of words.
 
 #include "tile.glslinc"
 
-#define COPY 0u
-// Element i comes from indices[i].
-#define GATHER 1u
-// indices[i] counts the kept elements up to and including i; those move to the front.
-#define PACK 2u
-// The number of elements that PACK keeps goes to the target.
-#define TOTAL 3u
-// As COPY, from element indices[0] on.
-#define TAIL 4u
-layout(constant_id = 0) const uint MODE = COPY;
+// Whether element i comes from indices[i].
+layout(constant_id = 0) const bool GATHERS = false;
 layout(constant_id = 1) const uint WORDS = 1u;
 
-layout(set = 0, binding = 1, std430) readonly buffer Source {
+layout(set = 0, binding = 1, std430) restrict readonly buffer Source {
 	uint source[];
 };
 
@@ -36,26 +28,9 @@ layout(push_constant) uniform Pass {
 };
 
 void main() {
-	uint count = live_count(capacity);
-	if (MODE == TOTAL) {
-		if (gl_GlobalInvocationID.x == 0u) {
-			target[to.x] = count == 0u ? 0u : indices[count - 1u];
-		}
-		return;
+	uint end = min(live_count(capacity) * WORDS, (gl_WorkGroupID.x + 1u) * TILE);
+	for (uint i = gl_WorkGroupID.x * TILE + gl_LocalInvocationID.x; i < end; i += THREADS) {
+		uint element = GATHERS ? indices[i / WORDS] : i / WORDS;
+		target[word_of(to, i / WORDS) + i % WORDS] = source[word_of(from, element) + i % WORDS];
 	}
-	uint element = gl_GlobalInvocationID.x / WORDS;
-	uint word = gl_GlobalInvocationID.x % WORDS;
-	if (element >= count || (MODE == TAIL && element < indices[0])) {
-		return;
-	}
-	uint place = element;
-	if (MODE == GATHER) {
-		element = indices[element];
-	} else if (MODE == PACK) {
-		place = element == 0u ? 0u : indices[element - 1u];
-		if (place == indices[element]) {
-			return;
-		}
-	}
-	target[word_of(to, place) + word] = source[word_of(from, element) + word];
 }

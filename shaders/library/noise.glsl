@@ -72,9 +72,9 @@ const bool IS_CONTEST = RETURN_TYPE == NOISE_RETURN_CELL_VALUE;
 struct Cell {
 	// For Perlin noise, the value and the slope along y at the upper and at the lower edge.
 	vec2 edges[2];
-	// For cellular noise, what x and z add to each point's distance, and its shift along y. In a
-	// contest for the cell's value, the first is the way along x itself.
-	vec2 points[27];
+	// For one layer of cellular noise, what x and z add to each point's distance, and its shift along y.
+	// In a contest for the cell's value, the first is the way along x itself.
+	vec2 points[9];
 	int hashes[9];
 } cell;
 
@@ -103,7 +103,6 @@ void enter_perlin_cell(int octave_seed, vec2 across, int y) {
 	}
 }
 
-// Nine points at a time, as drivers unroll no longer loop, and would then keep the points in memory.
 void enter_layer(int octave_seed, vec2 across, int y, int layer) {
 	ivec2 middle = noise_round(across.xyx).xy;
 	for (int i = 0; i < 9; i++) {
@@ -119,26 +118,14 @@ void enter_layer(int octave_seed, vec2 across, int y, int layer) {
 					vec3(NOISE_VECTOR_2D(hash >> 1 & 255), 0) * (NOISE_JITTER_2D * jitter);
 			vec2 way = (vec2(at.xz) - across) + shift.xz;
 			float apart = noise_leg(way.x, DISTANCE_FUNCTION) + (IS_3D ? noise_leg(way.y, DISTANCE_FUNCTION) : 0.0);
-			cell.points[layer * 9 + i] = vec2(apart, shift.y);
+			cell.points[i] = vec2(apart, shift.y);
 		}
 	}
 }
 
-void enter_cell(int octave_seed, vec2 across, int y) {
-	if (NOISE_TYPE == NOISE_PERLIN) {
-		enter_perlin_cell(octave_seed, across, y);
-		return;
-	}
-	enter_layer(octave_seed, across, y, 0);
-	if (IS_3D) {
-		enter_layer(octave_seed, across, y, 1);
-		enter_layer(octave_seed, across, y, 2);
-	}
-}
-
-void meet_layer(vec3 downs, int layer, inout vec2 nearest, inout int hash) {
+void meet_layer(vec3 downs, inout vec2 nearest, inout int hash) {
 	for (int i = 0; i < 9; i++) {
-		vec2 point = cell.points[layer * 9 + i];
+		vec2 point = cell.points[i];
 		if (IS_CONTEST) {
 			precise float down = downs[i % 3] + point.y;
 			noise_meet_point(vec3(point.x, down, 0), cell.hashes[i], DISTANCE_FUNCTION, nearest, hash);
@@ -148,30 +135,56 @@ void meet_layer(vec3 downs, int layer, inout vec2 nearest, inout int hash) {
 	}
 }
 
-float value_in(int cell_y, float y) {
-	if (NOISE_TYPE == NOISE_PERLIN) {
-		float within = y - float(cell_y);
+// One octave for each row. Where cells are upright, a whole workgroup enters the next one at the same
+// row, and until then hashes nothing.
+float ys[ROWS];
+float values[ROWS];
+
+void sample_perlin(int octave_seed, vec2 across) {
+	int entered = 0;
+	for (uint row = 0u; row < ROWS; row++) {
+		int y = noise_floor(vec2(ys[row])).x;
+		if (row == 0u || y != entered) {
+			enter_perlin_cell(octave_seed, across, y);
+			entered = y;
+		}
+		float within = ys[row] - float(y);
 		float upper = cell.edges[0].x + cell.edges[0].y * within;
 		float lower = cell.edges[1].x + cell.edges[1].y * (within - 1.0);
-		return upper + (lower - upper) * noise_quintic(vec3(within)).x;
+		values[row] = upper + (lower - upper) * noise_quintic(vec3(within)).x;
 	}
-	vec3 downs = vec3(cell_y + ivec3(-1, 0, 1)) - y;
-	vec2 nearest = vec2(1e10);
-	int hash = 0;
-	meet_layer(downs, 0, nearest, hash);
-	if (IS_3D) {
-		meet_layer(downs, 1, nearest, hash);
-		meet_layer(downs, 2, nearest, hash);
-	}
-	return noise_cell_result(nearest, hash, DISTANCE_FUNCTION, RETURN_TYPE);
 }
 
-// As noise_sample() for each row. Where cells are upright, a whole workgroup enters the next one at
-// the same row, and until then hashes nothing.
+// Layer by layer, since all 27 points at once would take half of a GPU's registers.
+void sample_cellular(int octave_seed, vec2 across) {
+	vec2 nearest[ROWS];
+	for (uint row = 0u; row < ROWS; row++) {
+		nearest[row] = vec2(1e10);
+	}
+	for (int layer = 0; layer < (IS_3D ? 3 : 1); layer++) {
+		int entered = 0;
+		for (uint row = 0u; row < ROWS; row++) {
+			int y = noise_round(vec3(ys[row])).x;
+			if (row == 0u || y != entered) {
+				enter_layer(octave_seed, across, y, layer);
+				entered = y;
+			}
+			int hash = 0;
+			meet_layer(vec3(y + ivec3(-1, 0, 1)) - ys[row], nearest[row], hash);
+			if (!IS_3D) {
+				values[row] = noise_cell_result(nearest[row], hash, DISTANCE_FUNCTION, RETURN_TYPE);
+			}
+		}
+	}
+	for (uint row = 0u; row < (IS_3D ? ROWS : 0u); row++) {
+		values[row] = noise_cell_result(nearest[row], 0, DISTANCE_FUNCTION, RETURN_TYPE);
+	}
+}
+
+// As noise_sample() for each row.
 void sample_upright(Noise noise, vec2 column) {
 	bool is_fractal = FRACTAL_TYPE != NOISE_FRACTAL_NONE;
 	vec2 across = (column + offset.xz) * frequency;
-	float ys[ROWS];
 	float sums[ROWS];
 	float amplitudes[ROWS];
 	for (uint row = 0u; row < ROWS; row++) {
@@ -180,14 +193,13 @@ void sample_upright(Noise noise, vec2 column) {
 		amplitudes[row] = is_fractal ? scales.x : 1.0;
 	}
 	for (int octave = 0; octave < (is_fractal ? octaves : 1); octave++) {
-		int entered = 0;
+		if (NOISE_TYPE == NOISE_PERLIN) {
+			sample_perlin(seed + octave, across);
+		} else {
+			sample_cellular(seed + octave, across);
+		}
 		for (uint row = 0u; row < ROWS; row++) {
-			int y = NOISE_TYPE == NOISE_PERLIN ? noise_floor(vec2(ys[row])).x : noise_round(vec3(ys[row])).x;
-			if (row == 0u || y != entered) {
-				enter_cell(seed + octave, across, y);
-				entered = y;
-			}
-			vec2 folded = noise_fold(noise, value_in(y, ys[row]), IS_3D ? 3e38 : 1.0);
+			vec2 folded = noise_fold(noise, values[row], IS_3D ? 3e38 : 1.0);
 			sums[row] += folded.x * amplitudes[row];
 			amplitudes[row] *= mix(1.0, folded.y, noise.fractal_weighted_strength) * gain;
 			ys[row] *= lacunarity;

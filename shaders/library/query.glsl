@@ -1,32 +1,24 @@
 #[compute]
 #version 450
 
-// Measures each agent against a point or a ray, and after a sort collects the nearest.
+// Measures each agent against a point or a ray, for select.glsl. Where more are wanted than that can
+// hold, all are sorted instead, and this collects the nearest.
 
 #include "tile.glslinc"
 
+#include "query.glslinc"
+
 #define MEASURE 0u
-#define COLLECT 1u
+#define MEASURE_FOR_SORT 1u
+#define COLLECT 2u
 layout(constant_id = 0) const uint MODE = MEASURE;
 
-// It sorts after the bits of every distance.
-#define NO_MATCH 0xFFFFFFFFu
-
-layout(set = 0, binding = 1, std430) restrict readonly buffer Agents {
-	uint agents[];
-};
-
-layout(set = 0, binding = 2, std430) restrict buffer Distances {
+layout(set = 0, binding = 3, std430) restrict buffer Distances {
 	uint distances[];
 };
 
-layout(set = 0, binding = 3, std430) restrict buffer Indices {
+layout(set = 0, binding = 4, std430) restrict buffer Indices {
 	uint indices[];
-};
-
-// The number of matches, and then for each of the nearest its index, its distance and itself.
-layout(set = 0, binding = 4, std430) restrict buffer Result {
-	uint result[];
 };
 
 layout(push_constant) uniform Pass {
@@ -84,26 +76,19 @@ void measure(uint agent) {
 		far = pieces > 0u || radius < 0.0 || far < radius ? far : -1.0;
 	}
 	distances[agent] = far >= 0.0 ? floatBitsToUint(far) & 0x7FFFFFFFu : NO_MATCH;
-	indices[agent] = agent;
-	if (far >= 0.0) {
-		atomicAdd(result[0], 1u);
-	}
-}
-
-void collect(uint place) {
-	uint row = 1u + place * (2u + column.y);
-	result[row] = indices[place];
-	result[row + 1u] = distances[place];
-	for (uint word = 0u; word < column.y; word++) {
-		result[row + 2u + word] = agents[word_of(column, indices[place]) + word];
+	if (MODE == MEASURE_FOR_SORT) {
+		indices[agent] = agent;
+		if (far >= 0.0) {
+			atomicAdd(result[0], 1u);
+		}
 	}
 }
 
 void main() {
 	uint i = gl_GlobalInvocationID.x;
-	if (MODE == MEASURE && i < live_count(capacity)) {
+	if (MODE != COLLECT && i < live_count(capacity)) {
 		measure(i);
 	} else if (MODE == COLLECT && i < min(result[0], most)) {
-		collect(i);
+		store_row(i, column, indices[i], distances[i]);
 	}
 }

@@ -1,59 +1,58 @@
 #[compute]
 #version 450
 
-// Counts the keys of each tile that have each digit. Few invocations leave few counts to combine.
+// Counts the keys of each stretch that have each digit.
 
-#define WORKGROUP 32u
 #include "number.glslinc"
 #include "tile.glslinc"
 
 #include "sort.glslinc"
 
-// By digit, then by tile, so that a running sum says where each tile's keys go.
+layout(set = 0, binding = 1, std430) restrict readonly buffer Keys {
+	uint keys[];
+};
+
+// By digit, then by stretch.
 layout(set = 0, binding = 2, std430) restrict writeonly buffer Histogram {
 	uint histogram[];
 };
 
-// As many keys as a 4-bit count can take, in a divisor of an invocation's share.
-#define RUN 8u
+layout(push_constant) uniform Pass {
+	uvec2 from;
+	uint capacity;
+	uint stretches;
+	uint shift;
+	uint flip;
+};
 
-// By word, then by invocation. The spare slot spreads the words over the banks.
-shared uint tallies[4][WORKGROUP + 1u];
+shared uint tallies[DIGITS];
 
 void main() {
 	uint thread = gl_LocalInvocationID.x;
-	uint tile = gl_WorkGroupID.x;
+	uint stretch = gl_WorkGroupID.x;
 	uint count = live_count(capacity);
-	if (tile * TILE >= count) {
-		if (thread < DIGITS) {
-			histogram[thread * tiles + tile] = 0u;
-		}
+	uint length = stretch_length(count, stretches);
+	if (stretch * length >= count) {
 		return;
 	}
+	tallies[thread] = 0u;
+	tallies[thread + THREADS] = 0u;
+	barrier();
 
-	// A byte for each digit: the even and the odd ones under 8, then those from 8 on.
-	uvec4 bytes = uvec4(0);
-	for (uint run = 0u; run < TILE / WORKGROUP; run += RUN) {
-		uvec2 nibbles = uvec2(0);
-		for (uint item = 0u; item < RUN; item++) {
-			uint i = tile * TILE + (run + item) * WORKGROUP + thread;
-			uint digit = digit_of(keys[word_of(from, min(i, count - 1u))]);
-			uint one = uint(i < count) << (digit & 7u) * 4u;
-			nibbles += mix(uvec2(one, 0), uvec2(0, one), bvec2(digit >= 8u));
+	uint end = min(count, (stretch + 1u) * length);
+	for (uint first = stretch * length + thread; first < end; first += TILE) {
+		uint own[ITEMS];
+		for (uint item = 0u; item < ITEMS; item++) {
+			own[item] = keys[word_of(from, min(first + item * THREADS, end - 1u))];
 		}
-		bytes += (nibbles.xxyy >> uvec4(0, 4, 0, 4)) & 0x0F0F0F0Fu;
-	}
-	for (uint word = 0u; word < 4u; word++) {
-		tallies[word][thread] = bytes[word];
+		for (uint item = 0u; item < ITEMS; item++) {
+			if (first + item * THREADS < end) {
+				atomicAdd(tallies[digit_of(own[item], flip, shift)], 1u);
+			}
+		}
 	}
 	barrier();
 
-	if (thread < DIGITS) {
-		uint word = (thread >> 3) * 2u + (thread & 1u);
-		uint sum = 0u;
-		for (uint i = 0u; i < WORKGROUP; i++) {
-			sum += tallies[word][i] >> (thread & 6u) * 4u & 0xFFu;
-		}
-		histogram[thread * tiles + tile] = sum;
-	}
+	histogram[thread * stretches + stretch] = tallies[thread];
+	histogram[(thread + THREADS) * stretches + stretch] = tallies[thread + THREADS];
 }

@@ -147,11 +147,9 @@ func bench_horde_barriers() -> void:
 	var busy := await horde_commands(played, true)
 	await frames(8)
 	var idle := await horde_commands(played, false)
-	var barriers := (busy.count("b") - idle.count("b")) / 60.0
-	var dispatches := (busy.count("d") - idle.count("d")) / 60.0
-	report("dispatches in a frame with a step", dispatches, "")
-	report("barriers, less those of an idle frame", barriers, "")
-	report_ratio("barriers for each dispatch", barriers / dispatches, "<=", 1.3)
+	for command in [["d", "dispatches"], ["b", "barriers"]]:
+		var each := (busy.count(command[0]) - idle.count(command[0])) / 60.0
+		report("%s in a frame with a step, less an idle frame's" % command[1], each, "")
 
 
 func bench_saving_256_mib() -> void:

@@ -25,6 +25,10 @@ slotmap::new_key_type! {
 /// The engine's limit, whatever the device reports.
 pub const MAX_PUSH_CONSTANT_BYTES: usize = 128;
 
+/// A GPU starts this many workgroups that find nothing to do in about the time that it takes for one more
+/// dispatch and its barrier. So only a larger dispatch is worth sizing to a live count there.
+pub const MOST_IDLE_GROUPS: u64 = 2048;
+
 /// An object that the engine or the user owns on the main device. Only its executor knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Native(pub u64);

@@ -28,6 +28,11 @@ impl BuiltIn {
         TABLE[self as usize].2
     }
 
+    /// Whether it is quicker with `SUBGROUPS` defined.
+    pub fn can_use_subgroups(self) -> bool {
+        self.source().contains("workgroup.glslinc")
+    }
+
     pub(crate) fn stores_to(self, port: usize) -> bool {
         TABLE[self as usize].3[port]
     }

@@ -16,6 +16,18 @@ fn lower(limits: &mut vk::PhysicalDeviceLimits) {
     limits.optimal_buffer_copy_offset_alignment = 16384;
 }
 
+/// Vulkan promises only the basic operations, but the engine's own shaders take others for granted.
+unsafe fn lower_subgroups(all: *mut vk::PhysicalDeviceProperties2) {
+    let mut next = (*all).p_next.cast::<vk::BaseOutStructure>();
+    while !next.is_null() && crate::is_set("TEST_DRIVER_MINIMUM") {
+        if (*next).s_type == vk::StructureType::PHYSICAL_DEVICE_SUBGROUP_PROPERTIES {
+            let subgroups = next.cast::<vk::PhysicalDeviceSubgroupProperties>();
+            (*subgroups).supported_operations &= !vk::SubgroupFeatureFlags::SHUFFLE;
+        }
+        next = (*next).p_next;
+    }
+}
+
 replace! {
     fn vkGetPhysicalDeviceProperties[real](device: vk::PhysicalDevice, all: *mut vk::PhysicalDeviceProperties) {
         real(device, all);
@@ -25,10 +37,12 @@ replace! {
     fn vkGetPhysicalDeviceProperties2[real](device: vk::PhysicalDevice, all: *mut vk::PhysicalDeviceProperties2) {
         real(device, all);
         lower(&mut (*all).properties.limits);
+        lower_subgroups(all);
     }
 
     fn vkGetPhysicalDeviceProperties2KHR[real](device: vk::PhysicalDevice, all: *mut vk::PhysicalDeviceProperties2) {
         real(device, all);
         lower(&mut (*all).properties.limits);
+        lower_subgroups(all);
     }
 }

@@ -166,6 +166,11 @@ pub const TARGETS: &[Configuration] = &[
         ..DEVICE_ONLY
     },
     Configuration {
+        name: "narrow",
+        target: Some(Target::Narrow),
+        ..DEVICE_ONLY
+    },
+    Configuration {
         name: "synchronization",
         target: Some(Target::Synchronization),
         ..DEVICE_ONLY

@@ -17,6 +17,7 @@ use crate::{command, debian};
 pub enum Target {
     SwiftShader,
     Minimum,
+    Narrow,
     Synchronization,
     Trimmed,
     Arm64,
@@ -59,6 +60,11 @@ impl Target {
             Self::Trimmed | Self::Arm64 => return Ok(()),
             Self::SwiftShader => (debian::swiftshader()?, &["TEST_DRIVER_XCB"]),
             Self::Minimum => (godot.unpacked()?.lavapipe(), &["TEST_DRIVER_MINIMUM"]),
+            Self::Narrow => {
+                engine.env("LP_NATIVE_VECTOR_WIDTH", "128");
+                // Mesa's cache does not tell the widths apart.
+                (godot.unpacked()?.lavapipe(), &["MESA_SHADER_CACHE_DISABLE"])
+            }
             Self::Synchronization => (
                 godot.unpacked()?.lavapipe(),
                 &[

@@ -111,7 +111,7 @@ fn run_targets(workspace: &Workspace, tests: &Tests) -> Result<bool> {
     let chosen = tests.selection.configuration.map(std::slice::from_ref);
     for configuration in chosen.unwrap_or(configuration::TARGETS) {
         let target = configuration.target.context("this is no target")?;
-        if tests.short && target == Target::Arm64 {
+        if tests.short && matches!(target, Target::Narrow | Target::Arm64) {
             continue;
         }
         target.prepare(workspace, godot)?;

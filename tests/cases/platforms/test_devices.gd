@@ -29,7 +29,9 @@ func test_the_target_is_what_it_says():
 func test_the_driver_is_the_one_that_was_asked_for():
 	var is_driver := func(argument): return argument.begins_with("--driver=")
 	var asked = Array(OS.get_cmdline_user_args()).filter(is_driver)[0].trim_prefix("--driver=")
-	check(asked in ["", RenderingServer.get_current_rendering_driver_name()], "the engine fell back")
+	check(
+		asked in ["", RenderingServer.get_current_rendering_driver_name()], "the engine fell back"
+	)
 
 
 func test_an_engine_without_deprecated_functions_is_told_so():

@@ -3,10 +3,12 @@
 //! same ports, push constants and workgroups, so the runtime need not know which of the two ran.
 //! The exception is noise, which agrees within rounding.
 
+mod compacting;
 mod isosurface;
 mod moving;
 mod noise;
 mod number;
+mod selecting;
 mod sorting;
 mod summing;
 
@@ -21,7 +23,8 @@ use smallvec::SmallVec;
 
 use crate::{Binding, Dispatch, InstructionSet, Pool, RunError};
 
-/// The most specialization constants that any of the kernels has.
+/// The most ports and specialization constants that any of the kernels has.
+const PORTS: usize = 9;
 const CONSTANTS: usize = 9;
 
 #[derive(Clone, Copy)]
@@ -42,19 +45,23 @@ impl Native {
         let constants = std::array::from_fn(|id| given.get(id).copied().unwrap_or(0));
         let set = InstructionSet::detect();
         let blank = Pass {
-            ports: &[Words(&[]); 8],
+            ports: &[Words(&[]); PORTS],
             constants: &constants,
             push_constants: &[0; MAX_PUSH_CONSTANT_BYTES],
             set,
         };
         let (routine, batch): (Routine, _) = match kernel {
-            BuiltIn::Isosurface => (isosurface::step, 16),
-            BuiltIn::Move => (moving::move_elements, 64),
+            BuiltIn::Compact => (compacting::pack, 4),
+            BuiltIn::CompactInPlace => (compacting::finish_in_place, 4),
+            BuiltIn::Isosurface => (isosurface::step, 64),
+            BuiltIn::Move => (moving::move_elements, 4),
             BuiltIn::Noise => (noise::sample_for(&blank.arguments())?, noise::BATCH),
             BuiltIn::Reduce => (summing::reduce_for(&blank.arguments()), 4),
             BuiltIn::Scan => (summing::scan_for(&blank.arguments()), 4),
+            BuiltIn::Select => (selecting::select, 1),
             BuiltIn::SortCount => (sorting::count, 4),
             BuiltIn::SortScatter => (sorting::scatter, 4),
+            BuiltIn::SortStarts => (sorting::sum_up, 256),
             _ => return None,
         };
         Some(Self {
@@ -82,7 +89,7 @@ impl Native {
             _ => Words(&[]),
         });
         let pass = Pass {
-            ports: &ports.collect::<SmallVec<[_; 8]>>(),
+            ports: &ports.collect::<SmallVec<[_; PORTS]>>(),
             constants: &self.constants,
             push_constants: dispatch.push_constants,
             set: self.set,
@@ -145,6 +152,16 @@ impl<'a> Words<'a> {
         }
     }
 
+    /// Copies from the lowest word up, so the two may overlap if the words move down.
+    #[inline]
+    fn copy_from(self, to: usize, source: Self, from: usize, words: usize) {
+        let [target, source] =
+            [(self, to), (source, from)].map(|(all, first)| all.0.get(first..).unwrap_or_default());
+        for (to, from) in target.iter().zip(source).take(words) {
+            to.store(from.load(Relaxed), Relaxed);
+        }
+    }
+
     /// As `live_count()` in `tile.glslinc`, for a counter.
     fn live_count(self, capacity: u32) -> u32 {
         self.get(0).min(capacity)
@@ -171,6 +188,16 @@ struct Column<'a> {
 }
 
 impl Column<'_> {
+    /// Copies the first `words` of an element.
+    #[inline]
+    fn copy_from(self, place: usize, source: Self, element: usize, words: u32) {
+        let [to, from] = [
+            place.wrapping_mul(self.stride),
+            element.wrapping_mul(source.stride),
+        ];
+        self.words.copy_from(to, source.words, from, words as usize);
+    }
+
     #[inline]
     fn get(self, element: usize) -> u32 {
         self.words.get(element.wrapping_mul(self.stride))

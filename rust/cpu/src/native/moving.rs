@@ -3,69 +3,25 @@
 use std::ops::Range;
 
 use compute_nodes_runtime::kernels;
-use compute_nodes_runtime::library::THREADS;
+use compute_nodes_runtime::library::TILE;
 
 use super::Pass;
 
-const COPY: u32 = 0;
-const GATHER: u32 = 1;
-const PACK: u32 = 2;
-const TAIL: u32 = 4;
-const BLOCK: usize = 256;
-
-/// The shader has an invocation for each word; here an element goes whole with its first word.
-pub fn move_elements(pass: &Pass, groups: Range<u32>, _: [u32; 2]) {
-    let kernels::Move {
-        counter,
-        source,
-        target,
-        indices,
-        mode,
-        words,
-        from,
-        to,
-        capacity,
-    } = pass.arguments();
-    let (count, source, target) = (
-        counter.live_count(capacity),
-        source.words_at(from, 0),
-        target.words_at(to, 0),
+/// The shader takes tiles of words; here an element goes whole with its first word.
+pub fn move_elements(pass: &Pass, tiles: Range<u32>, _: [u32; 2]) {
+    let moved: kernels::Move<_> = pass.arguments();
+    let count = moved.counter.live_count(moved.capacity);
+    let (source, target) = (
+        moved.source.words_at(moved.from, 0),
+        moved.target.words_at(moved.to, 0),
     );
-    let first_of = |group: u32| (group * THREADS).div_ceil(words.max(1)).min(count) as usize;
-    let elements = first_of(groups.start)..first_of(groups.end);
-    let copy = |element: usize, place: usize| {
-        let (from, to) = (
-            element.wrapping_mul(source.stride),
-            place.wrapping_mul(target.stride),
-        );
-        for word in 0..words as usize {
-            target.words.set(
-                to.wrapping_add(word),
-                source.words.get(from.wrapping_add(word)),
-            );
-        }
-    };
-    let rank = |element: usize| element.checked_sub(1).map_or(0, |last| indices.get(last));
-    match mode {
-        COPY => elements.for_each(|element| copy(element, element)),
-        TAIL => (elements.start.max(indices.get(0) as usize)..elements.end)
-            .for_each(|element| copy(element, element)),
-        GATHER => elements.for_each(|place| copy(indices.get(place) as usize, place)),
-        PACK => {
-            for first in elements.clone().step_by(BLOCK) {
-                // Listed without a branch, since nothing predicts the flags.
-                let (mut kept, mut length, mut before) = ([0; BLOCK], 0, rank(first));
-                for element in first..elements.end.min(first + BLOCK) {
-                    kept[length % BLOCK] = element;
-                    let after = indices.get(element);
-                    length += usize::from(std::mem::replace(&mut before, after) != after);
-                }
-                for (place, element) in (rank(first) as usize..).zip(&kept[..length]) {
-                    copy(*element, place);
-                }
-            }
-        }
-        _ if groups.start == 0 => target.set(0, rank(count as usize)),
-        _ => {}
+    let first_of = |tile: u32| (tile * TILE).div_ceil(moved.words.max(1)).min(count) as usize;
+    for place in first_of(tiles.start)..first_of(tiles.end) {
+        let element = if moved.gathers {
+            moved.indices.get(place) as usize
+        } else {
+            place
+        };
+        target.copy_from(place, source, element, moved.words);
     }
 }

@@ -6,8 +6,7 @@ use compute_nodes_runtime::kernels;
 use compute_nodes_runtime::library::{THREADS, TILE};
 
 use super::number::{COUNT, Combiner, FLOAT, INT, MAX, MIN, SUM, UINT};
-use super::{Pass, Routine, elements_of};
-use crate::native::Words;
+use super::{Column, Pass, Routine, Words, elements_of};
 
 const ITEMS: usize = (TILE / THREADS) as usize;
 const SEGMENT: usize = 16;
@@ -80,6 +79,30 @@ fn reduce<const KIND: u32, const OPERATION: u32>(
     }
 }
 
+/// As in `carry.glslinc`.
+pub fn carry_of<const KIND: u32, const OPERATION: u32>(
+    totals: Column,
+    tile: u32,
+    are_summed: bool,
+) -> u32 {
+    let tile = tile as usize;
+    if tile == 0 || are_summed {
+        return if tile == 0 { 0 } else { totals.get(tile) };
+    }
+    let combine = Combiner::<KIND, OPERATION>::combine;
+    let add = |sum, tiles: Range<usize>| tiles.map(|tile| totals.get(tile)).fold(sum, combine);
+    let of_runs = |runs: Range<usize>| {
+        runs.map(|run| add(0, run * ITEMS..(run + 1) * ITEMS))
+            .fold(0, combine)
+    };
+    let (run, segment) = (tile / ITEMS, tile / ITEMS / SEGMENT);
+    let segments = (0..segment).map(|n| of_runs(n * SEGMENT..(n + 1) * SEGMENT));
+    add(
+        segments.fold(of_runs(segment * SEGMENT..run), combine),
+        run * ITEMS..tile,
+    )
+}
+
 fn scan<const KIND: u32, const OPERATION: u32>(
     pass: &Pass,
     tiles: Range<u32>,
@@ -96,6 +119,7 @@ fn scan<const KIND: u32, const OPERATION: u32>(
         span,
         components,
         inclusive,
+        carries_are_summed,
         ..
     } = pass.arguments();
     let count = counter.live_count(capacity).div_ceil(span);
@@ -112,11 +136,7 @@ fn scan<const KIND: u32, const OPERATION: u32>(
         }
         source.read(elements.clone(), &mut staged);
         staged[elements.len()..].fill(0);
-        let carry = if tile > 0 {
-            carries.get(tile as usize)
-        } else {
-            0
-        };
+        let carry = carry_of::<KIND, OPERATION>(carries, tile, carries_are_summed != 0);
         if (KIND, OPERATION) == (FLOAT, SUM) {
             sum_up_floats(carry, &mut staged, inclusive != 0);
         } else {

@@ -51,7 +51,7 @@ fn noise_is_the_shaders_within_rounding_and_the_same_on_all_that_fuse() {
         let mut expected = given.clone();
         run_on(
             &Pool::new(1),
-            &library_program("noise.glsl", &constants),
+            &library_program(BuiltIn::Noise, &constants, false),
             dispatch,
             &mut expected,
         )

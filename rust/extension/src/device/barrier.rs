@@ -9,7 +9,7 @@ use compute_nodes_runtime::{Fault, Helper};
 use godot::prelude::*;
 
 use super::gpu::Gpu;
-use super::own_buffers::PLAN_BYTES;
+use super::plans::PLAN_BYTES;
 
 /// Its RIDs are held for no node or job, so the statistics leave them out.
 pub struct Barrier {

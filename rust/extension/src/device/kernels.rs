@@ -14,13 +14,15 @@ use super::buffers::Buffers;
 use super::foreign::RawSizes;
 use super::gpu::{Gpu, Groups};
 use super::own_buffers::OwnBuffers;
+use super::plans::{Plans, Source};
 use super::programs::Pipeline;
 use super::sets::SetCache;
+use super::snapshots::Snapshots;
 use super::textures::Textures;
 use super::uniforms::{Sources, create_sets, with_engine_textures};
 
 /// The engine puts a barrier before each command that depends on another. Filling a buffer that the
-/// last dispatch reads would cost one, and a plan two; with three copies in turn, they are filled
+/// last dispatch reads would cost one; with three copies in turn, they are filled
 /// beside the two dispatches before.
 const TURNS: usize = 3;
 
@@ -31,6 +33,7 @@ type Users = HashMap<StorageId, BTreeSet<InstanceKey>>;
 pub struct Kernels {
     kernels: BTreeMap<InstanceKey, Kernel>,
     users: Users,
+    pub plans: Plans,
     batch: u64,
 }
 
@@ -60,7 +63,7 @@ impl Kernels {
     pub fn dispatch(
         &mut self,
         gpu: &mut Gpu,
-        buffers: &Buffers,
+        (buffers, snapshots): (&Buffers, &Snapshots),
         textures: &mut Textures,
         dispatch: &Dispatch,
         piece: &Piece,
@@ -80,8 +83,7 @@ impl Kernels {
         let port_bytes = measured.as_ref().unwrap_or(&launch.port_bytes);
         let is_served =
             (kernel.turns[kernel.turn].own).serve(&kernel.code, dispatch, port_bytes, piece);
-        // The later pieces of a count on the device go by the first one's plan.
-        if !is_served && (piece.count == Count::Fixed || piece.first == [0; 3]) {
+        if !is_served {
             kernel.take_turn(is_same_batch);
         }
         let Kernel {
@@ -97,9 +99,14 @@ impl Kernels {
         }
         let groups = match piece.count {
             Count::Fixed => Groups::Direct(piece.groups),
-            Count::Live(source) | Count::Indirect(source, _) => {
-                note_user(used, source);
-                own.plan_on_device(gpu, (source, buffers[source].rid), code, launch, piece)?
+            Count::Live(storage) | Count::Indirect(storage, _) => {
+                let buffer = buffers[storage].rid;
+                let source = Source {
+                    storage,
+                    buffer,
+                    is_shared: !snapshots.is_guarded(buffer),
+                };
+                own.follow_count(gpu, (&mut self.plans, source), launch, piece)?
             }
         };
         let looked_up;
@@ -135,12 +142,12 @@ impl Kernels {
     }
 
     pub fn forget_storage(&mut self, gpu: &mut Gpu, storage: StorageId) {
+        self.plans.release(gpu, storage);
         for instance in self.users.remove(&storage).unwrap_or_default() {
             if let Some(kernel) = self.kernels.get_mut(&instance) {
                 kernel.used.remove(&storage);
                 for turn in &mut kernel.turns {
                     turn.sets.forget(gpu, storage);
-                    turn.own.forget(gpu, storage);
                 }
             }
         }
@@ -160,6 +167,7 @@ impl Kernels {
     }
 
     pub fn free_all(&mut self, gpu: &mut Gpu) {
+        self.plans.free_all(gpu);
         while let Some(instance) = self.kernels.keys().next().copied() {
             self.release(gpu, instance);
         }

@@ -17,6 +17,7 @@ mod kernels;
 mod list;
 mod live_reads;
 mod own_buffers;
+mod plans;
 mod platform;
 mod programs;
 mod receipts;
@@ -26,6 +27,7 @@ mod snapshots;
 mod surface;
 mod textures;
 mod timestamps;
+mod trials;
 mod uniforms;
 mod vulkan;
 
@@ -100,6 +102,7 @@ impl Device {
 
     /// Checks a storage that is about to be written, and keeps its bytes for reads under way.
     fn prepare_write(&mut self, storage: StorageId) -> Result<(), Fault> {
+        self.kernels.plans.outdate(storage);
         if let Some(buffer) = self.buffers.rid(storage) {
             self.downloads
                 .snapshots
@@ -278,11 +281,15 @@ impl Executor for Device {
         }
         self.kernels.dispatch(
             &mut self.gpu,
-            &self.buffers,
+            (&self.buffers, &self.downloads.snapshots),
             &mut self.textures,
             dispatch,
             piece,
         )?;
+        // Only now, since the dispatch may change the very count that it goes by.
+        if !self.kernels.plans.is_empty() {
+            (dispatch.stored()?).for_each(|storage| self.kernels.plans.outdate(storage));
+        }
         match dispatch.bindings.last() {
             Some(Binding::Level(storage, level)) => {
                 self.textures.all[storage].take_level(&mut self.gpu, *level)

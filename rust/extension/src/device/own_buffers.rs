@@ -1,20 +1,20 @@
-//! The small buffers that a kernel needs beside its user's: parameters, sizes and a live count's plan.
+//! The small buffers that a kernel needs beside its user's: its parameters and its sizes.
 
 use std::sync::Arc;
 
 use compute_nodes_runtime::{
-    Binding, Bytecode, Bytes, Count, Dispatch, Fault, Helper, Launch, Piece, StorageId,
+    Binding, Bytecode, Bytes, Count, Dispatch, Fault, Launch, MOST_IDLE_GROUPS, Piece, StorageId,
+    volume,
 };
 use compute_nodes_shader::PortKind;
 use godot::prelude::*;
 
 use super::buffers::Buffers;
 use super::gpu::{Allocation, BufferKind, Gpu, Groups};
-use super::sets::SetCache;
+use super::plans::{PIECE_BYTES, Plans, Source};
 
-/// The guard, the first group and the group count, which start the hidden block and the plan.
-const PIECE_BYTES: usize = 48;
-pub const PLAN_BYTES: usize = 64;
+/// Where the hidden block takes a live count.
+const ALIVE_OFFSET: usize = 12;
 
 #[derive(Default)]
 pub struct OwnBuffers {
@@ -24,9 +24,6 @@ pub struct OwnBuffers {
     hidden: Option<Allocation>,
     piece: Option<Piece>,
     port_bytes: Arc<[u32]>,
-    /// Where the count kernel leaves the size of a live or indirect dispatch.
-    plan: Option<Allocation>,
-    plan_sets: SetCache,
 }
 
 /// Holds a port's parameters, or a copy of the storage at a uniform port, since the engine does
@@ -132,8 +129,9 @@ impl OwnBuffers {
 
     #[inline]
     fn has_sizes(&self, port_bytes: &Arc<[u32]>, piece: &Piece) -> bool {
-        let knows_piece = piece.count != Count::Fixed || self.piece.as_ref() == Some(piece);
-        knows_piece && self.port_bytes == *port_bytes && self.hidden.is_some()
+        self.piece.as_ref() == Some(piece)
+            && self.port_bytes == *port_bytes
+            && self.hidden.is_some()
     }
 
     pub fn fill_blocks(
@@ -186,7 +184,7 @@ impl OwnBuffers {
         )?;
         let vectors = [piece.guard, piece.first, piece.total]
             .into_iter()
-            .flat_map(|[x, y, z]| [x, y, z, 0]);
+            .flat_map(|[x, y, z]| [x, y, z, u32::MAX]);
         let lengths = rewritten
             .lengths
             .iter()
@@ -198,62 +196,35 @@ impl OwnBuffers {
         Ok(())
     }
 
-    /// Has the count kernel work out this piece from a count that only the device knows.
-    pub fn plan_on_device(
+    /// Cuts a piece to a count that only the device knows.
+    pub fn follow_count(
         &mut self,
         gpu: &mut Gpu,
-        source: (StorageId, Rid),
-        code: &Bytecode,
+        (plans, source): (&mut Plans, Source),
         launch: &Launch,
         piece: &Piece,
     ) -> Result<Groups, Fault> {
-        let plan = lazily(
-            &mut self.plan,
-            gpu,
-            BufferKind::Indirect,
-            PLAN_BYTES,
-            &launch.label,
-        )?;
-        let sets = self
-            .plan_sets
-            .get(gpu, &[Binding::Storage(source.0)], |gpu, sets| {
-                sets.push((0, gpu.create_helper_set(Helper::Count, [source.1, plan])?));
-                Ok(false)
-            })?;
-        let (index, local_size) = match piece.count {
-            Count::Indirect(_, offset) => (offset / 4, 0),
-            _ => (0, code.interface().local_size[0]),
-        };
-        let ([x, y, z], [width, height, depth]) = (piece.first, piece.groups);
-        let is_guarded = u32::from(piece.guard[0] != u32::MAX);
-        let arguments = [
-            x,
-            y,
-            z,
-            index,
-            width,
-            height,
-            depth,
-            local_size,
-            launch.geometry.capacity,
-            is_guarded,
-        ];
-        gpu.run_helper(Helper::Count, sets[0].1, &arguments, 1)?;
+        let code = &launch.compiled()?.code;
+        let guard_suffices = matches!(piece.count, Count::Live(_))
+            && piece.guard[0] != u32::MAX
+            && launch.instance.program.has_guard
+            && volume(piece.total) <= MOST_IDLE_GROUPS
+            && !code.interface().reads_group_count
+            && code.rewritten().is_ok_and(|it| it.guarded);
+        if let Some(hidden) = self.hidden.filter(|_| guard_suffices) {
+            gpu.copy((source.buffer, 0), (hidden.rid, ALIVE_OFFSET), 4)?;
+            return Ok(Groups::Direct(piece.groups));
+        }
+        let plan = plans.get(gpu, source, launch, piece)?;
         if let Some(hidden) = self.hidden {
-            self.piece = None;
             gpu.copy((plan, 0), (hidden.rid, 0), PIECE_BYTES)?;
         }
         Ok(Groups::Indirect(plan, PIECE_BYTES as u32))
     }
 
-    pub fn forget(&mut self, gpu: &mut Gpu, storage: StorageId) {
-        self.plan_sets.forget(gpu, storage);
-    }
-
-    pub fn free(mut self, gpu: &mut Gpu) {
-        self.plan_sets.free_all(gpu);
+    pub fn free(self, gpu: &mut Gpu) {
         let blocks = self.blocks.iter().map(|block| block.buffer);
-        let all = blocks.chain([self.hidden, self.plan]).flatten();
+        let all = blocks.chain([self.hidden]).flatten();
         all.for_each(|buffer| gpu.free(buffer));
     }
 }

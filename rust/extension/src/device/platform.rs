@@ -12,7 +12,7 @@ use compute_nodes_runtime::{
 use godot::init::is_main_thread;
 
 use super::autorelease::with_pool;
-use super::{background, broken_barriers, frame, limits, main_device, programs};
+use super::{background, frame, limits, main_device, programs, trials};
 use crate::log;
 
 static RUNTIME: OnceLock<Arc<Runtime>> = OnceLock::new();
@@ -45,8 +45,12 @@ impl Platform for Godot {
         thread.spawn(work).expect("the system can start a thread")
     }
 
+    fn has_subgroups(&self, lane: Lane) -> bool {
+        with_pool(|| trials::has_subgroups(lane))
+    }
+
     fn compile(&self, program: &Program, code: &Bytecode) -> Result<Executable, Fault> {
-        let is_unfit = || code.interface().uses_barriers && with_pool(broken_barriers::are_broken);
+        let is_unfit = || code.interface().uses_barriers && with_pool(trials::are_barriers_broken);
         let mut rd = match program.lane {
             Lane::Cpu => return compute_nodes_cpu::compile(program, code),
             _ if is_unfit() => return compute_nodes_cpu::compile(program, code),

@@ -170,8 +170,8 @@ impl Executor for Memory {
     fn dispatch(&mut self, dispatch: &Dispatch, piece: &Piece, _: ShouldStop) -> Result<(), Fault> {
         self.controls.pass_brake(Brake::Lane(self.lane));
         self.controls.pass_trap(Trap::Dispatch);
-        let [Binding::Storage(source), Binding::Storage(target)] = dispatch.bindings[..] else {
-            panic!("the kernel has two buffers");
+        let [Binding::Storage(source), Binding::Storage(target), ..] = dispatch.bindings[..] else {
+            panic!("the kernel starts with two buffers");
         };
         if self.storages[&target].len() == 4 {
             // Only a tally has one word. This is `overflow.glsl`, whose capacity comes first.

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::column::Role;
-use super::{Algorithm, Recipe};
-use crate::library::linear;
-use crate::{Bytes, Fault, KernelCall, ResourceId, Shapes, kernels};
+use super::{Algorithm, Recipe, TILE};
+use crate::kernels::Arguments;
+use crate::{Bytes, Fault, Input, KernelCall, ResourceId, Shapes, kernels};
 
 #[derive(Clone)]
 pub struct Append {
@@ -24,62 +24,110 @@ impl fmt::Debug for Append {
 }
 
 impl Recipe<'_, '_> {
-    /// Adds to a buffer's live count, cuts that to `most`, and tallies what is cut off as dropped.
-    pub(super) fn settle_count(
-        &mut self,
+    /// The counter of a buffer, and its tally of dropped elements.
+    pub(super) fn counter_and_tally(
+        &self,
         buffer: ResourceId,
-        most: usize,
-        added: u32,
+    ) -> Result<Option<[Input; 2]>, Fault> {
+        let both = self
+            .preview
+            .checked_counter(buffer)?
+            .zip(self.shape(buffer)?.tally());
+        Ok(both.map(|(counter, tally)| [counter.into(), tally.into()]))
+    }
+
+    /// A tally outlives a cancel: one cancelled job must not take every later one with it.
+    pub(super) fn add_tallying(
+        &mut self,
+        groups: u32,
+        kernel: impl Arguments<Input>,
+        tallies: &[Input],
     ) -> Result<(), Fault> {
-        let shape = self.shape(buffer)?;
-        let Some((counter, tally)) = self.preview.checked_counter(buffer)?.zip(shape.tally())
-        else {
-            return Ok(());
-        };
-        let overflow = kernels::Overflow {
-            counter: counter.into(),
-            tally: tally.into(),
-            capacity: most.min(shape.count()) as u32,
-            added,
-        };
-        let mut call =
-            KernelCall::built_in(self.preview, self.place, overflow, String::new(), [1; 3])?;
-        // The tally outlives a cancel: one cancelled job must not take every later one with it.
+        let mut call = KernelCall::built_in(
+            self.preview,
+            self.place,
+            kernel,
+            String::new(),
+            [groups, 1, 1],
+        )?;
         for slot in call
             .slots
             .iter_mut()
-            .filter(|slot| slot.input == overflow.tally)
+            .filter(|slot| tallies.contains(&slot.input))
         {
             (slot.loads, slot.overwrites) = (false, true);
         }
         self.add_call(call);
         Ok(())
     }
+
+    /// Adds to the buffers' live counts, cuts each to `most`, and tallies what is cut off as dropped.
+    pub(super) fn settle_counts(
+        &mut self,
+        buffers: &[ResourceId],
+        most: usize,
+        added: u32,
+    ) -> Result<(), Fault> {
+        let mut counts = Vec::new();
+        for &buffer in buffers {
+            let capacity = most.min(self.shape(buffer)?.count()) as u32;
+            counts.extend(self.counter_and_tally(buffer)?.map(|both| (both, capacity)));
+        }
+        for some in counts.chunks(4) {
+            let four: [_; 4] = std::array::from_fn(|n| *some.get(n).unwrap_or(&some[0]));
+            let [
+                [counter_0, tally_0],
+                [counter_1, tally_1],
+                [counter_2, tally_2],
+                [counter_3, tally_3],
+            ] = four.map(|(both, _)| both);
+            let overflow = kernels::Overflow {
+                counter_0,
+                tally_0,
+                counter_1,
+                tally_1,
+                counter_2,
+                tally_2,
+                counter_3,
+                tally_3,
+                capacities: four.map(|(_, capacity)| capacity),
+                counters: some.len() as u32,
+                added,
+            };
+            self.add_tallying(1, overflow, &[tally_0, tally_1, tally_2, tally_3])?;
+        }
+        Ok(())
+    }
 }
 
 impl Algorithm for Append {
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
-        let (live, mut added) = (recipe.live(self.buffer)?, 0);
-        if !self.elements.is_empty() {
-            let to = recipe.elements(Role("the buffer", self.buffer))?;
-            let source = recipe.shared_table("new elements", self.elements.clone())?;
-            let words = (self.elements.len() / 4) as u32;
-            added = words / to.stride;
-            recipe.work_in_place();
-            for to in recipe.ages(to)? {
-                recipe.add(
-                    linear(words),
-                    kernels::Append {
-                        counter: live.counter.into(),
-                        source: source.into(),
-                        target: to.port(),
-                        to: to.place(),
-                        capacity: live.capacity,
-                        words,
-                    },
-                )?;
-            }
+        let capacity = self.most.min(recipe.live(self.buffer)?.capacity as usize) as u32;
+        let both = recipe.counter_and_tally(self.buffer)?;
+        let Some([counter, tally]) = both.filter(|_| !self.elements.is_empty()) else {
+            return recipe.settle_counts(&[self.buffer], self.most, 0);
+        };
+        let newest = recipe.elements(Role("the buffer", self.buffer))?;
+        let source = recipe.shared_table("new elements", self.elements.clone())?;
+        let words = (self.elements.len() / 4) as u32;
+        let (groups, added) = (words.div_ceil(TILE), words / newest.stride);
+        recipe.work_in_place();
+        for to in recipe.ages(newest)?.into_iter().rev() {
+            let append = kernels::Append {
+                counter,
+                source: source.into(),
+                target: to.port(),
+                tally,
+                settles: groups == 1 && to.age == 0,
+                to: to.place(),
+                capacity,
+                added,
+            };
+            recipe.add_tallying(groups, append, &[tally])?;
         }
-        recipe.settle_count(self.buffer, self.most, added)
+        match groups {
+            1 => Ok(()),
+            _ => recipe.settle_counts(&[self.buffer], self.most, added),
+        }
     }
 }

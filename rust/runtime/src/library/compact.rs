@@ -1,12 +1,18 @@
-//! Moving whole elements: the ones that are flagged, or all in a given order.
+//! Keeps the elements that are flagged, in their order.
 
 use super::column::{Column, Number, Role};
 use super::recipe::Live;
 use super::scan::Level;
-use super::{Algorithm, Recipe, Reduction};
+use super::{Algorithm, Recipe, Reduction, TILE};
 use crate::library::error::LibraryError;
-use crate::library::linear;
 use crate::{Fault, ResourceId, Shapes, kernels};
+
+/// How many columns `compact.glslinc` moves at once.
+const MOST_COLUMNS: usize = 4;
+/// Columns share their scratch memory up to the 128 MiB that every device can bind.
+const MOST_SHARED_WORDS: u64 = 1 << 25;
+/// Tiles are shared by several workgroups until there are about this many.
+const ENOUGH_GROUPS: u32 = 1024;
 
 #[derive(Debug)]
 pub struct Compact {
@@ -16,47 +22,172 @@ pub struct Compact {
     pub output: ResourceId,
 }
 
-/// The modes of `move.glsl`, each with its indices.
+/// The flags, and how many of them are alive.
 #[derive(Clone, Copy)]
-pub(super) enum Move {
-    Copy,
-    Gather(Column),
-    Pack(Column),
-    Total(Column),
-    Tail(Column),
+struct Marks {
+    column: Column,
+    number: Number,
+    live: Live,
 }
 
-impl Recipe<'_, '_> {
-    /// An element has as many words as the stride of `to`.
-    pub(super) fn move_elements(
-        &mut self,
-        mode: Move,
-        live: Live,
-        from: Column,
-        to: Column,
-    ) -> Result<(), Fault> {
-        let words = live.capacity * to.stride;
-        let (mode, indices, words) = match mode {
-            Move::Copy => (0, from, words),
-            Move::Gather(indices) => (1, indices, words),
-            Move::Pack(ranks) => (2, ranks, words),
-            Move::Total(ranks) => (3, ranks, 1),
-            Move::Tail(first) => (4, first, words),
+/// The columns of one dispatch. One that is not used repeats the first, with no words.
+struct Batch {
+    columns: [Column; MOST_COLUMNS],
+    words: [u32; MOST_COLUMNS],
+}
+
+impl Batch {
+    fn of(columns: &[Column]) -> Self {
+        Self {
+            columns: std::array::from_fn(|n| *columns.get(n).unwrap_or(&columns[0])),
+            words: std::array::from_fn(|n| columns.get(n).map_or(0, |column| column.stride)),
+        }
+    }
+
+    fn all(mut columns: &[Column], capacity: u32) -> Vec<Self> {
+        let fits = |columns: &[Column]| {
+            let words: u64 = columns.iter().map(|column| u64::from(column.stride)).sum();
+            words * u64::from(capacity) <= MOST_SHARED_WORDS
         };
-        self.add(
-            linear(words),
-            kernels::Move {
-                counter: live.counter.into(),
-                source: from.port(),
-                target: to.port(),
-                indices: indices.port(),
-                mode,
-                words: to.stride,
-                from: from.place(),
-                to: to.place(),
-                capacity: live.capacity,
+        let mut batches = Vec::new();
+        while !columns.is_empty() {
+            let length = (2..=columns.len().min(MOST_COLUMNS)).rfind(|n| fits(&columns[..*n]));
+            let (batch, rest) = columns.split_at(length.unwrap_or(1));
+            batches.push(Self::of(batch));
+            columns = rest;
+        }
+        batches
+    }
+
+    fn width(&self) -> u32 {
+        self.words.iter().sum()
+    }
+
+    /// Where each column starts when they are packed one after another.
+    fn packed_places(&self, capacity: u32) -> [u32; MOST_COLUMNS] {
+        std::array::from_fn(|n| self.words[..n].iter().sum::<u32>() * capacity)
+    }
+
+    fn groups(&self, capacity: u32) -> [u32; 3] {
+        let tiles = capacity.div_ceil(TILE).max(1);
+        [
+            tiles,
+            (ENOUGH_GROUPS / tiles).clamp(1, self.width().div_ceil(2)),
+            1,
+        ]
+    }
+}
+
+impl Marks {
+    fn carries(self, recipe: &mut Recipe) -> Result<(ResourceId, bool), Fault> {
+        recipe.carries(Level::new(
+            self.column,
+            self.number,
+            Reduction::Count,
+            self.live,
+        ))
+    }
+
+    /// With no place given in the target, the columns go there one after another, to be taken back.
+    fn pack(
+        self,
+        recipe: &mut Recipe,
+        batch: &Batch,
+        (carries, are_summed): (ResourceId, bool),
+        (target, place): (Column, Option<u32>),
+        summary: ResourceId,
+    ) -> Result<(), Fault> {
+        let [moved_0, moved_1, moved_2, moved_3] = batch.columns.map(Column::port);
+        let [words_0, words_1, words_2, words_3] = batch.words;
+        let Live { counter, capacity } = self.live;
+        let groups = batch.groups(capacity);
+        recipe.add(
+            groups,
+            kernels::Compact {
+                counter: counter.into(),
+                carries: carries.into(),
+                flags: self.column.port(),
+                moved_0,
+                moved_1,
+                moved_2,
+                moved_3,
+                packed: target.port(),
+                summary: summary.into(),
+                kind: self.number.kind(),
+                operation: Reduction::Count as u32,
+                words_0,
+                words_1,
+                words_2,
+                words_3,
+                from: batch.columns.map(|column| column.first),
+                to: place.map_or_else(
+                    || batch.packed_places(capacity),
+                    |place| [place; MOST_COLUMNS],
+                ),
+                flags_from: self.column.place(),
+                capacity,
+                parts: groups[1],
+                carries_are_summed: are_summed.into(),
+                is_in_place: place.is_none().into(),
             },
         )
+    }
+
+    fn close_up(
+        self,
+        recipe: &mut Recipe,
+        mut moved: Vec<Column>,
+        counter: ResourceId,
+    ) -> Result<(), Fault> {
+        // Every batch goes by the flags as they were.
+        moved.sort_by_key(|column| column.port() == self.column.port());
+        let capacity = self.live.capacity;
+        let (batches, is_whole) = (Batch::all(&moved, capacity), capacity <= TILE);
+        let widest = batches.iter().map(Batch::width).max().filter(|_| !is_whole);
+        let packed = recipe.scratch("kept", capacity, widest.unwrap_or(0))?;
+        let (summary, carries) = (recipe.scratch("summary", 2, 1)?, self.carries(recipe)?);
+        for (index, batch) in batches.iter().enumerate() {
+            if !is_whole {
+                self.pack(recipe, batch, carries, (packed, None), summary.buffer)?;
+            }
+            if index == 0 {
+                recipe.work_in_place();
+            }
+            let [moved_0, moved_1, moved_2, moved_3] = batch.columns.map(Column::port);
+            let [words_0, words_1, words_2, words_3] = batch.words;
+            let groups = if is_whole {
+                [1; 3]
+            } else {
+                batch.groups(capacity)
+            };
+            recipe.add(
+                groups,
+                kernels::CompactInPlace {
+                    counter: counter.into(),
+                    flags: self.column.port(),
+                    moved_0,
+                    moved_1,
+                    moved_2,
+                    moved_3,
+                    packed: packed.port(),
+                    summary: summary.port(),
+                    kind: self.number.kind(),
+                    operation: Reduction::Count as u32,
+                    words_0,
+                    words_1,
+                    words_2,
+                    words_3,
+                    is_whole,
+                    from: batch.packed_places(capacity),
+                    to: batch.columns.map(|column| column.first),
+                    flags_from: self.column.place(),
+                    capacity,
+                    parts: groups[1],
+                    sets_count: (index + 1 == batches.len()).into(),
+                },
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -106,9 +237,10 @@ impl Algorithm for Compact {
             Role("output", self.output),
         );
         let from = recipe.elements(input)?;
-        let (marks, number) = recipe.numbers(flags, None, "uints, ints, bools or floats", |n| {
-            n.components == 1
-        })?;
+        let (column, number) =
+            recipe.numbers(flags, None, "uints, ints, bools or floats", |n| {
+                n.components == 1
+            })?;
         recipe.check_covers(flags, input)?;
         recipe.shape_of(output)?;
         let live = recipe.live(self.input)?;
@@ -141,44 +273,32 @@ impl Algorithm for Compact {
         if counter.1 != live.counter {
             recipe.overwrite(counter.1);
         }
-        let to = recipe.elements(output)?;
-
-        let ranks = recipe.scratch("ranks", live.capacity, 1)?;
-        let total = recipe.scratch("total", 1, 1)?;
-        recipe.scan(
-            Level::new(marks, number, Reduction::Count, live),
-            ranks,
-            true,
-        )?;
-        recipe.move_elements(Move::Total(ranks), live, ranks, total)?;
+        let marks = Marks {
+            column,
+            number,
+            live,
+        };
         if self.output == self.input {
             let moved = self.moved_in_place(recipe, counter)?;
-            let widest = moved.iter().map(|column| column.stride).max().unwrap_or(1);
-            let kept = recipe.scratch("kept", live.capacity, widest)?;
-            for (index, column) in moved.into_iter().enumerate() {
-                let kept = Column {
-                    stride: column.stride,
-                    ..kept
-                };
-                recipe.move_elements(Move::Pack(ranks), live, column, kept)?;
-                if index == 0 {
-                    recipe.work_in_place();
-                }
-                recipe.move_elements(
-                    Move::Copy,
-                    Live {
-                        counter: total.buffer,
-                        ..live
-                    },
-                    kept,
-                    column,
-                )?;
-            }
-        } else {
-            recipe.move_elements(Move::Pack(ranks), live, from, to)?;
+            return marks.close_up(recipe, moved, counter.1);
         }
-        // Last, since it may be the input's counter too.
-        let one = recipe.all(1)?;
-        recipe.move_elements(Move::Copy, one, total, Column::words(counter.1))
+        let (to, carries) = (recipe.elements(output)?, marks.carries(recipe)?);
+        // A counter that the input has too must hold until every workgroup has read it.
+        let total = match counter.1 == live.counter {
+            true => recipe.scratch("summary", 2, 1)?.buffer,
+            false => counter.1,
+        };
+        marks.pack(
+            recipe,
+            &Batch::of(&[from]),
+            carries,
+            (to, Some(to.first)),
+            total,
+        )?;
+        if total != counter.1 {
+            let one = recipe.all(1)?;
+            recipe.move_elements(one, [total, counter.1].map(Column::words), None)?;
+        }
+        Ok(())
     }
 }

@@ -49,26 +49,27 @@ impl Algorithm for Find {
         let size = 1 + elements.stride as usize;
         recipe.fit(self.result, Reshape::Retype(Arc::new(words()), size))?;
         let magnitude = u32::MAX >> u32::from(number.scalar.is_float());
-        let passes = [
-            (column, number.components, live.capacity),
-            (elements, elements.stride, elements.stride),
-        ];
-        for (mode, (from, words, invocations)) in (0..).zip(passes) {
-            recipe.add(
-                linear(invocations),
-                kernels::Find {
-                    counter: live.counter.into(),
-                    source: self.buffer.into(),
-                    result: self.result.into(),
-                    mode,
-                    value,
-                    from: from.place(),
-                    capacity: live.capacity,
-                    words,
-                    magnitude,
-                },
-            )?;
-        }
-        Ok(())
+        let search = kernels::Find {
+            counter: live.counter.into(),
+            source: self.buffer.into(),
+            result: self.result.into(),
+            mode: 0,
+            value,
+            from: column.place(),
+            capacity: live.capacity,
+            words: number.components,
+            magnitude,
+        };
+        recipe.add_for_each(live, search)?;
+        let (from, words) = (elements.place(), elements.stride);
+        recipe.add(
+            linear(words),
+            kernels::Find {
+                mode: 1,
+                from,
+                words,
+                ..search
+            },
+        )
     }
 }

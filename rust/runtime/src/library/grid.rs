@@ -31,6 +31,8 @@ fn port_layouts() -> [Arc<Layout>; 2] {
 /// Its square must be a normal float.
 const RADII: std::ops::RangeInclusive<f32> = 1e-18..=1e18;
 pub(crate) const MAX_COORDINATE: f32 = 1e30;
+/// What `grid_small.glsl` holds.
+const MOST_AGENTS_IN_ONE_GROUP: u32 = 1024;
 const CELLS_PER_AGENT: f64 = 2.0;
 const LEAST_CELLS: f64 = 64.0;
 /// The cells to a radius, along a row and across rows. Finer cells hug the sphere more closely,
@@ -223,8 +225,6 @@ impl Algorithm for Grid {
             recipe.overwrite(buffer);
         }
         let cells = recipe.elements(Role("cells", self.ports[0]))?;
-        let arrivals = recipe.scratch("arrivals", live.capacity, 2)?;
-        let placed = recipe.scratch("placed", live.capacity, 1)?;
         let inverse = |axis: Axis| {
             if axis.period > 0.0 {
                 axis.period.recip().min(1e30)
@@ -232,30 +232,44 @@ impl Algorithm for Grid {
                 0.0
             }
         };
-        let [clear, count, place, order] = [0, 1, 2, 3].map(|pass| kernels::Grid {
-            counter: live.counter.into(),
-            agents: positions.port(),
-            arrivals: arrivals.port(),
-            placed: placed.port(),
-            grid_cells: cells.port(),
-            grid_entries: self.ports[1].into(),
-            pass,
-            origin: settings.origin,
-            radius: settings.radius,
-            period: axes.map(|axis| axis.period),
-            capacity: live.capacity,
-            inverse_period: axes.map(inverse),
-            components: number.components,
-            inverse_cell: axes.map(|axis| axis.inverse_cell),
-            reach: axes.map(|axis| axis.reach),
-            cells: axes.map(|axis| axis.cells),
-            from: positions.place(),
+        macro_rules! arguments {
+            ($kernel:ident { $($own:tt)* }) => {
+                kernels::$kernel {
+                    counter: live.counter.into(),
+                    agents: positions.port(),
+                    grid_cells: cells.port(),
+                    grid_entries: self.ports[1].into(),
+                    origin: settings.origin,
+                    radius: settings.radius,
+                    period: axes.map(|axis| axis.period),
+                    capacity: live.capacity,
+                    inverse_period: axes.map(inverse),
+                    components: number.components,
+                    inverse_cell: axes.map(|axis| axis.inverse_cell),
+                    reach: axes.map(|axis| axis.reach),
+                    cells: axes.map(|axis| axis.cells),
+                    from: positions.place(),
+                    $($own)*
+                }
+            };
+        }
+        if live.capacity <= MOST_AGENTS_IN_ONE_GROUP {
+            return recipe.add([1; 3], arguments!(GridSmall {}));
+        }
+        let arrivals = recipe.scratch("arrivals", live.capacity, 2)?.port();
+        let placed = recipe.scratch("placed", live.capacity, 1)?.port();
+        let [clear, count, place, order] = [0, 1, 2, 3].map(|pass| {
+            arguments!(Grid {
+                arrivals,
+                placed,
+                pass
+            })
         });
         recipe.add(linear(starts), clear)?;
-        recipe.add(linear(live.capacity), count)?;
+        recipe.add_for_each(live, count)?;
         recipe.sum_up(cells, starts)?;
-        recipe.add(linear(live.capacity), place)?;
-        recipe.add(linear(live.capacity), order)
+        recipe.add_for_each(live, place)?;
+        recipe.add_for_each(live, order)
     }
 }
 
@@ -269,7 +283,7 @@ mod tests {
     #[test]
     fn the_ports_are_laid_out_as_the_shader_declares_them() {
         let code = crate::BuiltInForm::plain(kernels::BuiltIn::Grid)
-            .bytecode()
+            .bytecode(false)
             .unwrap();
         for (name, stated) in GRID_OFFER.blocks.iter().zip(port_layouts()) {
             let port = &code.signature.ports[code.signature.port(name).unwrap()];

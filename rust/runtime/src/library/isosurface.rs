@@ -26,7 +26,7 @@ pub const SURFACE_OFFER: Offer = Offer {
 const MAX_SAMPLES: u64 = 1 << 28;
 const MAX_TRIANGLES: u32 = 100_000_000;
 /// These are those of `isosurface.glsl`.
-pub const RUNS_IN_A_GROUP: u32 = 64;
+pub const RUNS_IN_A_GROUP: u32 = 16;
 pub const SAMPLES_IN_A_RUN: u32 = 32;
 const STEPS: [u32; 5] = [0, 1, 2, 3, 4];
 

@@ -4,9 +4,11 @@
 use std::sync::Arc;
 
 use super::column::{Column, Role};
-use super::compact::Move;
-use super::{Recipe, linear};
+use super::{Recipe, THREADS, TILE, linear};
 use crate::{Fault, KernelCall, Operation, ProgramSource, ResourceId, Shapes, kernels};
+
+/// The workgroups that copy new elements into an older age. Those are few in most runs.
+const MOST_TAIL_GROUPS: u32 = 256;
 
 impl Recipe<'_, '_> {
     /// Gives a shader that prints or asserts its last port, and gives what reads that afterwards.
@@ -36,45 +38,71 @@ impl Recipe<'_, '_> {
             if let Some(counter) = counter.filter(|counter| outputs.contains(counter))
                 && self.shape(buffer)?.history() > 0
                 // With a history of its own, the counter gives each age its own elements.
-&& !call.rotating.contains(&counter)
+                && !call.rotating.contains(&counter)
                 && let Ok(elements) = self.elements(Role("the buffer", buffer))
             {
-                let (before, one) = (
-                    self.scratch(&format!("count {}", growing.len()), 1, 1)?,
-                    self.all(1)?,
-                );
-                self.move_elements(Move::Copy, one, Column::words(counter), before)?;
-                growing.push((elements, before));
+                let before = self
+                    .scratch(&format!("count {}", growing.len()), 1, 1)?
+                    .buffer;
+                self.push(Operation::CopyCount(counter, before, call.placement));
+                growing.push((elements, counter, before));
             }
         }
         self.add_call(call);
-        for &counter in &outputs {
-            self.settle_counter(counter, &outputs)?;
-        }
-        for (newest, before) in growing {
-            let live = self.live(newest.buffer)?;
-            for older in self.ages(newest)?.into_iter().skip(1) {
-                self.move_elements(Move::Tail(before), live, newest, older)?;
-            }
+        let others = outputs
+            .iter()
+            .filter(|id| growing.iter().all(|(_, counter, _)| counter != *id));
+        let limiting = Vec::from_iter(others.filter_map(|id| self.limiting(*id, &outputs)));
+        self.settle_counts(&limiting, usize::MAX, 0)?;
+        for (newest, counter, before) in growing {
+            let limiting = self.limiting(counter, &outputs).unwrap_or(newest.buffer);
+            self.copy_tail(newest, before, limiting)?;
         }
         Ok(())
     }
 
-    /// If the buffer is a counter, cuts it to the room in the `written` buffers that it counts, or
-    /// else in the largest that it counts.
-    pub(super) fn settle_counter(
+    /// Brings the elements from `before` on into every age, and settles the count of `limiting`.
+    fn copy_tail(
         &mut self,
+        newest: Column,
+        before: ResourceId,
+        limiting: ResourceId,
+    ) -> Result<(), Fault> {
+        let Some([counter, tally]) = self.counter_and_tally(limiting)? else {
+            return Ok(());
+        };
+        let capacity = self.live(limiting)?.capacity;
+        let groups = (capacity * newest.stride)
+            .div_ceil(TILE)
+            .clamp(1, MOST_TAIL_GROUPS);
+        for older in self.ages(newest)?.into_iter().skip(1) {
+            let tail = kernels::Tail {
+                counter,
+                tally,
+                before: before.into(),
+                newest: newest.port(),
+                older: older.port(),
+                elements: newest.place(),
+                capacity,
+                invocations: groups * THREADS,
+            };
+            self.add_tallying(groups, tail, &[tally])?;
+        }
+        Ok(())
+    }
+
+    /// If the buffer is a counter, the one whose room it is cut to: the smallest of the `written` buffers
+    /// that it counts, or else the largest that it counts.
+    pub(super) fn limiting(
+        &self,
         counter: ResourceId,
         written: &[ResourceId],
-    ) -> Result<(), Fault> {
+    ) -> Option<ResourceId> {
         let mut counted = self.preview.counted_by(counter);
         counted.retain(|buffer| self.preview.checked_counter(*buffer).is_ok());
         counted.sort_by_cached_key(|buffer| self.shape(*buffer).map_or(0, |shape| shape.count()));
-        let limiting = counted
-            .iter()
-            .find(|buffer| written.contains(buffer))
-            .or(counted.last());
-        limiting.map_or(Ok(()), |buffer| self.settle_count(*buffer, usize::MAX, 0))
+        let first_written = counted.iter().find(|buffer| written.contains(buffer));
+        first_written.or(counted.last()).copied()
     }
 
     /// Hides a MultiMesh's instances past a live count and past `most`. They have this many rows

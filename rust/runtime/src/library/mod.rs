@@ -10,6 +10,7 @@ mod grid;
 mod isosurface;
 mod kernel;
 mod mesh;
+mod moves;
 mod noise;
 mod noise_image;
 mod query;
@@ -17,6 +18,7 @@ mod recipe;
 mod scan;
 mod sort;
 mod texture_copy;
+mod trial;
 
 pub use append::Append;
 pub use compact::Compact;
@@ -31,9 +33,10 @@ pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};
 pub use recipe::{Algorithm, Composed, Missing, Recipe, words};
-pub use scan::{KnownScan, Reduce, Reduction, Scan};
-pub use sort::Sort;
+pub use scan::{Reduce, Reduction, Scan};
+pub use sort::{DIGIT_BITS, Sort};
 pub use texture_copy::TextureCopy;
+pub use trial::Trial;
 
 /// These two are those of `tile.glslinc`.
 pub const THREADS: u32 = 128;

@@ -11,10 +11,15 @@ use super::{Algorithm, GridSettings, Recipe};
 use crate::data::{Layout, Meaning, Readout, Region};
 use crate::library::error::LibraryError;
 use crate::library::linear;
-use crate::{Fault, Reshape, ResourceId, kernels};
+use crate::{Fault, Input, Reshape, ResourceId, kernels};
 
 /// How many times a ray may go round a wrapped world.
 pub(crate) const MAX_TURNS: f32 = 16.0;
+
+/// What `select.glsl` holds.
+const MOST_SELECTED: u32 = 1024;
+/// Fewer distances are not worth a workgroup of their own.
+const LEAST_SHARE: u32 = 2048;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Probe {
@@ -115,32 +120,78 @@ impl Algorithm for Query {
             Reshape::Retype(Arc::new(words()), 1 + most * (2 + agents.stride as usize)),
         )?;
         let distances = recipe.scratch("distances", live.capacity, 1)?;
-        let indices = recipe.scratch("order", live.capacity, 1)?;
-        let add = |recipe: &mut Recipe, mode, column: super::column::Column, invocations: u32| {
-            recipe.add(
-                linear(invocations),
-                kernels::Query {
-                    counter: live.counter.into(),
-                    agents: self.agents.into(),
-                    distances: distances.port(),
-                    indices: indices.port(),
-                    result: self.result.into(),
-                    mode,
-                    start,
-                    radius,
-                    direction: span.map(|side| if length > 0.0 { side / length } else { 0.0 }),
-                    ray_length: length,
-                    period,
-                    pieces: ray.map_or(0, |_| turns.ceil() as u32),
-                    column: column.place(),
-                    dimensions: dimensions as u32,
-                    capacity: live.capacity,
-                    most: most as u32,
-                },
-            )
+        let (most, sorts) = (most as u32, most > MOST_SELECTED as usize);
+        let indices = recipe.scratch("order", if sorts { live.capacity } else { 0 }, 1)?;
+        let measure = kernels::Query {
+            counter: live.counter.into(),
+            agents: self.agents.into(),
+            distances: distances.port(),
+            indices: indices.port(),
+            result: self.result.into(),
+            mode: sorts.into(),
+            start,
+            radius,
+            direction: span.map(|side| if length > 0.0 { side / length } else { 0.0 }),
+            ray_length: length,
+            period,
+            pieces: ray.map_or(0, |_| turns.ceil() as u32),
+            column: positions.place(),
+            dimensions: dimensions as u32,
+            capacity: live.capacity,
+            most,
         };
-        add(recipe, 0, positions, live.capacity)?;
-        recipe.sort((distances, Number::UINT), &[indices], live, false)?;
-        add(recipe, 1, agents, most as u32)
+        recipe.add_for_each(live, measure)?;
+        let measure = kernels::Query {
+            column: agents.place(),
+            ..measure
+        };
+        if sorts {
+            recipe.sort((distances, Number::UINT), &[indices], live, false)?;
+            recipe.add(linear(most), kernels::Query { mode: 2, ..measure })
+        } else {
+            select_nearest(recipe, measure)
+        }
     }
+}
+
+fn select_nearest(recipe: &mut Recipe, measure: kernels::Query<Input>) -> Result<(), Fault> {
+    let kernels::Query {
+        counter,
+        agents,
+        result,
+        column,
+        capacity,
+        most,
+        ..
+    } = measure;
+    // Each of the first workgroups then reads about as much as the last one does.
+    let groups = (capacity / most.max(1)).isqrt().min(capacity / LEAST_SHARE);
+    let listed = if groups > 1 { groups * most } else { 0 };
+    let candidates = recipe.scratch("candidates", listed, 2)?.port();
+    let mut last = kernels::Select {
+        counter,
+        agents,
+        result,
+        source: measure.distances,
+        candidates,
+        has_candidates: false,
+        is_last: true,
+        column,
+        capacity,
+        groups: 1,
+        most,
+    };
+    if groups > 1 {
+        recipe.add(
+            [groups, 1, 1],
+            kernels::Select {
+                is_last: false,
+                groups,
+                ..last
+            },
+        )?;
+        (last.source, last.candidates) = (candidates, measure.distances);
+        (last.has_candidates, last.capacity) = (true, listed);
+    }
+    recipe.add([1; 3], last)
 }

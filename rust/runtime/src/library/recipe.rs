@@ -10,8 +10,8 @@ use super::column::Column;
 use crate::data::{Layout, Region};
 use crate::kernels::Arguments;
 use crate::{
-    Continuation, Fault, Input, KernelCall, Limits, Operation, Placement, Preview, ReadPlan,
-    Reshape, ResourceId, Shape, Shapes, Workspace,
+    Continuation, Counted, Fault, Geometry, Input, KernelCall, Lane, Limits, MOST_IDLE_GROUPS,
+    Operation, Placement, Preview, ReadPlan, Reshape, ResourceId, Shape, Shapes, Workspace,
 };
 
 /// Its `Debug` form tells it from one that gives another result.
@@ -112,6 +112,32 @@ impl<'a, 'b> Recipe<'a, 'b> {
         kernel: impl Arguments<Input>,
     ) -> Result<(), Fault> {
         self.add_variant(groups, String::new(), kernel)
+    }
+
+    /// As `add`, with an invocation for each live element, and perhaps some more.
+    pub(super) fn add_for_each(
+        &mut self,
+        live: Live,
+        kernel: impl Arguments<Input>,
+    ) -> Result<(), Fault> {
+        let groups = super::linear(live.capacity);
+        let mut call =
+            KernelCall::built_in(self.preview, self.place, kernel, String::new(), groups)?;
+        let follows_count = match self.place.1.lane {
+            Lane::Cpu => true,
+            Lane::Frame => u64::from(groups[0]) > MOST_IDLE_GROUPS,
+            // Slicing it would take a round trip to read the count.
+            Lane::Background => false,
+        };
+        if follows_count && self.scratch.iter().all(|(_, own)| *own != live.counter) {
+            let geometry = Geometry {
+                capacity: live.capacity,
+                ..*call.geometry()
+            };
+            call.set_size(geometry, Some(Counted::Live(live.counter)));
+        }
+        self.add_call(call);
+        Ok(())
     }
 
     /// As `add`, with lines for the preprocessor.

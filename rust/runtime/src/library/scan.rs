@@ -1,19 +1,15 @@
 //! Running sums and reductions: tiles are combined level by level, in separate dispatches.
 
-use std::sync::Arc;
-
 use super::column::{Column, Number, Role};
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::kernels::BuiltIn;
-use crate::{
-    BuiltInForm, Bytecode, Fault, MAX_PUSH_CONSTANT_BYTES, Operation, Reshape, ResourceId, Shapes,
-    kernels,
-};
+use crate::{Fault, Operation, Reshape, ResourceId, Shapes, kernels};
 
 const NUMBERS: &str = "floats, ints or uints, or vectors of them";
 /// Three levels of tiles hold 2^33 elements.
 const LEVELS: [&str; 2] = ["tile totals", "totals of tile totals"];
+/// Up to this many, each workgroup adds up the tiles before its own. Past it, a dispatch for that reads less.
+const MOST_UNSUMMED_TILES: u32 = 512;
 
 /// The `OPERATION` of `number.glslinc`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,68 +35,6 @@ pub struct Reduce {
     pub field: String,
     pub operation: Reduction,
     pub output: ResourceId,
-}
-
-/// One dispatch of the scan's kernel whose result is known, for trying a device with.
-pub struct KnownScan {
-    pub code: Arc<Bytecode>,
-    /// Each port's binding and contents.
-    pub ports: Vec<(u32, Vec<u32>)>,
-    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
-    pub groups: u32,
-    /// The port that gets the sums, and what they are.
-    pub output: usize,
-    pub expected: Vec<u32>,
-}
-
-impl KnownScan {
-    /// Runs glslang, so it is for the compile threads.
-    pub fn new() -> Result<Self, Fault> {
-        let groups = 16;
-        let constants = vec![Number::UINT.kind(), Reduction::Sum as u32];
-        let code = BuiltInForm {
-            constants,
-            ..BuiltInForm::plain(BuiltIn::Scan)
-        }
-        .bytecode()?;
-        let (count, signature) = (groups * TILE, &code.signature);
-        let numbers = Vec::from_iter((0..count).map(|index| index.wrapping_mul(0x9E37_79B9) >> 24));
-        let mut expected = numbers.clone();
-        for tile in expected.chunks_mut(TILE as usize) {
-            (1..tile.len()).for_each(|index| tile[index] += tile[index - 1]);
-        }
-        let ports = signature.ports.iter().map(|info| {
-            let words = match info.name.as_str() {
-                "counter" => vec![count; 4],
-                "source" => numbers.clone(),
-                _ => vec![0; count as usize],
-            };
-            (info.port.binding, words)
-        });
-        let mut push_constants = [0; MAX_PUSH_CONSTANT_BYTES];
-        for member in code
-            .interface()
-            .push_constants
-            .iter()
-            .flat_map(|push| &push.block.members)
-        {
-            let words: &[u32] = match member.name.as_str() {
-                "from" | "to" => &[0, 1],
-                "capacity" => &[count],
-                _ => &[1],
-            };
-            let bytes = bytemuck::cast_slice(words);
-            push_constants[member.offset as usize..][..bytes.len()].copy_from_slice(bytes);
-        }
-        Ok(Self {
-            ports: ports.collect(),
-            output: signature.port("target")?,
-            code,
-            push_constants,
-            groups,
-            expected,
-        })
-    }
 }
 
 /// Numbers to combine: the input itself, or the totals of the level below.
@@ -178,15 +112,24 @@ impl Recipe<'_, '_> {
         self.reduce_tiles(level, to)
     }
 
-    /// `to` may be the level's own column.
-    pub(super) fn scan(&mut self, level: Level, to: Column, inclusive: bool) -> Result<(), Fault> {
-        let carries = if level.tiles() > 1 {
-            let above = self.level_above(level)?;
+    /// What `carry.glslinc` takes: each tile's total, and whether those have been summed up.
+    pub(super) fn carries(&mut self, level: Level) -> Result<(ResourceId, bool), Fault> {
+        if level.tiles() <= 1 {
+            return Ok((self.all(0)?.counter, false));
+        }
+        let (above, are_many) = (
+            self.level_above(level)?,
+            level.tiles() > MOST_UNSUMMED_TILES,
+        );
+        if are_many {
             self.scan(above, above.column, false)?;
-            above.column.buffer
-        } else {
-            self.all(0)?.counter
-        };
+        }
+        Ok((above.column.buffer, are_many))
+    }
+
+    /// `to` may be the level's own column.
+    fn scan(&mut self, level: Level, to: Column, inclusive: bool) -> Result<(), Fault> {
+        let (carries, are_summed) = self.carries(level)?;
         self.add(
             [level.tiles(), level.number.components, 1],
             kernels::Scan {
@@ -202,6 +145,7 @@ impl Recipe<'_, '_> {
                 span: level.span(),
                 components: level.number.components,
                 inclusive: inclusive.into(),
+                carries_are_summed: are_summed.into(),
             },
         )
     }
@@ -251,6 +195,7 @@ impl Algorithm for Reduce {
             recipe.push(Operation::ReviveAll(self.output));
         }
         recipe.reduce(Level::new(from, number, self.operation, live), to)?;
-        recipe.settle_counter(self.output, &[])
+        let limiting = recipe.limiting(self.output, &[]);
+        recipe.settle_counts(limiting.as_slice(), usize::MAX, 0)
     }
 }

@@ -1,12 +1,14 @@
 //! A stable radix sort, lowest digit first.
 
 use super::column::{Column, Number, Role};
-use super::compact::Move;
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::{Fault, ResourceId, Shapes, kernels};
+use crate::{Fault, Input, ResourceId, Shapes, kernels};
 
-const DIGIT_BITS: u32 = 4;
+/// That of `sort.glslinc`.
+pub const DIGIT_BITS: u32 = 8;
+/// Enough workgroups to fill the largest GPU. More would only make the histogram larger.
+const MOST_STRETCHES: u32 = 1024;
 
 #[derive(Debug)]
 pub struct Sort {
@@ -47,76 +49,136 @@ impl Recipe<'_, '_> {
         if live.capacity < 2 {
             return Ok(());
         }
+        let is_whole = live.capacity <= TILE;
+        // A lone value of one word travels with its key. Others stay put until the end, however wide
+        // they are, and their indices travel instead.
+        let (rider, fetched) = match values {
+            [only] if only.stride == 1 && !is_whole => (Some(*only), &[][..]),
+            _ => (None, values),
+        };
+        let room = |is_needed: bool| if is_needed { live.capacity } else { 0 };
+        let widest = fetched.iter().map(|values| values.stride).max();
+        let spare = room(fetched.len() > usize::from(is_whole));
+        let spare = self.scratch("values", spare, widest.unwrap_or(1))?;
+        let spare_for = |values: Column| Column {
+            stride: values.stride,
+            ..spare
+        };
+        let indices = self.scratch("indices", room(!fetched.is_empty()), 1)?;
+        let first_fetched = fetched.first().copied().unwrap_or(spare);
+        let mut scatter = kernels::SortScatter {
+            counter: live.counter.into(),
+            starts: live.counter.into(),
+            keys: keys.port(),
+            sorted_keys: keys.port(),
+            riders: indices.port(),
+            sorted_riders: indices.port(),
+            values: first_fetched.port(),
+            sorted_values: first_fetched.port(),
+            kind: number.kind(),
+            operation: 0,
+            has_riders: !values.is_empty(),
+            words: fetched.first().map_or(0, |values| values.stride),
+            is_whole,
+            from: keys.place(),
+            to: keys.place(),
+            riders_from: indices.place(),
+            riders_to: indices.place(),
+            values_from: first_fetched.place(),
+            values_to: first_fetched.place(),
+            capacity: live.capacity,
+            stretches: live.capacity.div_ceil(TILE).min(MOST_STRETCHES),
+            shift: 0,
+            flip: if descending { u32::MAX } else { 0 },
+            numbers_riders: rider.is_none().into(),
+        };
+        if is_whole {
+            self.work_in_place();
+            self.add([1; 3], scatter)?;
+        } else {
+            let sorted = spare_for(first_fetched);
+            (scatter.sorted_values, scatter.values_to) = (sorted.port(), sorted.place());
+            let keys = [keys, self.scratch("keys", live.capacity, 1)?];
+            let other_riders = self.scratch("riders", room(scatter.has_riders), 1)?;
+            self.sort_by_digits(scatter, keys, [rider.unwrap_or(indices), other_riders])?;
+            if !fetched.is_empty() {
+                self.move_elements(live, [sorted, first_fetched], None)?;
+            }
+        }
+        for &values in fetched.iter().skip(1) {
+            self.move_elements(live, [values, spare_for(values)], Some(indices))?;
+            self.move_elements(live, [spare_for(values), values], None)?;
+        }
+        Ok(())
+    }
 
-        // Values stay put until the end, however wide they are; their indices travel instead.
-        let indexed = if values.is_empty() { 0 } else { live.capacity };
-        let mut indices = [
-            self.scratch("indices", indexed, 1)?,
-            self.scratch("other indices", indexed, 1)?,
-        ];
-        let mut keys = [keys, self.scratch("keys", live.capacity, 1)?];
-        let tiles = live.capacity.div_ceil(TILE);
-        let histogram = self.scratch("histogram", tiles << DIGIT_BITS, 1)?;
-        // An even number of passes leaves both where they began.
+    /// The passes go to and fro, and their even number leaves keys and riders where they began.
+    fn sort_by_digits(
+        &mut self,
+        scatter: kernels::SortScatter<Input>,
+        mut keys: [Column; 2],
+        mut riders: [Column; 2],
+    ) -> Result<(), Fault> {
+        let kernels::SortScatter {
+            counter,
+            kind,
+            operation,
+            capacity,
+            stretches,
+            flip,
+            ..
+        } = scatter;
+        let histogram = self
+            .scratch("histogram", (stretches + 1) << DIGIT_BITS, 1)?
+            .port();
         for shift in (0..u32::BITS).step_by(DIGIT_BITS as usize) {
             if shift == DIGIT_BITS {
                 self.work_in_place();
             }
-            let (counter, capacity, kind, operation) =
-                (live.counter.into(), live.capacity, number.kind(), 0);
-            let (from, to, flip) = (
-                keys[0].place(),
-                keys[1].place(),
-                if descending { u32::MAX } else { 0 },
-            );
-            self.add(
-                [tiles, 1, 1],
-                kernels::SortCount {
-                    counter,
-                    keys: keys[0].port(),
-                    histogram: histogram.port(),
-                    kind,
-                    operation,
-                    from,
-                    to,
-                    capacity,
-                    tiles,
-                    shift,
-                    flip,
-                },
-            )?;
-            self.sum_up(histogram, tiles << DIGIT_BITS)?;
-            self.add(
-                [tiles, 1, 1],
-                kernels::SortScatter {
-                    counter,
-                    keys: keys[0].port(),
-                    starts: histogram.port(),
-                    sorted_keys: keys[1].port(),
-                    indices: indices[0].port(),
-                    sorted_indices: indices[1].port(),
-                    kind,
-                    operation,
-                    indexed: !values.is_empty(),
-                    from,
-                    to,
-                    capacity,
-                    tiles,
-                    shift,
-                    flip,
-                },
-            )?;
-            keys.reverse();
-            indices.reverse();
-        }
-        let widest = values.iter().map(|values| values.stride).max().unwrap_or(0);
-        for &values in values {
-            let sorted = Column {
-                stride: values.stride,
-                ..self.scratch("values", live.capacity, widest)?
+            let (source, from) = (keys[0].port(), keys[0].place());
+            let count = kernels::SortCount {
+                counter,
+                keys: source,
+                histogram,
+                kind,
+                operation,
+                from,
+                capacity,
+                stretches,
+                shift,
+                flip,
             };
-            self.move_elements(Move::Gather(indices[0]), live, values, sorted)?;
-            self.move_elements(Move::Copy, live, sorted, values)?;
+            self.add([stretches, 1, 1], count)?;
+            let starts = kernels::SortStarts {
+                counter,
+                histogram,
+                kind: 0,
+                operation,
+                capacity,
+                stretches,
+            };
+            self.add([1 << DIGIT_BITS, 1, 1], starts)?;
+            let scatter = kernels::SortScatter {
+                starts: histogram,
+                keys: source,
+                sorted_keys: keys[1].port(),
+                riders: riders[0].port(),
+                sorted_riders: riders[1].port(),
+                from,
+                to: keys[1].place(),
+                riders_from: riders[0].place(),
+                riders_to: riders[1].place(),
+                shift,
+                numbers_riders: if shift == 0 {
+                    scatter.numbers_riders
+                } else {
+                    0
+                },
+                ..scatter
+            };
+            self.add([stretches, 1, 1], scatter)?;
+            keys.reverse();
+            riders.reverse();
         }
         Ok(())
     }

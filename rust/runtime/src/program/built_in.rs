@@ -33,9 +33,14 @@ impl BuiltInForm {
     }
 
     /// Runs glslang, so it is for the compile thread.
-    pub fn bytecode(&self) -> Result<Arc<Bytecode>, Fault> {
+    pub fn bytecode(&self, with_subgroups: bool) -> Result<Arc<Bytecode>, Fault> {
+        let subgroups = if with_subgroups {
+            "#define SUBGROUPS\n"
+        } else {
+            ""
+        };
         let (shader, values) = (
-            self.shader()?,
+            self.shader(format!("{subgroups}{}", self.defines))?,
             self.constants.iter().copied().map(u64::from),
         );
         let ids = shader
@@ -49,9 +54,9 @@ impl BuiltInForm {
         })
     }
 
-    fn shader(&self) -> Result<Arc<Shader>, Fault> {
+    fn shader(&self, defines: String) -> Result<Arc<Shader>, Fault> {
         let (name, source) = (self.kernel.file_name(), self.kernel.source());
-        let key = (self.kernel, self.defines.clone());
+        let key = (self.kernel, defines.clone());
         if let Some(shader) = PARSED.lock().get(&key) {
             return Ok(shader.clone());
         }
@@ -67,11 +72,7 @@ impl BuiltInForm {
             include: Some(&include),
             ..GlslOptions::default()
         };
-        let text = source.replacen(
-            "#version 450",
-            &format!("#version 450\n{}", self.defines),
-            1,
-        );
+        let text = source.replacen("#version 450", &format!("#version 450\n{defines}"), 1);
         let spirv = compile_glsl(&text, &options)
             .map_err(|error| Fault::new(Code::CantCreate, error).at(name))?;
         let shader = Shader::load(&spirv)?;
@@ -105,7 +106,7 @@ mod tests {
             storage_formats: 0,
         };
         for kernel in BuiltIn::all() {
-            let code = BuiltInForm::plain(kernel).bytecode().unwrap();
+            let code = BuiltInForm::plain(kernel).bytecode(false).unwrap();
             assert_eq!(
                 code.check_limits(&least)
                     .err()

@@ -107,12 +107,18 @@ impl ProgramSource {
         }
     }
 
-    pub(super) fn bytecode(&self) -> Result<Arc<Bytecode>, Fault> {
+    /// `has_subgroups` is asked only for a kernel that can use them.
+    pub(super) fn bytecode(
+        &self,
+        has_subgroups: impl FnOnce() -> bool,
+    ) -> Result<Arc<Bytecode>, Fault> {
         match self {
             Self::User(code) => Ok(code.clone()),
-            Self::BuiltIn(form) => form.bytecode(),
-            Self::Helper(Helper::Count) => BuiltInForm::plain(BuiltIn::Count).bytecode(),
-            Self::Helper(Helper::Rows) => BuiltInForm::plain(BuiltIn::Rows).bytecode(),
+            Self::BuiltIn(form) => {
+                form.bytecode(form.kernel.can_use_subgroups() && has_subgroups())
+            }
+            Self::Helper(Helper::Count) => BuiltInForm::plain(BuiltIn::Count).bytecode(false),
+            Self::Helper(Helper::Rows) => BuiltInForm::plain(BuiltIn::Rows).bytecode(false),
         }
     }
 }

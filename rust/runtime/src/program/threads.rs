@@ -123,7 +123,9 @@ impl HelperThreads {
 }
 
 fn compile(runtime: &Arc<Runtime>, program: &Program) -> Result<Compiled, Fault> {
-    let code = program.source.bytecode()?;
+    let code = program
+        .source
+        .bytecode(|| runtime.platform.has_subgroups(program.lane))?;
     code.check_limits(runtime.limits(program.lane)?)?;
     // A local device is made by its worker.
     runtime.require_worker(program.lane)?;

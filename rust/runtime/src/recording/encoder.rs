@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Counted, Input, KernelCall, Operation, Slot};
+use crate::data::Region;
 use crate::resource::Sharing;
 use crate::schedule::{Access, Expected, Fetch, Rank, TaskId, TaskKind};
 use crate::{
@@ -131,6 +132,9 @@ impl Encoder<'_> {
                     .state
                     .lead_count(*buffer, self.state.buffer(*buffer).count)?,
                 Operation::MarkNoise(texture, range) => self.state.mark_noise(*texture, *range),
+                Operation::CopyCount(counter, copy, placement) => {
+                    self.copy_count([*counter, *copy], *placement)
+                }
                 Operation::Host(pass, placement) => pass.encode(self, *placement)?,
                 Operation::Continuation(source) => source(self.state)
                     .map_or((), |continuation| self.add_continuation(continuation)),
@@ -220,6 +224,27 @@ impl Encoder<'_> {
                 work,
             })),
         );
+    }
+
+    fn copy_count(&mut self, [counter, copy]: [ResourceId; 2], placement: Placement) {
+        let lane = placement.lane;
+        for id in [counter, copy] {
+            self.state.scheduler.require(self.state.newest(id), lane);
+        }
+        let task = self.task_for(placement);
+        let [from, to] = [(counter, false), (copy, true)].map(|(id, stores)| {
+            let slot = Slot {
+                loads: !stores,
+                overwrites: stores,
+                ..Slot::of(id.into(), stores)
+            };
+            Place {
+                storage: self.take(task, lane, &slot, (id, 0)),
+                region: Region::range(0, 4),
+            }
+        });
+        let coverage = Coverage::Whole;
+        self.state.push(task, Command::Copy { from, to, coverage });
     }
 
     /// Supplies all of the calls first, so that they go into one task.

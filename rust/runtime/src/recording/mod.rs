@@ -31,6 +31,8 @@ pub enum Operation {
     ReviveAll(ResourceId),
     /// Notes that a texture now holds noise of this kind.
     MarkNoise(ResourceId, NoiseRange),
+    /// Makes a counter's first word the contents of a buffer of that one word.
+    CopyCount(ResourceId, ResourceId, Placement),
     Call(Box<KernelCall>),
     Host(Arc<dyn HostPass>, Placement),
     Continuation(crate::ContinuationSource),
@@ -53,6 +55,7 @@ impl Operation {
         match self {
             Self::Call(call) => call.outputs().collect(),
             Self::Host(pass, _) => pass.outputs(),
+            Self::CopyCount(_, copy, _) => vec![*copy],
             _ => Vec::new(),
         }
     }

@@ -18,6 +18,10 @@ pub trait Platform: Send + Sync {
     fn run_frame(&self, flush: Flush);
     /// Starts the thread that serves a lane other than `Frame`.
     fn spawn_worker(&self, lane: Lane, runtime: Arc<Runtime>) -> JoinHandle<()>;
+    /// Whether the library's kernels may use subgroups on the lane. Only the compile thread asks.
+    fn has_subgroups(&self, _lane: Lane) -> bool {
+        false
+    }
     /// Makes what the program's lane runs. Only the compile thread calls it.
     fn compile(&self, program: &Program, code: &Bytecode) -> Result<Executable, Fault>;
 }

@@ -158,8 +158,8 @@ impl<'e, 'a> Prologue<'e, 'a> {
     }
 
     /// Rounding up to whole workgroups adds nothing on an axis where they are one invocation
-    /// thick, and testing y and z costs a 1D kernel about 3% on lavapipe. The size in x may be a
-    /// live count, so it is always tested.
+    /// thick, and testing y and z costs a 1D kernel about 3% on lavapipe. A live count may cut x
+    /// short, so that is always tested.
     fn is_inside(&mut self, invocation: Word) -> Word {
         let size = self.load(&[SIZE]);
         let bool_type = self.editor.bool_type();
@@ -167,7 +167,15 @@ impl<'e, 'a> Prologue<'e, 'a> {
             let operands = [invocation, size].map(|v| editor.extract(self.uint, v, axis));
             editor.compute(Op::ULessThan, bool_type, ids(operands))
         };
-        let mut inside = is_below(self.editor, 0);
+        let [x, width, alive] = [(invocation, 0), (size, 0), (size, 3)]
+            .map(|(vector, axis)| self.editor.extract(self.uint, vector, axis));
+        let is_cut = self
+            .editor
+            .compute(Op::ULessThan, bool_type, ids([alive, width]));
+        let end = self
+            .editor
+            .compute(Op::Select, self.uint, ids([is_cut, alive, width]));
+        let mut inside = self.editor.compute(Op::ULessThan, bool_type, ids([x, end]));
         for axis in [1, 2] {
             if self.plan.local_size[axis as usize] > 1 {
                 let below = is_below(self.editor, axis);

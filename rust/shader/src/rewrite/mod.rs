@@ -38,7 +38,8 @@ impl Default for RewriteOptions {
 /// uvec4 lengths[];   // slot i, at byte 48 + 4 * i, is read as a port's .length()
 /// ```
 ///
-/// `size.y` and `size.z` are tested only where the workgroup's side is above 1.
+/// `size.y` and `size.z` are tested only where the workgroup's side is above 1. `size.w` is a second
+/// limit along x, to which a live count can be copied as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rewritten {
     pub bytes: Vec<u8>,

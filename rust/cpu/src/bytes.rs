@@ -387,6 +387,20 @@ impl<'a, T: Element> Elements<'a, T> {
     /// A chunk for each word of the elements. Active lanes that are out of range get zeros.
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, indices: &Chunk, active: LaneBits) -> [Chunk; 4] {
+        match self.load_regular(simd, indices, active) {
+            Some(columns) => columns,
+            None => self.gather(simd, indices, active),
+        }
+    }
+
+    /// As [`Self::load`], if the active lanes name consecutive elements or all the same one.
+    #[inline(always)]
+    pub fn load_regular<S: Simd>(
+        &self,
+        simd: S,
+        indices: &Chunk,
+        active: LaneBits,
+    ) -> Option<[Chunk; 4]> {
         // Two lanes tell which of the quick ways is worth checking.
         let first = indices[first_lane(active)];
         let last = indices[(active | 1).ilog2() as usize % LANES];
@@ -394,26 +408,36 @@ impl<'a, T: Element> Elements<'a, T> {
             && let Some(start) = self.run_start(simd, indices, active)
         {
             if let Some(columns) = self.load_adjacent(simd, start as usize) {
-                return columns;
+                return Some(columns);
             }
             let rows = each!(T, lane => {
                 // SAFETY: `run_start` found sixteen elements in range.
                 unsafe { shared_memory::load(simd, self.address(start + lane as u32)) }
             });
-            return T::columns(simd, &rows);
+            return Some(T::columns(simd, &rows));
         }
         let indices = simd.pin(*indices);
         let is_same = first == last
             && simd.true_lanes(&lanes!(simd, lane => indices[lane] == first)) & active == active;
-        if is_same || self.count == 0 {
-            let [x, y, z, w] = self.get(simd, first);
-            return [
-                lanes!(simd, _lane => x),
-                lanes!(simd, _lane => y),
-                lanes!(simd, _lane => z),
-                lanes!(simd, _lane => w),
-            ];
+        if !is_same {
+            return None;
         }
+        let [x, y, z, w] = self.get(simd, first);
+        Some([
+            lanes!(simd, _lane => x),
+            lanes!(simd, _lane => y),
+            lanes!(simd, _lane => z),
+            lanes!(simd, _lane => w),
+        ])
+    }
+
+    /// As [`Self::load`], one lane at a time.
+    #[inline(always)]
+    pub fn gather<S: Simd>(&self, simd: S, indices: &Chunk, active: LaneBits) -> [Chunk; 4] {
+        if self.count == 0 {
+            return [Chunk::ZERO; 4];
+        }
+        let indices = simd.pin(*indices);
         // Idle lanes hold stray indices, which would miss the cache.
         let inside =
             lanes!(simd, lane => indices[lane] < self.count).or_else(simd, active, &Chunk::ZERO);
@@ -429,8 +453,10 @@ impl<'a, T: Element> Elements<'a, T> {
             unsafe { shared_memory::load(simd, self.start.add(offset as usize).cast::<T>()) }
         });
         let mut columns = T::columns(simd, &rows);
-        for column in &mut columns[..T::WORDS] {
-            *column = lanes!(simd, lane => column[lane] & inside[lane]);
+        if simd.true_lanes(&inside) != active {
+            for column in &mut columns[..T::WORDS] {
+                *column = lanes!(simd, lane => column[lane] & inside[lane]);
+            }
         }
         columns
     }

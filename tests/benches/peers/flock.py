@@ -1,4 +1,6 @@
-"""The step of shaders/library/flock.glsl in Taichi, with a grid built by counting.
+"""The step of shaders/library/flock.glsl in Taichi, in a world that does not wrap.
+
+It builds a grid by counting, copies the boids into cell order, and walks three rows of cells.
 
 Arguments: a file of boids as floats, the world's width and height, the radius and the threads.
 For each line read, it takes one step and prints its milliseconds. The line "save" writes the moved
@@ -25,6 +27,7 @@ moved = ti.Vector.field(4, ti.f32, COUNT)
 starts = ti.field(ti.i32, COLUMNS * ROWS + 1)
 arrivals = ti.field(ti.i32, COUNT)
 order = ti.field(ti.i32, COUNT)
+ordered = ti.Vector.field(4, ti.f32, COUNT)
 boids.from_numpy(START)
 
 
@@ -46,26 +49,26 @@ def step():
         starts[cell + 1] += starts[cell]
     for me in boids:
         at = cell_of(boids[me].xy)
-        order[starts[at.y * COLUMNS + at.x] + arrivals[me]] = me
+        slot = starts[at.y * COLUMNS + at.x] + arrivals[me]
+        order[slot] = me
+        ordered[slot] = boids[me]
     for slot in order:
-        me = order[slot]
-        position, velocity = boids[me].xy, boids[me].zw
+        position, velocity = ordered[slot].xy, ordered[slot].zw
         at = cell_of(position)
         center, heading, away = ti.math.vec2(0), ti.math.vec2(0), ti.math.vec2(0)
         count = 0.0
-        for down, across in ti.ndrange((-1, 2), (-1, 2)):
-            cell = (at.y + down) % ROWS * COLUMNS + (at.x + across) % COLUMNS
-            for entry in range(starts[cell], starts[cell + 1]):
-                other = boids[order[entry]]
+        left, right = ti.max(at.x - 1, 0), ti.min(at.x + 2, COLUMNS)
+        for row in range(ti.max(at.y - 1, 0), ti.min(at.y + 2, ROWS)):
+            for entry in range(starts[row * COLUMNS + left], starts[row * COLUMNS + right]):
+                other = ordered[entry]
                 offset = other.xy - position
-                offset -= WORLD * ti.floor(offset * (1.0 / WORLD) + 0.5)
                 if offset.dot(offset) < RADIUS * RADIUS:
                     center += offset
                     heading += other.zw
                     away -= offset * ti.max(0.0, 1.0 - offset.dot(offset) / 256.0)
                     count += 1.0
         velocity += 0.05 * (center / count + heading / count - velocity + away)
-        moved[me] = ti.math.vec4(ti.math.mod(position + velocity / 60.0, WORLD), velocity)
+        moved[order[slot]] = ti.math.vec4(ti.math.mod(position + velocity / 60.0, WORLD), velocity)
 
 
 for line in sys.stdin:

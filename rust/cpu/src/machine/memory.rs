@@ -124,6 +124,9 @@ impl<T: Element> Routine for LoadUniform<T> {
     }
 }
 
+/// How many chunks in a row may show no pattern before the rest of a batch is gathered.
+const MOST_MISSES: u32 = 3;
+
 pub struct Load<T>(PhantomData<T>);
 
 impl<T: Element> Routine for Load<T> {
@@ -150,9 +153,27 @@ impl<T: Element> Routine for Load<T> {
                     registers[results[word] + chunk] = columns[word];
                 }
             }
+            let place = |chunk: usize| step.args[0].offset() + (chunk & step.args[0].spread());
+            // Looking for a pattern costs a fifth of a gather, so it stops where there seems to be none.
+            let (mut irregular, mut misses) = (chunks.0, 0);
             for chunk in chunks {
-                let indices = &registers[step.args[0].offset() + (chunk & step.args[0].spread())];
-                let columns = elements.load(simd, indices, machine.active.lanes(chunk));
+                let active = machine.active.lanes(chunk);
+                let Some(columns) = elements.load_regular(simd, &registers[place(chunk)], active)
+                else {
+                    misses += 1;
+                    match misses {
+                        MOST_MISSES => break,
+                        _ => continue,
+                    }
+                };
+                (irregular, misses) = (irregular & !(1 << chunk), 0);
+                for word in 0..T::WORDS {
+                    registers[results[word] + chunk] = columns[word];
+                }
+            }
+            for chunk in SetBits(irregular) {
+                let columns =
+                    elements.gather(simd, &registers[place(chunk)], machine.active.lanes(chunk));
                 for word in 0..T::WORDS {
                     registers[results[word] + chunk] = columns[word];
                 }

@@ -2,8 +2,25 @@
 
 use std::collections::HashMap;
 
-use crate::ir::{Function, Op, Value, ValueList};
+use crate::ir::{Function, Instruction, Op, Value, ValueList};
 use crate::ops::Alu;
+
+/// A branch on `!x` is one on `x` with its edges swapped.
+pub fn skip_negations(function: &mut Function) {
+    for block in &mut function.blocks {
+        let is_condition = |i: &&Instruction| i.results.first().copied() == block.condition;
+        if let Some(Instruction {
+            op: Op::Alu(Alu::Xor),
+            args,
+            ..
+        }) = block.code.iter().find(is_condition)
+            && function.values.bits(args[1]) == Some(u32::MAX)
+        {
+            block.condition = Some(args[0]);
+            block.edges.swap(0, 1);
+        }
+    }
+}
 
 pub fn fuse(function: &mut Function) {
     let uses = function.use_counts();

@@ -41,6 +41,7 @@ pub fn optimize(
     if !has_volatile_memory {
         loads::join(f);
     }
+    fusion::skip_negations(f);
     fusion::fuse(f);
     cleanup::remove_unused(f);
     let flow = Flow::of(f)?;

@@ -76,10 +76,11 @@ impl Avx2 {
         }
     }
 
+    /// Unpinned, the compiler takes the rows apart word by word.
     #[inline(always)]
     fn join(self, low: [u32; 4], high: [u32; 4]) -> __m256 {
         // SAFETY: `self` proves that the processor has AVX2.
-        unsafe { _mm256_set_m128(cast(high), cast(low)) }
+        unsafe { pin_vector(_mm256_set_m128(cast(high), cast(low))) }
     }
 }
 
@@ -174,6 +175,23 @@ impl Simd for Avx2 {
             bits |= u64::from(equal as u32) << (half * 32);
         }
         bits
+    }
+
+    /// Only the sign of each lane chooses, so a shift is all that its bit needs. Unless `b` is pinned, the
+    /// compiler makes a masked store of a merge, which is very slow on AMD's processors.
+    #[inline(always)]
+    fn choose(self, chosen: LaneBits, a: &Chunk, b: &Chunk) -> Chunk {
+        let ([a_low, a_high], [b_low, b_high]) = (halves(a), halves(&self.pin(*b)));
+        // SAFETY: `self` proves that the processor has AVX2.
+        unsafe {
+            let bits = _mm256_set1_epi16(chosen as i16);
+            let low = _mm256_sllv_epi32(bits, _mm256_setr_epi32(15, 14, 13, 12, 11, 10, 9, 8));
+            let high = _mm256_sllv_epi32(bits, _mm256_setr_epi32(7, 6, 5, 4, 3, 2, 1, 0));
+            Chunk(cast([
+                _mm256_blendv_ps(b_low, a_low, cast(low)),
+                _mm256_blendv_ps(b_high, a_high, cast(high)),
+            ]))
+        }
     }
 
     #[inline(always)]

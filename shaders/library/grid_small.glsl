@@ -13,7 +13,7 @@
 shared uint starts[CELLS * THREADS];
 shared uint placed[AGENTS * THREADS];
 
-#define FOR_AGENTS(item, agent) [[unroll]] for (uint item = 0u, agent = THREAD; item < AGENTS; item++, agent += THREADS) if (agent < count)
+#define FOR_AGENTS(item, agent) for (uint item = 0u, agent = THREAD; item < AGENTS; item++, agent += THREADS) if (agent < count)
 
 void main() {
 	uint count = live_count(build.capacity);

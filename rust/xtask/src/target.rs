@@ -147,6 +147,12 @@ pub fn translate_modules(
         .iter()
         .any(|limit| error.contains(limit))
     };
+    // `gl_NumSubgroups` and `gl_SubgroupID`, which the translator that Godot uses for Direct3D 12 has.
+    let is_about_subgroups = |error: &str| {
+        ["in HLSL: 38", "in HLSL: 40"]
+            .iter()
+            .any(|built_in| error.contains(built_in))
+    };
     let languages = [
         ["--msl", "--msl-version", "30100"],
         ["--hlsl", "--shader-model", "66"],
@@ -160,6 +166,7 @@ pub fn translate_modules(
         for language in languages {
             match command::read(Command::new(&program).arg(module).args(language)) {
                 Ok(_) => tally.passed += 1,
+                Err(error) if is_about_subgroups(&error.to_string()) => tally.skipped += 1,
                 Err(error) if !is_strict && is_beyond(&error.to_string()) => tally.skipped += 1,
                 Err(error) => {
                     tally.fail(format!("{} {}", language[0], module.display()));

@@ -6,6 +6,16 @@ const MARKER := """#version 450
 layout(local_size_x = 1) in;
 layout(binding = 0) buffer Marks { uint marks[]; };
 void main() { marks[gl_GlobalInvocationID.x]++; }"""
+const AGER := """#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer Old { int data_previous[]; };
+layout(binding = 1) writeonly buffer New { int data[]; };
+void main() { data[gl_GlobalInvocationID.x] = data_previous[gl_GlobalInvocationID.x] + 1000; }"""
+const COPIER := """#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer From { int from[]; };
+layout(binding = 1) writeonly buffer To { int to[]; };
+void main() { to[gl_GlobalInvocationID.x] = from[gl_GlobalInvocationID.x]; }"""
 const HALVER := """#version 450
 layout(binding = 0) buffer Counter { uint counter[]; };
 void main() { counter[0] /= 2u; }"""
@@ -43,6 +53,42 @@ func test_a_compaction_moves_more_buffers_than_one_dispatch_takes(backend):
 		var kept = range(count).filter(func(i): return numbers[i] != 0)
 		for n in all.size():
 			equal(buffers[n].get_data(), picked(all[n], kept))
+
+
+## Its three ages hold the numbers plus 2000, plus 1000, and as they are.
+func aged_buffer(numbers, backend):
+	var buffer = make_buffer(numbers)
+	buffer.history = 2
+	var ager = make_kernel_from(AGER, backend, {data = buffer})
+	ager.bind("data_previous", buffer, 1)
+	ager.run()
+	ager.run()
+	return buffer
+
+
+func check_ages(buffer, numbers, backend):
+	for age in 3:
+		var copy = make_buffer(numbers.size())
+		var copier = make_kernel_from(COPIER, backend, {to = copy})
+		copier.bind("from", buffer, age)
+		copier.run()
+		equal(Array(copy.get_data()), Array(numbers).map(func(n): return n + 2000 - age * 1000))
+
+
+func test_each_age_keeps_its_own_values_through_a_sort_and_a_compaction(backend):
+	for count in [700, 5000]:
+		var numbers = ints(count, -300, 300)
+		var sorted = numbers.duplicate()
+		sorted.sort()
+		var buffers = [aged_buffer(numbers, backend), aged_buffer(numbers, backend)]
+		make_stage(ComputeSort, backend, {keys = buffers[0], values = buffers[1]}).run()
+		for buffer in buffers:
+			check_ages(buffer, sorted, backend)
+		var flags = make_buffer(PackedInt32Array(range(count).map(func(i): return count - 9 - i)))
+		var in_place := {input = buffers[0], flags = flags, output = buffers[0]}
+		make_stage(ComputeCompact, backend, in_place).run()
+		sorted.remove_at(count - 9)
+		check_ages(buffers[0], sorted, backend)
 
 
 func test_a_query_takes_the_first_of_equally_near_agents(backend):

@@ -179,6 +179,8 @@ impl KernelCall {
             slots,
             port_bytes,
         );
+        // A kernel of ours that has several ages of a buffer changes each where it is.
+        call.rotating.clear();
         arguments.pack(&mut call.push_constants);
         call.geometry = Geometry::of_groups(groups);
         Ok(call)

@@ -53,47 +53,16 @@ func test_a_read_in_pieces_gives_the_bytes_of_its_call(backend):
 	var rd := RenderingServer.get_rendering_device()
 	var zeros = make_buffer(10 * MEGABYTE)
 	make_adder(backend, zeros).dispatch()
+	var clear_by_script := func(buffer):
+		var clear := rd.buffer_clear.bind(buffer.get_rid(), 0, 40 * MEGABYTE)
+		RenderingServer.call_on_render_thread(clear)
 	var changes := {
 		write = func(buffer): buffer.write([7], buffer.count - MEGABYTE / 32),
 		clear = func(buffer): buffer.clear(),
 		copy = func(buffer): buffer.copy_from(zeros),
 		kernel = func(buffer): make_adder(backend, buffer).dispatch(),
 		free = func(buffer): buffer.free(),
-		script =
-		## What moves between the host and the devices, and what waits for what.
-		## A buffer that only a device holds. No two of its staging blocks are alike.
-		# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
-		## What moves between the host and the devices, and what waits for what.
-		## A buffer that only a device holds. No two of its staging blocks are alike.
-		# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
-		## What moves between the host and the devices, and what waits for what.
-		## A buffer that only a device holds. No two of its staging blocks are alike.
-		# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
-		func(buffer):
-## What moves between the host and the devices, and what waits for what.
-
-## A buffer that only a device holds. No two of its staging blocks are alike.
-
-			# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
-
-			## What moves between the host and the devices, and what waits for what.
-			## A buffer that only a device holds. No two of its staging blocks are alike.
-			# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
-
-## What moves between the host and the devices, and what waits for what.
-
-## A buffer that only a device holds. No two of its staging blocks are alike.
-
-			# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
-
-## What moves between the host and the devices, and what waits for what.
-
-## A buffer that only a device holds. No two of its staging blocks are alike.
-
-			# It grows on the device. Vulkan promises no more than 128 MB at a shader's port.
-
-			var clear := rd.buffer_clear.bind(buffer.get_rid(), 0, 40 * MEGABYTE)
-			RenderingServer.call_on_render_thread(clear),
+		script = clear_by_script,
 	}
 	for change in changes:
 		var buffer = marked(40, backend)

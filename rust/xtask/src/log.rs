@@ -74,6 +74,14 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
             detail: "is accessed by a OpTypeImage that has a Format operand",
         },
     ),
+    // Random calls can give a texture another format than its port declares. The add-on warns of that too.
+    (
+        "test_any_call_is_done_or_refused",
+        Noise {
+            start: "WARNING: Vulkan Debug Report:",
+            detail: "is accessed by a OpTypeImage that has a Format operand",
+        },
+    ),
     // Copying an engine texture waits for the render thread, and random calls can ask for a copy
     // in several frames running.
     (

@@ -187,9 +187,8 @@ func test_the_templates_work():
 		kernel.owner = root
 		await inspect(kernel)
 		(await control("NewShader")).pressed.emit()
-		var dialog = editor.get_base_control().get_child(-1)
-		dialog.hide()
-		dialog.file_selected.emit(SCRATCH + "/new." + extension)
+		dialog("NewComputeShader").hide()
+		dialog("NewComputeShader").file_selected.emit(SCRATCH + "/new." + extension)
 		await until(func(): return kernel.shader != null)
 		kernel.set_shader_parameter("offset", 10.0)
 		root.get_node("Values").clear()

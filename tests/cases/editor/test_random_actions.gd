@@ -125,6 +125,8 @@ func type_in_panel():
 	var file = pick(paths.keys())
 	await settle()
 	await type_line(paths[file], new_line(file, false))
+	# A question waits for a pause in the typing, and must not open in mid-action.
+	await seconds(1.1)
 
 
 func edit_outside():

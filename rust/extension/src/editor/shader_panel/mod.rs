@@ -183,6 +183,8 @@ impl ShaderPanel {
 
     /// Says whether there was anything to save. A file that was only deleted stays so.
     pub fn save_all(&mut self) -> bool {
+        // A save asks about a conflict at once.
+        self.typed = None;
         let unsaved = self
             .documents
             .iter_mut()
@@ -306,12 +308,12 @@ impl ShaderPanel {
                 let has_typed = (1..=2)
                     .contains(&length.wrapping_sub(std::mem::replace(&mut self.length, length)));
                 if document.edit.has_focus() {
+                    self.typed = Some(Instant::now());
                     document.show_signatures();
                     if has_typed && document.is_typing_a_name() {
                         document.complete();
                     }
                 }
-                self.typed = Some(Instant::now());
                 self.check_due = Some(Instant::now() + CHECK_DELAY);
                 self.show_state();
             }

@@ -8,19 +8,16 @@ func _ready() -> void:
 
 func make_room(population: int, radius: float) -> void:
 	$Enemies.count = population
-	$Surviving.count = population
 	$Kills.count = population
-	%Beetles.multimesh.instance_count = population
 	$Crowd.radius = radius * 2.5
 	set_shader_parameter("radius", radius)
 
 
-## The engine cannot leave the dead out in 2D, so it is told how many can be alive at most.
 func feed(parameters: Dictionary, bullets: Array[Dictionary], most_alive: int) -> void:
 	for parameter: String in parameters:
 		set_shader_parameter(parameter, parameters[parameter])
 	$Bullets.append(bullets)
-	%Beetles.multimesh.visible_instance_count = most_alive
+	_show_first(most_alive)
 
 
 func add_enemy(enemy: Dictionary) -> void:
@@ -53,5 +50,11 @@ func restore(data: PackedByteArray) -> Error:
 
 ## A pause stops the drawing too, so a load or a reset has to ask for it.
 func redraw(most_alive: int) -> void:
-	%Beetles.multimesh.visible_instance_count = most_alive
+	_show_first(most_alive)
 	$Draw.run()
+
+
+## The engine cannot leave the dead out in 2D, so it is told how many can be alive at most.
+func _show_first(count: int) -> void:
+	var beetles: MultiMesh = %Beetles.multimesh
+	beetles.visible_instance_count = count if count <= beetles.instance_count else -1

@@ -1,7 +1,8 @@
 #[compute]
 #version 450
 
-// Copies new elements to the places after the live ones. A workgroup takes a tile of words.
+// Copies new elements to the places after the live ones, and zeroes those places in the followers.
+// A workgroup takes a tile of words.
 
 #define COUNTER_ACCESS
 #include "tile.glslinc"
@@ -17,15 +18,20 @@ layout(set = 0, binding = 2, std430) restrict writeonly buffer Target {
 	uint target[];
 };
 
-layout(set = 0, binding = 3, std430) restrict buffer Tally {
+layout(set = 0, binding = 3, std430) buffer Tally {
 	uint tally[];
 };
 
 layout(push_constant) uniform Pass {
+	uvec4 zeroed_firsts;
+	uvec4 zeroed_strides;
 	uvec2 to;
 	uint capacity;
 	uint added;
+	uint invocations;
 };
+
+#include "zeroing.glslinc"
 
 void main() {
 	uint before = counter[0];
@@ -35,6 +41,7 @@ void main() {
 	for (uint word = gl_WorkGroupID.x * TILE + gl_LocalInvocationID.x; word < end; word += THREADS) {
 		target[word_of(to, alive) + word] = source[word];
 	}
+	zero_followers(alive, alive + fitting);
 	if (SETTLES) {
 		memoryBarrierBuffer();
 		barrier();

@@ -1,7 +1,8 @@
 #[compute]
 #version 450
 
-// Builds a grid by counting: CLEAR, COUNT, a running sum of the cells, PLACE and ORDER.
+// Builds a grid by counting: CLEAR, COUNT, a running sum of the cells, PLACE and ORDER. To reorder
+// the agents, they are first sorted by what KEY gives, and KEEP replaces the last two passes.
 
 #include "grid_build.glslinc"
 
@@ -9,6 +10,8 @@
 #define COUNT 1u
 #define PLACE 2u
 #define ORDER 3u
+#define KEY 4u
+#define KEEP 5u
 layout(constant_id = 0) const uint PASS = CLEAR;
 
 // Ordering a cell takes the square of its agents, as their searches do. A fuller one is left as they arrived.
@@ -43,6 +46,10 @@ void main() {
 		arrivals[i] = uvec2(cell, atomicAdd(grid_cells.starts[cell], 1u));
 	} else if (PASS == PLACE) {
 		placed[grid_cells.starts[arrivals[i].x] + arrivals[i].y] = i;
+	} else if (PASS == KEY) {
+		placed[i] = cell_of(i);
+	} else if (PASS == KEEP) {
+		store_entry(i, i);
 	} else {
 		// Agents arrive in any order. By index, every run and every device visits them alike.
 		uint agent = placed[i];

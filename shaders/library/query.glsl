@@ -1,7 +1,7 @@
 #[compute]
 #version 450
 
-// Measures each agent against a point or a ray, for select.glsl. Where more are wanted than that can
+// Measures each agent against a point, a box or a ray, for select.glsl. Where more are wanted than that can
 // hold, all are sorted instead, and this collects the nearest.
 
 #include "tile.glslinc"
@@ -31,16 +31,25 @@ layout(push_constant) uniform Pass {
 	vec3 period;
 	// Zero for a point. Otherwise the ray is cut into this many pieces, none longer than a period.
 	uint pieces;
+	// The corners of a box that must hold the agent.
+	vec3 low;
+	uint dimensions;
+	vec3 high;
+	uint capacity;
+	uvec3 wanted;
+	uint most;
 	// The positions, or for COLLECT the whole agents.
 	uvec2 column;
-	uint dimensions;
-	uint capacity;
-	uint most;
 };
 
-vec3 shortest(vec3 offset) {
+// What to take off an offset to make it the shortest.
+vec3 whole_turns(vec3 offset) {
 	bvec3 wraps = greaterThan(period, vec3(0));
-	return offset - period * roundEven(mix(vec3(0), offset / mix(vec3(1), period, wraps), wraps));
+	return period * roundEven(mix(vec3(0), offset / mix(vec3(1), period, wraps), wraps));
+}
+
+vec3 shortest(vec3 offset) {
+	return offset - whole_turns(offset);
 }
 
 // How far along the ray it first passes near one of the agent's images, or a negative number.
@@ -70,10 +79,12 @@ void measure(uint agent) {
 	uvec3 bits = uvec3(agents[word], agents[word + 1u], dimensions > 2u ? agents[word + 2u] : 0u);
 	float far = -1.0;
 	// By the bits, since a driver may assume that no float is NaN.
-	if (all(lessThan(bits & 0x7FFFFFFFu, uvec3(0x7F800000u)))) {
+	if (all(lessThan(bits & 0x7FFFFFFFu, uvec3(0x7F800000u))) && passes_filter(agents, wanted, agent)) {
 		vec3 offset = uintBitsToFloat(bits) - start;
 		far = pieces > 0u ? along_ray(offset) : length(shortest(offset));
 		far = pieces > 0u || radius < 0.0 || far < radius ? far : -1.0;
+		vec3 nearest = uintBitsToFloat(bits) - whole_turns(offset);
+		far = nearest == clamp(nearest, low, high) ? far : -1.0;
 	}
 	distances[agent] = far >= 0.0 ? floatBitsToUint(far) & 0x7FFFFFFFu : NO_MATCH;
 	if (MODE == MEASURE_FOR_SORT) {

@@ -1,40 +1,51 @@
 #[compute]
 #version 450
 
-// Copies the elements that a kernel has added into an older age, and settles their count as
-// overflow.glsl does. Every invocation sees the same live count, before that or after.
+// Sees to the elements that a population gains: copies them into an older age, zeroes them in its
+// followers, and settles their count as overflow.glsl does. Every invocation sees the same live
+// count, before that or after.
 
 #define COUNTER_ACCESS
 #include "tile.glslinc"
 
-layout(set = 0, binding = 1, std430) restrict buffer Tally {
+layout(set = 0, binding = 1, std430) buffer Tally {
 	uint tally[];
 };
 
-// The count before the kernel ran.
-layout(set = 0, binding = 2, std430) restrict readonly buffer Before {
+// The count before they were added.
+layout(set = 0, binding = 2, std430) readonly buffer Before {
 	uint before[];
 };
 
-layout(set = 0, binding = 3, std430) restrict readonly buffer Newest {
+layout(set = 0, binding = 3, std430) readonly buffer Newest {
 	uint newest[];
 };
 
-layout(set = 0, binding = 4, std430) restrict writeonly buffer Older {
+layout(set = 0, binding = 4, std430) writeonly buffer Older {
 	uint older[];
 };
 
 layout(push_constant) uniform Pass {
-	uvec2 elements;
+	uvec4 zeroed_firsts;
+	uvec4 zeroed_strides;
+	// With no stride if there is no older age.
+	uvec2 copied;
 	uint capacity;
 	uint invocations;
+	// Unless this is zero, the elements are yet to come, and are at most this many.
+	uint coming;
 };
 
+#include "zeroing.glslinc"
+
 void main() {
-	uint end = word_of(elements, live_count(capacity));
-	for (uint i = word_of(elements, min(before[0], capacity)) + gl_GlobalInvocationID.x; i < end; i += invocations) {
+	uint alive = live_count(capacity);
+	uint first = coming > 0u ? alive : min(before[0], capacity);
+	uint end = alive + min(coming, capacity - alive);
+	FOR_WORDS(copied) {
 		older[i] = newest[i];
 	}
+	zero_followers(first, end);
 	if (gl_GlobalInvocationID.x == 0u) {
 		tally[0] += max(atomicMin(counter[0], capacity), capacity) - capacity;
 	}

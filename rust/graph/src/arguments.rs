@@ -47,6 +47,15 @@ fn next_version() -> u64 {
 }
 
 impl Cell {
+    pub fn new(given: Given) -> Arc<Self> {
+        Arc::new(Self {
+            version: next_version().into(),
+            given: Mutex::new(given),
+            is_baked: AtomicBool::new(false),
+            revision: Arc::default(),
+        })
+    }
+
     /// Differs for every value that any cell has held.
     #[inline]
     pub fn version(&self) -> u64 {
@@ -65,7 +74,7 @@ impl Cell {
     }
 
     #[inline]
-    fn set(&self, given: Given) {
+    pub fn set(&self, given: Given) {
         let mut held = self.given.lock();
         let is_new = !held.value.is_identical(&given.value);
         *held = given;
@@ -317,12 +326,7 @@ impl Stage {
             cell.set(given);
             return cell.clone();
         }
-        let cell = Arc::new(Cell {
-            version: next_version().into(),
-            given: Mutex::new(given),
-            is_baked: AtomicBool::new(false),
-            revision: Arc::default(),
-        });
+        let cell = Cell::new(given);
         parameters.push((name.into(), cell.clone()));
         self.touch();
         cell

@@ -11,7 +11,7 @@ use compute_nodes_shader::PortKind;
 
 use crate::describe::KernelDescription;
 use crate::error::WiringError;
-use crate::port::{at_port, check_age, check_kind};
+use crate::port::{Origin, at_port, check_age, check_kind};
 use crate::{Bound, Resource};
 
 compute_nodes_runtime::causes! {
@@ -168,7 +168,7 @@ impl Descriptor<'_> {
         storage_formats: u64,
         earlier: &[Self],
     ) -> Result<(), Fault> {
-        let Some((item, bound)) = self.bound else {
+        let Some((item, bound)) = self.bound.filter(|it| it.1.origin != Origin::Unused) else {
             return Ok(());
         };
         let checked =

@@ -11,10 +11,11 @@ use compute_nodes_runtime::{
 
 use crate::arguments::Cell;
 use crate::error::WiringError;
+use crate::includes::layout_constant;
 use crate::scope::{Resolver, Scope};
 use crate::{
-    Bound, EngineObject, KernelSettings, Kind, LAYOUT_CONSTANT, Library, NodeId, Refresh, Resource,
-    Scene, Size, SizeMode, Sources, Stage, User,
+    Bound, EngineObject, KernelSettings, Kind, Library, NodeId, Refresh, Resource, Scene, Size,
+    SizeMode, Sources, Stage, User,
 };
 
 /// Which of a pipeline's stages a run goes through.
@@ -335,7 +336,8 @@ fn describe_kernel(
             shader: &shader,
         },
     );
-    let cells = scope.cells(stage, signature);
+    let mut cells = scope.cells(stage, signature);
+    scope.supply(stage, signature, &mut cells);
     let ports = scope.bindings(stage, signature, &cells, Some(user));
     let mut filled = signature.ports.iter().zip(&ports);
     let has_unbound =
@@ -365,26 +367,18 @@ fn specialize(
     ports: &[Result<Option<Bound>, Fault>],
     (lane, checks): (Lane, Checks),
 ) -> Result<Arc<Bytecode>, Fault> {
-    let first_item = |port: usize| {
-        ports[port]
-            .as_ref()
-            .ok()?
-            .as_ref()?
-            .resource
-            .items()
-            .first()
-    };
-    let instances = (0..ports.len()).find_map(|port| match first_item(port)? {
-        Resource::Instances(_, layout) => Some(layout),
-        _ => None,
-    });
-    if let (Some(layout), Ok(index)) = (instances, shader.signature.parameter(LAYOUT_CONSTANT))
-        && let Some(constant) = shader.signature.parameters[index]
-            .as_constant(&Value::Int(layout.bits()))
-            .transpose()?
-    {
-        constants.retain(|other| other.0 != constant.0);
-        constants.push(constant);
+    // Backwards, so that of several MultiMeshes with one constant the first counts.
+    for (port, found) in shader.signature.ports.iter().zip(ports).rev() {
+        if let Ok(Some(bound)) = found
+            && let Resource::Instances(_, layout) = &bound.resource
+            && let Ok(index) = shader.signature.parameter(&layout_constant(port))
+            && let Some(constant) = shader.signature.parameters[index]
+                .as_constant(&Value::Int(layout.bits()))
+                .transpose()?
+        {
+            constants.retain(|other| other.0 != constant.0);
+            constants.push(constant);
+        }
     }
     let code = shader.specialize(&Specialization {
         constants,

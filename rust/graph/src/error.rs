@@ -25,7 +25,7 @@ compute_nodes_runtime::causes! {
             NoStage { index: usize, name: String, class: String },
             #[error("{0} elements are alive, and {1}")]
             TooManyAlive(u32, ShortInput),
-            #[error("{mover} reorders {name} after {maker} was built, so n.index would name the wrong agents; put the grid after it")]
+            #[error("{mover} reorders {name} after {maker} was built, so its indices would name the wrong agents; put it after {mover}")]
             StaleIndex { mover: Arc<str>, name: Arc<str>, maker: Arc<str> },
         }
         Unconfigured {

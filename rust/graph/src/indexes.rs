@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compute_nodes_runtime::library::Algorithm;
-use compute_nodes_runtime::{ResourceId, Shapes};
+use compute_nodes_runtime::{Populations, ResourceId, Shapes};
 
 use crate::bound::BoundKernel;
 use crate::error::WiringError;
@@ -49,10 +49,9 @@ impl Indexes {
                 .flatten()
                 .any(|bound| bound.resource.id() == Some(id))
         };
-        let mut used = self
-            .0
-            .iter()
-            .filter(|index| binds(index.list) && binds(index.elements));
+        let mut used = self.0.iter().filter(|index| {
+            binds(index.list) && shapes.population_of(index.elements).into_iter().any(binds)
+        });
         let stale = used.find_map(|index| {
             Some(WiringError::StaleIndex {
                 mover: index.mover.clone()?,

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use compute_nodes_runtime::library::{Recipe, TextureCopy};
+use compute_nodes_runtime::library::{Recipe, Shown, TextureCopy};
 use compute_nodes_runtime::{
     Counted, Fault, Input, KernelCall, Lane, ProgramSource, Reshape, ResourceId, Sampling, Shapes,
     Slot, Specialization, quoted, volume,
@@ -46,7 +46,7 @@ impl BoundKernel<'_> {
             .invocations
             .filter(|_| !settings.has_clock)
             .map(volume);
-        for (buffer, _) in self.written_instances() {
+        for (buffer, _, is_appended) in self.written_instances() {
             match (drawn, recipe.shape(buffer)?.count() as u64) {
                 (Some(drawn), count) if drawn > count => {
                     recipe
@@ -56,12 +56,16 @@ impl BoundKernel<'_> {
                 }
                 (Some(drawn), count)
                     if drawn < count
+                        && !is_appended
                         && size == Size::Auto
                         && self.counted_ports(recipe.preview).is_empty() =>
                 {
                     finding.diagnostics.push(Severity::Caution.says(format!("its MultiMesh has {count} instances, but its buffers have only {drawn} elements, so the rest are hidden")));
                 }
                 _ => {}
+            }
+            if is_appended {
+                recipe.show_instances(buffer, 0);
             }
         }
         finding
@@ -136,12 +140,14 @@ impl BoundKernel<'_> {
         let most = drawn
             .filter(|_| matches!(size, Size::Auto | Size::Port(_)))
             .map_or(u32::MAX, |drawn| drawn as u32);
-        for (buffer, layout) in self.written_instances() {
+        for (buffer, layout, is_appended) in self.written_instances() {
             recipe.hide_instances(
                 buffer,
                 [layout.rows(), layout.transform_rows()].map(|rows| rows as u32),
-                counter,
-                most,
+                match is_appended {
+                    true => Shown::Appended,
+                    false => Shown::Alive(counter, most),
+                },
             )?;
         }
         read_log.into_iter().for_each(|read| recipe.push(read));
@@ -159,11 +165,12 @@ impl BoundKernel<'_> {
         hasher.finish()
     }
 
-    fn written_instances(&self) -> impl Iterator<Item = (ResourceId, InstanceLayout)> {
+    /// Each with whether the kernel appends to it.
+    fn written_instances(&self) -> impl Iterator<Item = (ResourceId, InstanceLayout, bool)> {
         self.filled_ports()
             .filter_map(|(port, bound)| match bound?.resource {
                 Resource::Instances(buffer, layout) if port.port.access.stores => {
-                    Some((buffer, layout))
+                    Some((buffer, layout, port.is_append_buffer()))
                 }
                 _ => None,
             })
@@ -171,7 +178,8 @@ impl BoundKernel<'_> {
 
     /// For a kernel that fills a MultiMesh from buffers with different counters.
     fn check_counters(&self, shapes: &impl Shapes, size: Size) -> Option<Diagnostic> {
-        self.written_instances().next()?;
+        self.written_instances()
+            .find(|(.., is_appended)| !is_appended)?;
         let counted = counted_buffers(self, shapes);
         let first = shapes.counter_of(counted.first()?.1);
         let disagree = counted

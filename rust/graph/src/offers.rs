@@ -1,13 +1,13 @@
 //! Ports that take a stage. An include file declares them, as a few blocks that the stage fills.
 
 use compute_nodes_cpu::flow::FLOW_OFFER;
-use compute_nodes_runtime::library::{GRID_OFFER, Offer};
+use compute_nodes_runtime::library::{GRID_OFFER, INDEX_OFFER, Offer};
 use compute_nodes_runtime::{Fault, NameError, PortInfo, Signature};
 
 use crate::error::WiringError;
 use crate::{Kind, Resource, Stage};
 
-const OFFERS: [&Offer; 2] = [&GRID_OFFER, &FLOW_OFFER];
+const OFFERS: [&Offer; 3] = [&GRID_OFFER, &FLOW_OFFER, &INDEX_OFFER];
 
 /// One of the blocks of such a port.
 #[derive(Clone, Copy)]
@@ -29,11 +29,6 @@ pub fn offered(port: &PortInfo) -> Option<Offered<'_>> {
             name,
         })
     })
-}
-
-/// Whether an include has declared the port, and it fills itself.
-pub fn is_internal(port: &PortInfo) -> bool {
-    offered(port).is_some() || port.is_for_append() && !port.is_append_buffer()
 }
 
 /// The port of this name, or else the first block of the one that takes a stage.

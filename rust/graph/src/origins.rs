@@ -3,15 +3,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use compute_nodes_runtime::library::GRID_OFFER;
+use compute_nodes_runtime::library::{GRID_OFFER, INDEX_OFFER};
 use compute_nodes_runtime::{PortInfo, ResourceId, Shapes, TextureKind};
 use compute_nodes_shader::{Scalar, Type};
 
 use crate::clock::clock_reading;
 use crate::describe::{Described, KernelDescription};
+use crate::includes::layout_constant;
 use crate::port::Origin;
-
-use crate::{Bound, InstanceLayout, LAYOUT_CONSTANT, NodeId, Report, Resource, Scene, offered};
+use crate::{Bound, InstanceLayout, NodeId, Offered, Report, Resource, Scene, offered};
 
 const DEFAULT_COUNT: usize = 1024;
 
@@ -38,11 +38,13 @@ pub enum MissingKind {
     Texture(TextureKind),
     /// A MultiMesh, and a node to draw it.
     Instances(InstanceLayout),
-    /// A grid over the buffer that the port `agents` finds, with the positions in this field.
-    Grid {
+    /// A stage over the buffer that the port `agents` finds. It has a property that names a field.
+    Stage {
+        class: &'static str,
         agents: String,
-        field: String,
-        is_3d: bool,
+        field: (&'static str, String),
+        /// The components of that field.
+        length: u32,
     },
 }
 
@@ -73,7 +75,10 @@ pub(crate) fn explain(
         .max()
         .filter(|count| *count > 1)
         .unwrap_or(DEFAULT_COUNT);
-    let draws_instances = signature.parameter(LAYOUT_CONSTANT).is_ok();
+    let takes_instances = |port: &PortInfo| {
+        (port.name == "instances" || port.is_append_buffer())
+            && signature.parameter(&layout_constant(port)).is_ok()
+    };
     let missing = |port: &PortInfo, name, age, kind| MissingNode {
         kernel: stage.node,
         port: port.name.clone(),
@@ -92,23 +97,25 @@ pub(crate) fn explain(
         let own = stage.binding(|bound| port.is_named(bound) || bound == name);
         let note = match found {
             _ if own.as_ref().is_some_and(|own| own.target.is_some()) => continue,
+            Ok(Some(bound)) if bound.origin == Origin::Unused => continue,
             Ok(Some(bound)) => describe(shapes, bound),
             Ok(None) if port.parameter_block.is_some() => "Filled from the parameters".into(),
-            Ok(None) if draws_instances && port.name == "instances" => {
+            // A counter comes with its buffer.
+            Ok(None) if port.is_for_append() && !port.is_append_buffer() => continue,
+            Ok(None) if takes_instances(port) => {
                 report.missing.push(missing(
                     port,
-                    "Instances".into(),
+                    wanted_node(&port.name).0,
                     0,
-                    MissingKind::Instances(instances_for(kernel, count)),
+                    MissingKind::Instances(instances_for(kernel, port)),
                 ));
                 "Needs a MultiMeshInstance2D or 3D".into()
             }
-            Err(_) if offered(port).is_some_and(|it| *it.offer == GRID_OFFER && it.block == 0) => {
-                let grid = grid_for(kernel).filter(|_| pipeline.is_some());
-                report
-                    .missing
-                    .extend(grid.map(|grid| missing(port, "Grid".into(), 0, grid)));
-                continue;
+            Err(_) if let Some(offered) = offered(port) => {
+                let stage = stage_for(kernel, offered).filter(|_| pipeline.is_some());
+                let stage = stage.map(|kind| missing(port, wanted_node(name).0, 0, kind));
+                report.missing.extend(stage);
+                "Cannot be filled; see the node's warning".into()
             }
             Ok(None) => {
                 let (name, age) = wanted_node(&port.name);
@@ -211,33 +218,41 @@ fn wanted_node(port: &str) -> (String, usize) {
     }
 }
 
-/// The MultiMesh that suits what the shader calls in `multimesh.glslinc`.
-fn instances_for(kernel: &KernelDescription, count: usize) -> InstanceLayout {
+/// The MultiMesh that suits what the shader calls in `multimesh.glslinc`. It grows to the kernel's size.
+fn instances_for(kernel: &KernelDescription, port: &PortInfo) -> InstanceLayout {
     let calls = |function| kernel.shader.module().calls(function);
     InstanceLayout {
-        count,
-        is_3d: !calls("set_instance_2d"),
-        has_colors: calls("set_instance_color"),
-        has_custom_data: calls("set_instance_custom_data"),
+        count: 0,
+        is_3d: port.is_append_buffer() || !calls("set_instance_2d"),
+        has_colors: port.is_append_buffer() || calls("set_instance_color"),
+        has_custom_data: port.is_append_buffer() || calls("set_instance_custom_data"),
     }
 }
 
-/// A grid over the first array whose structs have a field named `position`.
-fn grid_for(kernel: &KernelDescription) -> Option<MissingKind> {
-    kernel.shader.signature.ports.iter().find_map(|port| {
+/// A grid over the first array whose structs have a field named `position`, or an index over the
+/// first that has an `id`.
+fn stage_for(kernel: &KernelDescription, wanted: Offered) -> Option<MissingKind> {
+    let (property, name) = match wanted.offer {
+        offer if *offer == GRID_OFFER && wanted.block == 0 => ("position_field", "position"),
+        offer if *offer == INDEX_OFFER && wanted.block == 0 => ("id_field", "id"),
+        _ => return None,
+    };
+    let mut own = (kernel.shader.signature.ports.iter())
+        .filter(|port| offered(port).is_none() && !port.is_for_append());
+    own.find_map(|port| {
         let Type::Struct(fields) = &port.layout.as_ref()?.element else {
             return None;
         };
-        let position = fields
-            .member("position")
-            .filter(|_| offered(port).is_none())?;
-        let Type::Vector(Scalar::Float, length) = position.ty else {
-            return None;
+        let length = match fields.member(name)?.ty {
+            Type::Vector(Scalar::Float, length) if name == "position" => length,
+            Type::Scalar(Scalar::Int | Scalar::Uint) if name == "id" => 1,
+            _ => return None,
         };
-        Some(MissingKind::Grid {
+        Some(MissingKind::Stage {
+            class: wanted.offer.class,
             agents: wanted_node(&port.name).0,
-            field: position.name.clone(),
-            is_3d: length > 2,
+            field: (property, name.into()),
+            length,
         })
     })
 }

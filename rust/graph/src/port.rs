@@ -13,9 +13,6 @@ use compute_nodes_shader::{PortKind, Scalar, Type};
 
 use crate::NodeId;
 
-/// The specialization constant by which `multimesh.glslinc` learns the layout of an instance.
-pub const LAYOUT_CONSTANT: &str = "multimesh_layout";
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Resource {
     Buffer(ResourceId),
@@ -57,6 +54,8 @@ pub(crate) enum Origin {
     Object(NodeId),
     /// An earlier stage's buffer, which keeps the layout that that stage gives it.
     Offered(&'static Offer),
+    /// Zeros, for a port that the shader does not use.
+    Unused,
 }
 
 compute_nodes_runtime::causes! {
@@ -98,7 +97,7 @@ impl InstanceLayout {
         self.rows() * 16
     }
 
-    /// The value of [`LAYOUT_CONSTANT`].
+    /// As `multimesh.glslinc` takes it.
     pub(crate) fn bits(&self) -> i64 {
         i64::from(self.is_3d)
             | i64::from(self.has_colors) << 1
@@ -132,7 +131,7 @@ impl Bound {
     /// The resources that take their type from the port.
     pub(crate) fn typed_items(&self) -> &[Resource] {
         match self.origin {
-            Origin::Offered(_) => &[],
+            Origin::Offered(_) | Origin::Unused => &[],
             _ => self.resource.items(),
         }
     }

@@ -310,15 +310,12 @@ impl Runner {
             .description
             .clone()
             .filter(|description| description.sources.are_unchanged());
-        if description.is_some()
-            && cache
-                .plan
-                .as_mut()
-                .is_some_and(|plan| plan.is_current(&host.runtime().look()))
-        {
-            return Ok(());
-        }
+        let plan = cache.plan.as_mut();
+        let is_planned = plan.is_some_and(|plan| plan.is_current(&host.runtime().look()));
         drop(cache);
+        if let Some(description) = description.as_ref().filter(|_| is_planned) {
+            return description.update();
+        }
         self.plan_anew(host, description, size)?;
         let mut cache = self.cache.lock();
         cache

@@ -22,6 +22,8 @@ pub enum Node {
     Object(Arc<dyn EngineObject>),
 }
 
+pub type Supplier = Box<dyn Fn() -> compute_nodes_runtime::data::Value + Send + Sync>;
+
 /// A read-only view of the tree of nodes.
 pub trait Scene {
     fn runtime(&self) -> &Arc<Runtime>;
@@ -37,6 +39,11 @@ pub trait Scene {
     fn name(&self, node: NodeId) -> String;
     /// `None` for an object that has been freed.
     fn class(&self, node: NodeId) -> Option<String>;
+
+    /// What fills in a stage's parameter of this name before each run, unless it has been set.
+    fn supplier(&self, _stage: NodeId, _parameter: &str) -> Option<Supplier> {
+        None
+    }
 
     fn stage(&self, node: NodeId) -> Option<Arc<Stage>> {
         match self.find(node)? {

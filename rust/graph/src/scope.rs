@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use compute_nodes_runtime::library::Offer;
+use compute_nodes_runtime::library::{Offer, words};
 use compute_nodes_runtime::{
     Cause, Fault, Location, NameError, Placement, PortInfo, ResourceId, Sampling, Shapes,
     Signature, TextureShape, quoted,
@@ -12,16 +12,19 @@ use compute_nodes_shader::PortKind;
 
 use crate::arguments::Cell;
 use crate::error::WiringError;
+use crate::includes::is_unused;
 use crate::port::Origin;
 use crate::{
-    Bound, EngineObject, Kind, Node, NodeId, Offered, Refresh, Resource, Scene, Sources, Stage,
-    Target, User, offered,
+    Bound, EngineObject, Given, Kind, Node, NodeId, Offered, Refresh, Resource, Scene, Sources,
+    Stage, Target, User, offered,
 };
 
 pub(crate) const MAX_DEPTH: usize = 64;
 pub(crate) const MAX_STAGES: usize = 1 << 16;
 const PREVIOUS: &str = "previous";
 const COUNT: &str = "count";
+/// No include declares a block with more before its array.
+const UNUSED_WORDS: usize = 24;
 
 /// Lets `boid_data` meet `BoidData`.
 pub(crate) fn fold(name: &str) -> String {
@@ -269,7 +272,7 @@ impl<'a> Scope<'a> {
             };
             let counted = signature.ports.iter().position(counts);
             if let Some(Ok(Some(Bound {
-                resource: Resource::Buffer(buffer),
+                resource: Resource::Buffer(buffer) | Resource::Instances(buffer, _),
                 ..
             }))) = counted.map(|other| &found[other])
             {
@@ -325,7 +328,7 @@ impl<'a> Scope<'a> {
                 Some((resource, age, origin))
             }
             // An offered buffer takes no port's layout, so wiring has no need to look for it.
-            (None, Some(_)) if user.is_none() => None,
+            (None, Some(_)) if user.is_none() || is_unused(port) => None,
             (None, Some(offered)) => Some((
                 offered.buffer_of(&*self.stage_for(own, offered)?)?,
                 0,
@@ -341,6 +344,16 @@ impl<'a> Scope<'a> {
                 age: age.unwrap_or(implied),
                 sampling,
                 origin,
+            }));
+        }
+        if is_unused(port) && user.is_some() {
+            let zeros = own.zeros.get_or_init(|| {
+                (self.resolver.scene.runtime())
+                    .change(|state| state.new_typed_buffer("zeros", words().into(), UNUSED_WORDS))
+            });
+            return Ok(Some(Bound {
+                origin: Origin::Unused,
+                ..Bound::new(Resource::Buffer(zeros.id()))
             }));
         }
         let provided = own
@@ -423,6 +436,24 @@ impl<'a> Scope<'a> {
         cells
     }
 
+    /// Gives a cell to each parameter that has none and that the scene fills in.
+    pub fn supply(&mut self, own: &Stage, signature: &Signature, cells: &mut [Option<Arc<Cell>>]) {
+        let all = signature.parameters.iter().zip(cells);
+        for (parameter, cell) in all.filter(|(_, cell)| cell.is_none()) {
+            if let Some(supplier) = self.resolver.scene.supplier(own.node, &parameter.name) {
+                let given = move || Given {
+                    value: supplier(),
+                    original: None,
+                };
+                let cell = cell.insert(Cell::new(given())).clone();
+                self.updates.push(Box::new(move || {
+                    cell.set(given());
+                    Ok(())
+                }));
+            }
+        }
+    }
+
     /// Notes what these stages, and those inside them, offer the ones that follow. A disabled
     /// stage counts too, as it still holds what it last made.
     pub fn pass(&mut self, stages: Vec<Arc<Stage>>) {
@@ -494,6 +525,16 @@ impl<'a> Scope<'a> {
         found.inspect(|stage| self.resolver.sources.add(&stage.revision))
     }
 
+    /// A stage of this name that comes after the kernel, and so still holds what its last run made.
+    fn later_provider(&mut self, offer: &'static Offer, name: &str) -> Option<Arc<Stage>> {
+        let (scene, around) = (self.resolver.scene, self.pipelines().cloned().collect());
+        let mut providers = self.providers_among(around).into_iter();
+        providers.find(|stage| {
+            stage.offer().is_some_and(|own| own.0 == offer)
+                && fold(name) == fold(&scene.name(stage.node))
+        })
+    }
+
     /// The stage at a kernel's port: one that is bound, one of the port's name, or else the last.
     fn stage_for(
         &mut self,
@@ -521,7 +562,10 @@ impl<'a> Scope<'a> {
         }
         // The port that comes with the include itself has no name of the user's choosing.
         let named = (name != offer.name)
-            .then(|| self.provider(kernel, offer, Some(name)))
+            .then(|| {
+                let earlier = self.provider(kernel, offer, Some(name));
+                earlier.or_else(|| self.later_provider(offer, name))
+            })
             .flatten();
         named
             .or_else(|| self.provider(kernel, offer, None))

@@ -6,7 +6,7 @@ use compute_nodes_runtime::{
     Bytecode, Code, Counted, Fault, Geometry, KernelCall, PortInfo, ResourceId, Shapes, Slot,
     volume,
 };
-use compute_nodes_shader::OwnElement;
+use compute_nodes_shader::{Access, OwnElement};
 
 use crate::bound::BoundKernel;
 use crate::{Resource, is_internal};
@@ -403,7 +403,7 @@ impl Sizer {
         if interface.reads_group_count {
             return Err(refuse("the shader reads gl_NumWorkGroups"));
         }
-        let (mut agreed, mut instances) = (None, None);
+        let (mut candidates, mut instances) = (Vec::new(), None);
         let ports = self
             .code
             .signature
@@ -424,7 +424,7 @@ impl Sizer {
             && !arrays.clone().any(|((info, _), _)| info.port.access.stores);
         for ((info, extent), name) in arrays {
             let port = &info.port;
-            let is_input = port.block().is_some() && crate::offered(info).is_none();
+            let is_input = port.block().is_some() && !is_internal(info);
             if !(port.access.stores || only_appends && is_input) {
                 continue;
             }
@@ -438,12 +438,28 @@ impl Sizer {
             }
             if matches!(name, Some((_, true))) {
                 instances = instances.max(Some(extent.0[0]));
-            } else if *agreed.get_or_insert(extent) != extent {
-                return Err(refuse(match only_appends {
-                    true => "the shader only appends, and the arrays that it reads differ in size",
-                    false => "the ports that the shader stores to differ in size",
-                }));
+            } else {
+                candidates.push((extent, port.access));
             }
+        }
+        // Tables and sums have sizes of their own, and give way to what is plainly a population.
+        let is_own =
+            |access: &Access| access.own_element >= OwnElement::Read || access.replaces_own;
+        let gives_way = |access: &Access| match only_appends {
+            true => !is_own(access),
+            false => access.only_accumulates,
+        };
+        if (candidates.iter())
+            .any(|(extent, access)| !gives_way(access) && (is_own(access) || extent.1.is_some()))
+        {
+            candidates.retain(|(_, access)| !gives_way(access));
+        }
+        let agreed = candidates.first().map(|candidate| candidate.0);
+        if candidates.iter().any(|other| Some(other.0) != agreed) {
+            return Err(refuse(match only_appends {
+                true => "the shader only appends, and the arrays that it reads differ in size",
+                false => "the ports that the shader stores to differ in size",
+            }));
         }
         match (agreed, instances) {
             (Some(agreed), _) => Ok(agreed),

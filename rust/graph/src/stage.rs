@@ -1,12 +1,14 @@
 //! A stage's settings, apart from its node, so that planning borrows no node.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use compute_nodes_runtime::library::{Algorithm, Offer};
-use compute_nodes_runtime::{Checks, Claim, Fault, Lane, Milestone, ResourceId, Shader, Workspace};
+use compute_nodes_runtime::{
+    Checks, Claim, Fault, Handle, Lane, Milestone, ResourceId, Shader, Workspace,
+};
 use parking_lot::Mutex;
 
 use crate::arguments::Arguments;
@@ -21,6 +23,8 @@ pub struct Stage {
     pub kind: Kind,
     pub(crate) arguments: Arguments,
     pub(crate) workspace: Arc<Workspace>,
+    /// See [`crate::port::Origin::Unused`].
+    pub(crate) zeros: OnceLock<Handle>,
     /// The label of a stage that stands for one call and has no node.
     call_label: Option<String>,
     options: Mutex<Options>,
@@ -263,6 +267,7 @@ impl Stage {
             kind,
             arguments: Arguments::default(),
             workspace: Arc::default(),
+            zeros: OnceLock::new(),
             call_label: None,
             options: Mutex::new(options),
             priority: AtomicI32::new(0),

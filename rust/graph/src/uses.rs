@@ -3,7 +3,7 @@
 use compute_nodes_runtime::{Operation, ResourceId};
 
 use crate::describe::{Described, KernelDescription};
-
+use crate::port::Origin;
 use crate::{Bound, Resource, offered};
 
 #[derive(Clone, PartialEq)]
@@ -26,7 +26,8 @@ pub(crate) fn of_kernel(kernel: &KernelDescription) -> Vec<Use> {
             bound.resource == Resource::Sampler
         });
         let is_part_of_another = port.is_for_append() && !port.is_append_buffer()
-            || offer.is_some_and(|it| it.block > 0);
+            || offer.is_some_and(|it| it.block > 0)
+            || bound.is_some_and(|bound| bound.origin == Origin::Unused);
         let access = port.port.access;
         (!is_filled_inside && !is_part_of_another).then(|| Use {
             name: offer.map_or(&*port.name, |it| it.name).into(),

@@ -42,6 +42,8 @@ pub struct Access {
     pub loads: bool,
     /// The code stores to it or uses an atomic that modifies it.
     pub stores: bool,
+    /// The code stores to it through atomics alone.
+    pub only_accumulates: bool,
     pub own_element: OwnElement,
     /// Each invocation stores all of the element or the texel at its `gl_GlobalInvocationID`.
     pub replaces_own: bool,

@@ -78,8 +78,6 @@ func test_drain_gives_each_element_once(backend):
 	await drains[2].wait_async()
 	var numbers = drains.map(func(job): return sorted(column(job.wait(), "agent")))
 	equal(numbers, [range(300), [0, 100, 200], []])
-	expect_error("Agents", "drain", "counted")
-	refused(agents.drain(), ERR_UNCONFIGURED)
 
 
 func test_what_does_not_fit_is_counted_and_logged_once(backend):

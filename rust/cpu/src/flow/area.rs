@@ -6,6 +6,17 @@ use compute_nodes_runtime::Fault;
 pub(crate) const MAX_SIDE: f32 = 4096.0;
 pub(crate) const MAX_CELLS: f32 = 2048.0 * 2048.0;
 
+pub const MAX_LAYERS: usize = 64;
+/// Their ways take the 128 MiB that every device can bind.
+pub(crate) const MAX_CELLS_IN_LAYERS: usize = 1 << 23;
+
+pub(super) fn cells_in_layers([width, height]: [usize; 2], layers: usize) -> Result<usize, Fault> {
+    match width * height * layers {
+        cells @ ..=MAX_CELLS_IN_LAYERS => Ok(cells),
+        cells => Err(FlowError::TooManyLayers { layers, cells }.into()),
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FlowArea {
     pub origin: [f32; 2],

@@ -1,25 +1,29 @@
 //! The flow field. Only the CPU can solve one, so it is a pass on the host, whatever the backend.
 
 mod area;
+mod costs;
 pub(crate) mod error;
+mod map;
 mod search;
+mod solver;
+mod walkable;
 mod walls;
 
-use crate::flow::error::FlowError;
 use std::fmt;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
-use compute_nodes_runtime::data::Layout;
+use compute_nodes_runtime::data::{Layout, Region};
 use compute_nodes_runtime::library::{Algorithm, Offer, Recipe, words};
 use compute_nodes_runtime::{
-    Bytes, Encoder, Fault, Handle, HostPass, Lane, Milestone, Operation, Placement, Reshape,
-    ResourceId, Slice, State, TextureKind, TextureShape, check_room,
+    Bytes, Encoder, Fault, Handle, HostPass, Lane, Operation, Placement, Reshape, ResourceId,
+    Slice, TextureKind, TextureShape, check_room,
 };
-use parking_lot::Mutex;
 
-pub use area::FlowArea;
-use search::Map;
+pub use area::{FlowArea, MAX_LAYERS};
+use error::FlowError;
+use map::{Map, Point};
+pub use solver::Solver;
+use solver::{Input, key_of};
 use walls::Raster;
 pub use walls::{Geometry, Obstacle};
 
@@ -30,41 +34,37 @@ pub const FLOW_OFFER: Offer = Offer {
 };
 
 /// The words of `FlowFrame` before its goals.
-const FRAME_WORDS: usize = 6;
+const FRAME_WORDS: usize = 10;
+/// What `FlowCells` holds for each cell of a layer.
+const WAY_BYTES: usize = 16;
 /// About what a solve holds for each cell.
-const BYTES_PER_CELL: usize = 48;
-
-/// What one flow field keeps from run to run.
-pub struct Solver {
-    /// The buffers for [`FLOW_OFFER`].
-    pub ports: [Handle; 3],
-    input: Mutex<Input>,
-    /// The key of what was last solved for, and that solve.
-    solved: Mutex<Option<(u64, Milestone)>>,
-    /// The walls as cells, with their key. Goals move far more often than walls do.
-    map: Mutex<Option<(u64, Arc<Map>)>>,
-}
-
-#[derive(Clone, Default)]
-struct Input {
-    goals: Vec<[f32; 2]>,
-    obstacles: Arc<[Obstacle]>,
-    /// Rises with each new list of obstacles.
-    version: u64,
-}
+const BYTES_PER_CELL: usize = 64;
 
 #[derive(Clone)]
 pub struct Flow {
     pub area: FlowArea,
-    /// A texture that adds walls.
-    pub texture: Option<ResourceId>,
+    /// Textures of ours that add walls, and that give costs.
+    pub textures: [Option<ResourceId>; 2],
+    pub has_costs: bool,
+    pub has_heights: bool,
+    pub layers: usize,
+    /// In all layers.
     pub goal_count: usize,
     pub solver: Arc<Solver>,
 }
 
+/// All that a [`Map`] is made from, but for the texels of the flow field's textures.
+#[derive(Clone)]
+struct Ground {
+    flow: Flow,
+    obstacles: Arc<[Obstacle]>,
+    textures: [Option<TextureShape>; 2],
+    key: u64,
+}
+
 impl fmt::Debug for Flow {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "Flow({:?}, {:?})", self.area, self.texture)
+        write!(out, "Flow{:?}", (self.area, self.textures, self.layers))
     }
 }
 
@@ -72,58 +72,62 @@ fn port_layouts() -> [Arc<Layout>; 3] {
     [words(), Layout::floats(4), words()].map(Arc::new)
 }
 
-fn key_of(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
-}
-
-impl Solver {
-    /// Until it has been solved, a field leads nowhere.
-    pub fn new(state: &mut State) -> Arc<Self> {
-        let layouts = port_layouts();
-        let ports = std::array::from_fn(|port| {
-            state.new_typed_buffer(
-                FLOW_OFFER.blocks[port],
-                layouts[port].clone(),
-                [FRAME_WORDS, 0, 0][port],
-            )
-        });
-        Arc::new(Self {
-            ports,
-            input: Mutex::default(),
-            solved: Mutex::default(),
-            map: Mutex::default(),
-        })
+impl Flow {
+    /// Where the costs and the heights start among the words of `FlowWalls`, and where those end.
+    fn ground_words(&self, [width, height]: [usize; 2]) -> [usize; 3] {
+        let heights = width * height * (1 + usize::from(self.has_costs));
+        let corners = (width + 1) * (height + 1) * usize::from(self.has_heights);
+        [width * height, heights, heights + corners]
     }
 
-    pub fn set_goals(&self, goals: Vec<[f32; 2]>) {
-        self.input.lock().goals = goals;
+    /// The words of `FlowFrame` before its goals.
+    fn frame_words(&self, size: [usize; 2]) -> Vec<u32> {
+        let ([left, top], cell) = (self.area.origin, self.area.cell_size);
+        let [costs, heights, _] = self.ground_words(size);
+        let counts = [
+            size[0],
+            size[1],
+            self.layers,
+            costs * usize::from(self.has_costs),
+            heights * usize::from(self.has_heights),
+            0,
+        ];
+        let floats = [left, top, cell, cell].map(f32::to_bits).into_iter();
+        floats.chain(counts.map(|count| count as u32)).collect()
     }
 
-    pub fn set_obstacles(&self, obstacles: Arc<[Obstacle]>) {
-        let mut input = self.input.lock();
-        (input.obstacles, input.version) = (obstacles, input.version + 1);
+    /// What `FlowFrame` goes on with: where each layer's goals start, and then the goals.
+    fn goal_list(&self, input: &Input) -> Vec<Point> {
+        let mut list = vec![[0.0; 2]; self.layers];
+        for layer in 0..self.layers {
+            list[layer][0] = list.len() as f32;
+            list.extend(input.goals_of(layer));
+        }
+        list
     }
 }
 
 impl Algorithm for Flow {
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
-        let [width, height] = self.area.cells()?;
+        let size = self.area.cells()?;
         let counts = [
-            FRAME_WORDS + 2 * self.goal_count,
-            width * height,
-            width * height,
+            FRAME_WORDS + 2 * (self.layers + self.goal_count),
+            area::cells_in_layers(size, self.layers)?,
+            self.ground_words(size)[2],
         ];
         for ((buffer, layout), count) in self.solver.ports.iter().zip(port_layouts()).zip(counts) {
             if recipe.shape(buffer.id())?.count() != count {
                 recipe.fit(buffer.id(), Reshape::Retype(layout, count))?;
             }
         }
-        if let Some(texture) = self.texture
-            && !recipe.shape(texture)?.texture().is_some_and(|shape| {
-                shape.kind == TextureKind::Flat && shape.format.scalar().is_float()
-            })
-        {
-            return Err(FlowError::BadObstacles.into());
+        for (texture, property) in self.textures.into_iter().zip(["obstacles", "costs"]) {
+            if let Some(texture) = texture
+                && !recipe.shape(texture)?.texture().is_some_and(|shape| {
+                    shape.kind == TextureKind::Flat && shape.format.scalar().is_float()
+                })
+            {
+                return Err(FlowError::BadTexture(property).into());
+            }
         }
         recipe.push(Operation::Host(Arc::new(self.clone()), recipe.place.1));
         Ok(())
@@ -136,83 +140,114 @@ impl HostPass for Flow {
     }
 
     fn fingerprint(&self) -> u64 {
-        let input = self.solver.input.lock();
-        key_of((input.version, bytemuck::cast_slice::<_, u32>(&input.goals)))
+        let input = self.solver.input();
+        let goals = self.goal_list(&input);
+        key_of((input.version, bytemuck::cast_slice::<_, u32>(&goals)))
     }
 
     fn encode(&self, encoder: &mut Encoder, placement: Placement) -> Result<(), Fault> {
-        let [frame, outputs @ ..] = self.solver.ports.each_ref().map(Handle::id);
-        let mut input = self.solver.input.lock().clone();
-        // A goal that another thread has added or taken away since the plan waits for the next one.
-        input.goals.resize(self.goal_count, [f32::NAN; 2]);
-        let FlowArea {
-            origin: [left, top],
-            size,
-            cell_size,
-        } = self.area;
-        let mut words = [left, top, cell_size, cell_size].map(f32::to_bits).to_vec();
-        words.extend(self.area.cells()?.map(|side| side as u32));
-
-        let texture = self.texture.map(|id| {
-            (
-                id,
-                encoder.state().texture_shape(id),
-                encoder.state().write_count(id),
-            )
-        });
-        let walls_key = key_of((&words, size.map(f32::to_bits), input.version, texture));
-        let cells = input
-            .goals
-            .iter()
-            .map(|goal| self.area.in_cells(*goal).map(|side| side.floor().to_bits()));
-        let key = key_of((walls_key, Vec::from_iter(cells)));
-        words.extend(input.goals.as_flattened().iter().map(|side| side.to_bits()));
-        encoder.upload(frame, &Arc::new(bytemuck::cast_slice(&words).to_vec()));
-
-        let mut solved = self.solver.solved.lock();
-        if let Some((_, solve)) = solved
-            .as_ref()
-            .filter(|(known, solve)| *known == key && !solve.is_missed())
-        {
-            encoder.await_milestone(solve, outputs, Lane::Cpu);
+        let [frame, ways, walls] = self.solver.ports.each_ref().map(Handle::id);
+        let (input, size) = (self.solver.input(), self.area.cells()?);
+        let (mut words, goals) = (self.frame_words(size), self.goal_list(&input));
+        if goals.len() != self.layers + self.goal_count {
+            // Another thread has added or taken away a goal since the plan, and the next run sees that.
             return Ok(());
         }
-        let (flow, start) = (self.clone(), encoder.progress());
-        let work = move |mut read: Vec<Bytes>, slice| {
-            let picture = texture.map(|(_, shape, _)| shape).zip(read.pop());
-            Box::pin(flow.clone().solve(input.clone(), picture, walls_key, slice)) as _
+        let state = encoder.state();
+        let textures = (self.textures)
+            .map(|id| id.map(|id| (id, state.texture_shape(id), state.write_count(id))));
+        let bounds = self.area.size.map(f32::to_bits);
+        let ground = Ground {
+            flow: self.clone(),
+            key: key_of((&words, bounds, input.version, textures)),
+            obstacles: input.obstacles.clone(),
+            textures: textures.map(|texture| Some(texture?.1)),
         };
-        encoder.run_on_host(placement, self.texture.as_slice(), &outputs, Box::new(work));
-        *solved = Some((key, encoder.milestone(start)));
-        Ok(())
+        words.extend(bytemuck::cast_slice::<_, u32>(&goals));
+        encoder.upload(frame, &Arc::new(bytemuck::cast_slice(&words).to_vec()));
+
+        let all_walls = Region::range(0, self.ground_words(size)[2] * 4);
+        ground.solve_part(encoder, placement, (walls, all_walls), None)?;
+        let layer_bytes = size[0] * size[1] * WAY_BYTES;
+        (0..self.layers).try_for_each(|layer| {
+            let part = (ways, Region::range(layer * layer_bytes, layer_bytes));
+            let goals = input.goals_of(layer).iter();
+            let goals = goals.map(|goal| self.area.in_cells(*goal)).collect();
+            ground.solve_part(encoder, placement, part, Some((layer, goals)))
+        })
     }
 }
 
-impl Flow {
+impl Ground {
+    /// Queues the solve of one layer for its goals, or else of the walls, unless that has been done.
+    fn solve_part(
+        &self,
+        encoder: &mut Encoder,
+        placement: Placement,
+        part: (ResourceId, Region),
+        layer: Option<(usize, Arc<[Point]>)>,
+    ) -> Result<(), Fault> {
+        let (layer, goals) = layer.unzip();
+        let sides = goals.iter().flat_map(|goals| goals.as_flattened());
+        let cells = Vec::from_iter(sides.map(|side| side.floor().to_bits()));
+        let (key, mut solved) = (key_of((self.key, cells)), self.flow.solver.solved.lock());
+        // One layer of several is in its place only after a copy, which a milestone does not count.
+        let is_copied = layer.is_some() && self.flow.layers > 1;
+        if let Some((known, solve)) = solved.get(&layer)
+            && *known == key
+            && !(solve.is_missed() || is_copied && solve.job.fault().is_some())
+        {
+            let lane = if is_copied { placement.lane } else { Lane::Cpu };
+            encoder.await_milestone(solve, [part.0], lane);
+            return Ok(());
+        }
+        let (ground, start) = (self.clone(), encoder.progress());
+        let work =
+            move |read, slice| Box::pin(ground.clone().solve(read, goals.clone(), slice)) as _;
+        let inputs = Vec::from_iter(self.flow.textures.into_iter().flatten());
+        encoder.run_on_host(placement, &inputs, part, Box::new(work))?;
+        solved.retain(|layer, _| layer.is_none_or(|layer| layer < self.flow.layers));
+        solved.insert(layer, (key, encoder.milestone(start)));
+        Ok(())
+    }
+
     async fn solve(
         self,
-        input: Input,
-        picture: Option<(TextureShape, Bytes)>,
-        walls_key: u64,
+        texels: Vec<Bytes>,
+        goals: Option<Arc<[Point]>>,
         slice: Slice,
     ) -> Result<Vec<Vec<u8>>, Fault> {
-        let size = self.area.cells()?;
+        let size = self.flow.area.cells()?;
         check_room(size[0] * size[1] * BYTES_PER_CELL)?;
-        let known = self.solver.map.lock().clone();
-        let map = match known.filter(|(key, _)| *key == walls_key) {
+        let known = self.flow.solver.map.lock().clone();
+        let map = match known.filter(|(key, _)| *key == self.key) {
             Some((_, map)) => map,
-            None => {
-                let mut raster = Raster::new(self.area, size, &slice);
-                for obstacle in &*input.obstacles {
-                    raster.add(obstacle).await;
-                }
-                if let Some((shape, texels)) = picture {
-                    raster.add_picture(&shape, &texels).await;
-                }
-                Arc::new(Map::new(size, raster.walls, &slice).await)
-            }
+            None => Arc::new(self.map(size, texels, &slice).await),
         };
-        *self.solver.map.lock() = Some((walls_key, map.clone()));
-        Ok(search::solve(&map, self.area, &input.goals, &slice).await)
+        *self.flow.solver.map.lock() = Some((self.key, map.clone()));
+        Ok(vec![match goals {
+            None => {
+                let mut words = map.to_words(self.flow.has_costs);
+                words.resize(self.flow.ground_words(size)[2], 0);
+                bytemuck::cast_slice(&words).to_vec()
+            }
+            Some(goals) if map.costs.is_empty() => search::solve(&map, &goals, &slice).await,
+            Some(goals) => costs::solve(&map, &goals, &slice).await,
+        }])
+    }
+
+    async fn map(&self, size: [usize; 2], texels: Vec<Bytes>, slice: &Slice) -> Map {
+        let (mut raster, mut texels) = (Raster::new(self.flow.area, size, slice), texels.iter());
+        for obstacle in &*self.obstacles {
+            raster.add(obstacle).await;
+        }
+        let [walls, costs] = self.textures.map(|shape| Some((shape?, texels.next()?)));
+        if let Some((shape, texels)) = walls {
+            raster.add_picture(&shape, texels).await;
+        }
+        if let Some((shape, texels)) = costs {
+            raster.add_costs(&shape, texels).await;
+        }
+        Map::new(size, raster, slice).await
     }
 }

@@ -7,9 +7,12 @@ use compute_nodes_runtime::{Slice, TextureShape};
 use glam::{Affine3A, Vec2, Vec3, Vec3Swizzles, vec2, vec3};
 
 use super::FlowArea;
+use super::walkable::Walkable;
 
 /// A shape that reaches no further than this into a cell does not cover it.
-const EDGE: f32 = 0.05;
+pub(super) const EDGE: f32 = 0.05;
+/// A sum of dearer cells would round cheap ones away.
+const MAX_COST: f32 = 1e4;
 /// What is thinner is made this thick, or it could hide between the edges of two cells.
 const LEAST_THICKNESS: f32 = 2.2 * EDGE;
 /// A 3D shape is a wall where it lies between these heights over the ground plane.
@@ -32,6 +35,13 @@ pub enum Geometry {
     Heights { width: usize, heights: Vec<f32> },
     /// Stretched over the field's bounds, wherever it is put. Red above 0.5 is wall.
     Picture(TextureShape, Vec<u8>),
+    /// The same for costs, which make no walls.
+    Costs(TextureShape, Vec<u8>),
+    /// A navigation mesh. All that it does not cover is wall.
+    Walkable {
+        vertices: Vec<Vec3>,
+        triangles: Vec<[usize; 3]>,
+    },
 }
 
 #[derive(Clone)]
@@ -45,10 +55,14 @@ pub(super) struct Raster<'a> {
     size: [usize; 2],
     slice: &'a Slice,
     pub walls: Vec<bool>,
+    /// For each cell, unless all are 1.
+    pub costs: Vec<f32>,
+    /// For each corner, if there is a navigation mesh.
+    pub heights: Vec<f32>,
 }
 
 /// Each corner of a polygon with the next.
-fn edges<T: Copy>(corners: &[T]) -> impl Iterator<Item = [T; 2]> {
+pub(super) fn edges<T: Copy>(corners: &[T]) -> impl Iterator<Item = [T; 2]> {
     corners
         .iter()
         .zip(corners.iter().cycle().skip(1))
@@ -91,6 +105,8 @@ impl<'a> Raster<'a> {
             size,
             slice,
             walls: vec![false; size[0] * size[1]],
+            costs: Vec::new(),
+            heights: Vec::new(),
         }
     }
 
@@ -160,26 +176,58 @@ impl<'a> Raster<'a> {
                 }
             }
             Geometry::Picture(shape, texels) => self.add_picture(shape, texels).await,
+            Geometry::Costs(shape, texels) => self.add_costs(shape, texels).await,
+            Geometry::Walkable {
+                vertices,
+                triangles,
+            } => {
+                let vertices = Vec::from_iter(vertices.iter().map(place));
+                let mesh = Walkable::new(self.size, (&vertices, triangles), self.slice).await;
+                self.add_walls(mesh.walls());
+                self.heights = (mesh.into_heights().map(|y| y * self.area.cell_size)).collect();
+            }
         }
     }
 
+    fn add_walls(&mut self, walls: impl Iterator<Item = bool>) {
+        (self.walls.iter_mut().zip(walls)).for_each(|(own, new)| *own |= new);
+    }
+
     pub async fn add_picture(&mut self, shape: &TextureShape, texels: &[u8]) {
+        let reds = self.reds(shape, texels).await;
+        self.add_walls(reds.into_iter().map(|red| red > 0.5));
+    }
+
+    pub async fn add_costs(&mut self, shape: &TextureShape, texels: &[u8]) {
+        self.costs = self.reds(shape, texels).await;
+        for cost in &mut self.costs {
+            *cost = if *cost > 1.0 { cost.min(MAX_COST) } else { 1.0 };
+        }
+        if self.costs.iter().all(|cost| *cost == 1.0) {
+            self.costs = Vec::new();
+        }
+    }
+
+    /// A texture's red in the middle of each cell.
+    async fn reds(&self, shape: &TextureShape, texels: &[u8]) -> Vec<f32> {
         let texel = |cell: usize, axis: usize| {
             let side = shape.size[axis] as usize;
             (((cell as f32 + 0.5) * self.area.cell_size / self.area.size[axis] * side as f32)
                 as usize)
                 .min(side - 1)
         };
-        for (y, row) in self.walls.chunks_mut(self.size[0]).enumerate() {
-            let texels = &texels[texel(y, 1) * shape.row_bytes()..];
-            for (x, is_wall) in row.iter_mut().enumerate() {
-                *is_wall |= shape
+        let mut reds = Vec::with_capacity(self.walls.len());
+        for y in 0..self.size[1] {
+            let row = &texels[texel(y, 1) * shape.row_bytes()..];
+            let red = |x| {
+                shape
                     .format
-                    .decode(&texels[texel(x, 0) * shape.format.size()..])[0]
-                    > 0.5;
-            }
+                    .decode(&row[texel(x, 0) * shape.format.size()..])[0]
+            };
+            reds.extend((0..self.size[0]).map(|x| red(x) as f32));
             self.slice.check().await;
         }
+        reds
     }
 
     async fn add_half_space(&mut self, to_own: Affine3A, normal: Vec3, distance: f32) {

@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{NodeId, Resource, Scene};
 use compute_nodes_runtime::library::words;
-use compute_nodes_runtime::{Fault, Job, Native, Part, Reshape, Shapes, Workspace, unsigned};
+use compute_nodes_runtime::{
+    Fault, Job, Native, Part, Populations, Reshape, Shapes, Workspace, unsigned,
+};
 use godot::classes::notify::NodeNotification;
 use godot::global::Error;
 use godot::prelude::*;
@@ -49,6 +51,11 @@ pub struct ComputeBuffer {
     #[export(range = (0.0, 16.0))]
     #[var(get, set)]
     history: PhantomVar<i64>,
+    /// Another buffer, whose [member count] and live count this one then has. Every sort, compaction and
+    /// reordering moves the two together, and elements that are appended there start as zeros here.
+    #[export]
+    #[var(get, set)]
+    follows: PhantomVar<Option<Gd<ComputeBuffer>>>,
     /// Another buffer, whose first `uint` says how many elements are alive.
     /// [member count] is then the capacity, and dispatches and [method read] follow the counter.
     /// Of several buffers that share one, only the first that was given it sets the count and can [method append].
@@ -110,6 +117,7 @@ impl INode for ComputeBuffer {
             element_type: Self::ELEMENT_AUTO.into(),
             count: PhantomVar::default(),
             history: PhantomVar::default(),
+            follows: PhantomVar::default(),
             counter: PhantomVar::default(),
             counted: PhantomVar::default(),
             clear_on_run: PhantomVar::default(),
@@ -140,8 +148,14 @@ impl INode for ComputeBuffer {
     }
 
     fn on_validate_property(&self, property: &mut PropertyInfo) {
-        // A counter that was made for it is no part of the scene, so no path could find it again.
-        if property.property_name == "counted" && matches!(self.own_counter, Some((_, true))) {
+        let is_of_leader = ["count", "counter", "counted"]
+            .iter()
+            .any(|name| property.property_name == *name);
+        if is_of_leader && self.get_follows().is_some() {
+            property.usage = PropertyUsageFlags::EDITOR | PropertyUsageFlags::READ_ONLY;
+        } else if property.property_name == "counted" && matches!(self.own_counter, Some((_, true)))
+        {
+            // A counter that was made for it is no part of the scene, so no path could find it again.
             property.usage = PropertyUsageFlags::EDITOR;
         } else if property.property_name == "counter" && self.is_counted() {
             property.usage = PropertyUsageFlags::EDITOR | PropertyUsageFlags::READ_ONLY;
@@ -208,7 +222,7 @@ impl ComputeBuffer {
     #[signal]
     fn data_ready(data: Variant);
 
-    /// With [member auto_drain], gives each element exactly once, those of earlier runs first.
+    /// With [member auto_drain], gives what [method drain] would, that of earlier runs first.
     /// [param dropped] is how many have not fitted since the last signal.
     #[signal]
     fn drained(data: Variant, dropped: i64);
@@ -223,7 +237,20 @@ impl ComputeBuffer {
             .map_or_else(|fault| report(&fault), |()| Error::OK)
     }
 
-    /// Reads the live elements and sets the live count to 0. The buffer needs a counter.
+    /// Sets members of each live element whose [param field] is one of the [param keys], in call order and
+    /// with no read-back. [param values] has for each member one value, or an array with one for each key.
+    /// ```gdscript
+    /// $Units.update("id", [7, 9], {group = 2, health = [50.0, 80.0]})
+    /// ```
+    #[func]
+    fn update(&self, field: GString, keys: Variant, values: Variant) -> Error {
+        self.elements()
+            .update(&field, &keys, &values)
+            .map_or_else(|fault| report(&fault), |()| Error::OK)
+    }
+
+    /// Reads the live elements and sets the live count to 0. In a buffer that has no counter, or that
+    /// [member follows] another, it sets the elements to zero instead, so that sums arrive exactly once.
     #[func]
     fn drain(&self) -> Gd<ComputeJob> {
         ComputeJob::reading(self.elements().drain())
@@ -331,7 +358,7 @@ impl ComputeBuffer {
     }
 
     /// Sets every byte to zero, in every older copy too. [member count] stays. With a
-    /// [member counter], no element is alive then.
+    /// [member counter], no element is alive then. The buffers that follow it are cleared too.
     #[func]
     fn clear(&self) -> Error {
         self.resource.change(|state, id| state.clear(id))
@@ -421,6 +448,24 @@ impl ComputeBuffer {
     fn set_history(&self, history: i64) {
         self.resource
             .change(|state, id| state.set_history(id, history));
+    }
+
+    #[func]
+    fn get_follows(&self) -> Option<Gd<ComputeBuffer>> {
+        let leader = runtime().look().buffer(self.resource.id()).follows;
+        registry::object(registry::node_of(leader?)?)
+    }
+
+    #[func]
+    fn set_follows(&mut self, leader: Option<Gd<ComputeBuffer>>) {
+        let leader = leader.map(|leader| buffer_id(&leader.to_variant()));
+        let was_counted = self.is_counted();
+        self.resource
+            .change(|state, id| state.set_follows(id, leader.transpose()?));
+        if was_counted && !self.is_counted() {
+            self.keep_own_counter(None, false);
+        }
+        self.base_mut().notify_property_list_changed();
     }
 
     #[func]
@@ -524,6 +569,7 @@ impl ComputeBuffer {
 impl ComputeBuffer {
     /// Gives it a counter of its own. A stage says how many elements are `alive` until it has run.
     pub(super) fn give_counter(&mut self, alive: Option<usize>) -> Result<(), Fault> {
+        runtime().check_follows_none(self.resource.id(), "set the counter")?;
         let mut counter = Self::new_alloc();
         counter.set_name(&format!(
             "{}Counter",
@@ -542,11 +588,15 @@ impl ComputeBuffer {
     }
 
     fn replace_own_counter(&mut self, new: Option<Gd<Self>>, is_for_stage: bool) {
+        self.set_counter(new.clone());
+        self.keep_own_counter(new, is_for_stage);
+    }
+
+    fn keep_own_counter(&mut self, new: Option<Gd<Self>>, is_for_stage: bool) {
         let old = std::mem::replace(
             &mut self.own_counter,
             new.as_ref().map(|new| (registry::id_of(new), is_for_stage)),
         );
-        self.set_counter(new.clone());
         let mut base = self.base_mut();
         if let Some(counter) = new {
             base.add_child_ex(&counter)

@@ -1,10 +1,10 @@
-//! A ComputeBuffer's calls on its live elements: `append`, `drain` and `find`.
+//! A ComputeBuffer's calls on its live elements: `append`, `update`, `drain` and `find`.
 
 use std::sync::Arc;
 
 use compute_nodes_graph::{lane_for_data, run_algorithm};
 use compute_nodes_runtime::data::{Data, Value};
-use compute_nodes_runtime::library::{Algorithm, Append, Find};
+use compute_nodes_runtime::library::{Algorithm, Append, Find, Update};
 use compute_nodes_runtime::{
     Columns, Fault, Job, Part, Reading, ResourceId, Shapes, Workspace, pack_elements,
 };
@@ -13,7 +13,7 @@ use godot::prelude::*;
 use super::job::Decoder;
 use super::resource_node::ResourceNode;
 use super::{pump, watch};
-use crate::convert::{readout_to_variant, to_value, with_data};
+use crate::convert::{describe, readout_to_variant, to_value, with_data};
 use crate::device::runtime;
 use crate::engine::Tree;
 use crate::log::report_failure;
@@ -129,6 +129,26 @@ impl Elements<'_> {
         Ok(())
     }
 
+    pub fn update(&self, field: &GString, keys: &Variant, values: &Variant) -> Result<(), Fault> {
+        self.resource.wire();
+        let id = self.resource.id();
+        let pack = || {
+            let values = (values.try_to::<AnyDictionary>())
+                .map_err(|_| Fault::must_be("values", "a Dictionary", describe(values)))?;
+            let layout = runtime().change(|state| state.layout_for(id, None))?;
+            let mut update = with_data(keys, |keys| {
+                Update::new((id, layout), field.to_string(), &keys)
+            })?;
+            for (name, values) in values.iter_shared() {
+                with_data(&values, |values| update.set(&name.to_string(), &values))?;
+            }
+            Ok(update)
+        };
+        let (job, _) = self.run(pack().map_err(self.at("update"))?, &[])?;
+        pump::after(job, report_failure);
+        Ok(())
+    }
+
     pub fn drain(&self) -> Result<(Arc<Job>, Decoder), Fault> {
         self.resource.wire();
         let started = runtime().change(|state| state.start_drain(self.resource.id()));
@@ -137,8 +157,7 @@ impl Elements<'_> {
         let job = drain.job.clone();
         let decode = move || {
             let drained = drain.finish()?;
-            watch::count_dropped(node, drained.excess.into());
-            watch::note_tally(node, drained.tally);
+            watch::note_losses(node, &drained);
             readout_to_variant(&drained.elements)
         };
         Ok((

@@ -1,8 +1,8 @@
 //! Bindings and parameters as a script and a saved scene see them.
 
 use compute_nodes_graph::{
-    Declarations, LAYOUT_CONSTANT, NamedBinding, NodeId, Offered, Target, checked_age, is_internal,
-    offered,
+    Declarations, NamedBinding, NodeId, Offered, Target, checked_age, is_internal,
+    is_internal_parameter, is_unused, offered,
 };
 use compute_nodes_runtime::{Fault, PortInfo, Sampling};
 use compute_nodes_shader::PortKind;
@@ -187,6 +187,7 @@ impl StageNode {
         let stages = declared
             .signatures()
             .flat_map(|signature| &signature.ports)
+            .filter(|port| !is_unused(port))
             .filter_map(offered);
         for Offered { offer, name, .. } in stages {
             let hint = PropertyHintInfo {
@@ -224,7 +225,10 @@ impl StageNode {
             set.iter()
                 .filter(|name| !declared.parameter_names().contains(name)),
         );
-        for name in names.into_iter().filter(|name| *name != LAYOUT_CONSTANT) {
+        for name in names
+            .into_iter()
+            .filter(|name| !is_internal_parameter(name))
+        {
             let value = self.parameter_value(&declared, name).unwrap_or_default();
             let mut parameters = declared
                 .signatures()

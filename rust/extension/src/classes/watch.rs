@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use compute_nodes_graph::{NodeId, Scene};
-use compute_nodes_runtime::{Drain, Fault, Job, Locked, Part, Reading, ResourceId, StorageId};
+use compute_nodes_runtime::{
+    Drain, Drained, Fault, Job, Locked, Part, Reading, ResourceId, StorageId,
+};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
@@ -269,8 +271,14 @@ pub fn count_dropped(node: NodeId, count: u64) {
     }
 }
 
+/// Counts the elements that a drain has found to be lost.
+pub fn note_losses(node: NodeId, drained: &Drained) {
+    count_dropped(node, drained.excess.into());
+    drained.tally.inspect(|tally| note_tally(node, *tally));
+}
+
 /// Counts what a buffer's tally has risen by. Reads may be looked at out of order.
-pub fn note_tally(node: NodeId, (id, tally): (ResourceId, u32)) {
+fn note_tally(node: NodeId, (id, tally): (ResourceId, u32)) {
     let risen = with_watch(
         node,
         |Watch {
@@ -326,8 +334,7 @@ fn deliver_drains(node: NodeId) {
 
 fn deliver_drain(node: NodeId, drain: Drain) -> Result<(), Fault> {
     let drained = drain.finish()?;
-    count_dropped(node, drained.excess.into());
-    note_tally(node, drained.tally);
+    note_losses(node, &drained);
     let untold = with_watch(node, |Watch { dropped, .. }| {
         Some(dropped.total - std::mem::replace(&mut dropped.told, dropped.total))
     });

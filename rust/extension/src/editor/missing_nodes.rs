@@ -43,7 +43,6 @@ fn new_multimesh(layout: &InstanceLayout) -> Gd<MultiMesh> {
     }
     multimesh.set_use_colors(layout.has_colors);
     multimesh.set_use_custom_data(layout.has_custom_data);
-    multimesh.set_instance_count(layout.count as i32);
     multimesh
 }
 
@@ -75,23 +74,21 @@ fn new_node(
             };
             instantiate(class, &[("multimesh", new_multimesh(layout).to_variant())])
         }
-        MissingKind::Grid {
+        MissingKind::Stage {
+            class,
             agents,
-            field,
-            is_3d,
-        } => instantiate(
-            "ComputeGrid",
-            &[
-                (
-                    "agents",
-                    find(agents)
-                        .filter(|node| node.is_class("ComputeBuffer"))
-                        .to_variant(),
-                ),
-                ("position_field", field.to_variant()),
-                ("radius", RADII[usize::from(*is_3d)].to_variant()),
-            ],
-        ),
+            field: (property, field),
+            length,
+        } => {
+            let agents = find(agents).filter(|node| node.is_class("ComputeBuffer"));
+            let radius = ("radius", RADII[usize::from(*length > 2)].to_variant());
+            let mut properties = vec![
+                ("agents", agents.to_variant()),
+                (*property, field.to_variant()),
+            ];
+            properties.extend(Some(radius).filter(|_| *length > 1));
+            instantiate(class, &properties)
+        }
     }
 }
 
@@ -149,8 +146,8 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
     );
     let survey = survey_around(stage);
     let mut missing = Vec::from_iter(&survey.reports.get(&stage)?.missing);
-    // A grid needs its buffer.
-    missing.sort_by_key(|port| matches!(port.kind, MissingKind::Grid { .. }));
+    // A stage needs its buffer.
+    missing.sort_by_key(|port| matches!(port.kind, MissingKind::Stage { .. }));
     let place = |port: &MissingNode| (port.pipeline.unwrap_or(port.kernel), port.name.clone());
     let mut made = Vec::<((NodeId, String), Gd<Node>)>::new();
     history
@@ -196,15 +193,16 @@ pub fn create_missing(stage: NodeId) -> Option<()> {
             .iter()
             .filter(|(known, node)| known.0 == parent_id && node.get_parent().is_none())
             .count() as i32;
-        let is_grid = matches!(first.kind, MissingKind::Grid { .. });
-        let index = earlier + if is_grid { user.get_index() } else { 0 };
+        let is_stage = matches!(first.kind, MissingKind::Stage { .. });
+        let index = earlier + if is_stage { user.get_index() } else { 0 };
         history.add_do_method(&parent, "add_child", vslice![node, true]);
         history.add_do_method(&parent, "move_child", vslice![node, index]);
         history.add_do_property(&node, "owner", &root.to_variant());
         history.add_do_reference(&node);
         take_over_links(&mut history, &root, &node);
         let is_found_by_name = !is_taken && !matches!(first.kind, MissingKind::Instances(_));
-        for port in ports().filter(|port| !(is_grid || is_found_by_name && port.pipeline.is_some()))
+        for port in
+            ports().filter(|port| !(is_stage || is_found_by_name && port.pipeline.is_some()))
         {
             bind(&mut history, port, &node);
         }

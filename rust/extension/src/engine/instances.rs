@@ -15,10 +15,11 @@ use parking_lot::Mutex;
 
 use super::follower::{Arrival, Follower};
 use super::indirect::MeshSurvey;
+use super::overflow::Overflow;
 use super::{EVERYWHERE, Presenter};
 use crate::device::{Drawn, IndirectMesh, InstanceBuffer, InstanceData, runtime};
 use crate::engine::{all_kept, kept_for, lift_range_end, presentation_of, scene_tree};
-use crate::log::report;
+use crate::log::{report, warn};
 use crate::registry;
 use crate::registry::id_of;
 
@@ -48,6 +49,7 @@ struct Progress {
     indirect: Option<IndirectMesh>,
     /// How the MultiMesh was last filled.
     filled: Option<(InstanceLayout, Drawn)>,
+    overflow: Overflow,
 }
 
 pub fn layout_of(multimesh: &MultiMesh) -> InstanceLayout {
@@ -81,6 +83,7 @@ pub fn buffer_of(multimesh: &Gd<MultiMesh>, bound: NodeId) -> ResourceId {
                 survey: MeshSurvey::default(),
                 indirect: None,
                 filled: None,
+                overflow: Overflow::default(),
             }),
         }
     };
@@ -270,6 +273,7 @@ impl Presenter for Instances {
         }
         let (mut progress, bounds) = (self.progress.lock(), *self.bounds.lock());
         let filled = self.fill(&mut multimesh, &mut progress);
+        let lost = progress.overflow.make_room(self.buffer.id());
         let own = multimesh.get_visible_instance_count();
         match progress.filled {
             Some((_, Drawn::Indirectly(..))) => self.target.write_commands(),
@@ -287,8 +291,12 @@ impl Presenter for Instances {
             .shown
             .fetch_max(shown.unwrap_or(0), Relaxed);
         drop(progress);
-        if let Err(fault) = filled {
-            report(&fault.at("MultiMesh"));
+        match filled.and(lost) {
+            Ok(Some(lost)) => warn(&format!(
+                "MultiMesh: {lost} appended instances did not fit. It grows for later runs; raise its instance_count to lose none"
+            )),
+            Ok(None) => {}
+            Err(fault) => _ = report(&fault.at("MultiMesh")),
         }
         if bounds != *self.bounds.lock() {
             // A 2D node keeps the rectangle that it was last drawn with.

@@ -2,6 +2,7 @@
 //! and as ways onto the screen.
 
 mod bake;
+mod camera;
 mod display;
 mod duplicates;
 pub(crate) mod error;
@@ -11,6 +12,7 @@ mod indirect;
 mod instances;
 mod mesh;
 mod multimesh;
+mod overflow;
 mod target;
 mod texture;
 mod tree;
@@ -43,7 +45,7 @@ use crate::device::runtime;
 pub use target::*;
 pub use tree::*;
 pub use views::ComputeView2D;
-pub use walls::{WallSettings, Walls};
+pub use walls::{Region, WallSettings, Walls};
 
 /// Something that the main thread brings up to date before a frame is drawn.
 pub trait Presenter: Any + Send + Sync {

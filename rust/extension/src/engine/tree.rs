@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use compute_nodes_graph::{Node as Entry, NodeId, Scene, Stage, StageList};
+use compute_nodes_graph::{
+    CAMERAS_PARAMETER, Node as Entry, NodeId, Scene, Stage, StageList, Supplier,
+};
 use compute_nodes_runtime::Runtime;
 use godot::builtin::AnyArray;
 use godot::classes::{DisplayServer, Engine};
 use godot::init::is_main_thread;
 use godot::prelude::*;
 
+use super::camera::cameras_of;
 use super::multimesh::MultiMeshPort;
 use crate::device::runtime;
 use crate::registry::{self, id_of};
@@ -67,6 +70,10 @@ impl Scene for Tree {
         registry::node(node)
             .map(|node| node.get_name().to_string())
             .unwrap_or_default()
+    }
+
+    fn supplier(&self, stage: NodeId, parameter: &str) -> Option<Supplier> {
+        (parameter == CAMERAS_PARAMETER).then(|| Box::new(move || cameras_of(stage)) as _)
     }
 
     fn class(&self, node: NodeId) -> Option<String> {

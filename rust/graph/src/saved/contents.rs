@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Layout, Region, TexelFormat, copy_rows};
 use compute_nodes_runtime::{
-    Fault, Preview, Reshape, ResourceId, Shape, Shapes, TextureShape, zeroed,
+    Fault, Populations, Preview, Reshape, ResourceId, Shape, Shapes, TextureShape, zeroed,
 };
 use compute_nodes_shader::{Scalar, Type};
 
@@ -145,6 +145,7 @@ impl Loader<'_> {
         self.preview.checked_counter(id)?;
         let (capacity, stride) = (saved.capacity as usize, saved.stride as usize);
         let live = saved.live.map_or(capacity, |live| live as usize);
+        let follows = self.preview.followed_by(id).is_some();
         let header = saved
             .ages
             .first()
@@ -173,11 +174,16 @@ impl Loader<'_> {
             .cloned();
         let ages = saved.ages.iter().take(before.history() + 1);
         let is_counted = saved.live.is_some();
-        let room = if is_shrunk {
+        let room = if follows {
+            before.count()
+        } else if is_shrunk {
             capacity
         } else {
             capacity.max(before.scene_count())
         };
+        if live > room {
+            self.preview.check_count(id, live)?;
+        }
         let Some(layout) = own.or_else(|| plain_layout(saved)).filter(|_| stride > 0) else {
             // With no type on one side, the bytes are all there is to go by.
             let size = header.saturating_add(room.saturating_mul(stride));

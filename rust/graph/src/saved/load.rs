@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use compute_nodes_runtime::{Fault, Preview, Reshape, ResourceId, Shapes, State, quoted};
+use compute_nodes_runtime::{
+    Fault, Populations, Preview, Reshape, ResourceId, Shapes, State, quoted,
+};
 
 use super::format::{self, Entry, Saved, damaged};
 use super::{Part, parts};
@@ -56,7 +58,12 @@ impl Stage {
             HashMap::new(),
             Vec::new(),
         );
-        for (path, node, part) in &parts {
+        // A follower takes the capacity that its leader is given.
+        let mut in_order = Vec::from_iter(&parts);
+        in_order.sort_by_cached_key(
+            |(.., part)| matches!(part, Part::Resource(id) if runtime.followed_by(*id).is_some()),
+        );
+        for (path, node, part) in in_order {
             let at_node = |fault: Fault| fault.at(path);
             match (part, entries.remove(path)) {
                 (_, None) => {}
@@ -162,7 +169,8 @@ fn overlay(host: &dyn Host, mut contents: Vec<Restored>) -> Result<Loaded, Fault
     for new in &mut contents {
         let now = runtime.shape(new.id)?;
         if new.is_counted && runtime.counter_of(new.id).is_none() {
-            host.add_counter(new.id, now.scene_count())?;
+            let leader = runtime.shape(runtime.leader_of(new.id))?;
+            host.add_counter(runtime.leader_of(new.id), leader.scene_count())?;
         }
         if let Reshape::Retype(layout, count) = &new.fit
             && now.layout() == Some(layout)
@@ -176,19 +184,20 @@ fn overlay(host: &dyn Host, mut contents: Vec<Restored>) -> Result<Loaded, Fault
 
 fn write_contents(state: &mut State, mut contents: Vec<Restored>) -> Result<Loaded, Fault> {
     let mut loaded = BTreeMap::new();
+    for Restored { id, fit, .. } in &contents {
+        if !matches!(fit, Reshape::Texture(shape) if *shape == state.texture_shape(*id)) {
+            state.fit_until_reset(*id, fit)?;
+        }
+    }
     // A buffer that leads a counter sets it last, and a counter that was saved as a node later still.
     contents.sort_by_cached_key(|new| state.leads(new.id));
     for Restored {
         id,
-        fit,
         live,
         is_counted,
         ..
     } in &contents
     {
-        if !matches!(fit, Reshape::Texture(shape) if *shape == state.texture_shape(*id)) {
-            state.fit_until_reset(*id, fit)?;
-        }
         if *is_counted || state.leads(*id) {
             state.set_live_count(*id, *live)?;
         }

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::column::Role;
-use super::{Algorithm, Recipe, TILE};
+use super::tail::{MOST_ZEROED, Zeroed};
+use super::{Algorithm, Recipe, THREADS, TILE};
 use crate::kernels::Arguments;
-use crate::{Bytes, Fault, Input, KernelCall, ResourceId, Shapes, kernels};
+use crate::{Bytes, Fault, Input, KernelCall, Populations, ResourceId, Shapes, kernels};
 
 #[derive(Clone)]
 pub struct Append {
@@ -112,8 +113,21 @@ impl Algorithm for Append {
         let words = (self.elements.len() / 4) as u32;
         let (groups, added) = (words.div_ceil(TILE), words / newest.stride);
         recipe.work_in_place();
+        let mut followers =
+            recipe.all_ages("a follower", recipe.preview.followers_of(self.buffer))?;
+        let others = followers.split_off(followers.len().min(MOST_ZEROED));
+        recipe.zero_coming(self.buffer, others, added)?;
         for to in recipe.ages(newest)?.into_iter().rev() {
+            let zeroed = Zeroed::of(&std::mem::take(&mut followers), tally);
+            let [zeroed_0, zeroed_1, zeroed_2, zeroed_3] = zeroed.ports;
             let append = kernels::Append {
+                zeroed_0,
+                zeroed_1,
+                zeroed_2,
+                zeroed_3,
+                zeroed_firsts: zeroed.firsts,
+                zeroed_strides: zeroed.strides,
+                invocations: groups * THREADS,
                 counter,
                 source: source.into(),
                 target: to.port(),

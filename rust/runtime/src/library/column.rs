@@ -241,6 +241,12 @@ impl Recipe<'_, '_> {
         ))
     }
 
+    pub(super) fn integers(&self, role: Role, field: &str) -> Result<(Column, Number), Fault> {
+        self.numbers(role, Some(field), "an int or a uint", |number| {
+            !number.scalar.is_float() && number.components == 1
+        })
+    }
+
     /// Checks that `role` has an element for each one of `other`.
     pub(super) fn check_covers(&self, role: Role, other: Role) -> Result<(), Fault> {
         let (count, wanted) = (

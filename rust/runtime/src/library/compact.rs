@@ -1,11 +1,12 @@
 //! Keeps the elements that are flagged, in their order.
 
 use super::column::{Column, Number, Role};
+use super::moves::counted_with;
 use super::recipe::Live;
 use super::scan::Level;
 use super::{Algorithm, Recipe, Reduction, TILE};
 use crate::library::error::LibraryError;
-use crate::{Fault, ResourceId, Shapes, kernels};
+use crate::{Fault, Populations, ResourceId, Shapes, kernels};
 
 /// How many columns `compact.glslinc` moves at once.
 const MOST_COLUMNS: usize = 4;
@@ -192,17 +193,15 @@ impl Marks {
 }
 
 impl Compact {
-    /// What a compaction in place moves: each age of the input, and of the buffers that share its
-    /// counter, since that counts them too.
-    fn moved_in_place(&self, recipe: &Recipe, counter: Role) -> Result<Vec<Column>, Fault> {
-        let (input, mut moved) = (Role("input", self.input), Vec::new());
-        let mut sharing = recipe.preview.counted_by(counter.1);
-        sharing.retain(|&other| other == self.input || !recipe.is_void(Role("", other)));
+    /// A compaction in place moves all that its counter counts, so it must be that of the leader.
+    fn check_leads(&self, recipe: &Recipe, counter: Role) -> Result<(), Fault> {
+        let input = recipe.preview.leader_of(self.input);
+        let mut sharing = recipe.preview.counted_by(counter.1).into_iter();
         // Flags often take the counter only to have the size of the input.
-        let leader = sharing
-            .iter()
-            .find(|&&other| other == self.input || other != self.flags);
-        if let Some(&leader) = leader.filter(|leader| **leader != self.input) {
+        let leader = sharing.find(|&other| {
+            other == input || other != self.flags && !recipe.is_void(Role("", other))
+        });
+        if let Some(leader) = leader.filter(|leader| *leader != input) {
             let [leader, counter] = [leader, counter.1].map(|id| recipe.shape(id));
             let (leader, counter) = (&leader?.label, &counter?.label);
             return Err(LibraryError::NotLeader {
@@ -211,23 +210,16 @@ impl Compact {
             }
             .into());
         }
-        for role in sharing
-            .into_iter()
-            .map(|other| Role("a buffer that shares the counter", other))
-        {
-            recipe.check_covers(role, input)?;
-            moved.extend(recipe.ages(recipe.elements(role)?)?);
-        }
-        Ok(moved)
+        Ok(())
     }
 }
 
 impl Algorithm for Compact {
     fn reorders(&self, shapes: &dyn Shapes, buffer: ResourceId) -> bool {
-        let counter = shapes
-            .counter_of(buffer)
-            .filter(|_| self.input == self.output);
-        buffer == self.output || counter.is_some() && counter == shapes.counter_of(self.input)
+        match self.input == self.output {
+            true => counted_with(shapes, self.input).contains(&buffer),
+            false => buffer == self.output,
+        }
     }
 
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
@@ -243,6 +235,13 @@ impl Algorithm for Compact {
             })?;
         recipe.check_covers(flags, input)?;
         recipe.shape_of(output)?;
+        let leader = recipe.preview.leader_of(self.output);
+        if self.output != self.input
+            && (leader != self.output || leader == recipe.preview.leader_of(self.input))
+        {
+            let leader = recipe.shape(leader)?.label.to_string();
+            return Err(LibraryError::OutOfStep(leader).into());
+        }
         let live = recipe.live(self.input)?;
         let alive = if self.output == self.input {
             live.capacity as usize
@@ -251,7 +250,7 @@ impl Algorithm for Compact {
         };
         let counter = Role(
             "the output's counter",
-            recipe.require_counter(self.output, alive)?,
+            recipe.require_counter(leader, alive)?,
         );
         recipe.check_not_counter(output, input)?;
         if counter.1 == self.input || counter.1 == self.flags {
@@ -279,8 +278,10 @@ impl Algorithm for Compact {
             live,
         };
         if self.output == self.input {
-            let moved = self.moved_in_place(recipe, counter)?;
-            return marks.close_up(recipe, moved, counter.1);
+            self.check_leads(recipe, counter)?;
+            let moved = Some(recipe.moved_with(input)?).filter(|moved| !moved.is_empty());
+            // An input that is still void has only its count to set.
+            return marks.close_up(recipe, moved.unwrap_or(vec![from]), counter.1);
         }
         let (to, carries) = (recipe.elements(output)?, marks.carries(recipe)?);
         // A counter that the input has too must hold until every workgroup has read it.

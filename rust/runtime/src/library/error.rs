@@ -10,6 +10,12 @@ crate::causes! {
         InvalidParameter {
             #[error("input shares the counter {counter} with {leader}, which took it first; compact only {leader}, and the others move with it")]
             NotLeader { counter: String, leader: String },
+            #[error("the output is in step with the other buffers of {0} only if it is also the input")]
+            OutOfStep(String),
+            #[error("its agents have 3D positions, so box must be an AABB")]
+            FlatBox,
+            #[error("field \"{name}\" has {values} values, but there are {keys} keys")]
+            UnevenValues { name: String, values: usize, keys: usize },
             #[error("the output's counter must be neither input nor flags")]
             CounterInUse,
             #[error("bounds must lie within {MAX_COORDINATE:e} and have no negative size, but got position {origin:?} and size {size:?}")]

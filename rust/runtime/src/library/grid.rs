@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::column::{Column, Number, Role};
+use super::moves::counted_with;
 use super::recipe::words;
 use super::{Algorithm, Offer, Recipe};
-use crate::data::Layout;
+use crate::data::{Layout, Value, pack};
 use crate::library::error::LibraryError;
 use crate::library::linear;
-use crate::{Fault, Handle, Reshape, ResourceId, State, kernels};
+use crate::{Fault, Handle, Reshape, ResourceId, Shapes, State, kernels};
 
 pub const GRID_OFFER: Offer = Offer {
     name: "grid",
@@ -47,10 +48,20 @@ pub struct GridSettings {
     pub wrap: bool,
 }
 
+/// The agents that a grid and its queries hold.
+#[derive(Clone, Debug)]
+pub struct Agents {
+    pub buffer: ResourceId,
+    pub position_field: String,
+    /// Unless this is empty, only those count that have `filter_value` in it.
+    pub filter_field: String,
+    pub filter_value: i64,
+}
+
 #[derive(Debug)]
 pub struct Grid {
-    pub agents: ResourceId,
-    pub position_field: String,
+    pub agents: Agents,
+    pub reorder: bool,
     pub settings: GridSettings,
     /// The buffers for [`GRID_OFFER`].
     pub ports: [ResourceId; 2],
@@ -181,37 +192,57 @@ impl Grid {
     }
 }
 
-impl Recipe<'_, '_> {
-    pub(super) fn positions(
-        &self,
-        agents: ResourceId,
-        field: &str,
-    ) -> Result<(Column, Number), Fault> {
-        self.numbers(
-            Role("agents", agents),
-            Some(field),
+impl Agents {
+    fn role(&self) -> Role {
+        Role("agents", self.buffer)
+    }
+
+    pub(super) fn positions(&self, recipe: &Recipe) -> Result<(Column, Number), Fault> {
+        recipe.numbers(
+            self.role(),
+            Some(&self.position_field),
             "positions of type vec2, vec3 or vec4",
             |number| number.scalar.is_float() && number.components > 1,
         )
+    }
+
+    /// As `passes_filter()` in `tile.glslinc` takes it.
+    pub(super) fn filter(&self, recipe: &Recipe) -> Result<[u32; 3], Fault> {
+        if self.filter_field.is_empty() || recipe.is_void(self.role()) {
+            return Ok([0; 3]);
+        }
+        let (column, number) = recipe.integers(self.role(), &self.filter_field)?;
+        let mut value = [0; 4];
+        pack(&number.ty(), &Value::Int(self.filter_value), &mut value)
+            .map_err(|error| Fault::from(error).at("filter_value"))?;
+        Ok([column.first, column.stride, u32::from_le_bytes(value)])
     }
 }
 
 impl Algorithm for Grid {
     fn indexes(&self) -> Option<(ResourceId, ResourceId)> {
-        Some((self.agents, self.ports[1]))
+        Some((self.agents.buffer, self.ports[1]))
+    }
+
+    fn reorders(&self, shapes: &dyn Shapes, buffer: ResourceId) -> bool {
+        self.reorder && counted_with(shapes, self.agents.buffer).contains(&buffer)
     }
 
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
-        let (positions, number) = recipe.positions(self.agents, &self.position_field)?;
-        let (live, dimensions) = (recipe.live(self.agents)?, number.components.min(3) as usize);
+        let (positions, number) = self.agents.positions(recipe)?;
+        let (filter, live) = (
+            self.agents.filter(recipe)?,
+            recipe.live(self.agents.buffer)?,
+        );
+        let dimensions = number.components.min(3) as usize;
         let settings = self.settings;
         settings.check()?;
         if settings.wrap && settings.size[..dimensions].iter().all(|side| *side == 0.0) {
             return Err(LibraryError::WrapWithoutBounds(settings.size).into());
         }
         let axes = settings.axes(dimensions, live.capacity);
-        // There is a cell for agents that are nowhere, and each cell ends where the next starts.
-        let starts = axes.iter().map(|axis| axis.cells).product::<u32>() + 2;
+        // As `STARTS` in `grid_build.glslinc`.
+        let starts = axes.iter().map(|axis| axis.cells).product::<u32>() + 3;
 
         for ((buffer, layout), count) in self
             .ports
@@ -249,25 +280,40 @@ impl Algorithm for Grid {
                     reach: axes.map(|axis| axis.reach),
                     cells: axes.map(|axis| axis.cells),
                     from: positions.place(),
+                    wanted: filter,
                     $($own)*
                 }
             };
         }
-        if live.capacity <= MOST_AGENTS_IN_ONE_GROUP {
+        let is_small = live.capacity <= MOST_AGENTS_IN_ONE_GROUP;
+        if is_small && !self.reorder {
             return recipe.add([1; 3], arguments!(GridSmall {}));
         }
         let arrivals = recipe.scratch("arrivals", live.capacity, 2)?.port();
-        let placed = recipe.scratch("placed", live.capacity, 1)?.port();
-        let [clear, count, place, order] = [0, 1, 2, 3].map(|pass| {
+        let keys = recipe.scratch("placed", live.capacity, 1)?;
+        let placed = keys.port();
+        let [clear, count, place, order, key, keep] = [0, 1, 2, 3, 4, 5].map(|pass| {
             arguments!(Grid {
                 arrivals,
                 placed,
                 pass
             })
         });
+        if self.reorder {
+            // The sort is stable, so the order is the same everywhere, however full a cell is.
+            let moved = recipe.moved_with(self.agents.role())?;
+            recipe.add_for_each(live, key)?;
+            recipe.sort((keys, Number::UINT), &moved, live, false)?;
+        }
+        if is_small {
+            return recipe.add([1; 3], arguments!(GridSmall {}));
+        }
         recipe.add(linear(starts), clear)?;
         recipe.add_for_each(live, count)?;
         recipe.sum_up(cells, starts)?;
+        if self.reorder {
+            return recipe.add_for_each(live, keep);
+        }
         recipe.add_for_each(live, place)?;
         recipe.add_for_each(live, order)
     }

@@ -3,12 +3,20 @@
 
 use std::sync::Arc;
 
-use super::column::{Column, Role};
-use super::{Recipe, THREADS, TILE, linear};
-use crate::{Fault, KernelCall, Operation, ProgramSource, ResourceId, Shapes, kernels};
+use super::tail::{NewElements, Tail};
+use super::{Recipe, linear};
+use crate::{
+    Fault, KernelCall, Operation, Populations, ProgramSource, ResourceId, Shapes, kernels,
+};
 
-/// The workgroups that copy new elements into an older age. Those are few in most runs.
-const MOST_TAIL_GROUPS: u32 = 256;
+/// How many of a MultiMesh's instances are shown.
+#[derive(Clone, Copy)]
+pub enum Shown {
+    /// As many as this counter says, if there is one, and at most this many.
+    Alive(Option<ResourceId>, u32),
+    /// Those that the kernel has appended.
+    Appended,
+}
 
 impl Recipe<'_, '_> {
     /// Gives a shader that prints or asserts its last port, and gives what reads that afterwards.
@@ -28,67 +36,43 @@ impl Recipe<'_, '_> {
     }
 
     /// Adds the call. Afterwards no count that it has written is past its capacity, and the elements
-    /// that it has added are in every age.
+    /// that it has added are in every age and in the followers.
     pub fn add_kernel(&mut self, call: KernelCall) -> Result<(), Fault> {
-        let (mut outputs, mut growing) = (Vec::from_iter(call.outputs()), Vec::new());
+        let mut outputs = Vec::from_iter(call.outputs());
         outputs.sort();
         outputs.dedup();
-        for &buffer in &outputs {
-            let counter = self.preview.checked_counter(buffer).ok().flatten();
-            if let Some(counter) = counter.filter(|counter| outputs.contains(counter))
-                && self.shape(buffer)?.history() > 0
-                // With a history of its own, the counter gives each age its own elements.
-                && !call.rotating.contains(&counter)
-                && let Ok(elements) = self.elements(Role("the buffer", buffer))
-            {
-                let before = self
-                    .scratch(&format!("count {}", growing.len()), 1, 1)?
-                    .buffer;
-                self.push(Operation::CopyCount(counter, before, call.placement));
-                growing.push((elements, counter, before));
+        let (mut growing, mut others) = (Vec::new(), Vec::new());
+        for &counter in &outputs {
+            let Some(limiting) = self.limiting(counter, &outputs) else {
+                continue;
+            };
+            let mut grown = self.preview.counted_by(counter);
+            grown.retain(|buffer| outputs.contains(buffer));
+            let followers = (grown.iter())
+                .filter(|buffer| self.preview.followed_by(**buffer).is_none())
+                .flat_map(|leader| self.preview.followers_of(*leader));
+            // What the kernel itself gives a new element in a follower must last.
+            let (written, unwritten): (Vec<_>, Vec<_>) =
+                followers.partition(|buffer| outputs.contains(buffer));
+            self.zero_coming(limiting, self.all_ages("a follower", written)?, u32::MAX)?;
+            // With a history of its own, the counter gives each age its own elements.
+            grown.retain(|_| !call.rotating.contains(&counter));
+            let ages = grown.into_iter().map(|id| self.all_ages("", [id]));
+            let tail = Tail {
+                copied: ages.flatten().flatten().filter(|it| it.age > 0).collect(),
+                zeroed: self.all_ages("a follower", unwritten)?,
+            };
+            if tail.is_empty() {
+                others.push(limiting);
+            } else {
+                let before = self.scratch(&format!("count {}", growing.len()), 1, 1)?;
+                self.push(Operation::CopyCount(counter, before.buffer, call.placement));
+                growing.push((limiting, tail, NewElements::Since(before.buffer)));
             }
         }
         self.add_call(call);
-        let others = outputs
-            .iter()
-            .filter(|id| growing.iter().all(|(_, counter, _)| counter != *id));
-        let limiting = Vec::from_iter(others.filter_map(|id| self.limiting(*id, &outputs)));
-        self.settle_counts(&limiting, usize::MAX, 0)?;
-        for (newest, counter, before) in growing {
-            let limiting = self.limiting(counter, &outputs).unwrap_or(newest.buffer);
-            self.copy_tail(newest, before, limiting)?;
-        }
-        Ok(())
-    }
-
-    /// Brings the elements from `before` on into every age, and settles the count of `limiting`.
-    fn copy_tail(
-        &mut self,
-        newest: Column,
-        before: ResourceId,
-        limiting: ResourceId,
-    ) -> Result<(), Fault> {
-        let Some([counter, tally]) = self.counter_and_tally(limiting)? else {
-            return Ok(());
-        };
-        let capacity = self.live(limiting)?.capacity;
-        let groups = (capacity * newest.stride)
-            .div_ceil(TILE)
-            .clamp(1, MOST_TAIL_GROUPS);
-        for older in self.ages(newest)?.into_iter().skip(1) {
-            let tail = kernels::Tail {
-                counter,
-                tally,
-                before: before.into(),
-                newest: newest.port(),
-                older: older.port(),
-                elements: newest.place(),
-                capacity,
-                invocations: groups * THREADS,
-            };
-            self.add_tallying(groups, tail, &[tally])?;
-        }
-        Ok(())
+        self.settle_counts(&others, usize::MAX, 0)?;
+        (growing.iter()).try_for_each(|(limiting, tail, new)| self.add_tail(*limiting, tail, *new))
     }
 
     /// If the buffer is a counter, the one whose room it is cut to: the smallest of the `written` buffers
@@ -102,31 +86,41 @@ impl Recipe<'_, '_> {
         counted.retain(|buffer| self.preview.checked_counter(*buffer).is_ok());
         counted.sort_by_cached_key(|buffer| self.shape(*buffer).map_or(0, |shape| shape.count()));
         let first_written = counted.iter().find(|buffer| written.contains(buffer));
-        first_written.or(counted.last()).copied()
+        let limiting = first_written.or(counted.last())?;
+        Some(self.preview.leader_of(*limiting))
     }
 
-    /// Hides a MultiMesh's instances past a live count and past `most`. They have this many rows
-    /// in all, and in their transform.
+    fn shown_count(&self, instances: ResourceId) -> ResourceId {
+        let shown = self.preview.counter_of(instances);
+        shown.expect("it comes with the instances")
+    }
+
+    /// Has a MultiMesh show its first instances.
+    pub fn show_instances(&mut self, instances: ResourceId, count: u32) {
+        let count = Arc::new(count.to_le_bytes().into());
+        self.push(Operation::Upload(self.shown_count(instances), count));
+    }
+
+    /// Hides a MultiMesh's other instances. They have this many rows in all, and in their transform.
     pub fn hide_instances(
         &mut self,
         instances: ResourceId,
         [stride, transform_rows]: [u32; 2],
-        counter: Option<ResourceId>,
-        most: u32,
+        shown: Shown,
     ) -> Result<(), Fault> {
-        let shown = self
-            .preview
-            .counter_of(instances)
-            .expect("it comes with the instances");
-        let capacity = self.shape(instances)?.count() as u32;
-        if counter.is_none() && most >= capacity {
-            self.push(Operation::Upload(
-                shown,
-                Arc::new(capacity.to_le_bytes().into()),
-            ));
-            return Ok(());
-        }
-        let alive = counter.map_or_else(|| self.all(0).map(|all| all.counter), Ok)?;
+        let (own, capacity) = (
+            self.shown_count(instances),
+            self.shape(instances)?.count() as u32,
+        );
+        let (alive, shown, most) = match shown {
+            Shown::Alive(None, most) if most >= capacity => {
+                self.show_instances(instances, capacity);
+                return Ok(());
+            }
+            Shown::Alive(None, most) => (self.all(0)?.counter, own, most),
+            Shown::Alive(Some(counter), most) => (counter, own, most),
+            Shown::Appended => (own, self.scratch("shown", 1, 1)?.buffer, capacity),
+        };
         self.add(
             linear(capacity),
             kernels::HideDead {

@@ -7,6 +7,7 @@ mod cubes;
 pub(crate) mod error;
 mod find;
 mod grid;
+mod index;
 mod isosurface;
 mod kernel;
 mod mesh;
@@ -17,17 +18,21 @@ mod query;
 mod recipe;
 mod scan;
 mod sort;
+mod tail;
 mod texture_copy;
 mod trial;
+mod update;
 
 pub use append::Append;
 pub use compact::Compact;
 pub use cubes::CASE_WORDS;
 pub use find::Find;
-pub use grid::{GRID_OFFER, Grid, GridSettings};
+pub use grid::{Agents, GRID_OFFER, Grid, GridSettings};
+pub use index::{INDEX_OFFER, Index};
 pub use isosurface::{
     Isosurface, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN, SURFACE_OFFER, SurfaceSettings,
 };
+pub use kernel::Shown;
 pub use mesh::{DeviceMesh, Mesh, MeshBuffers, MeshReceiver, Triangles, TrianglesTaker};
 pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
@@ -37,6 +42,7 @@ pub use scan::{Reduce, Reduction, Scan};
 pub use sort::{DIGIT_BITS, Sort};
 pub use texture_copy::TextureCopy;
 pub use trial::Trial;
+pub use update::Update;
 
 /// These two are those of `tile.glslinc`.
 pub const THREADS: u32 = 128;

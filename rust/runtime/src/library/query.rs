@@ -1,4 +1,4 @@
-//! The agents near a point or a ray, for a script. It looks at every live agent, so it sees them
+//! The agents near a point or a ray or in a box, for a script. It looks at every live agent, so it sees them
 //! as they are now and not as the grid last did.
 
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use compute_nodes_shader::{Scalar, Type};
 
 use super::column::{Number, Role};
 use super::recipe::words;
-use super::{Algorithm, GridSettings, Recipe};
+use super::{Agents, Algorithm, GridSettings, Recipe};
 use crate::data::{Layout, Meaning, Readout, Region};
 use crate::library::error::LibraryError;
 use crate::library::linear;
@@ -27,12 +27,16 @@ pub enum Probe {
     Radius(f32),
     /// To this point, with this radius.
     Ray([f32; 3], f32),
+    /// Between two corners, both included. A flat box suits only 2D agents.
+    Box {
+        corners: [[f32; 3]; 2],
+        is_flat: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub struct Query {
-    pub agents: ResourceId,
-    pub position_field: String,
+    pub agents: Agents,
     pub settings: GridSettings,
     pub start: [f32; 3],
     pub probe: Probe,
@@ -82,10 +86,10 @@ impl Matches {
 
 impl Algorithm for Query {
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
-        let (positions, number) = recipe.positions(self.agents, &self.position_field)?;
+        let (positions, number) = self.agents.positions(recipe)?;
         let (agents, live) = (
-            recipe.elements(Role("agents", self.agents))?,
-            recipe.live(self.agents)?,
+            recipe.elements(Role("agents", self.agents.buffer))?,
+            recipe.live(self.agents.buffer)?,
         );
         let dimensions = number.components.min(3) as usize;
         let flat =
@@ -96,8 +100,15 @@ impl Algorithm for Query {
                 .size
                 .map(|side| if self.settings.wrap { side } else { 0.0 }),
         );
+        let [low, high] = match self.probe {
+            Probe::Box { is_flat: true, .. } if dimensions > 2 => {
+                return Err(LibraryError::FlatBox.into());
+            }
+            Probe::Box { corners, .. } => corners.map(flat),
+            _ => [[f32::MIN; 3], [f32::MAX; 3]],
+        };
         let (radius, ray) = match self.probe {
-            Probe::Nearest => (-1.0, None),
+            Probe::Nearest | Probe::Box { .. } => (-1.0, None),
             Probe::Radius(radius) => (radius, None),
             Probe::Ray(end, radius) => (
                 radius,
@@ -124,7 +135,7 @@ impl Algorithm for Query {
         let indices = recipe.scratch("order", if sorts { live.capacity } else { 0 }, 1)?;
         let measure = kernels::Query {
             counter: live.counter.into(),
-            agents: self.agents.into(),
+            agents: agents.port(),
             distances: distances.port(),
             indices: indices.port(),
             result: self.result.into(),
@@ -135,6 +146,9 @@ impl Algorithm for Query {
             ray_length: length,
             period,
             pieces: ray.map_or(0, |_| turns.ceil() as u32),
+            low,
+            high,
+            wanted: self.agents.filter(recipe)?,
             column: positions.place(),
             dimensions: dimensions as u32,
             capacity: live.capacity,

@@ -3,7 +3,7 @@
 use super::column::{Column, Number, Role};
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::{Fault, Input, ResourceId, Shapes, kernels};
+use crate::{Fault, Input, Populations, ResourceId, Shapes, kernels};
 
 /// That of `sort.glslinc`.
 pub const DIGIT_BITS: u32 = 8;
@@ -17,9 +17,20 @@ pub struct Sort {
     pub descending: bool,
 }
 
+impl Sort {
+    /// The keys, the values and their populations.
+    fn moved(&self, shapes: &dyn Shapes) -> Vec<ResourceId> {
+        let mut moved = shapes.population_of(self.keys);
+        if let Some(values) = self.values.filter(|values| !moved.contains(values)) {
+            moved.extend(shapes.population_of(values));
+        }
+        moved
+    }
+}
+
 impl Algorithm for Sort {
-    fn reorders(&self, _: &dyn Shapes, buffer: ResourceId) -> bool {
-        buffer == self.keys || Some(buffer) == self.values
+    fn reorders(&self, shapes: &dyn Shapes, buffer: ResourceId) -> bool {
+        self.moved(shapes).contains(&buffer)
     }
 
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
@@ -27,13 +38,14 @@ impl Algorithm for Sort {
         let (keys, number) =
             recipe.numbers(role, None, "floats, ints or uints", |n| n.components == 1)?;
         let live = recipe.live(self.keys)?;
-        // Older copies move too, so that an index means the same in every age.
-        let mut carried = recipe.ages(keys)?.split_off(1);
         if let Some(values) = self.values.map(|values| Role("values", values)) {
-            carried.extend(recipe.ages(recipe.elements(values)?)?);
+            recipe.elements(values)?;
             recipe.check_apart(values, role)?;
             recipe.check_covers(values, role)?;
         }
+        // Older copies move too, so that an index means the same in every age.
+        let mut carried = recipe.all_ages("a follower", self.moved(recipe.preview))?;
+        carried.retain(|column| column.port() != keys.port());
         recipe.sort((keys, number), &carried, live, self.descending)
     }
 }

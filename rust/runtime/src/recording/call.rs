@@ -112,16 +112,17 @@ impl KernelCall {
     ) -> Self {
         let resources = || slots.iter().filter_map(|slot| slot.input.resource());
         let mut rotating = SmallVec::new();
-        for slot in slots.iter().filter(|slot| slot.stores) {
-            if let Some((id, 0)) = slot.input.resource()
-                && !rotating.contains(&id)
-                && resources().any(|(other, age)| other == id && age > 0)
-            {
-                rotating.push(id);
-            }
-        }
         let (mut push_constants, mut blocks) = ([0; MAX_PUSH_CONSTANT_BYTES], Vec::new());
+        // A kernel of ours that has several ages of a buffer changes each where it is.
         if let ProgramSource::User(code) = &source {
+            for slot in slots.iter().filter(|slot| slot.stores) {
+                if let Some((id, 0)) = slot.input.resource()
+                    && !rotating.contains(&id)
+                    && resources().any(|(other, age)| other == id && age > 0)
+                {
+                    rotating.push(id);
+                }
+            }
             blocks.resize(code.signature.block_bytes, 0);
             for parameter in &code.signature.parameters {
                 match parameter.location {
@@ -179,8 +180,6 @@ impl KernelCall {
             slots,
             port_bytes,
         );
-        // A kernel of ours that has several ages of a buffer changes each where it is.
-        call.rotating.clear();
         arguments.pack(&mut call.push_constants);
         call.geometry = Geometry::of_groups(groups);
         Ok(call)

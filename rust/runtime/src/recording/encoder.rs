@@ -9,9 +9,9 @@ use crate::data::Region;
 use crate::resource::Sharing;
 use crate::schedule::{Access, Expected, Fetch, Rank, TaskId, TaskKind};
 use crate::{
-    Binding, Bytes, Command, Continuation, Count, Coverage, Dispatch, Fault, Helper, HostCommand,
-    HostWork, Job, Lane, Launch, LiveRange, Milestone, Part, Place, Placement, Program, Progress,
-    ReadPlan, Reading, ResourceId, Sampler, Stamp, State, StorageId,
+    Binding, Bytes, Command, Continuation, Count, Coverage, Dispatch, Fault, Helper, Job, Lane,
+    Launch, LiveRange, Milestone, Part, Place, Placement, Program, Progress, ReadPlan, Reading,
+    ResourceId, Sampler, Stamp, State, StorageId,
 };
 
 /// The main device gets its dispatches early after this many, while they are still in cache.
@@ -39,7 +39,7 @@ pub struct OpenJob {
 
 pub struct Encoder<'a> {
     pub(crate) state: &'a mut State,
-    job: Arc<Job>,
+    pub(super) job: Arc<Job>,
     options: JobOptions,
     /// What its dispatches count as.
     kind: TaskKind,
@@ -133,7 +133,7 @@ impl Encoder<'_> {
                     .lead_count(*buffer, self.state.buffer(*buffer).count)?,
                 Operation::MarkNoise(texture, range) => self.state.mark_noise(*texture, *range),
                 Operation::CopyCount(counter, copy, placement) => {
-                    self.copy_count([*counter, *copy], *placement)
+                    self.copy_start(*placement, *counter, (*copy, Region::range(0, 4)))
                 }
                 Operation::Host(pass, placement) => pass.encode(self, *placement)?,
                 Operation::Continuation(source) => source(self.state)
@@ -187,64 +187,6 @@ impl Encoder<'_> {
             encoded = encoded.and(self.state.put_ages_back(*id, ages));
         }
         encoded
-    }
-
-    /// Has the CPU's worker replace `outputs` with what `work` makes of `inputs`.
-    pub fn run_on_host(
-        &mut self,
-        placement: Placement,
-        inputs: &[ResourceId],
-        outputs: &[ResourceId],
-        work: HostWork,
-    ) {
-        let lane = Lane::Cpu;
-        for &id in inputs.iter().chain(outputs) {
-            self.state.scheduler.require(self.state.newest(id), lane);
-        }
-        let task = self.task_for(Placement { lane, ..placement });
-        self.state.jobs[self.job.id].lanes[lane as usize].1 += 1;
-        let mut places = |ids: &[ResourceId], stores: bool| {
-            let each = ids.iter().map(|&id| {
-                let slot = Slot {
-                    loads: !stores,
-                    overwrites: stores,
-                    ..Slot::of(id.into(), stores)
-                };
-                let storage = self.take(task, lane, &slot, (id, 0));
-                self.state.whole(storage)
-            });
-            each.collect()
-        };
-        let (inputs, outputs) = (places(inputs, false), places(outputs, true));
-        self.state.push(
-            task,
-            Command::Host(Box::new(HostCommand {
-                inputs,
-                outputs,
-                work,
-            })),
-        );
-    }
-
-    fn copy_count(&mut self, [counter, copy]: [ResourceId; 2], placement: Placement) {
-        let lane = placement.lane;
-        for id in [counter, copy] {
-            self.state.scheduler.require(self.state.newest(id), lane);
-        }
-        let task = self.task_for(placement);
-        let [from, to] = [(counter, false), (copy, true)].map(|(id, stores)| {
-            let slot = Slot {
-                loads: !stores,
-                overwrites: stores,
-                ..Slot::of(id.into(), stores)
-            };
-            Place {
-                storage: self.take(task, lane, &slot, (id, 0)),
-                region: Region::range(0, 4),
-            }
-        });
-        let coverage = Coverage::Whole;
-        self.state.push(task, Command::Copy { from, to, coverage });
     }
 
     /// Supplies all of the calls first, so that they go into one task.
@@ -426,7 +368,7 @@ impl Encoder<'_> {
 
     /// The task for the job's next command on this lane.
     #[inline]
-    fn task_for(&mut self, placement: Placement) -> TaskId {
+    pub(super) fn task_for(&mut self, placement: Placement) -> TaskId {
         match self.open {
             Some((task, open)) if open == placement && self.state.tasks.is_newest(task) => {
                 return task;
@@ -619,7 +561,7 @@ impl Encoder<'_> {
     }
 
     #[inline]
-    fn take(
+    pub(super) fn take(
         &mut self,
         task: TaskId,
         lane: Lane,

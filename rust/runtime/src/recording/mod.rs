@@ -2,6 +2,7 @@
 
 mod call;
 mod encoder;
+mod host_work;
 mod milestone;
 mod workspace;
 

@@ -31,6 +31,10 @@ impl Adoption {
         let count = match self {
             Self::Share => return None,
             Self::Relabel(count) => *count,
+            // Numbers that become vectors are fewer, but a follower keeps its capacity.
+            Self::Convert(ages) if shape.buffer()?.follows.is_some() => {
+                ages[0].count.max(shape.count())
+            }
             Self::Convert(ages) => ages[0].count,
             Self::Respace | Self::Migrate => shape.count(),
         };
@@ -292,6 +296,7 @@ impl Locked<'_> {
                 break worked_out;
             }
         };
+        count.map_or(Ok(()), |count| self.check_new_count(id, count))?;
         match (adoption, count) {
             (_, None) => {}
             (Adoption::Migrate, Some(count)) => self.migrate(id, port, count)?,

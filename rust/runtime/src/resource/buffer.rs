@@ -157,23 +157,29 @@ impl State {
         Ok(())
     }
 
-    /// After the elements were replaced, has zeros follow them up to the count that there was.
-    pub(super) fn keep_count(&mut self, id: ResourceId, before: usize) -> Result<(), Fault> {
+    /// After the elements were replaced, has zeros follow them up to this count.
+    pub(super) fn keep_count(&mut self, id: ResourceId, least: usize) -> Result<(), Fault> {
         let buffer = self.buffer(id);
         let is_fixed = buffer
             .layout
             .as_ref()
             .is_some_and(|it| it.fixed_count.is_some());
-        if before > buffer.count && !is_fixed {
-            self.recount(id, before)?;
+        if least > buffer.count && !is_fixed {
+            self.recount_alone(id, least)?;
             self.changed(id);
         }
-        Ok(())
+        self.lead_followers(id)
     }
 
     pub(super) fn recount(&mut self, id: ResourceId, count: usize) -> Result<(), Fault> {
+        self.check_new_count(id, count)?;
+        self.recount_alone(id, count)?;
+        self.lead_followers(id)
+    }
+
+    pub(super) fn recount_alone(&mut self, id: ResourceId, count: usize) -> Result<(), Fault> {
         if let Some(layout) = self.buffer(id).layout.clone() {
-            return self.reshape(id, &layout, count);
+            return self.reshape_alone(id, &layout, count);
         }
         checked_size(0, 1, count)?;
         self.buffer_mut(id).count = count;
@@ -183,6 +189,18 @@ impl State {
 
     /// Gives the buffer this layout and count, keeping the bytes that it starts with.
     pub(super) fn reshape(
+        &mut self,
+        id: ResourceId,
+        layout: &Arc<Layout>,
+        count: usize,
+    ) -> Result<(), Fault> {
+        self.check_new_count(id, count)?;
+        self.reshape_alone(id, layout, count)?;
+        self.lead_followers(id)
+    }
+
+    /// As [`Self::reshape`], with no regard for the buffer's population.
+    pub(super) fn reshape_alone(
         &mut self,
         id: ResourceId,
         layout: &Arc<Layout>,
@@ -243,7 +261,8 @@ impl State {
             return Err(ResourceError::CopyIntoCounter.into());
         }
         let (ours, theirs) = (self.buffer(id), self.buffer(other).clone());
-        let (before, is_free) = (ours.count, ours.declared.is_none() && !self.is_claimed(id));
+        let least = if self.has_capacity(id) { ours.count } else { 0 };
+        let is_free = ours.declared.is_none() && !self.is_claimed(id);
         let other_name = self.resources[other].label.clone();
         let kept = ours.layout.clone().filter(|_| !is_free);
         let size = match (&kept, &theirs.layout) {
@@ -263,9 +282,10 @@ impl State {
             (None, _) => self.byte_size(other),
         };
         check_resizable(self.resources[id].sharing, self.byte_size(id), size)?;
+        self.check_new_count(id, theirs.count.max(least))?;
         self.fill(id, Pattern::ZERO);
         if let Some(layout) = kept {
-            self.reshape(id, &layout, theirs.count)?;
+            self.reshape_alone(id, &layout, theirs.count)?;
         } else {
             self.resize(id, size)?;
             let shape = self.buffer_mut(id);
@@ -282,9 +302,7 @@ impl State {
         self.keep_on_main_device(other);
         self.changed(id);
         self.fill_history(id)?;
-        if self.counter_of(id).is_some() {
-            self.keep_count(id, before)?;
-        }
+        self.keep_count(id, least)?;
         self.lead_count_from(id, other)
     }
 
@@ -314,8 +332,10 @@ impl State {
             size,
             layout.as_ref().map_or(0, |l| l.least_size()),
         )?;
+        let count = layout.map_or(0, |l| l.fixed_count.unwrap_or(l.count_in(size)));
+        self.check_new_count(id, count)?;
         self.borrow_storage(id, native, size)?;
-        self.buffer_mut(id).count = layout.map_or(0, |l| l.fixed_count.unwrap_or(l.count_in(size)));
-        Ok(())
+        self.buffer_mut(id).count = count;
+        self.lead_followers(id)
     }
 }

@@ -8,8 +8,8 @@ use super::error::ResourceError;
 use super::{Form, freed};
 use crate::schedule::Host;
 use crate::{
-    Bin, Cause, Fault, Garbage, Lane, Native, Pattern, Presentation, Reshape, State, StorageId,
-    StorageSpec,
+    Bin, Cause, Fault, Garbage, Lane, Native, Pattern, Populations, Presentation, Reshape, State,
+    StorageId, StorageSpec,
 };
 
 pub const MAX_HISTORY: usize = 16;
@@ -103,6 +103,7 @@ impl State {
 
     pub(crate) fn remove_resource(&mut self, id: ResourceId) {
         self.shapes += 1;
+        self.leave_population(id);
         self.leave_counter(id);
         if let Some(resource) = self.resources.remove(id) {
             for storage in resource.ages {
@@ -227,9 +228,11 @@ impl State {
 
     pub fn clear(&mut self, id: ResourceId) -> Result<(), Fault> {
         self.admit(1)?;
-        self.fill(id, Pattern::ZERO);
-        self.changed(id);
-        self.note_filled(id, 0);
+        for id in std::iter::once(id).chain(self.followers_of(id)) {
+            self.fill(id, Pattern::ZERO);
+            self.changed(id);
+            self.note_filled(id, 0);
+        }
         self.lead_count(id, 0)
     }
 

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use super::buffer::BufferError;
+use super::error::ResourceError;
 use crate::data::{Region, Rows};
 use crate::schedule::Host;
-use crate::{Fault, Form, Pattern, Place, ResourceId, Shapes, State};
+use crate::{Fault, Form, Pattern, Place, Populations, ResourceId, Shapes, State};
 
 impl State {
     /// A counter that nothing has written starts with the elements that have been given data.
@@ -21,6 +22,24 @@ impl State {
         if self.counter_of(id) == counter {
             return Ok(());
         }
+        self.check_follows_none(id, "set the counter")?;
+        if counter.is_some_and(|counter| self.followers_of(id).contains(&counter)) {
+            return Err(ResourceError::CounterFollows.into());
+        }
+        self.share_counter(id, counter)
+    }
+
+    /// Gives the counter to the buffer, and then to its followers.
+    pub(super) fn share_counter(
+        &mut self,
+        id: ResourceId,
+        counter: Option<ResourceId>,
+    ) -> Result<(), Fault> {
+        let mut all = std::iter::once(id).chain(self.followers_of(id));
+        all.try_for_each(|id| self.take_counter(id, counter))
+    }
+
+    fn take_counter(&mut self, id: ResourceId, counter: Option<ResourceId>) -> Result<(), Fault> {
         self.leave_counter(id);
         self.reshaped(id);
         let Some(counter) = counter else {

@@ -20,6 +20,12 @@ crate::causes! {
             CopyIntoCounter,
             #[error("it shares its counter with {0}, which took it first; append to {0}, and write() the same indices here")]
             AppendToFollower(Arc<str>),
+            #[error("it follows {leader}, so {change} there")]
+            Follower { leader: Arc<str>, change: &'static str },
+            #[error("it follows {leader}, so it holds {capacity} elements and not {count}; set the count of {leader}")]
+            FollowerCount { leader: Arc<str>, capacity: usize, count: usize },
+            #[error("a counter cannot follow a buffer that it counts")]
+            CounterFollows,
             #[error("a borrowed RID can have no history; set history to 0 first")]
             BorrowWithHistory,
             #[error("field \"{0}\" is no part of the elements; set it with write_field()")]
@@ -34,8 +40,10 @@ crate::causes! {
             NoHistory,
             #[error("mark_gpu_modified() needs get_rid() or borrow_rid() first")]
             NotShared,
-            #[error("it needs a counter; turn on counted, or set counter")]
-            NoCounter,
+        }
+        CyclicLink {
+            #[error("a buffer cannot follow itself: {0}")]
+            FollowsCycle(String),
         }
         Busy {
             #[error("the read has not arrived")]

@@ -2,21 +2,24 @@
 
 use std::sync::Arc;
 
+use compute_nodes_shader::Member;
+
 use super::buffer::{BufferError, Field, column, find_field};
 use super::error::ResourceError;
 use super::{Part, Reading, ResourceId, Shapes};
 use crate::data::{Data, Layout, Readout, Region, Rows, copy_rows};
 use crate::{
-    Encoder, Fault, Fetch, Job, JobOptions, Lane, Locked, Place, ReadPlan, Reshape, State, zeroed,
+    Encoder, Fault, Fetch, Job, JobOptions, Lane, Locked, Pattern, Place, Populations, ReadPlan,
+    Reshape, State, zeroed,
 };
 
-/// A read of the live elements that has set their count to zero.
+/// A read that has taken the elements out: it has set their count to zero, or else themselves.
 pub struct Drain {
     pub job: Arc<Job>,
     pub buffer: ResourceId,
     elements: Reading,
-    counter: Fetch,
-    tally: (ResourceId, Fetch),
+    /// The live count and the tally, if it has set a count to zero.
+    counts: Option<(Fetch, ResourceId, Fetch)>,
     capacity: u32,
 }
 
@@ -26,18 +29,29 @@ pub struct Drained {
     /// How far a script had set the count past the capacity.
     pub excess: u32,
     /// The buffer's tally of dropped elements, which only rises, and wraps.
-    pub tally: (ResourceId, u32),
+    pub tally: Option<(ResourceId, u32)>,
 }
 
 impl Drain {
     /// The result, once the job has succeeded.
     pub fn finish(self) -> Result<Drained, Fault> {
-        let count = self.counter.word()?;
+        let (count, tally) = match self.counts {
+            Some((count, id, tally)) => (count.word()?, Some((id, tally.word()?))),
+            None => (0, None),
+        };
         Ok(Drained {
             elements: self.elements.finish()?,
             excess: count.saturating_sub(self.capacity),
-            tally: (self.tally.0, self.tally.1.word()?),
+            tally,
         })
+    }
+}
+
+/// The member of this name that each element has.
+pub fn element_member<'a>(layout: &'a Arc<Layout>, name: &str) -> Result<&'a Member, Fault> {
+    match find_field(layout, name)? {
+        Field::Column(member) => Ok(member),
+        Field::Single(..) => Err(ResourceError::HeaderField(name.into()).into()),
     }
 }
 
@@ -60,9 +74,7 @@ impl Columns {
 
     pub fn add(&mut self, name: &str, data: &Data) -> Result<(), Fault> {
         let layout = &self.layout;
-        let Field::Column(member) = find_field(layout, name)? else {
-            return Err(ResourceError::HeaderField(name.into()).into());
-        };
+        let member = element_member(layout, name)?;
         let in_field = |error| Fault::from(error).at(format_args!("field \"{name}\""));
         let rows = Rows::array(&member.ty, data).map_err(in_field)?;
         match &self.first {
@@ -127,14 +139,19 @@ impl State {
         })
     }
 
-    /// Starts a job that reads the live elements, and sets their count to zero.
-    pub fn start_drain(&mut self, buffer: ResourceId) -> Result<Drain, Fault> {
+    /// The counter that a drain sets to zero. A follower's is not its own to set.
+    fn drained_counter(&self, buffer: ResourceId) -> Result<Option<ResourceId>, Fault> {
         let counter = self.checked_counter(buffer)?;
-        let counter = counter.ok_or_else(|| Fault::from(ResourceError::NoCounter))?;
+        Ok(counter.filter(|_| self.buffer(buffer).follows.is_none()))
+    }
+
+    /// Starts a job that reads the live elements and takes them out.
+    pub fn start_drain(&mut self, buffer: ResourceId) -> Result<Drain, Fault> {
+        let counter = self.drained_counter(buffer)?;
         let plan = ReadPlan::new(self, buffer, Part::ALL)?;
         self.admit_job(3)?;
         // What earlier runs have added must arrive, even if a later one is cancelled.
-        for id in [buffer, counter] {
+        for id in std::iter::once(buffer).chain(counter) {
             self.scheduler.forget_lineage(self.newest(id));
         }
         let (capacity, tally) = (self.buffer(buffer).count as u32, self.tally_of(buffer));
@@ -142,28 +159,58 @@ impl State {
             commands: 3,
             ..JobOptions::default()
         })?;
-        let tally = tally.expect("it came with the counter");
-        let (counter, tally) = (
-            encoder.first_word(counter),
-            (tally, encoder.first_word(tally)),
-        );
+        let counts = (counter.zip(tally))
+            .map(|(counter, id)| (encoder.first_word(counter), id, encoder.first_word(id)));
         let (elements, job) = (encoder.read(plan), encoder.finish(Ok(())));
-        self.set_live_count(buffer, 0)?;
+        match counter {
+            Some(_) => self.set_live_count(buffer, 0)?,
+            None => self.zero_elements(buffer)?,
+        }
         Ok(Drain {
             job,
             buffer,
             elements,
-            counter,
-            tally,
+            counts,
             capacity,
         })
+    }
+
+    /// A header stays, as no drain delivers it.
+    fn zero_elements(&mut self, id: ResourceId) -> Result<(), Fault> {
+        match self.buffer(id).layout.as_ref().map_or(0, |it| it.offset) {
+            0 => self.fill(id, Pattern::ZERO),
+            header => {
+                let zeros = zeroed(self.shape(id)?.used_bytes() - header)?;
+                self.write_to_ages(id, 0, header, &zeros)?;
+            }
+        }
+        self.changed(id);
+        self.note_filled(id, 0);
+        Ok(())
+    }
+
+    /// Writes the same bytes into each age from this one on.
+    fn write_to_ages(
+        &mut self,
+        id: ResourceId,
+        first_age: usize,
+        offset: usize,
+        bytes: &[u8],
+    ) -> Result<(), Fault> {
+        let (region, rows) = (Region::range(offset, bytes.len()), Rows::one(bytes));
+        let mut ages = self.resources[id].ages.clone().into_iter().skip(first_age);
+        ages.try_for_each(|storage| self.write_rows(Place { storage, region }, &rows))
     }
 
     /// Drains the buffer for [`Self::take_drains`], unless it is known to have nothing to tell.
     pub fn start_auto_drain(&mut self, buffer: ResourceId) -> Result<(), Fault> {
         let tally = self.tally_of(buffer).map(|tally| self.newest(tally));
         let is_tally_read = tally.is_none_or(|tally| self.reading_lane(tally).is_none());
-        if self.known_live_count(buffer) != Some(0) || !is_tally_read {
+        let has_news = match self.drained_counter(buffer)? {
+            Some(_) => self.known_live_count(buffer) != Some(0) || !is_tally_read,
+            None => self.filled(buffer) > 0,
+        };
+        if has_news {
             let drain = self.start_drain(buffer)?;
             self.drains.push(drain);
         }
@@ -172,8 +219,10 @@ impl State {
 
     /// Empties a buffer at the start of a run, unless it has been freed.
     pub(crate) fn clear_for_run(&mut self, id: ResourceId) -> Result<(), Fault> {
-        match self.check_alive(id).map(|()| self.counter_of(id)) {
-            Ok(Some(_)) if self.buffer(id).is_auto_drained => self.start_auto_drain(id),
+        match self.check_alive(id).map(|()| self.shape(id)) {
+            Ok(Ok(shape)) if shape.buffer().is_some_and(|it| it.is_auto_drained) => {
+                self.start_auto_drain(id)
+            }
             Ok(_) if self.leads(id) => self.set_live_count(id, 0),
             Ok(_) => self.clear(id),
             Err(_) => Ok(()),
@@ -193,6 +242,7 @@ impl Locked<'_> {
     /// Writes whole elements after the live ones if the host knows that they fit, and says
     /// whether it did.
     pub fn append_on_host(&mut self, id: ResourceId, elements: &[u8]) -> Result<bool, Fault> {
+        self.check_follows_none(id, "append")?;
         if let Some(counter) = self.counter_of(id).filter(|_| !self.leads(id)) {
             let leader = self.counted_by(counter)[0];
             return Err(
@@ -212,6 +262,13 @@ impl Locked<'_> {
             return Ok(false);
         };
         self.write_to_all_ages(id, elements, live)?;
+        for follower in self.followers_of(id) {
+            if let Some(layout) = self.buffer(follower).layout.clone() {
+                let zeros = zeroed(added * layout.stride)?;
+                self.write_to_ages(follower, 0, layout.offset + live * layout.stride, &zeros)?;
+                self.changed(follower);
+            }
+        }
         self.set_live_count(id, live + added).map(|()| true)
     }
 
@@ -224,15 +281,12 @@ impl Locked<'_> {
     ) -> Result<(), Fault> {
         self.write(id, &Data::Bytes(elements), first as i64)?;
         let layout = self.buffer(id).layout.clone().ok_or(BufferError::Untyped)?;
-        let region = Region::range(layout.size(first)?, elements.len());
-        let (rows, ages) = (Rows::one(elements), self.resources[id].ages.clone());
-        ages[1..]
-            .iter()
-            .try_for_each(|&storage| self.write_rows(Place { storage, region }, &rows))
+        self.write_to_ages(id, 1, layout.size(first)?, elements)
     }
 
     /// Writes whole elements after the last, for a buffer with no counter.
     pub fn append_at_end(&mut self, id: ResourceId, elements: &[u8]) -> Result<(), Fault> {
+        self.check_follows_none(id, "append")?;
         let count = self.buffer(id).count;
         self.write_to_all_ages(id, elements, count)?;
         self.resources[id].undo.get_or_insert(Reshape::Count(count));

@@ -12,7 +12,7 @@ use super::claim::Asked;
 use super::{BufferShape, Claim, Form, ResourceId, Shape, Shapes, Sharing, TextureShape, freed};
 use crate::data::{Layout, TexelFormat};
 use crate::schedule::Host;
-use crate::{Devices, Fault, Pattern, State};
+use crate::{Devices, Fault, Pattern, Populations, State};
 
 /// What a stage does to an output before it writes it.
 #[derive(Clone)]
@@ -70,6 +70,7 @@ impl State {
                 let shape = self.buffer_mut(id);
                 (shape.layout, shape.is_inferred, shape.count) = (None, false, *count);
                 self.reshaped(id);
+                self.lead_followers(id)?;
             }
             Reshape::Counter(counter) => return self.set_counter(id, *counter),
             Reshape::Texture(shape) => self.renew_texture(id, *shape),
@@ -154,13 +155,31 @@ impl<'a> Preview<'a> {
         change: impl FnOnce(&mut Shape) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let mut shape = Shape::clone(&*self.shape(id)?);
+        let before = shape.count();
         change(&mut shape)?;
+        if shape.count() != before {
+            self.check_count(id, shape.count())?;
+            for follower in self.followers_of(id) {
+                let mut own = Shape::clone(&*self.shape(follower)?);
+                own.recount(shape.count())?;
+                self.seen.get_mut().insert(follower, Some(Arc::new(own)));
+            }
+        }
         self.seen.get_mut().insert(id, Some(Arc::new(shape)));
         Ok(())
     }
 
     /// As [`State::fit`].
     pub fn fit(&mut self, id: ResourceId, fit: &Reshape) -> Result<(), Fault> {
+        self.fit_alone(id, fit)?;
+        match fit {
+            Reshape::Counter(_) => (self.followers_of(id).into_iter())
+                .try_for_each(|follower| self.fit_alone(follower, fit)),
+            _ => Ok(()),
+        }
+    }
+
+    fn fit_alone(&mut self, id: ResourceId, fit: &Reshape) -> Result<(), Fault> {
         if let Reshape::Counter(new) = fit {
             for (counter, is_new) in [(self.counter_of(id), false), (*new, true)] {
                 counter.map_or(Ok(()), |counter| {
@@ -255,6 +274,16 @@ impl<'a> Preview<'a> {
 }
 
 impl Shape {
+    fn recount(&mut self, count: usize) -> Result<(), Fault> {
+        if let Some(layout) = self.layout().filter(|_| !self.is_borrowed()) {
+            self.byte_size = size_for(layout, count)?;
+        }
+        if let Form::Buffer(buffer) = &mut self.form {
+            buffer.count = count;
+        }
+        Ok(())
+    }
+
     fn reshape(&mut self, layout: Arc<Layout>, count: usize) -> Result<(), Fault> {
         let size = size_for(&layout, count)?;
         check_resizable(self.sharing, self.byte_size, size)?;

@@ -23,6 +23,9 @@ pub struct BufferShape {
     pub counter: Option<ResourceId>,
     /// The buffers that have this one as their counter. The first leads: what replaces its elements sets the count.
     pub(crate) counted: SmallVec<[ResourceId; 1]>,
+    pub follows: Option<ResourceId>,
+    /// Those that follow it directly.
+    pub(crate) followers: Vec<ResourceId>,
     /// One `uint` that counts the elements which did not fit. It comes with the first counter.
     pub(crate) tally: Option<Arc<super::Handle>>,
     pub(crate) is_auto_drained: bool,

@@ -9,7 +9,6 @@ use super::{ResourceId, unsigned};
 use crate::data::{
     Data, Layout, PackError, Region, Rows, checked_size, infer_layout, rounded_numbers,
 };
-use crate::resource::shape::Shapes;
 use crate::schedule::Host;
 use crate::{Cause, Fault, Locked, Pattern, Place, check_room, copied};
 
@@ -180,7 +179,7 @@ impl Locked<'_> {
     /// Replaces the elements of every age. A header stays. With a counter the capacity does not
     /// shrink, and the new elements are the live ones.
     pub fn set_data(&mut self, id: ResourceId, data: &Data) -> Result<(), Fault> {
-        self.replace_all(id, data, self.counter_of(id).is_some())
+        self.replace_all(id, data, false)
     }
 
     /// As [`Self::set_data`], for the data that a scene gives the buffer. The count never shrinks.
@@ -191,21 +190,25 @@ impl Locked<'_> {
         Ok(())
     }
 
-    /// With `keeps_count`, zeros follow the data up to the old count.
-    fn replace_all(&mut self, id: ResourceId, data: &Data, keeps_count: bool) -> Result<(), Fault> {
-        let before = self.buffer(id).count;
-        self.replace_elements(id, data)?;
+    fn replace_all(&mut self, id: ResourceId, data: &Data, is_initial: bool) -> Result<(), Fault> {
+        let least = self.buffer(id).count * usize::from(is_initial || self.has_capacity(id));
+        self.replace_elements(id, data, least, is_initial)?;
         let given = self.buffer(id).count;
-        if keeps_count {
-            self.keep_count(id, before)?;
-        }
+        self.keep_count(id, least)?;
         self.note_filled(id, given);
         self.buffer_mut(id).exact = Arc::default();
         self.keep_exact(id, data, 0)?;
         self.lead_count(id, given)
     }
 
-    fn replace_elements(&mut self, id: ResourceId, data: &Data) -> Result<(), Fault> {
+    /// The caller then brings the count up to `least`.
+    fn replace_elements(
+        &mut self,
+        id: ResourceId,
+        data: &Data,
+        least: usize,
+        is_initial: bool,
+    ) -> Result<(), Fault> {
         self.admit(1)?;
         let shape = self.buffer(id);
         let (known, is_free) = (
@@ -217,12 +220,18 @@ impl Locked<'_> {
                 Some(packed) if packed.is_ok() || !is_free => (packed.map(Some), false),
                 _ => (pack_as_inferred(data), true),
             })?;
-        let Some((layout, rows)) = packed? else {
+        let packed = packed?;
+        let given = packed.as_ref().map_or(0, |(_, rows)| rows.count);
+        if is_initial && self.buffer(id).follows.is_some() {
+            self.grow_population(id, given)?;
+        }
+        self.check_new_count(id, given.max(least))?;
+        let Some((layout, rows)) = packed else {
             return self.set_raw(id, data);
         };
         let size = size_for(&layout, rows.count)?;
         self.make_way(id, size, layout.offset == 0)?;
-        self.reshape(id, &layout, rows.count)?;
+        self.reshape_alone(id, &layout, rows.count)?;
         self.buffer_mut(id).is_inferred |= is_inferred;
         let storage = self.newest(id);
         self.forget_lineage(storage);

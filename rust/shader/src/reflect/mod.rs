@@ -155,6 +155,8 @@ fn port(
             read_only,
             loads: usage.loaded.contains(&variable),
             stores: is_storage && usage.stored.contains(&variable),
+            only_accumulates: usage.stored.contains(&variable)
+                && !usage.assigned.contains(&variable),
             own_element: match variable {
                 _ if usage.every_path.reads(variable) => OwnElement::AlwaysRead,
                 _ if usage.read_unguarded.contains(&variable) => OwnElement::ReadUnguarded,

@@ -13,6 +13,8 @@ use crate::reflect::every_path::EveryPath;
 pub struct Usage {
     pub loaded: HashSet<Word>,
     pub stored: HashSet<Word>,
+    /// Those that are stored to in other ways than by atomics.
+    pub assigned: HashSet<Word>,
     pub read_at_invocation: HashSet<Word>,
     pub read_unguarded: HashSet<Word>,
     pub every_path: EveryPath,
@@ -53,6 +55,8 @@ impl Usage {
                 _ => usage.record(instruction)?,
             }
         }
+        usage.stored.extend(&usage.assigned);
+        spread(&mut usage.assigned, &usage.sources);
         spread(&mut usage.loaded, &usage.sources);
         spread(&mut usage.stored, &usage.sources);
         usage.every_path = EveryPath::of(index, &usage.stored);
@@ -65,13 +69,13 @@ impl Usage {
         match instruction.op() {
             Op::ArrayLength | Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => {}
             Op::Load | Op::AtomicLoad => self.loaded.extend(first),
-            Op::ImageWrite => self.stored.extend(first),
+            Op::ImageWrite => self.assigned.extend(first),
             Op::Store => {
-                self.stored.extend(first);
+                self.assigned.extend(first);
                 self.escape([instruction.id_at(1)?]);
             }
             Op::CopyMemory | Op::CopyMemorySized => {
-                self.stored.extend(first);
+                self.assigned.extend(first);
                 self.loaded.insert(instruction.id_at(1)?);
             }
             _ if name.starts_with("ImageQuery") => {}

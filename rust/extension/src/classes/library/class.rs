@@ -14,9 +14,9 @@ use crate::registry::{self, id_of};
 pub trait Recipe: Clone + Send + Sync + 'static {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault>;
 
-    /// The property that names a field, and the buffer that has the field.
-    fn field(&self) -> Option<(&'static str, Link)> {
-        None
+    /// The properties that name a field, and the buffer that has those fields.
+    fn fields(&self) -> (&'static [&'static str], Link) {
+        (&[], Link(None))
     }
 
     /// Refuses a property's new value.
@@ -189,8 +189,8 @@ macro_rules! library_class {
             }
 
             fn on_validate_property(&self, property: &mut godot::register::info::PropertyInfo) {
-                let field = $crate::classes::library::class::Recipe::field(&*self.settings.0.lock());
-                if let Some((_, buffer)) = field.filter(|(name, _)| property.property_name == *name) {
+                let (names, buffer) = $crate::classes::library::class::Recipe::fields(&*self.settings.0.lock());
+                if names.iter().any(|name| property.property_name == *name) {
                     $crate::classes::suggestions::suggest_fields(property, buffer.0);
                 }
             }

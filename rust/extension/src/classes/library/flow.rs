@@ -1,19 +1,19 @@
 use std::sync::Arc;
 
-use compute_nodes_cpu::flow::{FLOW_OFFER, Flow, FlowArea, Solver};
-use compute_nodes_graph::{Links, NodeId, Resource, Stage};
+use compute_nodes_cpu::flow::{FLOW_OFFER, Flow, FlowArea, MAX_LAYERS, Solver};
+use compute_nodes_graph::{Links, Stage};
 use compute_nodes_runtime::library::{Algorithm, Offer};
 use compute_nodes_runtime::{Fault, Handle, ResourceId};
-use godot::classes::Texture2D;
+use godot::global::Error;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::class::{Kept, Recipe, library_class};
-use crate::convert::describe;
+use super::ground::{Costs, Obstacles};
+use crate::convert::within;
 use crate::device::runtime;
-use crate::engine::{NodeList, WallSettings, Walls};
-use crate::registry::{self, id_of};
-use crate::shared::SharedResource;
+use crate::engine::{NodeList, Region, WallSettings, Walls};
+use crate::registry;
 
 library_class!(
     /// Leads agents round walls to the nearest goal, in 2D or on the ground plane (x and z) in 3D.
@@ -25,7 +25,7 @@ library_class!(
     /// velocity = flow_direction(position) * speed;
     /// position += wall_normal(position) * max(radius - wall_distance(position), 0.0);
     /// ```
-    /// A run solves the field again only if a wall has changed or a goal has entered another cell. That
+    /// A run solves a layer again only if the ground has changed or a goal has entered another cell. That
     /// happens on the CPU backend's thread, whatever [member backend] is.
     pub struct ComputeFlowField {
         /// The area that the field covers. Agents outside it are led in.
@@ -35,14 +35,22 @@ library_class!(
         #[export(range = (0.01, 128.0, 0.01, or_greater, or_less))]
         cell_size: f32 = 16.0,
         /// A [Texture2D] or a [ComputeTexture], stretched over [member bounds], in which red above 0.5 is wall.
-        /// Or a [TileMapLayer], whose collision polygons are. A node can be named by a [NodePath], and in a
-        /// scene it reads back as one.
+        /// Or a [TileMapLayer], whose collision polygons are. Or a [NavigationRegion2D] or [NavigationRegion3D]:
+        /// what its mesh does not cover is wall, and `flow_height()` gives its height. A node can be named by
+        /// a [NodePath], and in a scene it reads back as one.
         #[export]
         obstacles: Variant as Obstacles,
+        /// A [Texture2D] or a [ComputeTexture], stretched over [member bounds]. Its red multiplies the cost of
+        /// distance, from 1 to 10,000, so it needs a float format such as [constant Image.FORMAT_RF].
+        #[export]
+        costs: Variant as Costs,
         /// The static collision shapes on these layers are walls too: those of bodies, tiles, CSG and GridMaps.
         #[export(flags_2d_physics)]
         collision_mask: i64,
-        /// Places that agents head for.
+        /// How many sets of goals it has, over one set of walls. See [method set_layer_goals].
+        #[export(range = (1.0, 64.0))]
+        layers: i64 = 1,
+        /// Places that agents head for, in layer 0.
         #[export]
         goals: PackedVector2Array as Places,
         /// Nodes that agents head for: a [Node2D], or a [Node3D] by its x and z.
@@ -52,17 +60,46 @@ library_class!(
 
     private {
         solver: Arc<Solver> = runtime().change(|state| Solver::new(state)),
-walls: Arc<Mutex<Walls>> = Arc::default(),
-} );
+        walls: Arc<Mutex<Walls>> = Arc::default(),
+    }
+
+    impl ComputeFlowField {
+        /// Sets the places that `flow_direction(position, layer)` leads to. For layer 0 this sets [member goals].
+        /// Those of other layers are not saved with the scene.
+        #[func]
+        fn set_layer_goals(&self, layer: i64, points: PackedVector2Array) -> Error {
+            let (settings, places) = (self.settings.get(), Places::of(&points));
+            self.stage.outcome(settings.layer(layer).map(|layer| match layer {
+                0 => self.set_goals(points),
+                _ => settings.solver.set_goals(layer, places.0),
+            }))
+        }
+
+        /// What [method set_layer_goals] has set.
+        #[func]
+        fn get_layer_goals(&self, layer: i64) -> PackedVector2Array {
+            let (settings, mut places) = (self.settings.get(), Places::default());
+            self.stage.outcome(settings.layer(layer).map(|layer| match layer {
+                0 => places = settings.goals.clone(),
+                _ => places = Places(settings.solver.goals(layer)),
+            }));
+            Kept::<PackedVector2Array>::show(places)
+        }
+    }
+);
 
 #[derive(Clone, Default)]
 struct Places(Arc<[[f32; 2]]>);
 
+impl Places {
+    fn of(places: &PackedVector2Array) -> Self {
+        Self(places.as_slice().iter().map(Vector2::to_array).collect())
+    }
+}
+
 impl Kept<PackedVector2Array> for Places {
     fn keep(places: PackedVector2Array, _: &Arc<Stage>) -> Result<Self, Fault> {
-        Ok(Self(
-            places.as_slice().iter().map(Vector2::to_array).collect(),
-        ))
+        Ok(Self::of(&places))
     }
 
     fn show(self) -> PackedVector2Array {
@@ -83,63 +120,16 @@ impl Kept<Array<Option<Gd<Node>>>> for GoalNodes {
     }
 }
 
-#[derive(Clone, Default)]
-enum Obstacles {
-    #[default]
-    None,
-    Texture(SharedResource),
-    /// The node, and the flow field's own.
-    Node(NodeId, NodeId),
-    Path(String),
-}
-
-impl Kept<Variant> for Obstacles {
-    fn keep(value: Variant, stage: &Arc<Stage>) -> Result<Self, Fault> {
-        if let Ok(texture) = value.try_to::<Gd<Texture2D>>() {
-            return Ok(Self::Texture(SharedResource::new(texture)));
-        }
-        let node = value.try_to::<Gd<Node>>().ok();
-        match (
-            value.get_type(),
-            node.filter(|node| node.is_class("TileMapLayer") || node.is_class("ComputeTexture")),
-        ) {
-            (_, Some(node)) => Ok(Self::Node(id_of(&node), stage.node)),
-            (VariantType::NODE_PATH, _) if !value.to::<NodePath>().is_empty() => {
-                Ok(Self::Path(value.to_string()))
-            }
-            (VariantType::NIL | VariantType::NODE_PATH, _) => Ok(Self::None),
-            _ => Err(wrong_obstacles(&describe(&value))),
-        }
-    }
-
-    fn show(self) -> Variant {
-        match self {
-            Self::None => Variant::nil(),
-            Self::Texture(texture) => texture.to_variant(),
-            // A scene cannot hold a node in a property of no fixed type, but it can hold its path.
-            Self::Node(node, own) => {
-                let (node, own) = (registry::node(node), registry::node(own));
-                match node.clone().zip(own).filter(|(node, own)| {
-                    own.get_owner().is_some() && registry::top_of(own) == registry::top_of(node)
-                }) {
-                    Some((node, own)) => own.get_path_to(&node).to_variant(),
-                    None => node.to_variant(),
-                }
-            }
-            Self::Path(path) => NodePath::from(&path).to_variant(),
-        }
-    }
-}
-
-fn wrong_obstacles(given: &str) -> Fault {
-    Fault::must_be(
-        "obstacles",
-        "a Texture2D, a ComputeTexture or a TileMapLayer",
-        given,
-    )
-}
-
 impl Settings {
+    fn layer(&self, layer: i64) -> Result<usize, Fault> {
+        within("layer", layer, 0..=self.layers - 1).map(|layer| layer as usize)
+    }
+
+    fn goal_count(&self) -> usize {
+        let others = (1..self.layers as usize).map(|layer| self.solver.goals(layer).len());
+        self.goal_places().len() + others.sum::<usize>()
+    }
+
     fn area(&self) -> FlowArea {
         FlowArea {
             origin: self.bounds.position.to_array(),
@@ -148,7 +138,7 @@ impl Settings {
         }
     }
 
-    /// Nodes that are freed or outside the tree are no goals.
+    /// Those of layer 0. Nodes that are freed or outside the tree are no goals.
     fn goal_places(&self) -> Vec<[f32; 2]> {
         let nodes = compute_nodes_graph::StageList::items(&*self.goal_nodes.0)
             .into_iter()
@@ -171,42 +161,22 @@ impl Settings {
 
 impl Recipe for Settings {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
-        let object = match &self.obstacles {
-            Obstacles::None => None,
-            Obstacles::Texture(texture) => Some(id_of(&**texture)),
-            Obstacles::Node(node, _) => Some(*node),
-            Obstacles::Path(path) => Some(links.at_path("obstacles", path)?),
-        };
-        let tiles = object
-            .filter(|node| registry::node(*node).is_some_and(|node| node.is_class("TileMapLayer")));
-        // A ComputeTexture's view stands for the ComputeTexture.
-        let picture = object.filter(|id| {
-            matches!(self.obstacles, Obstacles::Texture(_)) && registry::find(*id).is_none()
-        });
-        let texture = match object
-            .filter(|_| tiles.or(picture).is_none())
-            .map(|node| links.resource("obstacles", Some(node)))
-            .transpose()?
-        {
-            Some(Resource::Texture(texture)) => Some(texture),
-            Some(_) => return Err(wrong_obstacles("a ComputeBuffer")),
-            None => None,
-        };
-        let (goal_count, settings) = (self.goal_places().len(), self.clone());
+        let (obstacles, costs) = (self.obstacles.find(links)?, self.costs.find(links)?);
+        let (goal_count, settings) = (self.goal_count(), self.clone());
         links
             .sources()
-            .probe(move || settings.goal_places().len() == goal_count);
+            .probe(move || settings.goal_count() == goal_count);
         let (settings, stage) = (self.clone(), Arc::downgrade(links.stage()));
         links.before_each_run(move || {
             let Some(stage) = stage.upgrade() else {
                 return Ok(());
             };
-            settings.solver.set_goals(settings.goal_places());
+            settings.solver.set_goals(0, settings.goal_places().into());
             let wanted = WallSettings {
                 owner: stage.node,
                 mask: settings.collision_mask as u32,
-                tiles,
-                texture: picture,
+                named: obstacles.level,
+                textures: [obstacles.engine_texture, costs.engine_texture],
                 invalidations: stage.invalidations(),
             };
             // Taken out, since the engine may call a script meanwhile.
@@ -220,7 +190,11 @@ impl Recipe for Settings {
         });
         Ok(Box::new(Flow {
             area: self.area(),
-            texture,
+            textures: [obstacles.own_texture, costs.own_texture],
+            has_costs: !matches!(self.costs, Costs::None),
+            has_heights: (obstacles.level.and_then(registry::node))
+                .is_some_and(|level| Region::of(&level).is_some()),
+            layers: self.layers as usize,
             goal_count,
             solver: self.solver.clone(),
         }))
@@ -228,6 +202,7 @@ impl Recipe for Settings {
 
     fn check(&self) -> Result<(), Fault> {
         compute_nodes_runtime::unsigned("collision_mask", self.collision_mask)?;
+        within("layers", self.layers, 1..=MAX_LAYERS as i64)?;
         self.area().check()
     }
 

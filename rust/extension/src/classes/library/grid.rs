@@ -1,20 +1,22 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::Links;
-use compute_nodes_runtime::library::{Algorithm, GRID_OFFER, Grid, GridSettings, Offer, Probe};
+use compute_nodes_runtime::library::{
+    Agents, Algorithm, GRID_OFFER, Grid, GridSettings, Offer, Probe,
+};
 use compute_nodes_runtime::{Fault, Handle, ResourceId, Workspace};
 use godot::prelude::*;
 
 use super::class::{Link, Recipe, library_class};
-use super::query::{Searched, to_most, to_point, to_radius};
+use super::query::{Searched, to_box, to_most, to_point, to_radius};
 use crate::classes::{ComputeBuffer, ComputeJob};
 use crate::device::runtime;
 
 library_class!(
     /// Sorts agents into cells, so that the kernels after it can find their neighbours quickly.
     ///
-    /// A shader that includes `grid.glslinc` takes the last grid before it in the
-/// pipeline, or the one that is bound to its port `grid`. The agents themselves are never reordered.
+    /// A shader that includes `grid.glslinc` takes the last grid before it in the pipeline, or the one
+    /// that is bound to its port `grid`. With `GRID(2, foes);` it also takes the one named Foes.
     /// ```text
     /// #include "res://addons/compute_nodes/include/grid.glslinc"
     /// ...
@@ -47,6 +49,17 @@ library_class!(
         /// Joins the opposite sides of [member bounds], on each axis on which it has a size.
         #[export]
         wrap: bool,
+        /// An `int` or `uint` member. Unless this is empty, the grid and its queries hold only the
+        /// agents that have [member filter_value] there.
+        #[export]
+        filter_field: GString as String,
+        /// See [member filter_field].
+        #[export]
+        filter_value: i64,
+        /// Moves the agents into cell order on each run, with their older copies and their followers, so
+        /// that neighbours lie together in memory. The order is the same on every backend.
+        #[export]
+        reorder: bool,
     }
 
     private {
@@ -60,6 +73,16 @@ library_class!(
         #[func]
         fn query_radius(&self, center: Variant, radius: f64, #[opt(default = 1024)] max_results: i64) -> Gd<ComputeJob> {
             self.query(|| Ok((to_point("center", &center)?, Probe::Radius(to_radius(radius)?), to_most("max_results", max_results)?)))
+        }
+
+        /// As [method query_radius], for the agents in an [AABB] or in 2D a [Rect2], its border included.
+        /// Distances are measured from its centre.
+        #[func]
+        fn query_box(&self, r#box: Variant, #[opt(default = 1024)] max_results: i64) -> Gd<ComputeJob> {
+            self.query(|| {
+                let (center, probe) = to_box(&r#box)?;
+                Ok((center, probe, to_most("max_results", max_results)?))
+            })
         }
 
         /// As [method query_radius], for the [param count] nearest agents however far away they are.
@@ -90,7 +113,7 @@ impl ComputeGrid {
             stage: &self.stage,
             workspace: &settings.queries,
             agents: settings.agents.0,
-            position_field: settings.position_field.clone(),
+            held: &|buffer| settings.held(buffer),
             settings: settings.grid(),
         };
         ComputeJob::reading(searched.query(asked()))
@@ -98,6 +121,15 @@ impl ComputeGrid {
 }
 
 impl Settings {
+    fn held(&self, buffer: ResourceId) -> Agents {
+        Agents {
+            buffer,
+            position_field: self.position_field.clone(),
+            filter_field: self.filter_field.clone(),
+            filter_value: self.filter_value,
+        }
+    }
+
     fn grid(&self) -> GridSettings {
         GridSettings {
             radius: self.radius,
@@ -109,14 +141,14 @@ impl Settings {
 }
 
 impl Recipe for Settings {
-    fn field(&self) -> Option<(&'static str, Link)> {
-        Some(("position_field", self.agents))
+    fn fields(&self) -> (&'static [&'static str], Link) {
+        (&["position_field", "filter_field"], self.agents)
     }
 
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         Ok(Box::new(Grid {
-            agents: links.buffer("agents", self.agents.0)?,
-            position_field: self.position_field.clone(),
+            agents: self.held(links.buffer("agents", self.agents.0)?),
+            reorder: self.reorder,
             settings: self.grid(),
             ports: self.ports.each_ref().map(Handle::id),
         }))

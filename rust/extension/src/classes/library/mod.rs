@@ -5,6 +5,8 @@ mod compact;
 mod flow;
 mod generate;
 mod grid;
+mod ground;
+mod index;
 mod isosurface;
 mod mesh;
 mod noise;

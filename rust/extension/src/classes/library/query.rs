@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use compute_nodes_graph::{NodeId, Resource, lane_for_data, run_algorithm};
-use compute_nodes_runtime::library::{GridSettings, Matches, Probe, Query};
-use compute_nodes_runtime::{Fault, Job, Part, Workspace};
+use compute_nodes_runtime::library::{Agents, GridSettings, Matches, Probe, Query};
+use compute_nodes_runtime::{Fault, Job, Part, ResourceId, Workspace};
 use godot::prelude::*;
 
 use crate::classes::error::CallError;
@@ -40,6 +40,22 @@ pub fn to_point(name: &str, point: &Variant) -> Result<[f32; 3], Fault> {
     }
 }
 
+/// The box's centre, and the box. Its size may be negative, as a drag of the mouse leaves it.
+pub fn to_box(given: &Variant) -> Result<([f32; 3], Probe), Fault> {
+    let flat = given.try_to::<Rect2>().map(|it| it.abs());
+    let corners = match (&flat, given.try_to::<Aabb>().map(|it| it.abs())) {
+        (Ok(flat), _) => [flat.position, flat.end()].map(|corner| corner.to_variant()),
+        (_, Ok(solid)) => [solid.position, solid.end()].map(|corner| corner.to_variant()),
+        _ => return Err(Fault::must_be("box", "an AABB or a Rect2", describe(given))),
+    };
+    let (low, high) = (to_point("box", &corners[0])?, to_point("box", &corners[1])?);
+    let probe = Probe::Box {
+        corners: [low, high],
+        is_flat: flat.is_ok(),
+    };
+    Ok(([0, 1, 2].map(|axis| low[axis].midpoint(high[axis])), probe))
+}
+
 pub fn to_radius(radius: f64) -> Result<f32, Fault> {
     within("radius", radius, 0.0..=f64::INFINITY).map(|radius| (radius as f32).min(f32::MAX))
 }
@@ -53,7 +69,7 @@ pub struct Searched<'a> {
     pub stage: &'a StageNode,
     pub workspace: &'a Arc<Workspace>,
     pub agents: Option<NodeId>,
-    pub position_field: String,
+    pub held: &'a dyn Fn(ResourceId) -> Agents,
     pub settings: GridSettings,
 }
 
@@ -75,8 +91,7 @@ impl Searched<'_> {
         let result = runtime().change(|state| state.new_buffer("what was found"));
         let layout = runtime().look().buffer(agents).layout.clone();
         let query = Query {
-            agents,
-            position_field: self.position_field,
+            agents: (self.held)(agents),
             settings: self.settings,
             start,
             probe,

@@ -59,8 +59,8 @@ impl Settings {
 }
 
 impl Recipe for Settings {
-    fn field(&self) -> Option<(&'static str, Link)> {
-        Some(("field", self.input))
+    fn fields(&self) -> (&'static [&'static str], Link) {
+        (&["field"], self.input)
     }
 
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {

@@ -14,6 +14,7 @@ use godot::classes::{
 };
 use godot::prelude::*;
 
+use super::Region;
 use super::shapes::{affine_2d, affine_3d, flat, geometry_of};
 use crate::registry::id_of;
 
@@ -29,6 +30,8 @@ pub enum Collider {
     // A build of the engine may lack the classes of these two.
     Csg(Gd<Node3D>),
     GridMap(Gd<Node3D>),
+    /// It counts only where no mask applies.
+    Region(Region),
 }
 
 /// The layers that count. With none, all that collides does.
@@ -105,6 +108,9 @@ impl Collider {
         let is_body = |[fixed, moving, rigid]: [&str; 3]| {
             node.is_class(fixed) && !node.is_class(moving) || node.is_class(rigid)
         };
+        if let Some(region) = Region::of(&node) {
+            return Some(Self::Region(region));
+        }
         Some(match node.clone().try_cast::<Node3D>() {
             Ok(spatial) if is_body(["StaticBody3D", "AnimatableBody3D", "RigidBody3D"]) => {
                 Self::Body3D(spatial.cast())
@@ -135,6 +141,7 @@ impl Collider {
         match self {
             Self::Tiles(layer) => Some(affine_2d(layer.get_global_transform())),
             Self::GridMap(map) => Some(affine_3d(map.get_global_transform())),
+            Self::Region(region) => Some(region.placement()),
             _ => None,
         }
     }
@@ -199,6 +206,7 @@ impl Collider {
                 cells.as_slice().hash(&mut hasher);
                 cells.len() / 3
             }
+            Self::Region(region) if mask.is_none() => region.digest(&mut hasher),
             _ => {
                 let shapes = self.body_shapes(mask);
                 shapes.iter().for_each(|(shape, transform)| {
@@ -219,6 +227,7 @@ impl Collider {
             Self::Tiles(layer) => _ = gather_tiles(layer, mask, into),
             Self::Csg(shape) => _ = gather_csg(shape.clone(), mask, into),
             Self::GridMap(map) => _ = gather_grid_map(map.clone(), mask, into),
+            Self::Region(region) if mask.is_none() => region.gather(into),
             _ => self
                 .body_shapes(mask)
                 .into_iter()

@@ -3,6 +3,7 @@
 //! as many of the nodes as it can afford to, in turn.
 
 mod colliders;
+mod regions;
 mod shapes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +23,7 @@ use crate::convert::from_images;
 use crate::registry::{self, id_of};
 use crate::signals::Connection;
 use colliders::{Collider, Gatherer, Mask};
+pub use regions::Region;
 
 /// What a run spends on looking, in tiles.
 const BUDGET: usize = 2048;
@@ -33,8 +35,10 @@ pub struct WallSettings {
     /// The flow field, whose worlds `mask` applies to.
     pub owner: NodeId,
     pub mask: u32,
-    pub tiles: Option<NodeId>,
-    pub texture: Option<NodeId>,
+    /// A tile layer or a navigation region, which counts whatever its layers and its world.
+    pub named: Option<NodeId>,
+    /// For walls, and for costs.
+    pub textures: [Option<NodeId>; 2],
     pub invalidations: u64,
 }
 
@@ -119,9 +123,13 @@ impl Walls {
             settings: Some((settings, worlds)),
             ..Self::default()
         };
-        self.touched
-            .lock()
-            .extend(settings.tiles.into_iter().chain(settings.texture));
+        self.touched.lock().extend(
+            settings
+                .textures
+                .into_iter()
+                .flatten()
+                .chain(settings.named),
+        );
         let Some((root, tree)) = scene_tree()
             .filter(|_| worlds != [None; 2])
             .and_then(|tree| Some((tree.get_root()?, tree)))
@@ -173,7 +181,7 @@ impl Walls {
     fn look(&mut self, settings: WallSettings) -> Vec<NodeId> {
         let collider = |id: NodeId| {
             registry::node(id)
-                .filter(|node| Some(id) == settings.tiles || node.is_inside_tree())
+                .filter(|node| Some(id) == settings.named || node.is_inside_tree())
                 .and_then(Collider::of)
         };
         let (mut due, mut spent) = (Vec::new(), 0);
@@ -182,8 +190,8 @@ impl Walls {
             .sources
             .range(NodeId(after.0 + 1)..)
             .chain(self.sources.range(..=after));
-        for (id, source) in
-            in_turn.filter(|(id, _)| !self.heavy.contains(id) && Some(**id) != settings.texture)
+        for (id, source) in in_turn
+            .filter(|(id, _)| !self.heavy.contains(id) && !settings.textures.contains(&Some(**id)))
         {
             if spent >= BUDGET {
                 break;
@@ -216,20 +224,25 @@ impl Walls {
     ) -> Result<Option<Source>, Fault> {
         let touched = self.touched.clone();
         let touch = move || _ = touched.lock().insert(id);
-        if let Some(texture) = settings
-            .texture
-            .filter(|texture| *texture == id)
-            .and_then(registry::object::<Texture>)
+        if settings.textures.contains(&Some(id))
+            && let Some(texture) = registry::object::<Texture>(id)
         {
-            let (shape, texels) = images_of(&texture)
-                .and_then(|images| from_images(&images, TextureKind::Flat, None))
-                .map_err(|fault| fault.at("obstacles"))?;
-            let picture = Obstacle {
-                geometry: Arc::new(Geometry::Picture(shape, texels)),
-                transform: Default::default(),
-            };
+            let kinds: [(_, fn(_, _) -> _); 2] =
+                [("obstacles", Geometry::Picture), ("costs", Geometry::Costs)];
+            let mut obstacles = Vec::new();
+            for ((property, kind), used) in kinds.into_iter().zip(settings.textures) {
+                if used == Some(id) {
+                    let (shape, texels) = images_of(&texture)
+                        .and_then(|images| from_images(&images, TextureKind::Flat, None))
+                        .map_err(|fault| fault.at(property))?;
+                    obstacles.push(Obstacle {
+                        geometry: Arc::new(kind(shape, texels)),
+                        transform: Default::default(),
+                    });
+                }
+            }
             return Ok(Some(Source {
-                obstacles: vec![picture],
+                obstacles,
                 digest: 0,
                 placement: None,
                 weight: 0,
@@ -271,5 +284,5 @@ impl Walls {
 }
 
 fn mask_for(id: NodeId, settings: WallSettings) -> Mask {
-    (Some(id) != settings.tiles).then_some(settings.mask)
+    (Some(id) != settings.named).then_some(settings.mask)
 }

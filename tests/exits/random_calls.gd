@@ -5,7 +5,7 @@ const Model := preload("res://cases/stress/model.gd")
 
 
 class Host:
-	extends TestCase
+	extends ComputeCase
 
 	# With no runner to declare them to, refusals would fail the log.
 	func expect_error(

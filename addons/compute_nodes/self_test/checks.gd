@@ -18,6 +18,8 @@ const METHODS := {
 	"ComputeReduce": &"reduce",
 	"ComputeCompact": &"compact",
 	"ComputeGrid": &"grid",
+	"followers, ids and ComputeIndex": &"populations",
+	"culling": &"culling",
 	"ComputeNoise": &"noise",
 	"ComputeFlowField": &"flow_field",
 	"ComputeIsosurface and ComputeMesh": &"meshes",
@@ -186,6 +188,43 @@ func grid() -> void:
 	jobs.append(stage.query_nearest(Vector2(500.3, 100.1), 3))
 
 
+func populations() -> void:
+	var units: ComputeBuffer = add(ComputeBuffer.new(), "Units", {count = 3100, counted = true})
+	var data: ComputeBuffer = add(ComputeBuffer.new(), "Data", {follows = units})
+	var sums := output("Sums", 3)
+	var filter := {filter_field = "team", filter_value = 1, reorder = true, radius = 20.5}
+	var held := {agents = units, position_field = "place"}
+	var foes: ComputeGrid = add(ComputeGrid.new(), "Foes", held.merged(filter))
+	add(ComputeIndex.new(), "Roster", {agents = units, id_field = "id"})
+	var declarations := """struct Unit { vec2 place; int id; int team; };
+		layout(binding = 1) readonly buffer Units { Unit units[]; };
+		layout(binding = 2) buffer Sums { int sums[]; };
+		GRID(3, foes); INDEX(5, roster);"""
+	var body := """data[i] += INDEX_OF(roster, units[i].id + 1);
+		GRID_FOR_NEIGHBORS_IN(foes, units[i].place, 9.5, n) { atomicAdd(sums[units[i].team], 1); }"""
+	kernel(INCLUDE % "grid" + INCLUDE % "index" + DATA + declarations, body)
+	units.append({place = _places().get_data(), id = _numbers(3001), team = _numbers(3001, 3)})
+	run()
+	units.update("id", _numbers(200), {team = 1})
+	units.append({id = [5, 6]})
+	run([units, data])
+	jobs.append_array([sums.drain(), foes.query_box(Rect2(99.5, 9.5, 200, 100), 0)])
+
+
+func culling() -> void:
+	_places()
+	var seen := output("Seen", 1)
+	var includes := INCLUDE % "camera" + INCLUDE % "multimesh"
+	var body := """if (camera_sees(places[i], 1e9) && places[i].x < 300.0) {
+		APPEND_INSTANCE(crowd, mat4(1), vec4(1), vec4(0)); }"""
+	kernel(includes + PLACES + "MULTIMESH(2, crowd);", body)
+	var declarations := "layout(binding = 0) buffer Seen { float seen[]; };"
+	declarations += "layout(binding = 1) readonly buffer Crowd { vec4 crowd[]; };"
+	kernel(declarations, "for (int row = 0; row < crowd.length(); row++) seen[0] += crowd[row].x;")
+	pipeline.bind("crowd", MultiMesh.new())
+	run([seen])
+
+
 func noise() -> void:
 	# A template may have been built without the class, so it is not named in code.
 	for type: int in 6 if ClassDB.class_exists("FastNoiseLite") else 0:
@@ -203,15 +242,19 @@ func flow_field() -> void:
 	var ways := output("Ways", 3001)
 	var walls: ComputeTexture = add(ComputeTexture.new(), "Walls")
 	walls.write(_picture(Image.FORMAT_R8, 1))
+	var costs := Image.create_empty(2, 1, false, Image.FORMAT_RF)
+	costs.set_pixel(1, 0, Color(3, 0, 0))
 	var properties := {
 		bounds = Rect2(-0.3, -0.3, 1024, 1024),
 		cell_size = 32.0,
 		obstacles = walls,
-		goals = PackedVector2Array([Vector2(500, 100)]),
+		costs = ImageTexture.create_from_image(costs),
+		layers = 2,
 	}
-	add(ComputeFlowField.new(), "Flow", properties)
+	var flow: ComputeFlowField = add(ComputeFlowField.new(), "Flow", properties)
+	flow.set_layer_goals(1, [Vector2(500, 100)])
 	var declarations := "layout(binding = 0) buffer Ways { vec2 ways[]; };"
-	var body := "ways[i] = vec2(flow_distance(places[i]), wall_distance(places[i]));"
+	var body := "ways[i] = vec2(flow_distance(places[i], 1), wall_distance(places[i]));"
 	kernel(INCLUDE % "flow" + declarations + PLACES, body)
 	run([ways])
 

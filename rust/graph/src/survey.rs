@@ -102,7 +102,7 @@ impl Survey {
                 .map(|inner| inner.stage.node)
                 .collect(),
             uses: stage.kernel().map_or_else(
-                || uses::of_library(stage, &finding.written),
+                || uses::of_library(scene.runtime(), stage, &finding.written),
                 uses::of_kernel,
             ),
             ..Report::default()

@@ -1,6 +1,8 @@
 //! Which resources a stage reads and writes, for the editor's graph.
 
-use compute_nodes_runtime::{Operation, ResourceId};
+use std::collections::BTreeSet;
+
+use compute_nodes_runtime::{Operation, Populations, ResourceId, Shapes};
 
 use crate::describe::{Described, KernelDescription};
 use crate::port::Origin;
@@ -54,7 +56,11 @@ pub(crate) fn written_by(operations: &[Operation]) -> Vec<(ResourceId, bool)> {
     written.collect()
 }
 
-pub(crate) fn of_library(stage: &Described, written: &[(ResourceId, bool)]) -> Vec<Use> {
+pub(crate) fn of_library(
+    shapes: &impl Shapes,
+    stage: &Described,
+    written: &[(ResourceId, bool)],
+) -> Vec<Use> {
     let mut uses = Vec::from_iter(stage.links.iter().map(|(name, resource)| {
         let first = written.iter().find(|(id, _)| resource.id() == Some(*id));
         Use {
@@ -64,6 +70,16 @@ pub(crate) fn of_library(stage: &Described, written: &[(ResourceId, bool)]) -> V
             reads: first.is_none_or(|(_, is_replaced)| !is_replaced),
             writes: first.is_some(),
         }
+    }));
+    let linked = Vec::from_iter(stage.links.iter().filter_map(|link| link.1.id()));
+    let mut moved = BTreeSet::from_iter(linked.iter().flat_map(|id| shapes.population_of(*id)));
+    moved.retain(|id| !linked.contains(id) && written.iter().any(|(other, _)| other == id));
+    uses.extend(moved.into_iter().map(|id| Use {
+        name: "moved too".into(),
+        resource: Some(Resource::Buffer(id)),
+        age: 0,
+        reads: true,
+        writes: true,
     }));
     if let Some((offer, buffers)) = stage.stage.offer()
         && let Some(first) = buffers.first().map(|id| Resource::Buffer(*id))

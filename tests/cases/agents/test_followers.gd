@@ -15,7 +15,9 @@ func follower(leader, node_name, element_type = ComputeBuffer.ELEMENT_INT, histo
 
 func prepare(backend, ids, capacity = 0):
 	pipeline = make_pipeline(backend)
-	units = child(pipeline, ComputeBuffer.new(), "Units", {count = capacity, counted = capacity > 0})
+	units = child(
+		pipeline, ComputeBuffer.new(), "Units", {count = capacity, counted = capacity > 0}
+	)
 	units.set_data(PackedInt32Array(ids))
 	badges = follower(units, "Badges", ComputeBuffer.ELEMENT_INT, 1)
 	badges.set_data(badges_of(ids))
@@ -42,7 +44,9 @@ func shuffled(count):
 func drop_even():
 	var flags = follower(units, "Flags")
 	make_inline(pipeline, ["int units", "int flags"], "flags[i] = units[i] % 2; units[i] += 0;")
-	return child(pipeline, ComputeCompact.new(), "Bury", {input = units, flags = flags, output = units})
+	return child(
+		pipeline, ComputeCompact.new(), "Bury", {input = units, flags = flags, output = units}
+	)
 
 
 func test_it_has_the_capacity_of_its_leader_however_that_changes():
@@ -221,7 +225,9 @@ func test_what_would_put_it_out_of_step_is_refused():
 	]:
 		expect_error("it follows Units, so it holds 3 elements")
 		call.call()
-	for call in [badges.append.bind(1), badges.set_counted.bind(true), badges.set_counter.bind(null)]:
+	for call in [
+		badges.append.bind(1), badges.set_counted.bind(true), badges.set_counter.bind(null)
+	]:
 		expect_error("Badges", "it follows Units, so")
 		call.call()
 	expect_error("only if it is also the input")

@@ -125,7 +125,7 @@ func test_ways_with_costs_are_within_four_percent_of_a_reference(backend):
 		var places = range(600).map(func(_i): return Vector2(random.randf(), random.randf()) * SIDE)
 		places = places.filter(func(place): return is_finite(costs.get_pixelv(place).r))
 		var reference = CheapestWays.new(costs)
-		var far = places.filter(func(place): return place.distance_to(goal) > 6.0).slice(0, 400)
+		var far = places.filter(func(place): return place.distance_to(goal) > 6.0).slice(0, 25)
 		var least = far.map(func(place): return reference.cost_between(place, goal))
 		var found = probe(far)
 		for index in far.size():

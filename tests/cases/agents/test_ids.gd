@@ -96,7 +96,9 @@ func test_update_sets_the_members_of_the_agents_with_those_keys(backend):
 	for count in [1, 2, 700]:
 		var keys = ints(count, -1000, 1000)
 		var healths = PackedFloat32Array(range(count))
-		var values = {health = healths, place = Vector3.ONE * count, is_hurt = true, gear = [count, 2]}
+		var values = {
+			health = healths, place = Vector3.ONE * count, is_hurt = true, gear = [count, 2]
+		}
 		equal(units.update("id", keys, values), OK)
 		pipeline.run()
 		for unit in expected:

@@ -53,7 +53,8 @@ func test_a_kernel_searches_several_filtered_grids(backend):
 		var other = grid("Other", {filter_field = "team", filter_value = 2, radius = 9.0})
 		grid("All")
 		var sums = child(pipeline, ComputeBuffer.new(), "Sums", {follows = units})
-		var body = """uint me = GRID_AGENT_IN(reds, i); vec2 at = units[me].position; ivec4 sum = ivec4(0);
+		var body = """uint me = GRID_AGENT_IN(reds, i);
+			vec2 at = units[me].position; ivec4 sum = ivec4(0);
 			GRID_FOR_NEIGHBORS_IN(reds, at, 5.5, n) { sum.x += units[n.index].id + 1; }
 			GRID_FOR_NEIGHBORS_IN(blues, vec3(at, 0), 2.5, n) { sum.y += units[n.index].id + 1; }
 			GRID_FOR_NEIGHBORS(at, n) { sum.z += units[n.index].id + 1; }
@@ -84,7 +85,10 @@ func test_a_kernel_with_only_bound_grids_needs_none_before_it(backend):
 	kernel.dispatch()
 	equal(seen.get_data()[0], 30)
 	var names = kernel.get_property_list().map(func(property): return property.name)
-	equal(names.filter(func(each): return each.begins_with("binding/")), ["binding/seen", "binding/foes"])
+	equal(
+		names.filter(func(each): return each.begins_with("binding/")),
+		["binding/seen", "binding/foes"]
+	)
 
 
 func reordered(backend, count, side):
@@ -129,7 +133,9 @@ func test_queries_hold_only_the_filtered_agents_in_the_box(backend):
 	var team = plain.filter(func(unit): return unit.team == 1)
 	equal(stage.query_radius(Vector2.ZERO, INF, 0).wait().total, team.size())
 	equal(stage.query_nearest(Vector2(5, 5), 9).wait().agents.map(func(a): return a.team).min(), 1)
-	for box in [Rect2(10, 20, 7, 3), Rect2(17, 23, -7, -3), Rect2(0, 0, 50, 55), Rect2(-9, 0, 1, 1)]:
+	for box in [
+		Rect2(10, 20, 7, 3), Rect2(17, 23, -7, -3), Rect2(0, 0, 50, 55), Rect2(-9, 0, 1, 1)
+	]:
 		var inside = team.filter(func(unit): return box.abs().grow(0.1).has_point(unit.position))
 		var found = stage.query_box(box, 2000).wait()
 		equal([found.total, ids_of(found.agents)], [inside.size(), ids_of(inside)])
@@ -145,13 +151,19 @@ func test_queries_hold_only_the_filtered_agents_in_the_box(backend):
 func test_a_box_in_3d_and_what_is_refused():
 	var places = make_buffer([Vector3(1, 1, 1), Vector3(1, 1, 4)])
 	var solid = make_stage(ComputeGrid, 0, {agents = places})
-	equal(solid.query_box(AABB(Vector3.ZERO, Vector3.ONE * 2)).wait().indices, PackedInt32Array([0]))
-	for bad in [[Rect2(), "must be an AABB"], [3, "an AABB or a Rect2"], [Rect2(NAN, 0, 1, 1), "box"]]:
+	equal(
+		solid.query_box(AABB(Vector3.ZERO, Vector3.ONE * 2)).wait().indices, PackedInt32Array([0])
+	)
+	for bad in [
+		[Rect2(), "must be an AABB"], [3, "an AABB or a Rect2"], [Rect2(NAN, 0, 1, 1), "box"]
+	]:
 		expect_error(bad[1])
 		refused(solid.query_box(bad[0]))
 	prepare(0, 9)
 	var stage = grid("Grid", {reorder = true})
-	for bad in [["side", 0, 'no field "side"'], ["position", 0, "an int"], ["team", -1, "filter_value"]]:
+	for bad in [
+		["side", 0, 'no field "side"'], ["position", 0, "an int"], ["team", -1, "filter_value"]
+	]:
 		stage.filter_field = bad[0]
 		stage.filter_value = bad[1]
 		expect_error("Grid", bad[2])

@@ -69,13 +69,17 @@ func test_a_2d_multimesh_grows_for_more_instances_than_invocations(backend):
 		mat4 transform = mat4(1.0); transform[3].xy = places[i].xy + vec2(0, 16 * row);
 		APPEND_INSTANCE(dots, transform, vec4(0, 1, 0, 1), vec4(0)); }"""
 	var dots = crowd(viewport, false, false)
-	make_inline(pipeline, ["vec3 places"], body, {}, HEAD + "MULTIMESH(2, dots);").bind("dots", dots)
+	make_inline(pipeline, ["vec3 places"], body, {}, HEAD + "MULTIMESH(2, dots);").bind(
+		"dots", dots
+	)
 	expect_warning("MultiMesh", "appended instances did not fit")
 	pipeline.run_mode = ComputePipeline.RUN_PROCESS
 	await until(func(): return dots.multimesh.instance_count >= 8)
 	if DisplayServer.get_name() != "headless":
 		var green = Color.GREEN
-		await shows(viewport, {Vector2i(8, 32): green, Vector2i(40, 48): green, Vector2i(8, 48): green})
+		await shows(
+			viewport, {Vector2i(8, 32): green, Vector2i(40, 48): green, Vector2i(8, 48): green}
+		)
 	pipeline.run_mode = ComputePipeline.RUN_MANUAL
 
 
@@ -94,7 +98,9 @@ func test_the_3d_camera_agrees_with_the_engine(backend):
 	var viewport = make_viewport(true)
 	viewport.size = Vector2i(96, 48)
 	var camera = viewport.get_camera_3d()
-	var places = range(200).map(func(i): return Vector3(i % 7, i % 11, i % 13) * 9.1 - Vector3.ONE * 40)
+	var places = range(200).map(
+		func(i): return Vector3(i % 7, i % 11, i % 13) * 9.1 - Vector3.ONE * 40
+	)
 	var run = look(backend, viewport, places)
 	for turn in 3:
 		camera.projection = turn % 2
@@ -110,7 +116,9 @@ func test_the_3d_camera_agrees_with_the_engine(backend):
 			var found = seen[index + 1]
 			equal([found.z > 0, found.w > 0], [outside <= 0, outside <= 5])
 			if outside <= 0:
-				near(Vector2(found.x, found.y), camera.unproject_position(at) / Vector2(96, 48), 1e-3)
+				near(
+					Vector2(found.x, found.y), camera.unproject_position(at) / Vector2(96, 48), 1e-3
+				)
 
 
 func test_the_2d_camera_agrees_with_the_engine_and_with_none_all_is_seen(backend):

@@ -12,6 +12,23 @@ void main() {
 	cells[i] = Cell(vec2(i, speed), cells_previous[i].age + 1);
 	total = 7;
 }"""
+const ARMY := """#version 450
+#include "res://addons/compute_nodes/include/camera.glslinc"
+#include "res://addons/compute_nodes/include/grid.glslinc"
+#include "res://addons/compute_nodes/include/index.glslinc"
+#include "res://addons/compute_nodes/include/multimesh.glslinc"
+layout(local_size_x = 64) in;
+struct Unit { vec3 position; int id; };
+layout(binding = 0) buffer Units { Unit units[]; };
+GRID(1, foes);
+INDEX(3, roster);
+MULTIMESH(5, near);
+void main() {
+	Unit unit = units[gl_GlobalInvocationID.x];
+	GRID_FOR_NEIGHBORS_IN(foes, camera_position(), 1.0, n) {
+		APPEND_INSTANCE(near, mat4(INDEX_OF(roster, unit.id)), vec4(1), vec4(0));
+	}
+}"""
 const PAINT := """#version 450
 layout(local_size_x = 8, local_size_y = 8) in;
 layout(binding = 0, rgba8) uniform image2D paint;
@@ -61,6 +78,24 @@ func test_one_button_creates_the_missing_nodes():
 	await shows("DispatchSummary", "10 elements / 8 a group = 2 groups, 6 idle invocations")
 	history().undo()
 	await shows("Note_binding_cells", "Found no node named Cells")
+
+
+func test_an_armys_stages_and_multimeshes_are_created_and_shown():
+	var kernel = await open_kernel("army.comp", ARMY)
+	await shows("Note_binding_near", "Needs a MultiMeshInstance2D or 3D")
+	(await control("CreateMissingNodes")).pressed.emit()
+	await shows("Note_binding_roster", "Filled by the ComputeIndex")
+	await shows("Note_binding_foes", "Filled by the ComputeGrid")
+	equal(
+		[kernel.get_warnings(), kernel.get_node("../Roster").id_field], [PackedStringArray(), "id"]
+	)
+	for hidden in ["binding/grid", "binding/instances", "shader_parameter/current_cameras"]:
+		check(editor_of(hidden) == null, hidden)
+	var badges := ComputeBuffer.new()
+	badges.follows = kernel.get_node("../Units")
+	kernel.add_sibling(badges)
+	await inspect(badges)
+	check(editor_of("count").is_read_only() and not editor_of("follows").is_read_only())
 
 
 func test_each_type_has_its_editor_and_undo_unsets():

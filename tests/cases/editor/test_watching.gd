@@ -91,6 +91,29 @@ func test_the_graph():
 	equal(editor.get_selection().get_selected_nodes(), [root.get_node("Count")])
 
 
+func test_the_graph_shows_the_followers_that_a_stage_moves():
+	var root := ComputePipeline.new()
+	root.name = "Sim"
+	var nodes = {Ids = ComputeBuffer.new(), Badges = ComputeBuffer.new(), Sort = ComputeSort.new()}
+	for key in nodes:
+		nodes[key].name = key
+		root.add_child(nodes[key])
+	nodes.Ids.initial_data = PackedInt32Array([2, 1])
+	nodes.Badges.element_type = ComputeBuffer.ELEMENT_INT
+	nodes.Badges.follows = nodes.Ids
+	nodes.Sort.keys = nodes.Ids
+	await inspect(await open(root))
+	await click(await control("ShowGraph"))
+	var graph: GraphEdit = panel("ComputeGraph", "Graph")
+	var texts := func(card):
+		return graph.get_node(card).get_children().map(func(it): return it.text)
+	await until(func(): return graph.has_node("Card4") and texts.call("Card0")[0] == "keys")
+	equal(
+		[texts.call("Card0"), texts.call("Card4")],
+		[["keys", "moved too"], ["Badges (follows Ids)"]]
+	)
+
+
 func test_the_table_sorts_and_marks_nan():
 	var root = await open_counter()
 	root.run()

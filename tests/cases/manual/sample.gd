@@ -8,6 +8,7 @@ var chunk := Vector2i(1, 2)
 var glsl_text := ""
 var wgsl_text := ""
 var has_horde := false
+var has_army := false
 
 
 func shader(shader_name):
@@ -37,6 +38,22 @@ func _ready():
 	$MultiMeshInstance2D.multimesh = MultiMesh.new()
 	if has_horde:
 		_add_horde()
+	if has_army:
+		_add_army()
+
+
+func _add_army():
+	var army = child(self, ComputePipeline.new(), "Army")
+	var units = child(army, ComputeBuffer.new(), "Units", {count = 1000, counted = true})
+	child(army, ComputeBuffer.new(), "Targets", {follows = units})
+	make_buffer(2, army, "Damage")
+	child(army, ComputeIndex.new(), "Roster", {agents = units, id_field = "id"})
+	var foes = {
+		agents = units, position_field = "position", filter_field = "team", filter_value = 1
+	}
+	child(army, ComputeGrid.new(), "Foes", foes)
+	child(army, ComputeFlowField.new(), "Flow", {bounds = Rect2(0, 0, 640, 360), layers = 4})
+	make_kernel("march.comp", 0, {}, army)
 
 
 func _add_horde():

@@ -98,6 +98,7 @@ func run_gdscript(place, code):
 	var sample = compiled(place, header + code.indent("\t") + "\treturn true").new()
 	sample.shaders = _shaders
 	sample.has_horde = "$Horde" in code
+	sample.has_army = "$Army" in code
 	sample.glsl_text = _texts["double_it.comp"]
 	sample.wgsl_text = samples("wgsl")[0][1]
 	check(await adopt(sample).run_sample(), place + " did not finish")

@@ -75,6 +75,21 @@ func test_each_job_takes_few_dispatches():
 		equal(large.values(), [12, 13, 2, 3, 6, 3, 3, 2], str(large))
 
 
+func test_an_update_and_an_index_take_few_dispatches():
+	if can_count():
+		var pipeline = make_pipeline(FRAME)
+		var units = child(pipeline, ComputeBuffer.new(), "Units", {counted = true})
+		make_inline(pipeline, ["Unit units"], "units[i].hp++;", {}, "struct Unit { int id, hp; };")
+		units.count = 100_000
+		units.append({id = PackedInt32Array(range(100_000))})
+		var index = child(pipeline, ComputeIndex.new(), "Roster", {agents = units, id_field = "id"})
+		pipeline.run()
+		var update := func():
+			units.update("id", range(0, 100_000, 100), {hp = 5})
+			return index.run()
+		equal([dispatches_of(index.run), dispatches_of(update)], [2, 3])
+
+
 func test_a_step_of_the_horde_takes_few_dispatches():
 	if can_count():
 		var played = add(Match.new(100_000))

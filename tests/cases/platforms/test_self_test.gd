@@ -1,7 +1,7 @@
 extends CoreCase
 ## ComputeServer.self_test, which also takes every library stage to each target.
 
-const CHECKS := 18
+const CHECKS := 20
 
 
 func timeout_seconds() -> float:

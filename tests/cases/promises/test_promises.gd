@@ -8,6 +8,7 @@ const SCENE := "res://cases/promises/every_node.tscn"
 ## The nodes and properties that came after that scene.
 const AGENTS_SCENE := "res://cases/promises/agents.tscn"
 const WORLD_SCENE := "res://cases/promises/world.tscn"
+const ARMY_SCENE := "res://cases/promises/army.tscn"
 const TUNING_SCENE := "res://cases/promises/tuning.tscn"
 
 
@@ -21,7 +22,7 @@ func test_the_public_surface_only_grows():
 
 func test_the_saved_scene_has_every_node():
 	var scene = own(load(SCENE).instantiate())
-	for later in [AGENTS_SCENE, WORLD_SCENE]:
+	for later in [AGENTS_SCENE, WORLD_SCENE, ARMY_SCENE]:
 		scene.add_child(load(later).instantiate())
 	for line in PROMISED.data:
 		if line.ends_with(" extends Node"):
@@ -98,6 +99,18 @@ func test_the_saved_world_scene_opens_whole_and_runs():
 		await contents(scene.get_node("Vertices")),
 		[Vector3(4, 2, 2), Vector3(4, 4, 2), Vector3(4, 2, 4), Vector3(4, 4, 4)]
 	)
+
+
+func test_the_saved_army_scene_opens_whole_and_runs():
+	var scene = add(load(ARMY_SCENE).instantiate())
+	var foes = scene.get_node("Foes")
+	var flow = scene.get_node("Flow")
+	equal(
+		[foes.filter_field, foes.filter_value, flow.costs, flow.layers], ["team", -2, ^"../Mud", 3]
+	)
+	equal([scene.get_node("Badges").count, scene.get_node("Roster").agents.name], [5, &"Badges"])
+	check(await scene.run().wait_async())
+	equal(await contents(scene.get_node("Badges")), PackedInt32Array([8, 7]))
 
 
 func test_the_saved_tuning_scene_opens_whole_and_runs():

@@ -3,6 +3,7 @@ extends RefCounted
 
 const Caller := preload("caller.gd")
 const EveryClass := preload("res://support/every_class.gd")
+const ModelArmy := preload("model_army.gd")
 const ModelBuffer := preload("model_buffer.gd")
 const ModelKernel := preload("model_kernel.gd")
 const ModelMeshes := preload("model_meshes.gd")
@@ -18,6 +19,7 @@ const ACTIONS := {
 	run_library_stage = 20,
 	use_texture = 50,
 	use_world = 90,
+	use_army = 90,
 	use_meshes = 25,
 	read = 160,
 	read_now = 10,
@@ -38,6 +40,7 @@ var kernels := []
 var texture: ModelTexture
 var meshes: ModelMeshes
 var worlds := []
+var army: ModelArmy
 var pipelines := []
 var library := {}
 ## The reads that have not been compared yet: the job, what it must give, whether it may be skipped.
@@ -57,6 +60,7 @@ func _init(test_case):
 	meshes = ModelMeshes.new(caller)
 	var shelf = ModelWorld.Shelf.new()
 	worlds = [ModelWorld.new(caller, shelf), ModelWorld.new(caller, shelf)]
+	army = ModelArmy.new(caller)
 	pipelines = [test.add(ComputePipeline.new()), test.own(ComputePipeline.new())]
 	for type in ["Sort", "Scan", "Reduce", "Compact"]:
 		library[type] = test.add(ClassDB.instantiate("Compute" + type))
@@ -73,7 +77,7 @@ func play(calls):
 func finish():
 	for buffer in buffers:
 		reads.append(buffer.read() + [false])
-	for world in worlds:
+	for world in worlds + [army]:
 		reads.append(world.read() + [false])
 	await caller.settle()
 	meshes.compare(_place())
@@ -201,6 +205,13 @@ func use_world():
 	test.check(worlds[0].multimesh() != worlds[1].multimesh(), "two scenes share a MultiMesh")
 
 
+func use_army():
+	if caller.one_in(3):
+		reads.append(army.read() + [false])
+	else:
+		army.call(caller.weighted(army.CHANGES))
+
+
 func use_meshes():
 	meshes.call(caller.weighted(meshes.CHANGES))
 
@@ -230,7 +241,7 @@ func cancel():
 		reads.clear()
 	for pending in reads:
 		pending[2] = true
-	for resource in buffers + worlds + [texture]:
+	for resource in buffers + worlds + [texture, army]:
 		resource.restore()
 
 

@@ -28,6 +28,7 @@ const NODES := {
 	ComputeReduce = 1,
 	ComputeCompact = 1,
 	ComputeGrid = 1,
+	ComputeIndex = 1,
 	ComputeNoise = 1,
 	ComputeFlowField = 1,
 	ComputeIsosurface = 1,

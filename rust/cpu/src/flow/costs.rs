@@ -2,13 +2,16 @@
 //!
 //! A cheapest way bends wherever the cost changes, so no waypoint serves for long. Dijkstra's search
 //! goes over the cells' corners instead, in straight steps in 32 directions, which makes a way at most
-//! 1.3% too long. Each cell then heads for the best of the corners round it.
+//! 1.3% too long, and it lets a way bend between two corners too. Each cell then heads for the best
+//! of the corners round it.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::f32::consts::FRAC_1_SQRT_2;
 
 use compute_nodes_runtime::Slice;
 use glam::{IVec2, Vec2, ivec2, vec2};
+use smallvec::SmallVec;
 
 use super::map::{CELLS_IN_A_STEP, CLEARANCE, Goal, Map, NO_WAY, Point};
 
@@ -146,6 +149,25 @@ impl Search {
         }
     }
 
+    /// Offers the ways that cross a cell to a point on an edge between this corner and a nearer one.
+    fn cross_to_edges(&mut self, corner: usize) {
+        let (distance, at) = (self.corners[corner].0, |step| self.offset(step));
+        let turns = SIDES.map(|along| [along.perp(), -along.perp()].map(|across| (along, across)));
+        let offers = turns.as_flattened().iter().map(|&(along, across)| {
+            let fall = distance - self.corners[corner.wrapping_add_signed(at(along))].0;
+            let cost =
+                self.costs[corner.wrapping_add_signed(at((along + across).min(IVec2::ZERO)))];
+            let crossing = match fall > 0.0 && fall < cost * FRAC_1_SQRT_2 {
+                true => (cost * cost - fall * fall).sqrt(),
+                false => f32::INFINITY,
+            };
+            (corner.wrapping_add_signed(at(across)), distance + crossing)
+        });
+        for (start, distance) in SmallVec::<[_; 8]>::from_iter(offers) {
+            self.offer(start, distance, corner as u32);
+        }
+    }
+
     async fn spread(&mut self, slice: &Slice) {
         let is_shortest = |step: &IVec2| {
             *step != IVec2::ZERO && (2..=REACH).all(|factor| step % factor != IVec2::ZERO)
@@ -164,6 +186,7 @@ impl Search {
                     self.offer(end, distance + self.cost_along(step, start), corner);
                 }
             }
+            self.cross_to_edges(start);
             count += 1;
             if count % CELLS_IN_A_STEP == 0 {
                 slice.check().await;
@@ -228,7 +251,15 @@ impl Search {
         for side in SIDES {
             let other = index.wrapping_add_signed(self.offset(side));
             if let (Some(theirs), Some(own)) = (ways[other], &mut ways[index]) {
-                let distance = theirs.distance + self.costs[index].midpoint(self.costs[other]);
+                let (cost, their_cost) = (self.costs[index], self.costs[other]);
+                let mut distance = theirs.distance + cost.midpoint(their_cost);
+                if their_cost * 2.0 < cost && theirs.distance < own.distance {
+                    // The way need not go on to their middle.
+                    let first = side.max(IVec2::ZERO);
+                    let [a, b] = [first, first + side.perp().abs()]
+                        .map(|end| self.corners[index.wrapping_add_signed(self.offset(end))].0);
+                    distance = distance.min(a.midpoint(b) + cost / 2.0);
+                }
                 if distance < own.distance - 0.01 {
                     let aim = self.cell(other).as_vec2() + 0.5;
                     *own = Way {

@@ -4,9 +4,10 @@
 use std::collections::HashMap;
 
 use compute_nodes_graph::{NodeId, Resource, Scene, Survey, Use};
-use compute_nodes_runtime::ResourceId;
+use compute_nodes_runtime::{Populations, ResourceId};
 use godot::prelude::*;
 
+use crate::device::runtime;
 use crate::engine::{Tree, multimesh_behind};
 use crate::registry::{self, id_of};
 
@@ -166,7 +167,12 @@ impl Builder<'_> {
             column,
             lane: 1 + self.lanes.iter().position(|lane| *lane == node)?,
             rows: vec![Row {
-                text: Tree.title(node),
+                text: match runtime().followed_by(id).and_then(|id| self.nodes.get(&id)) {
+                    Some(leader) => {
+                        format!("{} (follows {})", Tree.title(node), Tree.title(*leader))
+                    }
+                    None => Tree.title(node),
+                },
                 has_input: true,
                 has_output: true,
                 is_problem: warnings.is_some_and(|warnings| !warnings.is_empty()),

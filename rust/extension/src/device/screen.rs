@@ -80,8 +80,16 @@ impl Screen {
         })
     }
 
-    pub fn close(&self) {
-        *self.showing.lock() = Showing::Closed;
+    pub fn close(self: &Arc<Self>) {
+        let mut showing = self.showing.lock();
+        if !matches!(*showing, Showing::Storage(_)) {
+            *showing = Showing::Closed;
+            return;
+        }
+        drop(showing);
+        // A render thread that is behind may yet free the storage, and then draw this once more.
+        let screen = self.clone();
+        frame::on_render_thread(move || *screen.showing.lock() = Showing::Closed, false);
     }
 
     fn replace(&self, new: Showing, make: impl FnOnce() -> Rid) {

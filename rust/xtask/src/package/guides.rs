@@ -10,12 +10,10 @@ use crate::workspace::{self, Workspace};
 
 /// The demos that need nothing of their project's, and what they share.
 const EXAMPLES: &[&str] = &[
-    "agents",
     "boids",
     "common",
     "numbers",
     "post_process",
-    "predators",
     "ripples",
     "slime",
     "terrain",

@@ -17,7 +17,7 @@ const FULL_HEALTH := 100
 ## An array for each field of a soldier. Blue is army 0, and has the odd ids.
 static func draw_up(population: int) -> Dictionary:
 	var regiments := ceili(population / 2.0 / (FILES * RANKS))
-	var abreast := mini(ceili(sqrt(regiments * 1.6)), MOST_ABREAST)
+	var abreast := mini(roundi(sqrt(regiments * 1.7)), MOST_ABREAST)
 	var soldiers := {position = [], facing = [], army = [], kind = [], health = []}
 	for index: int in population:
 		var army := index % 2

@@ -1,5 +1,6 @@
 #[compute]
 #version 450
+#extension GL_EXT_shader_atomic_float : require
 
 // Each soldier picks his action and moves: to his target, to his place in a formation, or along his
 // group's layer of the flow field. He gives way to his neighbours, to boulders and to walls.

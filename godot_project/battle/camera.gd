@@ -16,7 +16,7 @@ func _process(delta: float) -> void:
 	focus = (focus + pan * distance * delta).clampf(-REACH, REACH)
 	yaw += _axis(KEY_Q, KEY_E) * 1.5 * delta
 	# It looks down more steeply from afar.
-	var pitch := remap(sqrt(distance), 3.0, 17.0, 0.16, 0.62)
+	var pitch := remap(sqrt(distance), 3.0, 17.0, 0.14, 0.75)
 	var target := field.on_ground(focus, 1.5)
 	var eye := target + Basis.from_euler(Vector3(-pitch, yaw, 0)).z * distance
 	eye.y = maxf(eye.y, field.height_at(Vector2(eye.x, eye.z)) + 3.0)

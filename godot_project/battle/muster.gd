@@ -6,9 +6,9 @@ enum Kind { SWORDSMAN = 1, ARCHER, BANNER }
 const FILES := 16
 const RANKS := 10
 const RANKS_OF_ARCHERS := 3
-const SPACING := 1.25
+const SPACING := 1.35
 ## A regiment's depth and width, with the lanes around it.
-const PLOT := Vector2(15.5, 23.0)
+const PLOT := Vector2(16.5, 23.8)
 const MOST_ABREAST := 16
 const NO_MANS_LAND := 44.0
 const FULL_HEALTH := 100

@@ -35,5 +35,5 @@ void fragment() {
 	METALLIC = shine * 0.55;
 	ROUGHNESS = mix(0.9, 0.38, shine);
 	SPECULAR = 0.2;
-	EMISSION = from_linear(vec3(0.5, 0.42, 0.12) * glow * (0.15 + pow(1.0 - abs(NORMAL.z), 2.0)));
+	EMISSION = from_linear(vec3(0.1, 0.55, 0.7) * glow * (0.12 + 0.6 * pow(1.0 - abs(NORMAL.z), 3.0)));
 }

@@ -25,7 +25,7 @@ layout(binding = 4) uniform Boulders {
 GRID(5, crowd);
 
 const float SPEED = 3.2;
-const float ELBOW_ROOM = 1.25;
+const float ELBOW_ROOM = 1.4;
 // So near his place, he leaves the group's way and walks straight.
 const float FAN_OUT = 14.0;
 const float RELOAD_SECONDS = 4.0;
@@ -107,9 +107,11 @@ void main() {
 				// Two at the very same place part by their order.
 				vec2 offset = n.offset.xy + vec2(n.index > me ? 0.01 : -0.01, 0);
 				float apart = max(length(offset), 1e-4);
-				float is_ahead = smoothstep(0.4, 0.8, dot(offset, way) / apart);
-				room = min(room, 1.0 - is_ahead * (1.0 - smoothstep(1.8 * BODY_RADIUS, ELBOW_ROOM, apart)));
-				crowding += push_from(offset, 2.2 * BODY_RADIUS) * 0.3;
+				// Swordsmen pass through the archers, who stop to shoot.
+				bool is_passed = soldier.kind != ARCHER && soldiers_previous[n.index].kind == ARCHER;
+				float is_ahead = smoothstep(0.4, 0.8, dot(offset, way) / apart) * (is_passed ? 0.5 : 1.0);
+				room = min(room, 1.0 - is_ahead * (1.0 - smoothstep(2.3 * BODY_RADIUS, ELBOW_ROOM, apart)));
+				crowding += push_from(offset, 2.5 * BODY_RADIUS) * 0.3;
 			}
 		}
 		// Under orders he shoulders through, as others may be standing at their places.

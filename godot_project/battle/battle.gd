@@ -20,7 +20,7 @@ const SECTOR := 12.0
 const STEPS_BETWEEN_SCOUTING := 45
 const HURL_SPEED := 18.0
 
-## The soldiers of both armies together. With 0 it suits the device.
+## The soldiers of both armies together. The field has room for 51,200. With 0 it suits the device.
 @export var population := 0
 @export var save_path := "user://battle.sav"
 

@@ -6,8 +6,9 @@ const Muster := preload("res://battle/muster.gd")
 
 
 func bench_battle_plumbing() -> void:
-	var armies: Node = own(Match.new(2)).armies
-	var nodes := armies.find_children("*", "Compute*").size() + 1
+	var game: Node = own(Match.new(2)).game
+	var is_compute := func(node): return node.get_class().begins_with("Compute")
+	var nodes := game.find_children("*").filter(is_compute).size()
 	report("the battle's compute nodes", nodes, "")
 	report_ratio("those / 25", nodes / 25.0, "<=", 1)
 	var lines := Array(FileAccess.get_file_as_string("res://battle/armies.gd").split("\n", false))
@@ -29,7 +30,7 @@ func bench_battle_frame() -> void:
 	var times := [[], []]
 	for played in matches:
 		# By then the fronts have met.
-		await played.play(240)
+		await played.play(330)
 		check(played.game.strengths[0] < played.game.population / 2)
 	for turn in 45:
 		for index in 2:

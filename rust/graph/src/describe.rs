@@ -37,6 +37,8 @@ pub struct Description {
     pub(crate) sources: Sources,
     pub(crate) objects: Vec<Arc<dyn EngineObject>>,
     pub(crate) updates: Vec<Update>,
+    /// For a run between two steps, the library stages of those steps, each with its label.
+    pub(crate) stepped: Vec<(Arc<str>, Box<dyn Algorithm>)>,
     /// Whether a run has made the copies of the engine's textures, and has logged the warnings.
     pub(crate) is_refreshed: AtomicBool,
     pub(crate) has_warned: AtomicBool,
@@ -161,6 +163,7 @@ struct Describer<'a> {
     includes_disabled: bool,
     phase: Phase,
     count: usize,
+    stepped: Vec<(Arc<str>, Box<dyn Algorithm>)>,
     scene: &'a dyn Scene,
 }
 
@@ -178,13 +181,14 @@ impl Description {
     ) -> Self {
         let mut scope = Scope::around(scene, stage);
         let enclosing = scope.nearest_pipeline().cloned();
-        let mut root = Describer {
+        let mut describer = Describer {
             includes_disabled,
             phase,
             count: 0,
+            stepped: Vec::new(),
             scene,
-        }
-        .stage(&mut scope, stage);
+        };
+        let mut root = describer.stage(&mut scope, stage);
         root.is_enabled = true;
         Self {
             root,
@@ -192,6 +196,7 @@ impl Description {
             sources: scope.resolver.sources,
             objects: scope.resolver.objects,
             updates: scope.updates,
+            stepped: describer.stepped,
             is_refreshed: AtomicBool::new(false),
             has_warned: AtomicBool::new(false),
         }
@@ -275,6 +280,16 @@ impl Describer<'_> {
         }
     }
 
+    fn note_stepped(&mut self, scope: &mut Scope, stage: &Arc<Stage>) {
+        if let Kind::Library(library) = &stage.kind {
+            let updates = scope.updates.len();
+            let algorithm = library.algorithm(&mut Links(scope, stage, &mut Vec::new()));
+            scope.updates.truncate(updates);
+            let label = stage.label(self.scene).into();
+            self.stepped.extend(algorithm.map(|it| (label, it)));
+        }
+    }
+
     fn stages_in(&mut self, scope: &mut Scope, pipeline: &Stage) -> Result<Vec<Described>, Fault> {
         let mut described = Vec::new();
         for stage in pipeline.stages(self.scene, &mut scope.resolver.sources)? {
@@ -298,7 +313,12 @@ impl Describer<'_> {
                     described.push(self.stage(scope, &stage));
                     self.phase = outer;
                 }
-                None => scope.pass(vec![stage]),
+                None => {
+                    if outer == Phase::Frame && options.enabled && !options.every_frame {
+                        self.note_stepped(scope, &stage);
+                    }
+                    scope.pass(vec![stage]);
+                }
             }
         }
         Ok(described)

@@ -15,6 +15,8 @@ compute_nodes_runtime::causes! {
             NoBuffer(String),
             #[error("port \"{port}\" takes a {class}")]
             WrongStage { port: String, class: &'static str },
+            #[error("no {0} is named after it or after \"{1}\", so both would get the same one; rename the nodes, or bind them")]
+            SameStage(&'static str, String),
             #[error("its stages give their outputs other sizes in every iteration")]
             Unsettled,
             #[error("it takes no stage, but got {0}")]

@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use compute_nodes_runtime::library::{Recipe, Shown, TextureCopy};
 use compute_nodes_runtime::{
-    Counted, Fault, Input, KernelCall, Lane, ProgramSource, Reshape, ResourceId, Sampling, Shapes,
-    Slot, Specialization, quoted, volume,
+    Counted, Fault, Input, KernelCall, Lane, Populations, ProgramSource, Reshape, ResourceId,
+    Sampling, Shapes, Slot, Specialization, quoted, volume,
 };
 
 use crate::bound::BoundKernel;
@@ -29,6 +29,13 @@ impl BoundKernel<'_> {
         let ((label, placement), settings) = (recipe.place, &kernel.settings);
         // First, for its messages about what is bound.
         let mut call = self.call(recipe.preview, label, placement)?;
+        let appended = self.filled_ports().filter(|it| it.0.is_append_buffer());
+        for (port, bound) in appended {
+            if let Some(buffer) = bound.and_then(|bound| bound.resource.id()) {
+                let checked = recipe.preview.check_follows_none(buffer, "append");
+                checked.map_err(|fault| fault.at(format_args!("port \"{}\"", port.name)))?;
+            }
+        }
         let max_groups = recipe.preview.devices.limits(placement.lane)?.max_groups;
         let sizer = Sizer::new(
             self,

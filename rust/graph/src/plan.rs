@@ -108,6 +108,7 @@ impl Plan {
         };
         // First, as a library stage may work on a buffer that only a later kernel gives a type.
         planner.adopt_all(&description.root);
+        planner.note_last_run(description);
         let root = planner.step(&description.root, size);
         Self {
             problems: planner.problems,
@@ -131,6 +132,18 @@ impl Planner<'_> {
             fault,
         };
         self.finding(stage).problem.get_or_insert(problem);
+    }
+
+    /// A kernel that comes before its grid or index meets that as the last run has left it.
+    fn note_last_run(&mut self, description: &Description) {
+        description.root.visit(&mut |stage| {
+            if let (Ok(Body::Library(algorithm)), true) = (&stage.body, stage.is_enabled) {
+                self.indexes.note(&self.preview, &**algorithm, &stage.label);
+            }
+        });
+        for (label, algorithm) in &description.stepped {
+            self.indexes.note(&self.preview, &**algorithm, label);
+        }
     }
 
     fn adopt_all(&mut self, stage: &Described) {

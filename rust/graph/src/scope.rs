@@ -133,6 +133,8 @@ pub(crate) struct Scope<'a> {
     stages_seen: usize,
     /// The stages that offer ports, among those that have been described or passed over.
     providers: Vec<Arc<Stage>>,
+    /// The named ports of the current kernel that have found no stage of their name.
+    nameless: Vec<(&'static Offer, String)>,
 }
 
 impl<'a> Scope<'a> {
@@ -143,6 +145,7 @@ impl<'a> Scope<'a> {
             enclosing: Vec::new(),
             stages_seen: 0,
             providers: Vec::new(),
+            nameless: Vec::new(),
         }
     }
 
@@ -252,6 +255,7 @@ impl<'a> Scope<'a> {
         cells: &[Option<Arc<Cell>>],
         user: Option<User>,
     ) -> Vec<Result<Option<Bound>, Fault>> {
+        self.nameless.clear();
         let mut found: Vec<_> = signature
             .ports
             .iter()
@@ -567,8 +571,18 @@ impl<'a> Scope<'a> {
                 earlier.or_else(|| self.later_provider(offer, name))
             })
             .flatten();
-        named
-            .or_else(|| self.provider(kernel, offer, None))
-            .ok_or_else(|| WiringError::NoStageBefore(offer.name, offer.class).into())
+        if let Some(named) = named {
+            return Ok(named);
+        }
+        let last = self.provider(kernel, offer, None);
+        let last = last.ok_or(WiringError::NoStageBefore(offer.name, offer.class))?;
+        if name != offer.name {
+            let mut others = self.nameless.iter();
+            if let Some((_, other)) = others.find(|it| it.0 == offer && it.1 != name) {
+                return Err(WiringError::SameStage(offer.class, other.clone()).into());
+            }
+            self.nameless.push((offer, name.into()));
+        }
+        Ok(last)
     }
 }

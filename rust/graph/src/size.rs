@@ -166,6 +166,35 @@ pub(crate) fn check_indirect(
     })?)
 }
 
+/// A port's index, how the shader uses it, and its size.
+type Candidate = (usize, Access, Option<Extent>);
+
+/// The ports that must agree on an automatic size, and whether those are inputs. Sums and tables have
+/// sizes of their own, and give way to what is plainly a population.
+fn sizing_ports(
+    stored: Vec<Candidate>,
+    inputs: Vec<Candidate>,
+    appends: bool,
+) -> (Vec<usize>, bool) {
+    let is_own = |it: &Candidate| it.1.own_element >= OwnElement::Read || it.1.replaces_own;
+    let is_counted = |it: &Candidate| it.2.is_some_and(|extent| extent.1.is_some());
+    let is_plain = |it: &Candidate| !it.1.only_accumulates;
+    let those = |all: &[Candidate], test: &dyn Fn(&Candidate) -> bool| {
+        Vec::from_iter(all.iter().filter(|it| test(it)).map(|it| it.0))
+    };
+    if stored.iter().any(is_plain) || stored.is_empty() && !appends {
+        let has_population =
+            (stored.iter()).any(|it| is_plain(it) && (is_own(it) || is_counted(it)));
+        return (those(&stored, &|it| is_plain(it) || !has_population), false);
+    }
+    match (those(&inputs, &is_own), those(&inputs, &is_counted)) {
+        (own, _) if !own.is_empty() => (own, true),
+        _ if stored.is_empty() => (those(&inputs, &|_| true), true),
+        (_, counted) if !counted.is_empty() => (counted, true),
+        _ => (those(&stored, &|_| true), false),
+    }
+}
+
 impl Sizer {
     pub fn new(
         kernel: &BoundKernel,
@@ -403,65 +432,51 @@ impl Sizer {
         if interface.reads_group_count {
             return Err(refuse("the shader reads gl_NumWorkGroups"));
         }
-        let (mut candidates, mut instances) = (Vec::new(), None);
-        let ports = self
-            .code
-            .signature
-            .ports
-            .iter()
-            .zip(&self.extents)
-            .zip(&self.names);
-        let arrays = ports.filter(|((info, _), _)| {
-            !info.is_for_append() && info.port.block().is_none_or(|block| block.array.is_some())
-        });
-        // A kernel that only appends goes through the arrays that it reads.
-        let only_appends = self
-            .code
-            .signature
-            .ports
-            .iter()
-            .any(|info| info.is_append_buffer())
-            && !arrays.clone().any(|((info, _), _)| info.port.access.stores);
-        for ((info, extent), name) in arrays {
+        let (mut stored, mut inputs, mut instances) = (Vec::new(), Vec::new(), None);
+        for (index, (info, extent, name)) in self.ports().enumerate() {
             let port = &info.port;
-            let is_input = port.block().is_some() && !is_internal(info);
-            if !(port.access.stores || only_appends && is_input) {
+            if info.is_for_append() || port.block().is_some_and(|block| block.array.is_none()) {
                 continue;
             }
-            let Some(extent) = extent.clone()? else {
-                return Err(refuse("the size of a raw RID is unknown"));
-            };
-            if port.block().is_some() && interface.local_size[1..] != [1, 1] {
+            match (port.access.stores, name) {
+                (true, Some((_, true))) => instances = Some(index),
+                (true, _) => stored.push((index, port.access, extent)),
+                _ if port.block().is_some() && !is_internal(info) => {
+                    inputs.push((index, port.access, extent))
+                }
+                _ => {}
+            }
+        }
+        let appends = self.ports().any(|(info, ..)| info.is_append_buffer());
+        let (sizing, are_inputs) = sizing_ports(stored, inputs, appends && instances.is_none());
+        let extent_of = |index: usize| {
+            if interface.ports[index].block().is_some() && interface.local_size[1..] != [1, 1] {
                 return Err(refuse(
                     "an array does not give the shape for a 2D or 3D workgroup",
                 ));
             }
-            if matches!(name, Some((_, true))) {
-                instances = instances.max(Some(extent.0[0]));
-            } else {
-                candidates.push((extent, port.access));
-            }
-        }
-        // Tables and sums have sizes of their own, and give way to what is plainly a population.
-        let is_own =
-            |access: &Access| access.own_element >= OwnElement::Read || access.replaces_own;
-        let gives_way = |access: &Access| match only_appends {
-            true => !is_own(access),
-            false => access.only_accumulates,
+            (self.extents[index].clone()?).ok_or_else(|| refuse("the size of a raw RID is unknown"))
         };
-        if (candidates.iter())
-            .any(|(extent, access)| !gives_way(access) && (is_own(access) || extent.1.is_some()))
-        {
-            candidates.retain(|(_, access)| !gives_way(access));
-        }
-        let agreed = candidates.first().map(|candidate| candidate.0);
-        if candidates.iter().any(|other| Some(other.0) != agreed) {
-            return Err(refuse(match only_appends {
-                true => "the shader only appends, and the arrays that it reads differ in size",
+        let extents = sizing.into_iter().map(extent_of);
+        let extents = extents.collect::<Result<Vec<_>, Fault>>()?;
+        if extents.iter().any(|other| *other != extents[0]) {
+            return Err(refuse(match are_inputs {
+                true => {
+                    "the shader only appends or adds up, and the arrays that it reads differ in size"
+                }
                 false => "the ports that the shader stores to differ in size",
             }));
         }
-        match (agreed, instances) {
+        let drawn = self.ports().filter_map(|(info, extent, name)| {
+            let is_drawn = info.port.access.stores && !info.is_for_append();
+            Some(
+                extent
+                    .filter(|_| is_drawn && matches!(name, Some((_, true))))?
+                    .0[0],
+            )
+        });
+        instances.map(extent_of).transpose()?;
+        match (extents.first().copied(), drawn.max()) {
             (Some(agreed), _) => Ok(agreed),
             (None, Some(count)) => self.drawn_extent(count),
             (None, None) => Err(refuse("the shader stores to no runtime array or image")),

@@ -42,7 +42,7 @@ pub struct Access {
     pub loads: bool,
     /// The code stores to it or uses an atomic that modifies it.
     pub stores: bool,
-    /// The code stores to it through atomics alone.
+    /// The code stores to it through atomics alone, and never at the invocation's own index.
     pub only_accumulates: bool,
     pub own_element: OwnElement,
     /// Each invocation stores all of the element or the texel at its `gl_GlobalInvocationID`.

@@ -65,7 +65,7 @@ func test_it_has_the_capacity_of_its_leader_however_that_changes():
 	holds([1])
 	equal(third.count, 1)
 	units.clear()
-	holds([0])
+	equal(badges.get_data(), badges_of([1]), "with no counter, no element has ended")
 
 
 func test_it_has_the_live_count_of_its_leader():
@@ -166,6 +166,54 @@ func test_a_drain_zeroes_a_follower_and_kills_nobody():
 	holds([1, 2], 2)
 
 
+func test_a_follower_is_drained_before_its_leader_and_cleared_only_with_the_living(backend):
+	prepare(backend, [1, 2], 4)
+	var third = follower(badges, "Third")
+	third.set_data([5, 6])
+	badges.clear_on_run = true
+	make_inline(pipeline, ["int badges"], "badges[i] = 50;")
+	pipeline.run()
+	equal(third.get_data(), PackedInt32Array([5, 6]))
+	var heard = []
+	for buffer in [units, badges]:
+		buffer.auto_drain = true
+		buffer.drained.connect(func(data, _dropped): heard.append(Array(data)))
+	await until(func(): return heard.size() == 2)
+	heard.sort()
+	equal(heard, [[1, 2], [50, 50]])
+	units.clear()
+	units.set_data([1])
+	equal(third.get_data(), PackedInt32Array([0]))
+
+
+func test_a_cancelled_kernel_leaves_no_old_values_in_new_elements():
+	prepare(ComputeServer.BACKEND_CPU, range(1, 200_001), 200_000)
+	units.counter.write([0])
+	var body = "uint h = i; for (int n = 0; n < 9999; n++) h = h * h + 1u; APPEND(units, int(h));"
+	var head = APPEND + "\nAPPEND_BUFFER(2, int, units);"
+	make_inline(pipeline, [], body, {size = Vector3i(200_000, 1, 1)}, head)
+	var job = pipeline.run()
+	await until(func(): return job.get_progress() > 0.02 or job.is_done())
+	job.cancel()
+	var left = badges.get_data()
+	equal(left.count(0), left.size())
+
+
+func test_a_save_from_before_it_followed_loads_and_leaves_the_count_to_the_leader():
+	prepare(0, [1, 2], 4)
+	badges.follows = null
+	badges.count = 8
+	var larger = pipeline.save_state().wait()
+	badges.follows = units
+	equal(pipeline.load_state(larger), OK)
+	holds([1, 2])
+	units.reparent(self)
+	var alone = pipeline.save_state().wait()
+	units.set_data([1])
+	equal(pipeline.load_state(alone), OK)
+	holds([1])
+
+
 func test_a_save_holds_the_population_at_any_capacity(backend):
 	prepare(backend, [4, 1, 2, 3], 6)
 	pipeline.move_child(badges, 0)
@@ -189,6 +237,10 @@ func test_a_scene_holds_the_size_in_one_place():
 	pipeline.move_child(badges, 0)
 	units.initial_data = PackedInt32Array([1, 2])
 	badges.initial_data = badges_of([1, 2])
+	var third = follower(badges, "Third")
+	third.initial_data = PackedInt32Array([7, 8])
+	pipeline.move_child(third, 0)
+	third.owner = pipeline
 	units.owner = pipeline
 	badges.owner = pipeline
 	var scene := PackedScene.new()
@@ -200,6 +252,7 @@ func test_a_scene_holds_the_size_in_one_place():
 		units = add(copy).get_node("Units")
 		badges = copy.get_node("Badges")
 		equal([badges.follows, badges.count], [units, 5])
+		equal(copy.get_node("Third").get_data(), PackedInt32Array([7, 8]))
 		holds([1, 2])
 		units.append([5])
 		copy.reset_state()
@@ -230,6 +283,9 @@ func test_what_would_put_it_out_of_step_is_refused():
 	]:
 		expect_error("Badges", "it follows Units, so")
 		call.call()
+	var head = APPEND + "\nAPPEND_BUFFER(2, int, badges);"
+	expect_error('port "badges"', "it follows Units, so append there")
+	refused(make_inline(pipeline, [], "APPEND(badges, 1);", {}, head).dispatch(1))
 	expect_error("only if it is also the input")
 	refused(make_stage(ComputeCompact, 0, {input = units, flags = units, output = badges}).run())
 	equal([units.follows, third.follows], [null, badges])

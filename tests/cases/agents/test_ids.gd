@@ -87,6 +87,36 @@ func test_an_index_that_cannot_be_right_is_refused():
 	make_inline(pipeline, ["int keys"], body, {}, INDEX + "INDEX(2, roster);")
 	expect_error("Sort reorders Units", "Roster")
 	refused(pipeline.run())
+	var kernel = pipeline.get_child(-1)
+	pipeline.move_child(kernel, 0)
+	expect_error("Sort reorders Units", "Roster")
+	refused(pipeline.run())
+	kernel.every_frame = true
+	expect_error("Sort reorders Units", "Roster")
+	pipeline.max_steps_per_frame = 1000
+	pipeline.max_frames_in_flight = 1000
+	pipeline.run_mode = ComputePipeline.RUN_FIXED
+	await frames(5)
+
+
+func test_a_reset_empties_an_index(backend):
+	prepare(backend, [3, 1])
+	child(pipeline, ComputeIndex.new(), "Roster", {agents = units, id_field = "id"})
+	var kernel = look_up([1])
+	equal(found(), [1])
+	pipeline.reset_state()
+	pipeline.get_node("Wanted").set_data([1])
+	kernel.dispatch()
+	equal(pipeline.get_node("Wanted").get_data()[0], -1)
+
+
+func test_two_ports_do_not_both_fall_back_on_the_last_stage():
+	prepare(0, [3, 1])
+	child(pipeline, ComputeIndex.new(), "Ids", {agents = units, id_field = "id"})
+	var head = INDEX + "INDEX(2, foes); INDEX(4, friends);"
+	make_inline(pipeline, ["Unit units"], "units[i].id = INDEX_OF(foes, INDEX_OF(friends, 1));", {}, head + UNIT)
+	expect_error("friends", '"foes"', "rename the nodes")
+	refused(pipeline.run())
 
 
 func test_update_sets_the_members_of_the_agents_with_those_keys(backend):

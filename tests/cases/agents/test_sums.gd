@@ -24,6 +24,21 @@ func test_a_drain_gives_the_sums_and_zeroes_them(backend):
 	equal(sums.read_field("scale").wait(), 3, "what is not delivered stays")
 
 
+func test_sums_give_no_size_unless_each_invocation_has_its_own(backend):
+	prepare_sums(backend)
+	var arrays = ["int agents", "int sums"]
+	make_inline(pipeline, arrays, "atomicAdd(sums[agents[i] % 2], 1);").dispatch()
+	near(sums.drain().wait(), [50, 50])
+	var events = make_counted(200, pipeline, "Events")
+	var head = '#include "res://addons/compute_nodes/include/append.glslinc"\n'
+	head += "APPEND_BUFFER(2, int, events);"
+	make_inline(pipeline, arrays, "atomicAdd(sums[0], 1); APPEND(events, agents[i]);", {}, head).run()
+	near([sums.get_data()[0], events.get_data().size()], [100, 100])
+	var body = "atomicAdd(agents[i], 1); if (i < 2u) { sums[i] += 1; }"
+	expect_error("differ in size")
+	refused(make_inline(pipeline, arrays, body).dispatch())
+
+
 func test_each_sum_arrives_exactly_once(backend):
 	prepare_sums(backend)
 	var heard = collect(sums)

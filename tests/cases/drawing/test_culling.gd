@@ -107,6 +107,7 @@ func test_the_3d_camera_agrees_with_the_engine(backend):
 		camera.rotation = Vector3(turn * 0.3, 0.4 + turn, 0.1)
 		camera.position = Vector3(turn, 2, 3)
 		camera.h_offset = turn
+		camera.near = 0.9
 		var seen = run.call()
 		var origin = camera.get_camera_transform().origin
 		near(Vector3(seen[0].x, seen[0].y, seen[0].z), origin, 1e-4)
@@ -115,6 +116,7 @@ func test_the_3d_camera_agrees_with_the_engine(backend):
 			var outside = camera.get_frustum().map(func(plane): return plane.distance_to(at)).max()
 			var found = seen[index + 1]
 			equal([found.z > 0, found.w > 0], [outside <= 0, outside <= 5])
+			equal(found.x == -1.0, camera.is_position_behind(at))
 			if outside <= 0:
 				near(
 					Vector2(found.x, found.y), camera.unproject_position(at) / Vector2(96, 48), 1e-3

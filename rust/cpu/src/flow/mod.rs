@@ -31,6 +31,7 @@ pub const FLOW_OFFER: Offer = Offer {
     name: "flow",
     blocks: &["FlowFrame", "FlowCells", "FlowWalls"],
     class: "ComputeFlowField",
+    lists_agents: false,
 };
 
 /// The words of `FlowFrame` before its goals.
@@ -55,7 +56,7 @@ pub struct Flow {
 
 /// All that a [`Map`] is made from, but for the texels of the flow field's textures.
 #[derive(Clone)]
-struct Ground {
+struct MapSource {
     flow: Flow,
     obstacles: Arc<[Obstacle]>,
     textures: [Option<TextureShape>; 2],
@@ -157,7 +158,7 @@ impl HostPass for Flow {
         let textures = (self.textures)
             .map(|id| id.map(|id| (id, state.texture_shape(id), state.write_count(id))));
         let bounds = self.area.size.map(f32::to_bits);
-        let ground = Ground {
+        let ground = MapSource {
             flow: self.clone(),
             key: key_of((&words, bounds, input.version, textures)),
             obstacles: input.obstacles.clone(),
@@ -178,7 +179,7 @@ impl HostPass for Flow {
     }
 }
 
-impl Ground {
+impl MapSource {
     /// Queues the solve of one layer for its goals, or else of the walls, unless that has been done.
     fn solve_part(
         &self,

@@ -358,7 +358,7 @@ impl ComputeBuffer {
     }
 
     /// Sets every byte to zero, in every older copy too. [member count] stays. With a
-    /// [member counter], no element is alive then. The buffers that follow it are cleared too.
+    /// [member counter], no element is alive then, and the buffers that follow it are cleared too.
     #[func]
     fn clear(&self) -> Error {
         self.resource.change(|state, id| state.clear(id))

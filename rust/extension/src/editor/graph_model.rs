@@ -167,7 +167,10 @@ impl Builder<'_> {
             column,
             lane: 1 + self.lanes.iter().position(|lane| *lane == node)?,
             rows: vec![Row {
-                text: match runtime().followed_by(id).and_then(|id| self.nodes.get(&id)) {
+                text: match runtime()
+                    .direct_leader(id)
+                    .and_then(|id| self.nodes.get(&id))
+                {
                     Some(leader) => {
                         format!("{} (follows {})", Tree.title(node), Tree.title(*leader))
                     }

@@ -17,7 +17,7 @@ pub struct Overflow {
 }
 
 impl Overflow {
-    /// Gives how many instances were lost, the first time that any were.
+    /// Grows the buffer if its tally has risen. Gives how many instances were lost, the first time that any were.
     pub fn make_room(&mut self, buffer: ResourceId) -> Result<Option<u32>, Fault> {
         let mut lost = 0;
         if let Some((job, reading, capacity)) = self.read.take_if(|(job, ..)| job.is_done())

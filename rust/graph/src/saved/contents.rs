@@ -145,7 +145,7 @@ impl Loader<'_> {
         self.preview.checked_counter(id)?;
         let (capacity, stride) = (saved.capacity as usize, saved.stride as usize);
         let live = saved.live.map_or(capacity, |live| live as usize);
-        let follows = self.preview.followed_by(id).is_some();
+        let follows = self.preview.direct_leader(id).is_some();
         let header = saved
             .ages
             .first()
@@ -173,7 +173,8 @@ impl Loader<'_> {
             .filter(|layout| before.is_settled() || matches!(layout.element, Type::Struct(_)))
             .cloned();
         let ages = saved.ages.iter().take(before.history() + 1);
-        let is_counted = saved.live.is_some();
+        // A follower's live count is its leader's to set.
+        let is_counted = saved.live.is_some() && !follows;
         let room = if follows {
             before.count()
         } else if is_shrunk {
@@ -181,9 +182,11 @@ impl Loader<'_> {
         } else {
             capacity.max(before.scene_count())
         };
-        if live > room {
+        if live > room && saved.live.is_some() {
             self.preview.check_count(id, live)?;
         }
+        // One that was saved before it followed may have been larger than it had to be.
+        let live = live.min(room);
         let Some(layout) = own.or_else(|| plain_layout(saved)).filter(|_| stride > 0) else {
             // With no type on one side, the bytes are all there is to go by.
             let size = header.saturating_add(room.saturating_mul(stride));

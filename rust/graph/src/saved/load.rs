@@ -61,7 +61,7 @@ impl Stage {
         // A follower takes the capacity that its leader is given.
         let mut in_order = Vec::from_iter(&parts);
         in_order.sort_by_cached_key(
-            |(.., part)| matches!(part, Part::Resource(id) if runtime.followed_by(*id).is_some()),
+            |(.., part)| matches!(part, Part::Resource(id) if runtime.direct_leader(*id).is_some()),
         );
         for (path, node, part) in in_order {
             let at_node = |fault: Fault| fault.at(path);
@@ -149,6 +149,10 @@ fn reset(host: &dyn Host, parts: &[(String, NodeId, Part)]) -> Result<Restarted,
                 resources.push(*node);
             }
             Part::Stage(stage) => {
+                let lists = stage.offer().filter(|(offer, _)| offer.lists_agents);
+                for list in lists.into_iter().flat_map(|(_, buffers)| buffers) {
+                    host.runtime().change(|state| state.clear(list))?;
+                }
                 stage.last_runs.lock().clear();
                 *stage.restored.lock() = None;
                 if let Some(pipeline) = stage.pipeline() {
@@ -169,8 +173,7 @@ fn overlay(host: &dyn Host, mut contents: Vec<Restored>) -> Result<Loaded, Fault
     for new in &mut contents {
         let now = runtime.shape(new.id)?;
         if new.is_counted && runtime.counter_of(new.id).is_none() {
-            let leader = runtime.shape(runtime.leader_of(new.id))?;
-            host.add_counter(runtime.leader_of(new.id), leader.scene_count())?;
+            host.add_counter(new.id, now.scene_count())?;
         }
         if let Reshape::Retype(layout, count) = &new.fit
             && now.layout() == Some(layout)

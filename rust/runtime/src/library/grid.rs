@@ -15,6 +15,7 @@ pub const GRID_OFFER: Offer = Offer {
     name: "grid",
     blocks: &["GridCells", "GridEntries"],
     class: "ComputeGrid",
+    lists_agents: true,
 };
 
 /// The layouts of those ports: a `GridShape` and then each cell's start, and the `GridEntry`s.

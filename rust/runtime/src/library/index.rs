@@ -10,6 +10,7 @@ pub const INDEX_OFFER: Offer = Offer {
     name: "index",
     blocks: &["IndexSlots", "IndexIds"],
     class: "ComputeIndex",
+    lists_agents: true,
 };
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::tail::{NewElements, Tail};
 use super::{Recipe, linear};
 use crate::{
-    Fault, KernelCall, Operation, Populations, ProgramSource, ResourceId, Shapes, kernels,
+    Fault, KernelCall, Lane, Operation, Populations, ProgramSource, ResourceId, Shapes, kernels,
 };
 
 /// How many of a MultiMesh's instances are shown.
@@ -49,18 +49,21 @@ impl Recipe<'_, '_> {
             let mut grown = self.preview.counted_by(counter);
             grown.retain(|buffer| outputs.contains(buffer));
             let followers = (grown.iter())
-                .filter(|buffer| self.preview.followed_by(**buffer).is_none())
+                .filter(|buffer| self.preview.direct_leader(**buffer).is_none())
                 .flat_map(|leader| self.preview.followers_of(*leader));
-            // What the kernel itself gives a new element in a follower must last.
-            let (written, unwritten): (Vec<_>, Vec<_>) =
-                followers.partition(|buffer| outputs.contains(buffer));
-            self.zero_coming(limiting, self.all_ages("a follower", written)?, u32::MAX)?;
+            // Zeroing afterwards saves a dispatch. But what the kernel itself gives a new element must
+            // last, and off the main device a cancel can come before the next pass.
+            let is_whole = call.placement.lane == Lane::Frame;
+            let (after, before): (Vec<_>, Vec<_>) =
+                followers.partition(|buffer| is_whole && !outputs.contains(buffer));
+            self.zero_coming(limiting, self.all_ages("a follower", before)?, u32::MAX)?;
             // With a history of its own, the counter gives each age its own elements.
             grown.retain(|_| !call.rotating.contains(&counter));
-            let ages = grown.into_iter().map(|id| self.all_ages("", [id]));
+            grown.retain(|id| self.shape(*id).is_ok_and(|shape| shape.history() > 0));
+            let ages = self.all_ages("the buffer", grown)?;
             let tail = Tail {
-                copied: ages.flatten().flatten().filter(|it| it.age > 0).collect(),
-                zeroed: self.all_ages("a follower", unwritten)?,
+                copied: ages.into_iter().filter(|it| it.age > 0).collect(),
+                zeroed: self.all_ages("a follower", after)?,
             };
             if tail.is_empty() {
                 others.push(limiting);

@@ -61,4 +61,6 @@ pub struct Offer {
     /// The names of the blocks. A kernel's other stages of the kind have `_name` after each.
     pub blocks: &'static [&'static str],
     pub class: &'static str,
+    /// Whether it lists agents, and so must be emptied with them.
+    pub lists_agents: bool,
 }

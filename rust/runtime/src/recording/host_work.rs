@@ -54,7 +54,11 @@ impl Encoder<'_> {
                 ..from[0]
             },
             to: Place { region, ..to },
-            coverage: [Coverage::Part, Coverage::Whole][usize::from(is_whole)],
+            coverage: if is_whole {
+                Coverage::Whole
+            } else {
+                Coverage::Part
+            },
         };
         self.state.push(task, copy);
     }

@@ -228,7 +228,9 @@ impl State {
 
     pub fn clear(&mut self, id: ResourceId) -> Result<(), Fault> {
         self.admit(1)?;
-        for id in std::iter::once(id).chain(self.followers_of(id)) {
+        // A follower's elements end only with the live ones of its leader.
+        let ending = self.followers_of(id).into_iter().filter(|_| self.leads(id));
+        for id in Vec::from_iter(ending.chain([id])) {
             self.fill(id, Pattern::ZERO);
             self.changed(id);
             self.note_filled(id, 0);

@@ -8,13 +8,13 @@ use crate::{Fault, ResourceId, Shape, Shapes, State};
 /// What can be asked of populations, in the real resources or in a preview.
 pub trait Populations: Shapes {
     /// The buffer that this one follows directly.
-    fn followed_by(&self, id: ResourceId) -> Option<ResourceId> {
+    fn direct_leader(&self, id: ResourceId) -> Option<ResourceId> {
         self.shape(id).ok()?.buffer()?.follows
     }
 
     /// The buffer of its population that follows none.
     fn leader_of(&self, id: ResourceId) -> ResourceId {
-        let chain = std::iter::successors(Some(id), |id| self.followed_by(*id));
+        let chain = std::iter::successors(Some(id), |id| self.direct_leader(*id));
         chain.last().unwrap_or(id)
     }
 
@@ -85,7 +85,9 @@ impl State {
         }
         if let Some(leader) = leader {
             self.check_can_follow(id, leader)?;
-            self.grow_population(leader, self.buffer(id).least_count)?;
+            let own = self.followers_of(id).into_iter().chain([id]);
+            let least = own.map(|id| self.buffer(id).least_count).max();
+            self.grow_population(leader, least.unwrap_or(0))?;
             let count = self.buffer(leader).count;
             self.recount_alone(id, count)?;
             self.lead_followers(id)?;
@@ -105,7 +107,7 @@ impl State {
         let own = [vec![id], self.followers_of(id)].concat();
         if own.contains(&leader) {
             let chain = std::iter::successors(Some(leader), |&next| {
-                self.followed_by(next).filter(|_| next != id)
+                self.direct_leader(next).filter(|_| next != id)
             });
             let names = std::iter::once(id).chain(chain);
             let names = Vec::from_iter(names.map(|id| &*self.resources[id].label));

@@ -149,6 +149,12 @@ impl State {
     pub fn start_drain(&mut self, buffer: ResourceId) -> Result<Drain, Fault> {
         let counter = self.drained_counter(buffer)?;
         let plan = ReadPlan::new(self, buffer, Part::ALL)?;
+        // Afterwards a follower would have no live element to give.
+        for follower in counter.map_or(Vec::new(), |_| self.followers_of(buffer)) {
+            if self.buffer(follower).is_auto_drained {
+                self.start_auto_drain(follower)?;
+            }
+        }
         self.admit_job(3)?;
         // What earlier runs have added must arrive, even if a later one is cancelled.
         for id in std::iter::once(buffer).chain(counter) {

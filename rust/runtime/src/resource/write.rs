@@ -191,7 +191,12 @@ impl Locked<'_> {
     }
 
     fn replace_all(&mut self, id: ResourceId, data: &Data, is_initial: bool) -> Result<(), Fault> {
-        let least = self.buffer(id).count * usize::from(is_initial || self.has_capacity(id));
+        let keeps_count = is_initial || self.has_capacity(id);
+        let least = if keeps_count {
+            self.buffer(id).count
+        } else {
+            0
+        };
         self.replace_elements(id, data, least, is_initial)?;
         let given = self.buffer(id).count;
         self.keep_count(id, least)?;

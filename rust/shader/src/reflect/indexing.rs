@@ -21,9 +21,10 @@ pub(super) enum Known {
     Image(Word),
 }
 
-/// The arrays that are read at x, and those of them with nothing in sight to keep x in range.
-pub fn read_at_invocation(index: &Index) -> [HashSet<Word>; 2] {
-    let (mut read, mut unguarded) = (HashSet::new(), HashSet::new());
+/// The arrays that are read at x, those of them with nothing in sight to keep x in range, and those
+/// that an atomic uses at x.
+pub fn used_at_invocation(index: &Index) -> [HashSet<Word>; 3] {
+    let [mut read, mut unguarded, mut atomic] = <[HashSet<Word>; 3]>::default();
     for code in index.code.split(|i| i.op() == Op::FunctionEnd) {
         let (known, mut guarded, mut is_compared) = (follow(index, code), HashSet::new(), false);
         for instruction in code {
@@ -36,6 +37,10 @@ pub fn read_at_invocation(index: &Index) -> [HashSet<Word>; 2] {
                 if !is_compared && !guarded.contains(block) {
                     unguarded.insert(*block);
                 }
+            } else if let Some(Known::Element(block, _)) = first
+                && instruction.class.opname.starts_with("Atomic")
+            {
+                atomic.insert(*block);
             } else if compares && operands.any(|id| known.get(&id) == Some(&Known::Id(1))) {
                 match instruction.ids().find_map(|id| match known.get(&id)? {
                     Known::Length(block) => Some(*block),
@@ -47,7 +52,7 @@ pub fn read_at_invocation(index: &Index) -> [HashSet<Word>; 2] {
             }
         }
     }
-    [read, unguarded]
+    [read, unguarded, atomic]
 }
 
 /// How often each variable may be given a value, in whole or in part.

@@ -156,7 +156,9 @@ fn port(
             loads: usage.loaded.contains(&variable),
             stores: is_storage && usage.stored.contains(&variable),
             only_accumulates: usage.stored.contains(&variable)
-                && !usage.assigned.contains(&variable),
+                && !usage.assigned.contains(&variable)
+                && !usage.read_at_invocation.contains(&variable)
+                && !usage.atomic_at_invocation.contains(&variable),
             own_element: match variable {
                 _ if usage.every_path.reads(variable) => OwnElement::AlwaysRead,
                 _ if usage.read_unguarded.contains(&variable) => OwnElement::ReadUnguarded,

@@ -17,6 +17,7 @@ pub struct Usage {
     pub assigned: HashSet<Word>,
     pub read_at_invocation: HashSet<Word>,
     pub read_unguarded: HashSet<Word>,
+    pub atomic_at_invocation: HashSet<Word>,
     pub every_path: EveryPath,
     /// For each pointer or handle, the values that it may have been derived from.
     sources: HashMap<Word, Vec<Word>>,
@@ -26,10 +27,12 @@ impl Usage {
     pub fn of(index: &Index) -> Result<Self> {
         let handle_types = handle_types(index);
         let parameters = parameters(index);
-        let [read_at_invocation, read_unguarded] = super::indexing::read_at_invocation(index);
+        let [read_at_invocation, read_unguarded, atomic_at_invocation] =
+            super::indexing::used_at_invocation(index);
         let mut usage = Self {
             read_at_invocation,
             read_unguarded,
+            atomic_at_invocation,
             ..Self::default()
         };
         let mut function = 0;

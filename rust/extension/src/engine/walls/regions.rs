@@ -13,9 +13,6 @@ use super::colliders::Gatherer;
 use super::shapes::{affine_2d, affine_3d};
 use crate::registry::id_of;
 
-/// Looking at this many vertices takes about as long as looking at a tile.
-const VERTICES_TO_A_TILE: usize = 4;
-
 pub struct Region(Gd<Node>);
 
 impl Region {
@@ -41,13 +38,13 @@ impl Region {
     /// Hashes what can change with no signal, and gives what that took, in tiles.
     pub(super) fn digest(&self, hasher: &mut impl Hasher) -> usize {
         (self.placement().to_cols_array().map(f32::to_bits)).hash(hasher);
-        self.mesh().map_or(0, |mut mesh| {
-            let (vertices, polygons) = (vertices_of(&mesh), mesh.call("get_polygon_count", &[]));
+        self.mesh().map_or(0, |mesh| {
+            let (vertices, polygons) = (vertices_of(&mesh), mesh.get("polygons"));
             let words = vertices
                 .iter()
                 .flat_map(|it| it.to_array().map(f32::to_bits));
             (id_of(&mesh), polygons.hash_u32(), Vec::from_iter(words)).hash(hasher);
-            vertices.len() / VERTICES_TO_A_TILE
+            vertices.len()
         })
     }
 

@@ -7,7 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use compute_nodes_runtime::data::Value;
-use compute_nodes_runtime::{Claim, Fault, Location, MAX_HISTORY, Preview, Sampling, Shader};
+use compute_nodes_runtime::{
+    Claim, Fault, Location, MAX_HISTORY, Parameter, Preview, Sampling, Shader,
+};
+use compute_nodes_shader::Type;
 use parking_lot::Mutex;
 
 use crate::error::WiringError;
@@ -39,6 +42,8 @@ pub(crate) struct Cell {
     /// Whether a description has baked the value into a shader.
     is_baked: AtomicBool,
     revision: Arc<Revision>,
+    /// The value as plain data, for each type of struct that it has been read as.
+    readings: Mutex<Vec<(Type, Arc<Cell>)>>,
 }
 
 fn next_version() -> u64 {
@@ -53,6 +58,7 @@ impl Cell {
             given: Mutex::new(given),
             is_baked: AtomicBool::new(false),
             revision: Arc::default(),
+            readings: Mutex::default(),
         })
     }
 
@@ -73,17 +79,43 @@ impl Cell {
         sources.add(&self.revision);
     }
 
+    /// Makes a description depend on whether the value holds objects.
+    pub fn watch_for_objects(&self, sources: &mut Sources) {
+        sources.add(&self.revision);
+    }
+
+    /// A cell with what the value's objects hold now. For one type it is always the same cell, so
+    /// its version tells when they change.
+    pub fn read_as(&self, parameter: &Parameter) -> Result<Arc<Self>, Fault> {
+        // A copy, as a property's getter may set the parameter.
+        let value = parameter.read_objects(&self.with_value(Value::clone))?;
+        let given = Given {
+            value,
+            original: None,
+        };
+        let mut readings = self.readings.lock();
+        if let Some((_, reading)) = readings.iter().find(|(ty, _)| *ty == parameter.ty) {
+            reading.set(given);
+            return Ok(reading.clone());
+        }
+        readings.retain(|(_, reading)| Arc::strong_count(reading) > 1);
+        let reading = Self::new(given);
+        readings.push((parameter.ty.clone(), reading.clone()));
+        Ok(reading)
+    }
+
     #[inline]
     pub fn set(&self, given: Given) {
         let mut held = self.given.lock();
-        let is_new = !held.value.is_identical(&given.value);
-        *held = given;
-        if is_new {
+        // Dropped with no lock held, as it may free a script's resource.
+        let old = std::mem::replace(&mut *held, given);
+        if !old.value.is_identical(&held.value) {
             self.version.store(next_version(), Relaxed);
-            if self.is_baked.load(Relaxed) {
+            if self.is_baked.load(Relaxed) || old.value.has_objects() != held.value.has_objects() {
                 self.revision.touch();
             }
         }
+        drop(held);
     }
 }
 
@@ -323,8 +355,10 @@ impl Stage {
     fn store_parameter(&self, name: &str, given: Given) -> Arc<Cell> {
         let mut parameters = self.arguments.parameters.lock();
         if let Some((_, cell)) = parameters.iter().find(|(stored, _)| stored == name) {
+            let cell = cell.clone();
+            drop(parameters);
             cell.set(given);
-            return cell.clone();
+            return cell;
         }
         let cell = Cell::new(given);
         parameters.push((name.into(), cell.clone()));
@@ -345,7 +379,7 @@ impl Stage {
         declared: &Declarations,
         name: &str,
         set: impl FnOnce(Given) -> R,
-        unset: impl FnOnce(&compute_nodes_runtime::Parameter) -> R,
+        unset: impl FnOnce(&Parameter) -> R,
     ) -> Result<Option<R>, Fault> {
         if let Some(given) = self.stored_parameter(name) {
             return Ok(Some(set(given)));

@@ -6,13 +6,14 @@ use std::sync::atomic::AtomicBool;
 use compute_nodes_runtime::data::Value;
 use compute_nodes_runtime::library::{Algorithm, Offer};
 use compute_nodes_runtime::{
-    Bytecode, Checks, Fault, Lane, Placement, ResourceId, Shader, Specialization, TextureShape,
+    Bytecode, Fault, Lane, Placement, ResourceId, Shader, Specialization, TextureShape,
 };
 
 use crate::arguments::Cell;
 use crate::error::WiringError;
 use crate::includes::layout_constant;
 use crate::scope::{Resolver, Scope};
+use crate::structs::follow_structs;
 use crate::{
     Bound, EngineObject, KernelSettings, Kind, Library, NodeId, Refresh, Resource, Scene, Size,
     SizeMode, Sources, Stage, User,
@@ -84,6 +85,8 @@ pub(crate) struct KernelDescription {
     pub refreshes: Vec<(ResourceId, TextureShape, Refresh)>,
     /// For each parameter, its value if it has been given one.
     pub cells: Vec<Option<Arc<Cell>>>,
+    /// See [`EngineObject::edition`].
+    pub editions: Vec<u64>,
     pub has_clock: bool,
     /// A fault matters only to a run that brings no size of its own.
     pub size: Result<Size, Fault>,
@@ -338,14 +341,26 @@ fn describe_kernel(
     );
     let mut cells = scope.cells(stage, signature);
     scope.supply(stage, signature, &mut cells);
+    let earlier_objects = scope.resolver.objects.len();
     let ports = scope.bindings(stage, signature, &cells, Some(user));
+    let objects = scope.resolver.objects[earlier_objects..].iter();
+    let editions = objects.map(|object| object.edition()).collect();
     let mut filled = signature.ports.iter().zip(&ports);
     let has_unbound =
         filled.any(|(port, found)| matches!(found, Ok(None)) && port.parameter_block.is_none());
-    let constants = constants(&shader, &cells, &mut scope.resolver.sources);
+    let (sources, is_bound) = (&mut scope.resolver.sources, |port: usize| {
+        !matches!(ports[port], Ok(None))
+    });
+    let given = constants(&shader, &cells, sources).and_then(|constants| {
+        Ok(Specialization {
+            constants,
+            members: follow_structs(signature, &mut cells, is_bound, sources)?,
+            checks: settings.checks,
+            live_lengths: Vec::new(),
+        })
+    });
     Ok(KernelDescription {
-        code: constants
-            .and_then(|constants| specialize(&shader, constants, &ports, (lane, settings.checks))),
+        code: given.and_then(|given| specialize(&shader, given, &ports, lane)),
         unbound_hint: if has_unbound {
             scope.unbound_hint()
         } else {
@@ -356,6 +371,7 @@ fn describe_kernel(
         size: own_size(&settings, &shader, &mut scope.resolver),
         ports,
         cells,
+        editions,
         settings,
         shader,
     })
@@ -363,9 +379,9 @@ fn describe_kernel(
 
 fn specialize(
     shader: &Arc<Shader>,
-    mut constants: Vec<(u32, u64)>,
+    mut form: Specialization,
     ports: &[Result<Option<Bound>, Fault>],
-    (lane, checks): (Lane, Checks),
+    lane: Lane,
 ) -> Result<Arc<Bytecode>, Fault> {
     // Backwards, so that of several MultiMeshes with one constant the first counts.
     for (port, found) in shader.signature.ports.iter().zip(ports).rev() {
@@ -376,15 +392,11 @@ fn specialize(
                 .as_constant(&Value::Int(layout.bits()))
                 .transpose()?
         {
-            constants.retain(|other| other.0 != constant.0);
-            constants.push(constant);
+            form.constants.retain(|other| other.0 != constant.0);
+            form.constants.push(constant);
         }
     }
-    let code = shader.specialize(&Specialization {
-        constants,
-        checks,
-        live_lengths: Vec::new(),
-    })?;
+    let code = shader.specialize(&form)?;
     if lane == Lane::Cpu {
         compute_nodes_cpu::check_code(&code)?;
     }

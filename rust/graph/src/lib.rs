@@ -34,6 +34,7 @@ mod scope;
 mod size;
 mod stage;
 mod step;
+mod structs;
 mod survey;
 mod throttle;
 mod timings;

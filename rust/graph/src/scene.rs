@@ -103,6 +103,12 @@ pub trait EngineObject: Any + Send + Sync {
         false
     }
 
+    /// For an object that is made from settings: rises when those change, which is then a change of
+    /// the kernels that have it at a port.
+    fn edition(&self) -> u64 {
+        0
+    }
+
     /// Says what fills the port, and changes nothing that anyone can see. `user` is absent while a
     /// binding is only checked.
     fn attach(

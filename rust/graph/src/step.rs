@@ -26,6 +26,7 @@ pub(crate) struct Step {
     pub placement: Placement,
     only_when_changed: bool,
     pipeline: Option<NodeId>,
+    editions: Vec<u64>,
     /// Whether it resizes or retypes an output. The later steps count on that, and the last result
     /// is lost, so it runs even if nothing else has changed.
     pub has_fits: bool,
@@ -133,6 +134,10 @@ impl Step {
             placement: described.placement,
             only_when_changed: described.only_when_changed,
             pipeline: described.pipeline,
+            editions: described
+                .kernel()
+                .map(|kernel| kernel.editions.clone())
+                .unwrap_or_default(),
             has_fits,
             work,
         }
@@ -239,7 +244,7 @@ impl Step {
                 kernel,
                 operations,
             } => {
-                identity.hash(&mut hasher);
+                (identity, &self.editions).hash(&mut hasher);
                 for operation in operations {
                     if let Operation::Host(pass, _) = operation {
                         pass.fingerprint().hash(&mut hasher);

@@ -30,4 +30,5 @@ pub use interface::*;
 pub use lines::SourceLine;
 pub use module::Module;
 pub use rewrite::{RewriteError, RewriteOptions, Rewritten};
+pub use specialize::BakedMember;
 pub use types::*;

@@ -73,6 +73,16 @@ impl Module {
         self.0.header
     }
 
+    /// The same interface, with other code.
+    pub(crate) fn with_code(&self, header: Header, instructions: Vec<Instruction>) -> Self {
+        Self(Arc::new(Parsed {
+            header,
+            instructions,
+            interface: self.0.interface.clone(),
+            port_variables: self.0.port_variables.clone(),
+        }))
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         binary::encode(self.0.header, self.instructions())
     }

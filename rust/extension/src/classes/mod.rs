@@ -26,6 +26,7 @@ pub mod pump;
 mod resource_node;
 mod self_test;
 mod server;
+mod shader_texture;
 mod stage_class;
 mod stage_node;
 mod state;

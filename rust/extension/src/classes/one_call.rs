@@ -237,7 +237,9 @@ fn set_parameters<'a>(
     for (key, given) in inputs.iter_shared() {
         let name = to_port_name(&key)?;
         match (signature.port(&name), signature.parameter(&name)) {
-            (port, Ok(_)) if port.is_err() || !is_resource(&given) => {
+            (port, Ok(_))
+                if port.is_err() || !is_resource(&given) || to_target(&given).is_err() =>
+            {
                 let given = Given {
                     value: to_value(&given),
                     original: None,

@@ -1,7 +1,8 @@
 //! The type and the hint that give a parameter its editor in the inspector.
 
-use compute_nodes_runtime::Parameter;
+use compute_nodes_runtime::{LibraryStruct, Parameter};
 use compute_nodes_shader::{Range, Scalar, Type};
+use godot::builtin::AnyArray;
 use godot::prelude::*;
 use godot::register::info::PropertyHint;
 
@@ -20,6 +21,23 @@ pub fn default_of(parameter: &Parameter) -> Variant {
     } else {
         default
     }
+}
+
+/// The class of resource that a library struct stands for, or each of an array of them.
+fn class_of(ty: &Type) -> Option<&'static str> {
+    match ty {
+        Type::Struct(fields) => Some(LibraryStruct::of(fields)?.class),
+        Type::Array { element, .. } if matches!(**element, Type::Struct(_)) => class_of(element),
+        _ => None,
+    }
+}
+
+/// What the inspector shows of a parameter that is unset and asks for resources.
+pub fn empty_picker(parameter: &Parameter) -> Option<Variant> {
+    class_of(&parameter.ty).map(|_| match parameter.ty {
+        Type::Array { .. } => VarArray::new().to_variant(),
+        _ => Variant::nil(),
+    })
 }
 
 pub fn as_color(value: Variant) -> Variant {
@@ -58,7 +76,21 @@ pub fn editor_of(parameter: &Parameter, value: &Variant) -> (VariantType, Proper
         Type::Scalar(scalar) | Type::Vector(scalar, _) => {
             (*scalar, default_of(parameter).get_type())
         }
-        _ => return plain(value.get_type()),
+        Type::Struct(_) if value.get_type() != T::DICTIONARY => {
+            let class = class_of(&parameter.ty).unwrap_or("Resource");
+            return (T::OBJECT, PropertyHint::RESOURCE_TYPE, class.into());
+        }
+        ty => {
+            let is_picked = |item: Variant| matches!(item.get_type(), T::OBJECT | T::NIL);
+            let items = value.try_to::<AnyArray>().ok();
+            let class = items.filter(|items| items.iter_shared().all(is_picked));
+            let Some(class) = class.and(class_of(ty)) else {
+                return plain(value.get_type());
+            };
+            let (object, hint) = (T::OBJECT.ord(), PropertyHint::RESOURCE_TYPE.ord());
+            let items = format!("{object}/{hint}:{class}");
+            return (T::ARRAY, PropertyHint::TYPE_STRING, items);
+        }
     };
     let choices = hints
         .choices

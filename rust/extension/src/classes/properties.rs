@@ -5,17 +5,19 @@ use compute_nodes_graph::{
     is_internal_parameter, is_unused, offered,
 };
 use compute_nodes_runtime::{Fault, PortInfo, Sampling};
-use compute_nodes_shader::PortKind;
+use compute_nodes_shader::{PortKind, Type};
 use godot::classes::Engine;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
 
 use super::inherited::inherited_value;
-use super::parameter_editor::{as_color, editor_of};
+use super::parameter_editor::{as_color, editor_of, empty_picker};
 use super::stage_node::StageNode;
 use crate::classes::error::CallError;
 use crate::convert::to_given;
-use crate::engine::{InheritedMultiMesh, Tree, is_texture, target_to_variant, to_target};
+use crate::engine::{
+    InheritedMultiMesh, SAMPLED_CLASSES, Tree, is_texture, target_to_variant, to_target,
+};
 use crate::registry;
 
 const BINDING: &str = "binding/";
@@ -25,6 +27,8 @@ const REPEAT: &str = "binding_repeat/";
 /// The same binding as `binding/`, for the inspector, whose slots take nodes or resources but not both.
 const TEXTURE: &str = "binding_texture/";
 const PARAMETER: &str = "shader_parameter/";
+/// The same parameter as `shader_parameter/`, for the inspector, which edits a struct as a Dictionary.
+const STRUCT_RESOURCE: &str = "parameter_resource/";
 
 impl StageNode {
     /// Says whether the property is one of these.
@@ -37,7 +41,10 @@ impl StageNode {
             declared.is_partial |= is_loading() && declared.has_stages;
             declared
         };
-        let result = if let Some(name) = property.strip_prefix(PARAMETER) {
+        let result = if let Some(name) = property
+            .strip_prefix(PARAMETER)
+            .or(property.strip_prefix(STRUCT_RESOURCE))
+        {
             self.set_parameter(
                 &Tree,
                 declare(),
@@ -99,10 +106,11 @@ impl StageNode {
         let mut parameters = declared
             .signatures()
             .flat_map(|signature| &signature.parameters);
-        let hints = parameters
-            .find(|parameter| parameter.name == name)
-            .map(|parameter| &parameter.hints);
-        let is_color = match hints {
+        let parameter = parameters.find(|parameter| parameter.name == name);
+        if let Some(empty) = parameter.and_then(empty_picker).filter(|_| is_unset()) {
+            return Some(empty);
+        }
+        let is_color = match parameter.map(|parameter| &parameter.hints) {
             Some(hints) if hints.is_color || hints.range.is_some() => hints.is_color,
             _ => words.any(|word| lowercase.contains(word)) && is_unset(),
         };
@@ -124,6 +132,10 @@ impl StageNode {
         Some(match group {
             BINDING => target(binding().target),
             TEXTURE => target(binding().target.filter(is_texture)),
+            STRUCT_RESOURCE => {
+                let value = self.parameter_value(&self.declarations(), port);
+                (value.filter(|value| value.get_type() == VariantType::OBJECT)).unwrap_or_default()
+            }
             AGE => (binding().age as i64).to_variant(),
             FILTER => binding().sampling.linear.map_or(-1, i64::from).to_variant(),
             REPEAT => binding()
@@ -225,6 +237,7 @@ impl StageNode {
             set.iter()
                 .filter(|name| !declared.parameter_names().contains(name)),
         );
+        let mut pickers = Vec::new();
         for name in names
             .into_iter()
             .filter(|name| !is_internal_parameter(name))
@@ -240,6 +253,20 @@ impl StageNode {
                 Some(parameter) => editor_of(parameter, &value),
                 None => (value.get_type(), PropertyHint::NONE, String::new()),
             };
+            if !is_set
+                && variant_type == VariantType::DICTIONARY
+                && parameter.is_some_and(|parameter| matches!(parameter.ty, Type::Struct(_)))
+            {
+                let picker = property(
+                    &format!("{STRUCT_RESOURCE}{name}"),
+                    VariantType::OBJECT,
+                    false,
+                );
+                pickers.push(picker.with_hint_info(PropertyHintInfo {
+                    hint: PropertyHint::RESOURCE_TYPE,
+                    hint_string: "Resource".into(),
+                }));
+            }
             let hint_info = PropertyHintInfo {
                 hint,
                 hint_string: choices.as_str().into(),
@@ -249,8 +276,24 @@ impl StageNode {
                     .with_hint_info(hint_info),
             );
         }
+        list.extend(pickers);
         list
     }
+}
+
+/// A stage's properties for an owner that can save no node: a port for a texture has one slot, which
+/// takes resources. `hidden` are ports that the owner fills.
+pub fn for_resource(list: Vec<PropertyInfo>, hidden: &[&str]) -> Vec<PropertyInfo> {
+    let kept = list.into_iter().filter_map(|mut info| {
+        let name = info.property_name.to_string();
+        let (group, port) = name.split_at(name.find('/').map_or(0, |slash| slash + 1));
+        let is_for_nodes = group == AGE || info.hint_info.hint == PropertyHint::NODE_TYPE;
+        if group == TEXTURE {
+            info.property_name = format!("{BINDING}{port}").as_str().into();
+        }
+        (!is_for_nodes && !(group.starts_with("binding") && hidden.contains(&port))).then_some(info)
+    });
+    kept.collect()
 }
 
 /// Whether an editor's user means the node's last run, by giving it to this port.
@@ -304,7 +347,7 @@ fn binding_properties(
         Some(Target::Resource(_)) => plain(VariantType::RID, false),
         Some(Target::List(_)) => plain(VariantType::ARRAY, true),
         Some(target) if is_texture(target) => {
-            object(BINDING, true, PropertyHint::RESOURCE_TYPE, "Texture")
+            object(BINDING, true, PropertyHint::RESOURCE_TYPE, SAMPLED_CLASSES)
         }
         Some(Target::Object(_)) => object(BINDING, true, PropertyHint::RESOURCE_TYPE, "MultiMesh"),
         None if info.is_some_and(|info| info.port.count > 1) => plain(VariantType::ARRAY, false),
@@ -320,7 +363,7 @@ fn binding_properties(
             TEXTURE,
             false,
             PropertyHint::RESOURCE_TYPE,
-            "Texture",
+            SAMPLED_CLASSES,
         ));
     }
     let number = |prefix, is_saved, hint, choices: &str| {

@@ -1,6 +1,7 @@
 //! From a script's arguments.
 
 use crate::convert::Plain;
+use crate::convert::object::ResourceObject;
 use std::sync::Arc;
 
 use compute_nodes_runtime::data::{Data, Items, Value};
@@ -270,7 +271,8 @@ fn unpacked_value(variant: &Variant, depth: u32) -> Value {
                 .collect::<Option<_>>()
                 .map_or_else(too_deep, Value::Record)
         }
-        _ => common_value(variant).unwrap_or_else(|| Value::Other(describe(variant))),
+        _ => (common_value(variant).or_else(|| ResourceObject::value_of(variant)))
+            .unwrap_or_else(|| Value::Other(describe(variant))),
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod error;
 mod formats;
 mod image;
 mod input;
+mod object;
 mod output;
 mod parameter;
 

@@ -209,6 +209,6 @@ pub fn to_variant(ty: &Type, value: &Value) -> Variant {
             }
             dictionary.to_variant()
         }
-        (Value::Record(_) | Value::Other(_), _) => Variant::nil(),
+        (Value::Record(_) | Value::Object(_) | Value::Other(_), _) => Variant::nil(),
     }
 }

@@ -10,10 +10,12 @@ use godot::register::info::{PropertyHint, PropertyUsageFlags};
 
 use super::resource_view::ResourceView;
 use super::stage_view::{Note, StageView};
+use super::texture_view::ShaderTextureView;
 use super::widgets::descendants;
+use crate::engine::Generator;
 use crate::registry::{self, id_of};
 
-/// A control that follows a node, or an effect.
+/// A control that follows a node or a resource.
 pub trait View {
     fn control(&self) -> &Gd<Control>;
 
@@ -23,8 +25,9 @@ pub trait View {
 }
 
 /// How the properties of each section start, and whether it is open at first.
-const SECTIONS: [(&str, bool); 6] = [
+const SECTIONS: [(&str, bool); 7] = [
     ("shader_parameter/", true),
+    ("parameter_resource/", false),
     ("binding/", true),
     ("binding_texture/", false),
     ("binding_age/", false),
@@ -86,6 +89,13 @@ impl IEditorInspectorPlugin for ComputeInspector {
     }
 
     fn parse_begin(&mut self, object: Option<Gd<Object>>) {
+        let texture = object
+            .clone()
+            .filter(|object| Generator::of(id_of(object)).is_some());
+        if let Some(texture) = texture {
+            let control = keep(&texture, ShaderTextureView::new(&texture));
+            return self.base_mut().add_custom_control(&control);
+        }
         let control = match entry_of(object) {
             Some((node, Entry::Stage(_))) => keep(&node, StageView::new(&node.clone().upcast())),
             Some((node, Entry::Resource(resource, _))) => keep(

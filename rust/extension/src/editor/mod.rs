@@ -21,6 +21,7 @@ mod self_test;
 mod shader_panel;
 mod stage_view;
 mod starters;
+mod texture_view;
 mod transport;
 mod viewer;
 mod widgets;

@@ -33,7 +33,7 @@ pub struct StageView {
 }
 
 /// The node's properties, as far as they decide which editors the inspector has.
-fn properties(node: &Gd<Object>) -> Vec<String> {
+pub fn properties(node: &Gd<Object>) -> Vec<String> {
     let describe = |property: VarDictionary| {
         let parts =
             ["name", "type", "hint", "hint_string"].map(|key| property.get_or_nil(key).to_string());
@@ -45,9 +45,20 @@ fn properties(node: &Gd<Object>) -> Vec<String> {
         .collect()
 }
 
-fn shader_path(kernel: NodeId) -> Option<String> {
-    let file: Gd<RdShaderFile> = registry::node(kernel)?.get("shader").try_to().ok()?;
+pub fn shader_path(kernel: NodeId) -> Option<String> {
+    let file: Gd<RdShaderFile> = registry::object::<Object>(kernel)?
+        .get("shader")
+        .try_to()
+        .ok()?;
     Some(file.get_path().to_string()).filter(|path| super::files::is_shader(path))
+}
+
+pub fn edit_shader_button(parent: &Gd<VBoxContainer>, kernel: NodeId) -> Gd<Button> {
+    button(parent, "Edit Shader", "Edit", move || {
+        shader_path(kernel)
+            .into_iter()
+            .for_each(|path| send(Event::Open(path, None)))
+    })
 }
 
 /// A node's warnings, and under them the advice that is no warning.
@@ -84,11 +95,7 @@ impl StageView {
             summary: paragraph(&root, "DispatchSummary"),
             picture: Picture::new(&root),
             remarks: Remarks::new(&root),
-            edit_shader: button(&root, "Edit Shader", "Edit", move || {
-                shader_path(id)
-                    .into_iter()
-                    .for_each(|path| send(Event::Open(path, None)))
-            }),
+            edit_shader: edit_shader_button(&root, id),
             new_shader: button(&root, "New Shader...", "RDShaderFile", move || {
                 starters::ask_for_path(Some(id))
             }),

@@ -37,7 +37,7 @@ compute_nodes_runtime::causes! {
             ViewClass { wanted: String, given: String },
             #[error("the RID is not valid")]
             InvalidRid,
-            #[error("a port takes a ComputeBuffer, a ComputeTexture, a Texture, a MultiMesh or a RID, but got {0}")]
+            #[error("a port takes a ComputeBuffer, a ComputeTexture, a Texture, a Curve, a Gradient, a MultiMesh or a RID, but got {0}")]
             NoResource(String),
             #[error("the texture is {0}, which this add-on does not know")]
             UnknownFormat(String),
@@ -69,6 +69,29 @@ compute_nodes_runtime::causes! {
         Unconfigured {
             #[error("the node has no MultiMesh")]
             NoMultiMesh,
+        }
+    }
+}
+
+compute_nodes_runtime::causes! {
+    GeneratorError {
+        InvalidData {
+            #[error("its shader stores to no image; it must store to one {0}, which becomes the texture")]
+            NoOutput(&'static str),
+            #[error("its shader must store to one {image} and to no other image, but stores to {ports}")]
+            WrongOutputs { image: &'static str, ports: String },
+            #[error("port \"{0}\" declares no format; give it one, as in layout(binding = 0, rgba8)")]
+            NoFormat(String),
+        }
+        InvalidParameter {
+            #[error("port \"{0}\" is the texture itself, so nothing can be bound to it")]
+            BoundOutput(String),
+            #[error("it declares {0}, but the texture's shader makes {1}; declare that, or use a sampler")]
+            OtherFormat(TexelFormat, TexelFormat),
+        }
+        CyclicLink {
+            #[error("a texture cannot be made from itself, or from one that is made from it")]
+            Cycle,
         }
     }
 }

@@ -15,7 +15,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use crate::engine::error::ObjectError;
-use crate::engine::is_headless;
+use crate::engine::{Generator, is_headless};
 use crate::registry;
 use crate::registry::id_of;
 use crate::signals::Connection;
@@ -54,6 +54,9 @@ pub fn watch_texture(
 
 /// Its layers or slices. With a device, the engine waits for it to get them.
 pub fn images_of(texture: &Gd<Texture>) -> Result<Vec<Gd<Image>>, Fault> {
+    if let Some(generator) = Generator::of(id_of(texture)) {
+        return generator.images();
+    }
     let class = texture.get_class();
     let mut images: Vec<_> = if class.begins_with("Curve") {
         curve_image(texture).into_iter().collect()
@@ -95,6 +98,35 @@ pub fn images_of(texture: &Gd<Texture>) -> Result<Vec<Gd<Image>>, Fault> {
         true => Err(ObjectError::NoImage(class.to_string()).into()),
         false => Ok(images),
     }
+}
+
+/// The resources that a port samples as a row of texels.
+pub const RAMPS: [&str; 2] = ["Curve", "Gradient"];
+/// The widest texture that every device has.
+pub const RAMP_WIDTH: i32 = 4096;
+
+/// That of a Curve, over its domain, or a Gradient. Each texel holds the value at its centre, so
+/// that a sample gives the resource's own; those at the ends hold the ends.
+pub fn ramp_image(ramp: &Gd<Resource>) -> Option<Gd<Image>> {
+    let offsets = (0..RAMP_WIDTH).map(|x| match x {
+        0 => 0.0,
+        _ if x == RAMP_WIDTH - 1 => 1.0,
+        _ => (x as f32 + 0.5) / RAMP_WIDTH as f32,
+    });
+    let texels: Vec<[f32; 4]> = match ramp.clone().try_cast::<Curve>() {
+        Ok(curve) => {
+            let (start, end) = (curve.get_min_domain(), curve.get_max_domain());
+            let values = offsets.map(|offset| curve.sample(start + (end - start) * offset));
+            values.map(|value| [value, value, value, 1.0]).collect()
+        }
+        Err(other) => {
+            let mut gradient = other.try_cast::<Gradient>().ok()?;
+            let colors = offsets.map(|offset| gradient.sample(offset));
+            colors.map(|Color { r, g, b, a }| [r, g, b, a]).collect()
+        }
+    };
+    let bytes = texels.into_iter().flatten().flat_map(f32::to_le_bytes);
+    Image::create_from_data(RAMP_WIDTH, 1, false, Format::RGBAF, &bytes.collect())
 }
 
 /// That of a CurveTexture or a CurveXYZTexture.

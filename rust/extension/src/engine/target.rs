@@ -3,14 +3,23 @@
 use compute_nodes_graph::{NodeId, Resource, Target};
 use compute_nodes_runtime::{Fault, Native};
 use godot::builtin::AnyArray;
-use godot::classes::Texture;
 use godot::prelude::*;
 
+use super::generator::GeneratedTexture;
 use super::multimesh::MultiMeshPort;
 use super::texture::EngineTexture;
 use crate::convert::describe;
 use crate::engine::error::ObjectError;
 use crate::registry::{self, id_of};
+
+/// The classes of the engine's that a port takes as a texture.
+pub const SAMPLED_CLASSES: &str = "Texture,Curve,Gradient";
+
+fn is_sampled(resource: &Gd<godot::classes::Resource>) -> bool {
+    SAMPLED_CLASSES
+        .split(',')
+        .any(|class| resource.is_class(class))
+}
 
 /// `None` for null.
 pub fn to_target(resource: &Variant) -> Result<Option<Target>, Fault> {
@@ -47,18 +56,16 @@ fn single(resource: &Variant) -> Result<Target, Fault> {
             rid => Ok(Target::Resource(Resource::Native(Native(rid.to_u64())))),
         },
         _ => {
-            let texture = resource
-                .try_to()
-                .map(|texture| Target::Object(EngineTexture::of(texture)));
-            let object = texture.or_else(|_| {
-                resource
-                    .try_to()
-                    .map(|mesh| Target::Object(MultiMeshPort::of_resource(mesh)))
-            });
-            object.map_err(|_| {
-                let given = describe(resource);
-                Fault::from(ObjectError::NoResource(given))
-            })
+            if let Some(texture) = resource.try_to().ok().filter(is_sampled) {
+                return Ok(Target::Object(match GeneratedTexture::of(&texture) {
+                    Some(generated) => generated,
+                    None => EngineTexture::of(texture),
+                }));
+            }
+            match resource.try_to() {
+                Ok(mesh) => Ok(Target::Object(MultiMeshPort::of_resource(mesh))),
+                Err(_) => Err(ObjectError::NoResource(describe(resource)).into()),
+            }
         }
     }
 }
@@ -91,5 +98,5 @@ fn as_path(target: &Target, owner: NodeId) -> Option<Variant> {
 }
 
 pub fn is_texture(target: &Target) -> bool {
-    matches!(target, Target::Object(object) if registry::object::<Texture>(object.id()).is_some())
+    matches!(target, Target::Object(object) if registry::object(object.id()).as_ref().is_some_and(is_sampled))
 }

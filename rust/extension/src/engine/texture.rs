@@ -1,6 +1,8 @@
-//! Any Texture as an input: bound as it is where that can be, and copied otherwise.
+//! Any Texture, Curve or Gradient as an input: bound as it is where that can be, and copied otherwise.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Weak};
 
 use compute_nodes_graph::{
@@ -10,10 +12,11 @@ use compute_nodes_runtime::data::TexelFormat;
 use compute_nodes_runtime::{Fault, Handle, Lane, Native, PortInfo, TextureKind, TextureShape};
 use compute_nodes_shader::PortKind;
 use godot::classes::texture_layered::LayeredType;
-use godot::classes::{Texture, Texture2D, Texture3D, TextureLayered};
+use godot::classes::{Image, Texture, Texture2D, Texture3D, TextureLayered};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
+use super::images::{RAMP_WIDTH, RAMPS, ramp_image};
 use super::ticks;
 use crate::convert::{enum_name, enum_number, from_images};
 use crate::device::runtime;
@@ -54,12 +57,13 @@ pub struct EngineTexture {
     texture: SharedResource,
     revision: Arc<Revision>,
     copies: Arc<Copies>,
+    changes: Arc<AtomicU64>,
     first_tick: u64,
     watches: Mutex<Vec<Connection>>,
 }
 
 impl EngineTexture {
-    pub fn of(texture: Gd<Texture>) -> Arc<Self> {
+    pub fn of(texture: Gd<godot::classes::Resource>) -> Arc<Self> {
         let (mut known, id) = (KNOWN.lock(), id_of(&texture));
         if let Some(known) = known.get(&id).and_then(Weak::upgrade) {
             return known;
@@ -68,6 +72,7 @@ impl EngineTexture {
             texture: SharedResource::new(texture),
             revision: Arc::default(),
             copies: Arc::default(),
+            changes: Arc::default(),
             first_tick: ticks(),
             watches: Mutex::default(),
         });
@@ -78,10 +83,31 @@ impl EngineTexture {
 
     fn watch(&self) {
         let (revision, copies) = (self.revision.clone(), self.copies.clone());
-        *self.watches.lock() = watch_texture(&self.texture.to(), move || {
+        let changes = self.changes.clone();
+        let outdate = move || {
+            changes.fetch_add(1, Relaxed);
             copies.lock().values_mut().for_each(|copy| copy.1 = false);
             revision.touch();
-        });
+        };
+        *self.watches.lock() = match self.as_texture() {
+            Some(texture) => watch_texture(&texture, outdate),
+            None => vec![Connection::on_change(
+                Gd::clone(&self.texture).upcast(),
+                outdate,
+            )],
+        };
+    }
+
+    /// `None` for a Curve or a Gradient.
+    fn as_texture(&self) -> Option<Gd<Texture>> {
+        Gd::clone(&self.texture).try_cast().ok()
+    }
+
+    fn images(&self) -> Result<Vec<Gd<Image>>, Fault> {
+        match self.as_texture() {
+            Some(texture) => images_of(&texture),
+            None => Ok(vec![ramp_image(&self.texture).ok_or_else(|| self.empty())?]),
+        }
     }
 
     fn is_any(&self, classes: &[&str]) -> bool {
@@ -89,7 +115,9 @@ impl EngineTexture {
     }
 
     fn describe(&self) -> Result<(TextureKind, [u32; 3]), Fault> {
-        let texture = self.texture.to::<Texture>();
+        let Some(texture) = self.as_texture() else {
+            return Ok((TextureKind::Flat, [RAMP_WIDTH as u32, 1, 1]));
+        };
         let (kind, size) = if let Ok(flat) = texture.clone().try_cast::<Texture2D>() {
             (TextureKind::Flat, [flat.get_width(), flat.get_height(), 1])
         } else if let Ok(volume) = texture.clone().try_cast::<Texture3D>() {
@@ -144,7 +172,10 @@ impl EngineTexture {
     /// `sources` changes then.
     fn can_bind_in_place(&self, user: User, sources: &mut Sources) -> bool {
         // An atlas is only a region of what is behind its RID, and a CanvasTexture's is no image.
-        if user.lane != Lane::Frame || self.is_any(&["AtlasTexture", "CanvasTexture"]) {
+        if user.lane != Lane::Frame
+            || self.is_any(&["AtlasTexture", "CanvasTexture"])
+            || self.is_any(&RAMPS)
+        {
             return false;
         }
         let (settled, shader) = (self.first_tick + 2, user.shader.clone());
@@ -198,8 +229,8 @@ impl EngineTexture {
             sources.probe(|| false);
         }
         let write = move || {
-            let (mut shape, texels) = from_images(&images_of(&self.texture.to())?, kind, format)?;
-            if let Ok(volume) = self.texture.to::<Texture>().try_cast::<Texture3D>() {
+            let (mut shape, texels) = from_images(&self.images()?, kind, format)?;
+            if let Ok(volume) = Gd::clone(&self.texture).try_cast::<Texture3D>() {
                 shape = shape.with_mipmaps(volume.has_mipmaps());
             }
             runtime().change(|state| state.set_mipmaps(copy.id(), shape.levels > 1))?;
@@ -219,6 +250,13 @@ impl EngineTexture {
 impl EngineObject for EngineTexture {
     fn id(&self) -> NodeId {
         id_of(&self.texture)
+    }
+
+    fn edition(&self) -> u64 {
+        match self.is_any(&RAMPS) {
+            true => self.changes.load(Relaxed),
+            false => 0,
+        }
     }
 
     fn attach(

@@ -11,6 +11,7 @@ use godot::classes::{DisplayServer, Engine};
 use godot::init::is_main_thread;
 use godot::prelude::*;
 
+use super::Generator;
 use super::camera::cameras_of;
 use super::multimesh::MultiMeshPort;
 use crate::device::runtime;
@@ -26,11 +27,16 @@ impl Scene for Tree {
     }
 
     fn find(&self, node: NodeId) -> Option<Entry> {
-        registry::find(node).or_else(|| {
-            Some(Entry::Object(MultiMeshPort::of_node(&registry::node(
-                node,
-            )?)?))
-        })
+        // A texture that a shader makes has a stage, but at a port it is a texture.
+        let is_texture =
+            |entry: &Entry| matches!(entry, Entry::Stage(_)) && Generator::of(node).is_some();
+        registry::find(node)
+            .filter(|entry| !is_texture(entry))
+            .or_else(|| {
+                Some(Entry::Object(MultiMeshPort::of_node(&registry::node(
+                    node,
+                )?)?))
+            })
     }
 
     fn stage(&self, node: NodeId) -> Option<Arc<Stage>> {

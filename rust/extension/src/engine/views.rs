@@ -46,6 +46,11 @@ impl View {
     fn new(kind: TextureKind, rid: Option<Rid>, resource: &mut Resource) -> Self {
         // Each instance of a scene has its own ComputeTexture, and so needs its own view.
         resource.set_local_to_scene(true);
+        Self::on_screen(kind, rid)
+    }
+
+    /// Takes over `rid`, or makes a texture that [`Self::free`] frees.
+    pub(super) fn on_screen(kind: TextureKind, rid: Option<Rid>) -> Self {
         Self {
             screen: Screen::new(kind, rid),
             shape: Arc::new(Mutex::new(blank(kind).0)),
@@ -100,7 +105,7 @@ impl View {
         self.shape.lock().size[axis] as i32
     }
 
-    fn format(&self) -> Format {
+    pub fn format(&self) -> Format {
         // The bindings cannot name the 16-bit formats.
         image_format(self.shape.lock().format).map_or(Format::RGBA8, |format| {
             Format::try_from_ord(format)
@@ -110,33 +115,39 @@ impl View {
     }
 
     /// Reads the texture itself, as the engine cannot read a volume that it has from a device.
-    fn slices(&self) -> Result<Array<Gd<Image>>, Fault> {
-        let Some(source) = self.source.lock().upgrade() else {
-            return Ok(blank(TextureKind::Volume).1);
-        };
-        let (shape, read) = runtime().change(|state| {
-            (
-                state.texture_shape(source.id()),
-                state.submit_read(source.id(), Part::BYTES),
-            )
-        });
-        let (job, reading) = read?;
-        wait(&job)?;
-        if let Some(fault) = job.fault() {
-            return Err(fault.clone());
-        }
-        let texels = reading.finish()?.bytes;
-        match image_format(shape.format) {
-            Some(_) => images_in(shape.format, &shape, &texels),
-            None => to_images(&shape, &texels),
-        }
+    pub fn slices(&self) -> Result<Array<Gd<Image>>, Fault> {
+        let source = self.source.lock().upgrade();
+        source.map_or_else(
+            || Ok(blank(TextureKind::Volume).1),
+            |source| read_images(&source),
+        )
     }
 
-    fn free(&self) {
+    pub fn free(&self) {
         self.screen.close();
         if self.screen.rid.is_valid() {
             RenderingServer::singleton().free_rid(self.screen.rid);
         }
+    }
+}
+
+/// Waits for a texture's newest contents.
+pub(super) fn read_images(source: &Handle) -> Result<Array<Gd<Image>>, Fault> {
+    let (shape, read) = runtime().change(|state| {
+        (
+            state.texture_shape(source.id()),
+            state.submit_read(source.id(), Part::BYTES),
+        )
+    });
+    let (job, reading) = read?;
+    wait(&job)?;
+    if let Some(fault) = job.fault() {
+        return Err(fault.clone());
+    }
+    let texels = reading.finish()?.bytes;
+    match image_format(shape.format) {
+        Some(_) => images_in(shape.format, &shape, &texels),
+        None => to_images(&shape, &texels),
     }
 }
 

@@ -241,6 +241,6 @@ fn text(value: &Value) -> String {
                 .map(|(name, value)| format!("{name}: {}", text(value)));
             format!("{{{}}}", fields.collect::<Vec<_>>().join("; "))
         }
-        Value::Other(_) => String::new(),
+        Value::Object(_) | Value::Other(_) => String::new(),
     }
 }

@@ -68,7 +68,7 @@ fn common_type(values: &[&Value]) -> Result<Type, PackError> {
         }),
         Value::List(_) => array_type(values)?,
         Value::Record(_) => struct_type(values)?,
-        Value::Other(_) => {
+        Value::Object(_) | Value::Other(_) => {
             let expected = "numbers, vectors, transforms or Dictionaries of them";
             return Err(PackError::wrong_type(expected, first));
         }

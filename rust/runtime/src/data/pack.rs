@@ -17,6 +17,12 @@ pub enum PackProblem {
         name: String,
         offered: String,
     },
+    #[error("{object} has no property \"{member}\" for that member of {owner}, or it is null")]
+    MissingProperty {
+        object: String,
+        member: String,
+        owner: String,
+    },
     #[error("{numbers} numbers do not make whole {element} elements of {components} each")]
     Ragged {
         numbers: usize,

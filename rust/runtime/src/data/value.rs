@@ -12,6 +12,8 @@ pub enum Value {
     Matrix(Box<MatrixValue>),
     List(Vec<Value>),
     Record(Vec<(Arc<str>, Value)>),
+    /// Only a parameter takes one, through [`Value::read_objects`].
+    Object(Arc<dyn super::Object>),
     /// Something that no shader type can hold, by the name of its type.
     Other(String),
 }
@@ -198,6 +200,7 @@ impl fmt::Display for Value {
             }),
             Self::List(items) => write!(f, "an array of {}", items.len()),
             Self::Record(_) => f.write_str("a Dictionary"),
+            Self::Object(object) => f.write_str(&object.describe()),
             Self::Other(name) => f.write_str(name),
         }
     }

@@ -2,8 +2,8 @@
 
 use compute_nodes_shader::{Hints, Type};
 
-use crate::Fault;
-use crate::data::{Value, pack, unpack};
+use crate::data::{PackError, Value, pack, unpack};
+use crate::{Fault, LibraryStruct};
 
 /// Where a parameter's value goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,7 @@ pub enum Location {
     },
 }
 
+#[derive(Clone)]
 pub struct Parameter {
     /// The member's name, or `block.member` where that is ambiguous.
     pub name: String,
@@ -49,11 +50,55 @@ impl Parameter {
 
     #[inline]
     fn pack_as(&self, ty: &Type, value: &Value, out: &mut [u8]) -> Result<(), Fault> {
-        pack(ty, value, out)
-            .map_err(|error| Fault::from(error).at(format_args!("parameter \"{}\"", self.name)))
+        pack(ty, value, out).map_err(|error| self.fault(error))
     }
 
+    fn fault(&self, error: PackError) -> Fault {
+        Fault::from(error).at(format_args!("parameter \"{}\"", self.name))
+    }
+
+    /// Whether it is a struct or an array of them.
+    #[inline]
+    pub fn holds_structs(&self) -> bool {
+        let mut ty = &self.ty;
+        while let Type::Array { element, .. } = ty {
+            ty = element;
+        }
+        matches!(ty, Type::Struct(_))
+    }
+
+    /// What the value's objects hold now, as plain data.
+    pub fn read_objects(&self, value: &Value) -> Result<Value, Fault> {
+        (value.read_objects(&self.ty)).map_err(|error| self.fault(error))
+    }
+
+    /// The offset and the bits of each word of its library structs that a shader gets baked in,
+    /// for this plain value or while it is unset.
+    pub fn baked_words(&self, value: Option<&Value>) -> Result<Vec<(u32, u32)>, Fault> {
+        let mut words = Vec::new();
+        // An array that a constant lengthens has no layout yet.
+        let is_open = self.has_open_length && matches!(self.ty, Type::Array { .. });
+        if LibraryStruct::is_in(&self.ty) && !is_open {
+            let mut bytes = vec![0; self.ty.size() as usize];
+            match value {
+                Some(value) => self.pack(value, &mut bytes)?,
+                None => self.pack_default(&mut bytes),
+            }
+            let mut bake = |offset, bits| words.push((offset, bits));
+            LibraryStruct::find_baked(&self.ty, &bytes, 0, &mut bake);
+        }
+        Ok(words)
+    }
+
+    #[inline]
     pub fn check(&self, value: &Value) -> Result<(), Fault> {
+        match self.holds_structs() {
+            true => self.check_plain(&self.read_objects(value)?),
+            false => self.check_plain(value),
+        }
+    }
+
+    fn check_plain(&self, value: &Value) -> Result<(), Fault> {
         match (&self.ty, value, self.ty.size() as usize) {
             (Type::Array { element, .. }, Value::List(items), size) if self.has_open_length => {
                 let mut room = vec![0; size];

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
 use compute_nodes_shader::{
-    DebugLog, Interface, Module, PortKind, RewriteOptions, Rewritten, ShaderError,
+    BakedMember, DebugLog, Interface, Module, PortKind, RewriteOptions, Rewritten, ShaderError,
 };
 use parking_lot::Mutex;
 
@@ -73,6 +73,8 @@ type Codes = Vec<(Specialization, Weak<Bytecode>)>;
 pub struct Specialization {
     /// The id and bits of each specialization constant that was set.
     pub constants: Vec<(u32, u64)>,
+    /// What is known of the parameters' library structs.
+    pub members: Vec<BakedMember>,
     /// The ports whose `.length()` is a live count. Their counters follow the shader's own ports.
     pub live_lengths: Vec<usize>,
     pub checks: Checks,
@@ -170,6 +172,10 @@ impl Shader {
                 .map(|(module, log)| (module, Some(Arc::new(log))))?,
             (false, true) => (module.with_lines()?, None),
             (false, false) => (module, None),
+        };
+        let module = match &specialization.members[..] {
+            [] => module,
+            members => module.with_baked_members(members)?,
         };
         let signature = Signature::new(module.interface());
         check_engine_limits(module.interface(), &signature)?;

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod fold;
+mod members;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -13,6 +14,7 @@ use crate::binary::Header;
 use crate::error::{Result, ShaderError};
 use crate::index::{Index, Operands, bad_operands};
 use fold::Folder;
+pub use members::BakedMember;
 
 pub struct Baked {
     pub header: Header,

@@ -15,6 +15,7 @@ layout(constant_id = 5) const bool WARP_ENABLED = false;
 layout(constant_id = 6) const int WARP_TYPE = 0;
 layout(constant_id = 7) const int WARP_FRACTAL_TYPE = 0;
 layout(constant_id = 8) const bool WEIGHTED = false;
+layout(constant_id = 9) const bool PERIODIC = false;
 
 // The include's tables. Drivers differ widely in how well they index a constant array.
 layout(set = 0, binding = 0, std430) restrict readonly buffer Vectors {
@@ -52,6 +53,7 @@ layout(push_constant) uniform Pass {
 	int warp_octaves;
 	float warp_lacunarity;
 	float warp_gain;
+	vec3 period;
 };
 
 float y_of(uint row) {
@@ -219,11 +221,11 @@ void main() {
 			FRACTAL_TYPE, octaves, lacunarity, gain, WEIGHTED ? weighted_strength : 0.0, ping_pong_strength,
 			DISTANCE_FUNCTION, jitter, RETURN_TYPE,
 			WARP_ENABLED, WARP_TYPE, warp_amplitude, warp_frequency,
-			WARP_FRACTAL_TYPE, warp_octaves, warp_lacunarity, warp_gain);
+			WARP_FRACTAL_TYPE, warp_octaves, warp_lacunarity, warp_gain, PERIODIC ? period : vec3(0));
 	float x = coordinates[gl_GlobalInvocationID.x];
 	float z = coordinates[size.x + size.y + gl_WorkGroupID.z];
 	// In 3D, finding the nearest of 27 points for a whole column at once needs more registers than a GPU has.
-	if (!WARP_ENABLED && (NOISE_TYPE == NOISE_PERLIN || NOISE_TYPE == NOISE_CELLULAR && !(IS_3D && IS_CONTEST))) {
+	if (!WARP_ENABLED && !PERIODIC && (NOISE_TYPE == NOISE_PERLIN || NOISE_TYPE == NOISE_CELLULAR && !(IS_3D && IS_CONTEST))) {
 		sample_upright(noise, vec2(x, z));
 		return;
 	}

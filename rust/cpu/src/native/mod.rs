@@ -25,7 +25,7 @@ use crate::{Binding, Dispatch, InstructionSet, Pool, RunError};
 
 /// The most ports and specialization constants that any of the kernels has.
 const PORTS: usize = 9;
-const CONSTANTS: usize = 9;
+const CONSTANTS: usize = 10;
 
 #[derive(Clone, Copy)]
 pub struct Native {

@@ -22,7 +22,7 @@ fn parameters(random: &mut Random, weighted: u32) -> Vec<u32> {
         &bits([0.6, 1.0]),
         &[3],
         &bits(fractal),
-        &[0; 5],
+        &[0; 9],
     ]
     .concat()
 }
@@ -37,7 +37,7 @@ fn noise_is_the_shaders_within_rounding_and_the_same_on_all_that_fuse() {
     let folded = (0..12).map(|case| [case % 2, [0, 1, 3][case as usize % 3], case / 3, 0, 0, 1]);
     let cellular = (0..14).map(|case| [case / 7, 2, 1, case % 4, case % 7, 0]);
     for [is_3d, kind, fractal, distance, result, weighted] in plain.chain(folded).chain(cellular) {
-        let constants = [is_3d, kind, fractal, distance, result, 0, 0, 0, weighted];
+        let constants = [is_3d, kind, fractal, distance, result, 0, 0, 0, weighted, 0];
         let parameters = parameters(random, weighted);
         let given = vec![
             bits((0..1536).map(|_| random.between(-1.0, 1.0))),
@@ -100,8 +100,12 @@ fn noise_is_the_shaders_within_rounding_and_the_same_on_all_that_fuse() {
 }
 
 #[test]
-fn a_warp_and_value_noise_are_left_to_the_shader() {
-    for constants in [[0, 3, 1, 0, 0, 1, 0, 0, 0], [1, 5, 1, 0, 0, 0, 0, 0, 0]] {
+fn a_warp_a_period_and_value_noise_are_left_to_the_shader() {
+    for constants in [
+        [0, 3, 1, 0, 0, 1, 0, 0, 0, 0],
+        [1, 5, 1, 0, 0, 0, 0, 0, 0, 0],
+        [0, 3, 1, 0, 0, 0, 0, 0, 0, 1],
+    ] {
         assert!(Native::of(BuiltIn::Noise, &constants).is_none());
     }
 }

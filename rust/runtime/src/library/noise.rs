@@ -15,7 +15,7 @@ const MAX_SAMPLES: u64 = MAX_BUFFER_BYTES as u64 / 4;
 pub const NOISE_PATCH: [u32; 3] = [32, 8, 1];
 const CELLULAR: u32 = 2;
 
-/// The properties of a FastNoiseLite, with its enums as their numbers.
+/// The properties of a FastNoiseLite, with its enums as their numbers, and a period.
 #[derive(Clone, Copy, Debug)]
 pub struct NoiseSettings {
     pub noise_type: u32,
@@ -39,6 +39,7 @@ pub struct NoiseSettings {
     pub warp_octaves: i32,
     pub warp_lacunarity: f32,
     pub warp_gain: f32,
+    pub period: [f32; 3],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -207,6 +208,7 @@ impl Recipe<'_, '_> {
             warp_type: if_warped(settings.warp_type),
             warp_fractal_type: if_warped(settings.warp_fractal_type),
             weighted: settings.weighted_strength != 0.0,
+            periodic: settings.period != [0.0; 3],
             size: lattice.size,
             seed: settings.seed,
             offset: settings.offset,
@@ -227,6 +229,7 @@ impl Recipe<'_, '_> {
             warp_octaves: settings.warp_octaves,
             warp_lacunarity: settings.warp_lacunarity,
             warp_gain: settings.warp_gain,
+            period: settings.period,
         };
         self.add(
             std::array::from_fn(|axis| lattice.size[axis].div_ceil(NOISE_PATCH[axis])),

@@ -1,5 +1,5 @@
-//! `noise.glsl`, within rounding, for Perlin, simplex and cellular noise with no domain warp. A
-//! sample does not depend on the lane or the patch that it is in, so chunks agree in every bit.
+//! `noise.glsl`, within rounding, for Perlin, simplex and cellular noise with no domain warp and no
+//! period. A sample does not depend on the lane or the patch that it is in, so chunks agree in every bit.
 
 mod lattice;
 mod simplex;
@@ -31,7 +31,7 @@ const PING_PONG: u32 = 3;
 /// The routine for the shader's specialization constants.
 pub fn sample_for(form: &kernels::Noise<Words>) -> Option<Routine> {
     let routines: [Routine; 2] = match form.noise_type as u32 {
-        _ if form.warp_enabled => return None,
+        _ if form.warp_enabled || form.periodic => return None,
         SIMPLEX => [sample::<SIMPLEX, false>, sample::<SIMPLEX, true>],
         SIMPLEX_SMOOTH => [
             sample::<SIMPLEX_SMOOTH, false>,

@@ -38,6 +38,7 @@ pub fn settings_of(noise: &Gd<FastNoiseLite>) -> NoiseSettings {
         warp_octaves: noise.get_domain_warp_fractal_octaves(),
         warp_lacunarity: noise.get_domain_warp_fractal_lacunarity(),
         warp_gain: noise.get_domain_warp_fractal_gain(),
+        period: [0.0; 3],
     }
 }
 

@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{Links, Resource, Stage};
 use compute_nodes_runtime::Fault;
-use compute_nodes_runtime::library::{Algorithm, Finish, Lattice, Noise, NoiseImage};
+use compute_nodes_runtime::library::{
+    Algorithm, Finish, Lattice, Noise, NoiseImage, NoiseSettings,
+};
 use godot::classes::{FastNoiseLite, Gradient};
 use godot::prelude::*;
 
@@ -45,6 +47,11 @@ library_class!(
         /// The distance between samples.
         #[export]
         step: f64 = 1.0,
+        /// On each axis that is not zero the noise repeats exactly after this distance, with no
+        /// cross-fade. Each octave's frequency is rounded to fit. For a texture that tiles, set it to
+        /// [member size] times [member step].
+        #[export]
+        period: Vector3,
         /// Turns the values upside down.
         #[export_group(name = "Texture")]
         #[export]
@@ -53,7 +60,7 @@ library_class!(
         /// gets the values as they are, and other formats get -1 to 1 as 0 to 1.
         #[export]
         normalize: bool,
-        /// Makes the texture tile, by blending more noise over its middle.
+        /// Makes the texture tile, by blending more noise over its middle. [member period] needs no blending.
         #[export]
         seamless: bool,
         /// The share of the texture that [member seamless] blends.
@@ -129,7 +136,11 @@ impl Recipe for Settings {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         let noise: Option<Gd<FastNoiseLite>> = self.noise.clone().show();
         let noise = noise.ok_or_else(|| Fault::unset("noise"))?;
-        let (settings, lattice) = (settings_of(&noise), self.lattice());
+        let settings = NoiseSettings {
+            period: self.period.to_array(),
+            ..settings_of(&noise)
+        };
+        let lattice = self.lattice();
         let (finish, ramp) = (self.finish(), self.ramp());
         let is_plain =
             !(finish.invert || finish.normalize || finish.seamless || finish.as_normal_map)
@@ -152,6 +163,10 @@ impl Recipe for Settings {
 
     fn check(&self) -> Result<(), Fault> {
         self.output.check_resource("output")?;
+        let period = self.period;
+        if !period.is_finite() || period != period.abs() {
+            return Err(Fault::must_be("period", "finite and not negative", period));
+        }
         self.lattice().check().and(self.finish().check())
     }
 }

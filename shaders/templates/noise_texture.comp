@@ -1,28 +1,29 @@
 #version 450
 
-// Drifting clouds. This runs once for each texel.
+// Clouds that tile. This runs once for each texel of the Sprite's texture.
 
 #include "res://addons/compute_nodes/include/noise.glslinc"
 
 layout(local_size_x = 8, local_size_y = 8) in;
 
-// It finds the ComputeTexture named Sky.
-layout(binding = 0, rgba8) restrict writeonly uniform image2D sky;
+// The image that the shader stores to is the texture.
+layout(binding = 0, rgba8) restrict writeonly uniform image2D picture;
 
-layout(push_constant) uniform Parameters {
-	/// @color @default(0.25, 0.5, 0.9)
-	vec3 sky_color;
+// It takes a Gradient, from the clear sky to the thickest cloud.
+layout(binding = 1) uniform sampler2D colors;
+
+layout(binding = 2) uniform Parameters {
+	/// The shapes of the clouds.
+	Noise clouds;
 	/// How much of the sky the clouds cover.
 	/// @range(0, 1) @default(0.4)
 	float cover;
-	/// Texels a second.
-	/// @default(30, 0)
-	vec2 wind;
-	float time;
 };
 
 void main() {
 	ivec2 texel = ivec2(gl_GlobalInvocationID.xy);
-	float cloud = noise_2d(noise_defaults(), vec2(texel) - wind * time) + cover;
-	imageStore(sky, texel, vec4(mix(sky_color, vec3(1.0), clamp(cloud, 0.0, 1.0)), 1.0));
+	Noise tiling = clouds;
+	tiling.period = vec3(imageSize(picture), 0);
+	float thickness = noise_2d(tiling, vec2(texel)) + cover;
+	imageStore(picture, texel, texture(colors, vec2(thickness)));
 }

@@ -119,7 +119,7 @@ func test_instances_that_were_placed_by_hand_are_saved():
 func test_the_other_starters():
 	var root = await new_simulation("noise_texture")
 	var sprite: Sprite2D = root.get_node("Sprite")
-	await frames(8)
+	await until(sprite.texture.is_ready)
 	var image := sprite.texture.get_image()
 	var reds := range(512).map(func(x): return image.get_pixel(x, x).r)
 	check(reds.max() - reds.min() > 0.3, str(reds))

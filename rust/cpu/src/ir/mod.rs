@@ -14,6 +14,7 @@ pub use flow::Flow;
 pub use simplify::{Simplified, simplify};
 use smallvec::SmallVec;
 
+use crate::native::Octave;
 use crate::ops::{Alu, Double};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -156,6 +157,8 @@ impl Block {
 pub enum Op {
     Alu(Alu),
     Double(Double),
+    /// `(seed, position)` to the noise there.
+    Octave(Octave),
     Input(Input),
     ArrayLength {
         slot: u32,
@@ -209,7 +212,7 @@ impl Op {
     pub fn is_pure(self) -> bool {
         use Op::*;
         match self {
-            Alu(_) | Double(_) | Input(_) | ArrayLength { .. } | ImageSize(_) => true,
+            Alu(_) | Double(_) | Octave(_) | Input(_) | ArrayLength { .. } | ImageSize(_) => true,
             Load(access) => matches!(access.memory, Memory::PushConstants | Memory::Constants),
             _ => false,
         }

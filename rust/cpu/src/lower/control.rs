@@ -10,7 +10,8 @@ use super::operands::Operands;
 use super::types::Kind;
 use super::{Lowering, Object};
 use crate::error::{Result, feature, malformed, within};
-use crate::ir::{Edge, Move, Value};
+use crate::ir::{Edge, Move, Op, Value};
+use crate::native::Octave;
 use crate::ops::Alu;
 
 const MAX_CALL_DEPTH: u64 = 64;
@@ -297,6 +298,9 @@ impl<'a> Lowering<'a> {
 
     /// Says whether the call returns.
     fn call(&mut self, i: &Instruction) -> Result<bool> {
+        if let Some(value) = self.call_twin(i) {
+            return self.define(i, [value]).map(|()| true);
+        }
         let arguments = (1..i.operands.len()).map(|n| self.object(i.id(n)?).cloned());
         let Some(words) = self.inline(i.id(0)?, arguments.collect::<Result<_>>()?)? else {
             return Ok(false);
@@ -306,6 +310,16 @@ impl<'a> Lowering<'a> {
             self.define(i, ty.assemble(self.b, &words)?)?;
         }
         Ok(true)
+    }
+
+    /// The result, if the function has a twin for these arguments.
+    fn call_twin(&self, i: &Instruction) -> Option<Value> {
+        let octave = Octave::of_function(self.declared.names.get(&i.id(0).ok()?)?)?;
+        let arguments = (1..i.operands.len()).map(|n| self.parts(i, n).ok());
+        let words = arguments.collect::<Option<Vec<_>>>()?.concat();
+        let (tiling, own) = words.split_at(words.len().checked_sub(octave.words())?);
+        (self.b.bits(*tiling.first()?) == Some(0))
+            .then(|| self.b.emit(Op::Octave(octave), own, 1)[0])
     }
 
     fn switch(&mut self, frame: &mut Frame, label: Id, i: &Instruction) -> Result<()> {

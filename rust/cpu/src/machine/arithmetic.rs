@@ -114,3 +114,26 @@ impl Routine for Doubles {
         }
     }
 }
+
+pub struct Octaves;
+
+impl Routine for Octaves {
+    const GAINS_FROM_WIDTH: bool = true;
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, machine: &mut Machine, step: &Step) {
+        let Some(Op::Octave(octave)) = step.op else {
+            return;
+        };
+        let [seed, x, y, z, ..] = step.args;
+        for chunk in machine.chunks_for(step) {
+            let args = [
+                *machine.read(seed, chunk),
+                *machine.read(x, chunk),
+                *machine.read(y, chunk),
+                *machine.read(z, chunk),
+            ];
+            machine.write(step.results[0], chunk, octave.sample(simd, args));
+        }
+    }
+}

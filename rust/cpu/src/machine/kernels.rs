@@ -1,7 +1,7 @@
 //! Picks the routine for each instruction, compiled for the processor's instruction set.
 
 use super::Machine;
-use super::arithmetic::{Arithmetic, Doubles, Split, SplitByIndex};
+use super::arithmetic::{Arithmetic, Doubles, Octaves, Split, SplitByIndex};
 use super::atomics::{Fence, ImageAtomics, MemoryAtomics};
 use super::images::{ImageLoad, ImageSize, ImageStore};
 use super::inputs::{CheckIndex, Inputs};
@@ -117,6 +117,7 @@ impl Kernels {
         Some(match instruction.op {
             Op::Alu(alu) => alu.visit(self),
             Op::Double(_) => self.get::<Doubles>(),
+            Op::Octave(_) => self.get::<Octaves>(),
             Op::Input(_) => self.get::<Inputs>(),
             Op::ArrayLength { .. } => self.get::<ArrayLength>(),
             Op::Load(access) if access.memory == Memory::Private => self.get::<LoadPrivate>(),

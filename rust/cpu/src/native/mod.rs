@@ -21,6 +21,7 @@ use compute_nodes_runtime::kernels::{Arguments, BuiltIn};
 use compute_nodes_runtime::library::TILE;
 use smallvec::SmallVec;
 
+pub(crate) use self::noise::Octave;
 use crate::{Binding, Dispatch, InstructionSet, Pool, RunError};
 
 /// The most ports and specialization constants that any of the kernels has.

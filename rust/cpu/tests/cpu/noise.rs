@@ -1,11 +1,11 @@
-//! The plain loops for noise, against the shader.
+//! The twins for noise, against the shader.
 
 use compute_nodes_cpu::{Binding, Dispatch, InstructionSet, Native, Pool};
 use compute_nodes_runtime::kernels::BuiltIn;
 use compute_nodes_runtime::library::NOISE_PATCH;
 
 use crate::native::library_program;
-use crate::support::{Random, bits, groups, run_on, writable};
+use crate::support::{Random, bits, groups, programs, run_on, writable};
 
 const SIZE: [u32; 3] = [291, 11, 2];
 /// The target has two words for each sample, of which the second is written.
@@ -107,5 +107,36 @@ fn a_warp_a_period_and_value_noise_are_left_to_the_shader() {
         [0, 3, 1, 0, 0, 0, 0, 0, 0, 1],
     ] {
         assert!(Native::of(BuiltIn::Noise, &constants).is_none());
+    }
+}
+
+#[test]
+fn the_twins_of_the_simplex_functions_give_what_those_do() {
+    let source = format!(
+        "{}
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Data {{ vec4 data[]; }};
+        void main() {{
+            int i = int(gl_GlobalInvocationID.x);
+            vec3 p = data[i].xyz;
+            data[i] = vec4(noise_simplex(i, p.xy), noise_simplex(i, p),
+                    noise_simplex_smooth(7, p.xy), noise_simplex_smooth(-i, p) + noise_simplex(3, vec2(0.3)));
+        }}",
+        include_str!("../../../../shaders/include/noise.glslinc")
+    );
+    let random = &mut Random(4);
+    let given = vec![bits((0..1024).map(|_| random.between(-40.0, 40.0)))];
+    let results = [source.replace("NoiseTiling", "Unknown"), source].map(|source| {
+        programs(&source).map(|program| {
+            let mut buffers = given.clone();
+            run_on(&Pool::new(1), &program, groups([4, 1, 1]), &mut buffers).unwrap();
+            (format!("{program:?}").contains("Octave"), buffers.remove(0))
+        })
+    });
+    for ((has_twins, expected), (uses_twins, got)) in results[0].iter().zip(&results[1]) {
+        assert!(*uses_twins && !has_twins);
+        for (got, wanted) in got.iter().zip(expected) {
+            assert!((f32::from_bits(*got) - f32::from_bits(*wanted)).abs() < 2e-5);
+        }
     }
 }

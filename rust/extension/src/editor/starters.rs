@@ -46,7 +46,7 @@ macro_rules! starter {
 
 const STARTERS: [Starter; 4] = [
     starter!("Flock", "flock", "2D", "Simulation/Fly"),
-    starter!("Noise Texture", "noise_texture", "2D", "Simulation/Clouds"),
+    starter!("Noise Texture", "noise_texture", "2D", "Sprite"),
     starter!("Terrain", "terrain", "3D", "Simulation/Shape"),
     starter!("Effect", "effect", "3D", "World"),
 ];

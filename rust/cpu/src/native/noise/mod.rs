@@ -2,6 +2,7 @@
 //! period. A sample does not depend on the lane or the patch that it is in, so chunks agree in every bit.
 
 mod lattice;
+mod octave;
 mod simplex;
 mod upright;
 
@@ -10,10 +11,11 @@ use std::ops::Range;
 use compute_nodes_runtime::kernels;
 use compute_nodes_runtime::library::NOISE_PATCH;
 
+pub use self::octave::Octave;
 use self::upright::{Cells, Cellular, Perlin};
 use super::{Column, Pass, Routine, Words};
 use crate::InstructionSet;
-use crate::simd::{Baseline, Chunk, Floats, LANES, Simd};
+use crate::simd::{Baseline, Chunk, Floats, Ints, LANES, Simd};
 
 /// How many workgroups along x are sampled at once, at most.
 pub const BATCH: u32 = 8;
@@ -224,13 +226,8 @@ impl<'a> Patch<'a> {
             ];
             let (mut at, mut fractal) = (simplex::skew(at, IS_3D), Fractal::new(simd, settings));
             for octave in 0..settings.octaves {
-                let seed = settings.seed.wrapping_add(octave);
-                let value = match (KIND, IS_3D) {
-                    (SIMPLEX, false) => simplex::flat(seed, at),
-                    (SIMPLEX, true) => simplex::spatial(seed, at),
-                    (_, false) => simplex::smooth_flat(seed, at),
-                    (_, true) => simplex::smooth_spatial(seed, at),
-                };
+                let seed = Ints::all(simd, settings.seed.wrapping_add(octave));
+                let value = simplex::octave(KIND == SIMPLEX_SMOOTH, IS_3D, seed, at);
                 fractal.add(settings, value, IS_3D);
                 at = [
                     at[0] * settings.lacunarity,

@@ -22,6 +22,16 @@ pub fn skew<S: Simd>([x, y, z]: Point<S>, is_3d: bool) -> Point<S> {
 }
 
 #[inline(always)]
+pub fn octave<S: Simd>(is_smooth: bool, is_3d: bool, seed: Ints<S>, at: Point<S>) -> Floats<S> {
+    match (is_smooth, is_3d) {
+        (false, false) => flat(seed, at),
+        (false, true) => spatial(seed, at),
+        (true, false) => smooth_flat(seed, at),
+        (true, true) => smooth_spatial(seed, at),
+    }
+}
+
+#[inline(always)]
 fn falloff<S: Simd>(room: Floats<S>) -> Floats<S> {
     let inside = room.max(Floats::all(room.0, 0.0));
     let square = inside * inside;
@@ -62,7 +72,7 @@ fn flat_cell<S: Simd>([x, y, _]: Point<S>) -> ([Ints<S>; 2], Pair<S>, Pair<S>) {
 /// What the two ends of a cell's diagonal give.
 #[inline(always)]
 fn diagonal<S: Simd>(
-    seed: i32,
+    seed: Ints<S>,
     reach: f32,
     [left, top]: [Ints<S>; 2],
     [x, y]: Pair<S>,
@@ -78,7 +88,7 @@ fn diagonal<S: Simd>(
 }
 
 #[inline(always)]
-pub fn flat<S: Simd>(seed: i32, at: Point<S>) -> Floats<S> {
+fn flat<S: Simd>(seed: Ints<S>, at: Point<S>) -> Floats<S> {
     let ([left, top], _, [x, y]) = flat_cell(at);
     let is_upper = x.is_below(y);
     let side = (left + (!is_upper & PRIMES[0])) ^ (top + (is_upper & PRIMES[1])) ^ seed;
@@ -91,7 +101,7 @@ pub fn flat<S: Simd>(seed: i32, at: Point<S>) -> Floats<S> {
 }
 
 #[inline(always)]
-pub fn smooth_flat<S: Simd>(seed: i32, at: Point<S>) -> Floats<S> {
+fn smooth_flat<S: Simd>(seed: Ints<S>, at: Point<S>) -> Floats<S> {
     const REACH: f32 = 2.0 / 3.0;
     let (cell, within, near) = flat_cell(at);
     let mut sum = diagonal(seed, REACH, cell, near);
@@ -125,7 +135,7 @@ impl<S: Simd> Corner<S> {
     /// The position is `apart` from the corner on each axis, and below it where `is_below` is -1.
     #[inline(always)]
     fn new(
-        seed: i32,
+        seed: Ints<S>,
         reach: f32,
         primed: [Ints<S>; 3],
         apart: Point<S>,
@@ -133,7 +143,7 @@ impl<S: Simd> Corner<S> {
     ) -> Self {
         let simd = apart[0].0;
         let mut corner = Self {
-            hashed: Ints::all(simd, seed),
+            hashed: seed,
             delta: apart,
             room: Floats::all(simd, reach),
             flips: primed,
@@ -219,7 +229,7 @@ fn nearest_cell<S: Simd, const IS_SMOOTH: bool>(at: Floats<S>) -> (Ints<S>, Floa
 /// distance from it on each axis.
 #[inline(always)]
 fn corners<S: Simd, const IS_SMOOTH: bool>(
-    seeds: [i32; 2],
+    seeds: [Ints<S>; 2],
     reach: f32,
     at: Point<S>,
 ) -> [(Corner<S>, Point<S>); 2] {
@@ -246,7 +256,7 @@ fn corners<S: Simd, const IS_SMOOTH: bool>(
 }
 
 #[inline(always)]
-pub fn spatial<S: Simd>(seed: i32, at: Point<S>) -> Floats<S> {
+fn spatial<S: Simd>(seed: Ints<S>, at: Point<S>) -> Floats<S> {
     let [(first, from_first), (second, from_second)] = corners::<S, false>([seed, !seed], 0.6, at);
     let sum = first.add_nearest_two(Floats::all(at[0].0, 0.0), from_first);
     second.add_nearest_two(sum, from_second) * 32.694_283
@@ -265,9 +275,8 @@ fn add_steps<S: Simd>(
 }
 
 #[inline(always)]
-pub fn smooth_spatial<S: Simd>(seed: i32, at: Point<S>) -> Floats<S> {
-    let [(first, _), (second, _)] =
-        corners::<S, true>([seed, seed.wrapping_add(SECOND_SEED)], 0.75, at);
+fn smooth_spatial<S: Simd>(seed: Ints<S>, at: Point<S>) -> Floats<S> {
+    let [(first, _), (second, _)] = corners::<S, true>([seed, seed + SECOND_SEED], 0.75, at);
     let sum = add_spatial(
         Floats::all(at[0].0, 0.0),
         first.room,

@@ -166,3 +166,30 @@ func test_it_prints_and_asserts():
 	await frames(12)
 	effect.enabled = false
 	await frames(6)
+
+
+func test_it_follows_a_noise_and_a_gradient():
+	if not can_store():
+		return
+	var declarations = """
+		#include "res://addons/compute_nodes/include/noise.glslinc"
+		layout(binding = 1) uniform sampler2D colors;
+		layout(binding = 2) uniform Layers { Noise grain; };"""
+	var effect := ComputeEffect.new()
+	effect.shader = compile(
+		declarations, "texture(colors, vec2(grain.seed + grain.noise_type - 1))"
+	)
+	var noise := FastNoiseLite.new()
+	var gradient := Gradient.new()
+	effect.set_shader_parameter("grain", noise)
+	effect.bind("colors", gradient)
+	var viewport = viewport_with(effect)
+	var changes = [
+		[gradient.set_color.bind(0, Color.RED), Color.RED],
+		[noise.set.bind("seed", 1), Color.WHITE],
+		[gradient.set_color.bind(1, Color.GREEN), Color.GREEN],
+		[noise.set.bind("noise_type", FastNoiseLite.TYPE_SIMPLEX), Color.RED],
+	]
+	for change in changes:
+		change[0].call()
+		await shows(viewport, {Vector2i(60, 2): change[1]})

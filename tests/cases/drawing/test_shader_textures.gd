@@ -189,10 +189,11 @@ func test_it_saves_no_pixels_and_loads_on_a_thread():
 	await texture.changed
 	equal(ResourceSaver.save(texture, PATH), OK)
 	check(FileAccess.get_file_as_bytes(PATH).size() < 1000, FileAccess.get_file_as_string(PATH))
-	ResourceLoader.load_threaded_request(PATH, "", true, ResourceLoader.CACHE_MODE_IGNORE)
-	var loaded = ResourceLoader.THREAD_LOAD_LOADED
-	await until(func(): return ResourceLoader.load_threaded_get_status(PATH) == loaded)
-	for copy in [ResourceLoader.load_threaded_get(PATH), texture.duplicate()]:
+	# The engine's own threaded requests leak what they load, if that is fetched at once.
+	var thread := Thread.new()
+	thread.start(ResourceLoader.load.bind(PATH, "", ResourceLoader.CACHE_MODE_IGNORE))
+	await until(func(): return not thread.is_alive())
+	for copy in [thread.wait_to_finish(), texture.duplicate()]:
 		await until(copy.is_ready)
 		check_clouds(copy)
 		equal(copy.get_image().get_data(), texture.get_image().get_data())

@@ -28,6 +28,13 @@ func test_a_scene_that_draws_computes_all_the_same(backend):
 	equal(job.error, OK)
 
 
+func test_a_shader_texture_is_not_stripped():
+	var sky = own(load("res://shaders/export/visuals.tscn").instantiate()).get_node("Sky").texture
+	await until(sky.is_ready)
+	var expected = sky.get_shader_parameter("clouds").get_noise_2d(9, 7) * 0.5 + 0.5
+	near(sky.get_image().get_pixel(9, 7).r, expected, 0.005)
+
+
 func test_a_stripped_texture_is_refused(backend):
 	var texture := PlaceholderTexture2D.new()
 	texture.size = Vector2(4, 4)

@@ -192,6 +192,8 @@ func test_the_stage(backend):
 		equal(values.slice(8, 12), values.slice(12, 16))
 		var places = range(80).map(func(i): return Vector3(i % 8, i / 8, 0) * 10)
 		near(values, sample(noise, places, stage.period, 2 if size is Vector2i else 3, backend))
+	var job = ComputeNoise.generate(noise, stage.size, Vector3.ZERO, 10, backend, stage.period)
+	equal(job.wait(), output.get_data())
 	for period in [Vector3(-1, 0, 0), Vector3(0, NAN, 0)]:
 		expect_error("period must be finite and not negative")
 		stage.period = period

@@ -6,7 +6,9 @@ use std::rc::Rc;
 use rspirv::dr::Instruction;
 use spirv::{Op as Spv, Word as Id};
 
+use super::loops::{Changes, find_roots};
 use super::operands::Operands;
+use super::pointers::Place;
 use super::types::Kind;
 use super::{Lowering, Object};
 use crate::error::{Result, feature, malformed, within};
@@ -23,6 +25,8 @@ pub struct Body<'a> {
     /// Every block stands before those that follow it, and a construct before its merge block.
     order: Vec<Id>,
     blocks: HashMap<Id, SourceBlock<'a>>,
+    /// See [`find_roots`].
+    roots: HashMap<Id, Id>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +40,10 @@ impl<'a> SourceBlock<'a> {
         self.code.iter().filter(|i| i.class.opcode == Spv::Phi)
     }
 
-    fn starts_loop(&self) -> bool {
-        self.code.iter().any(|i| i.class.opcode == Spv::LoopMerge)
+    /// The block after the loop that this one starts.
+    fn loop_merge(&self) -> Option<Id> {
+        let merge = self.code.iter().find(|i| i.class.opcode == Spv::LoopMerge);
+        merge?.id(0).ok()
     }
 
     /// The blocks that this one leads to or declares, in the order that they should run.
@@ -112,6 +118,7 @@ impl<'a> Body<'a> {
             parameters,
             order,
             blocks,
+            roots: find_roots(function),
         })
     }
 }
@@ -132,8 +139,8 @@ struct Frame<'a> {
     /// How many variables outlive the call.
     outer_variables: usize,
     arrivals: HashMap<Id, Vec<Arrival>>,
-    /// The first block of each loop, and its phis.
-    loops: HashMap<Id, (usize, State)>,
+    /// The first block of each loop, the state there, and which parts of that are phis.
+    loops: HashMap<Id, (usize, State, Vec<bool>)>,
 }
 
 fn same_shape(a: &State, b: &State) -> Result<()> {
@@ -147,7 +154,8 @@ fn moves_between(phis: &State, state: &State) -> Result<Vec<Move>> {
     same_shape(phis, state)?;
     let to = phis.iter().flat_map(|words| words.iter());
     let from = state.iter().flat_map(|words| words.iter());
-    Ok(to.zip(from).map(|(&to, &from)| Move { to, from }).collect())
+    let moves = to.zip(from).filter(|(to, from)| to != from);
+    Ok(moves.map(|(&to, &from)| Move { to, from }).collect())
 }
 
 impl<'a> Lowering<'a> {
@@ -195,16 +203,20 @@ impl<'a> Lowering<'a> {
         };
         let block = frame.body.blocks[&label];
         let mut carried = self.join(arrivals)?;
-        if block.starts_loop() {
-            // Every word gets a phi; those that the loop does not change are removed later.
+        if let Some(merge) = block.loop_merge() {
+            // Each word of what may change gets a phi; those that do not change are removed later.
+            let mut changes = self.changed_variables(frame.body, label, merge)?;
             self.variables.push(carried);
-            let fresh =
-                |words: &Rc<Vec<Value>>| Rc::new(words.iter().map(|_| self.b.fresh()).collect());
-            let phis: State = self.variables.iter().map(fresh).collect();
+            changes.push(true);
+            let phi = |(words, changes): (&Rc<Vec<Value>>, &bool)| match changes {
+                true => Rc::new(words.iter().map(|_| self.b.fresh()).collect()),
+                false => words.clone(),
+            };
+            let phis: State = self.variables.iter().zip(&changes).map(phi).collect();
             let moves = moves_between(&phis, &self.variables)?;
             let (before, target) = (self.b.current_block(), self.b.start_block());
             self.b.block(before).edges.push(Edge { target, moves });
-            frame.loops.insert(label, (target, phis.clone()));
+            frame.loops.insert(label, (target, phis.clone(), changes));
             self.variables = phis;
             carried = self.variables.pop().unwrap_or_default();
         }
@@ -218,6 +230,28 @@ impl<'a> Lowering<'a> {
             words = rest;
         }
         Ok(true)
+    }
+
+    /// For each variable, whether the loop between these blocks may change it.
+    fn changed_variables(&mut self, body: &Body, header: Id, merge: Id) -> Result<Vec<bool>> {
+        let from_header = body.order.iter().skip_while(|label| **label != header);
+        let mut changes = Changes::default();
+        for label in from_header.take_while(|label| **label != merge) {
+            let code = body.blocks[label].code;
+            self.spend(code.len() / 16)?;
+            changes.add(code, &body.roots);
+        }
+        let is_called_global = |index| changes.calls && index < self.global_variables;
+        let mut changed = Vec::from_iter((0..self.variables.len()).map(is_called_global));
+        for root in &changes.roots {
+            if let Some(Object::Pointer(pointer)) = self.objects.get(root)
+                && let Place::Variable(index) = pointer.place
+                && let Some(flag) = changed.get_mut(index)
+            {
+                *flag = true;
+            }
+        }
+        Ok(changed)
     }
 
     /// Continues where these edges meet, and gives the extra words that they carry.
@@ -361,9 +395,13 @@ impl<'a> Lowering<'a> {
         }
         let mut state = self.variables.clone();
         state.push(Rc::new(carried));
-        let Some((target, phis)) = frame.loops.get(&to) else {
+        let Some((target, phis, changes)) = frame.loops.get(&to) else {
             return self.await_target(frame, to, state);
         };
+        let mut parts = changes.iter().zip(phis.iter().zip(&state));
+        if parts.any(|(changes, (before, after))| !changes && before != after) {
+            return Err(malformed("a block outside a loop leads back into it"));
+        }
         let moves = moves_between(phis, &state)?;
         self.spend(moves.len())?;
         self.b.block(self.b.current_block()).edges.push(Edge {

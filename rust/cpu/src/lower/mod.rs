@@ -10,6 +10,7 @@ mod control;
 mod declarations;
 mod glsl;
 mod images;
+mod loops;
 mod matrices;
 mod operands;
 mod pointers;
@@ -87,6 +88,8 @@ struct Lowering<'a> {
     line: Option<SourceLine>,
     sites: HashMap<Site, u32>,
     storage: Storage,
+    /// How many of `variables` are global.
+    global_variables: usize,
     call_depth: u64,
     work: u64,
 }
@@ -111,12 +114,14 @@ pub fn lower(module: &Module, checks: Checks) -> Result<Lowered> {
         line: None,
         sites: HashMap::new(),
         storage: Storage::default(),
+        global_variables: 0,
         call_depth: 0,
         work: 0,
     };
     for instruction in &declared.globals {
         lowering.instruction(instruction)?;
     }
+    lowering.global_variables = lowering.variables.len();
     lowering.inline(declared.entry_point, Vec::new())?;
     let Lowering {
         layout, storage, ..

@@ -140,3 +140,20 @@ fn the_twins_of_the_simplex_functions_give_what_those_do() {
         }
     }
 }
+
+#[test]
+fn settings_stay_constants_past_a_loop() {
+    let source = format!(
+        "{}
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Data {{ float data[]; }};
+        void main() {{
+            Noise noise = noise_defaults();
+            for (int i = 0; i < data.length(); i++) data[i] = noise_2d(noise, vec2(i));
+            data[0] = noise_3d(noise, vec3(data[1]));
+        }}",
+        include_str!("../../../../shaders/include/noise.glslinc")
+    );
+    let code = format!("{:?}", programs(&source)[0]);
+    assert_eq!(code.matches("Octave {").count(), 2);
+}

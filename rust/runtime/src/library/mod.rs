@@ -34,7 +34,7 @@ pub use isosurface::{
 };
 pub use kernel::Shown;
 pub use mesh::{DeviceMesh, Mesh, MeshBuffers, MeshReceiver, Triangles, TrianglesTaker};
-pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
+pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings, check_period};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};
 pub use recipe::{Algorithm, Composed, Missing, Recipe, words};

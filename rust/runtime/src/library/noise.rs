@@ -83,6 +83,17 @@ fn fractal_scale(octaves: i32, gain: f32) -> f32 {
     1.0 / amplitudes.take(octaves.max(1) as usize).sum::<f32>()
 }
 
+pub fn check_period(period: [f32; 3]) -> Result<(), Fault> {
+    match period.iter().all(|side| side.is_finite() && *side >= 0.0) {
+        true => Ok(()),
+        false => Err(Fault::must_be(
+            "period",
+            "finite and not negative",
+            format_args!("{period:?}"),
+        )),
+    }
+}
+
 impl NoiseSettings {
     pub(super) fn check(&self) -> Result<(), Fault> {
         let most = MAX_OCTAVES as u32;
@@ -108,6 +119,7 @@ impl NoiseSettings {
                 value as i32,
             ));
         }
+        check_period(self.period)?;
         let offsets = self.offset.map(|offset| ("offset", offset));
         match self
             .floats()

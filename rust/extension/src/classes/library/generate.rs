@@ -15,7 +15,7 @@ use crate::engine::Tree;
 
 const LABEL: &str = "ComputeNoise.generate";
 
-pub fn settings_of(noise: &Gd<FastNoiseLite>) -> NoiseSettings {
+pub fn settings_of(noise: &Gd<FastNoiseLite>, period: Vector3) -> NoiseSettings {
     NoiseSettings {
         noise_type: enum_number(noise, "get_noise_type") as u32,
         seed: noise.get_seed(),
@@ -38,7 +38,7 @@ pub fn settings_of(noise: &Gd<FastNoiseLite>) -> NoiseSettings {
         warp_octaves: noise.get_domain_warp_fractal_octaves(),
         warp_lacunarity: noise.get_domain_warp_fractal_lacunarity(),
         warp_gain: noise.get_domain_warp_fractal_gain(),
-        period: [0.0; 3],
+        period: period.to_array(),
     }
 }
 
@@ -62,10 +62,11 @@ pub fn generate(
     origin: Vector3,
     step: f64,
     backend: i64,
+    period: Vector3,
 ) -> Result<(Arc<Job>, Decoder), Fault> {
     let at_call = |fault: Fault| fault.at(LABEL);
     let wrong_noise = |_| at_call(Fault::must_be("noise", "a FastNoiseLite", describe(noise)));
-    let settings = settings_of(&noise.try_to().map_err(wrong_noise)?);
+    let settings = settings_of(&noise.try_to().map_err(wrong_noise)?, period);
     let ((size, is_3d), lane) = (
         size_of(size).map_err(at_call)?,
         to_lane(backend).map_err(at_call)?,

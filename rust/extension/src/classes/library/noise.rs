@@ -2,9 +2,7 @@ use std::sync::Arc;
 
 use compute_nodes_graph::{Links, Resource, Stage};
 use compute_nodes_runtime::Fault;
-use compute_nodes_runtime::library::{
-    Algorithm, Finish, Lattice, Noise, NoiseImage, NoiseSettings,
-};
+use compute_nodes_runtime::library::{Algorithm, Finish, Lattice, Noise, NoiseImage, check_period};
 use godot::classes::{FastNoiseLite, Gradient};
 use godot::prelude::*;
 
@@ -84,6 +82,7 @@ library_class!(
         /// The first sample lies at [param origin], and samples are [param step] apart. [param backend] is
         /// one of the `BACKEND_*` constants of [ComputeServer]; the default keeps frames free.
         /// Chunks whose origins are multiples of [param step] agree exactly on the samples that they share.
+        /// [param period] is as [member period].
         #[func]
         fn generate(
             noise: Variant,
@@ -91,8 +90,9 @@ library_class!(
             #[opt(default = Vector3::ZERO)] origin: Vector3,
             #[opt(default = 1.0)] step: f64,
             #[opt(default = i64::from(BACKEND_BACKGROUND))] backend: i64,
+            #[opt(default = Vector3::ZERO)] period: Vector3,
         ) -> Gd<ComputeJob> {
-            ComputeJob::reading(generate(&noise, &size, origin, step, backend))
+            ComputeJob::reading(generate(&noise, &size, origin, step, backend, period))
         }
     }
 );
@@ -136,11 +136,7 @@ impl Recipe for Settings {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         let noise: Option<Gd<FastNoiseLite>> = self.noise.clone().show();
         let noise = noise.ok_or_else(|| Fault::unset("noise"))?;
-        let settings = NoiseSettings {
-            period: self.period.to_array(),
-            ..settings_of(&noise)
-        };
-        let lattice = self.lattice();
+        let (settings, lattice) = (settings_of(&noise, self.period), self.lattice());
         let (finish, ramp) = (self.finish(), self.ramp());
         let is_plain =
             !(finish.invert || finish.normalize || finish.seamless || finish.as_normal_map)
@@ -163,10 +159,7 @@ impl Recipe for Settings {
 
     fn check(&self) -> Result<(), Fault> {
         self.output.check_resource("output")?;
-        let period = self.period;
-        if !period.is_finite() || period != period.abs() {
-            return Err(Fault::must_be("period", "finite and not negative", period));
-        }
+        check_period(self.period.to_array())?;
         self.lattice().check().and(self.finish().check())
     }
 }

@@ -3,6 +3,7 @@ extends RefCounted
 
 const ADD := preload("res://shaders/add.glsl")
 const TINT := preload("res://shaders/drawing/tint.glsl")
+const TEXTURES := ["ComputeShaderTexture2D", "ComputeShaderTexture3D"]
 const VIEWS := ["ComputeView2D", "ComputeView2DArray", "ComputeView3D"]
 
 
@@ -34,6 +35,10 @@ static func packed():
 	var compositor = Compositor.new()
 	compositor.compositor_effects = [effect]
 	top.set_meta("compositor", compositor)
+	for type in TEXTURES:
+		var texture = ClassDB.instantiate(type)
+		texture.resource_local_to_scene = true
+		top.set_meta(type, texture)
 	var scene = PackedScene.new()
 	scene.pack(top)
 	top.free()
@@ -44,6 +49,7 @@ static func is_whole(top):
 	return (
 		node_classes().all(func(type): return top.get_node(NodePath(type)).is_class(type))
 		and VIEWS.all(func(type): return top.get_node(type).view.is_class(type))
+		and TEXTURES.all(func(type): return top.get_meta(type).is_class(type))
 		and top.get_meta("compositor").compositor_effects[0] is ComputeEffect
 	)
 

@@ -205,7 +205,7 @@ func test_a_slow_thread_sets_it_up_with_no_error():
 	texture.size = Vector2i(8, 8)
 	for step in [texture.set.bind("shader", CLOUDS), texture.bind.bind("colors", Gradient.new())]:
 		WorkerThreadPool.wait_for_task_completion(WorkerThreadPool.add_task(step))
-		await frames(2)
+		await get_tree().create_timer(0.1).timeout
 	await until(texture.is_ready)
 
 

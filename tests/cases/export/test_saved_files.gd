@@ -1,6 +1,8 @@
 extends CoreCase
 ## An export converts every file, and a dedicated server's replaces the visuals with placeholders.
 
+const VISUALS := "res://shaders/export/visuals.tscn"
+
 
 func test_imported_sources_run(backend):
 	for case in [["triple.comp", [3, 6]], ["increment.wgsl", [2, 3]]]:
@@ -16,7 +18,7 @@ func test_the_addons_includes_can_be_compiled():
 
 
 func test_a_scene_that_draws_computes_all_the_same(backend):
-	var scene = add(load("res://shaders/export/visuals.tscn").instantiate())
+	var scene = add(load(VISUALS).instantiate())
 	var pipeline = scene.get_node("Pipeline")
 	pipeline.backend = backend
 	equal(pipeline.get_node("Canvas").view, scene.get_node("Sprite").texture)
@@ -29,7 +31,7 @@ func test_a_scene_that_draws_computes_all_the_same(backend):
 
 
 func test_a_shader_texture_is_not_stripped():
-	var sky = own(load("res://shaders/export/visuals.tscn").instantiate()).get_node("Sky").texture
+	var sky = own(load(VISUALS).instantiate()).get_node("Sky").texture
 	await until(sky.is_ready)
 	var expected = sky.get_shader_parameter("clouds").get_noise_2d(9, 7) * 0.5 + 0.5
 	near(sky.get_image().get_pixel(9, 7).r, expected, 0.005)

@@ -35,7 +35,13 @@ const NODES := {
 	ComputeMesh = 1,
 }
 const RESOURCES := [
-	"ComputeState", "ComputeEffect", "ComputeView2D", "ComputeView2DArray", "ComputeView3D"
+	"ComputeState",
+	"ComputeEffect",
+	"ComputeView2D",
+	"ComputeView2DArray",
+	"ComputeView3D",
+	"ComputeShaderTexture2D",
+	"ComputeShaderTexture3D"
 ]
 ## An indirect count is the user's own: random ones would ask for years of work.
 const COUNT_TAKERS := ["dispatch_indirect", "set_indirect_buffer", "indirect_buffer"]
@@ -132,7 +138,7 @@ func _fill_values():
 			shaders
 			+ [null, freed, image, Image.new(), multimesh, MultiMesh.new(), RDShaderFile.new()]
 			+ [ImageTexture.create_from_image(image), ImageTexture.new(), GradientTexture1D.new()]
-			+ [FastNoiseLite.new(), Gradient.new()]
+			+ [FastNoiseLite.new(), Gradient.new(), Curve.new()]
 		),
 	}
 	freed.free()

@@ -10,7 +10,7 @@ use godot::register::info::{PropertyInfo, PropertyUsageFlags};
 
 use super::resource_node::buffer_id;
 use super::stage_class::{new_stage, stage_class};
-use super::suggestions::suggest;
+use super::suggestions::{suggest, suggest_versions};
 use super::warnings::survey_around;
 use super::{ComputeBuffer, ComputeJob, interface};
 use crate::convert::{Optional, checked_extent, choice, to_extent};
@@ -345,19 +345,7 @@ impl INode for ComputeKernel {
         if implies_mode && self.settings().size_mode == SizeMode::Auto {
             property.usage = PropertyUsageFlags::EDITOR;
         }
-        if property.property_name == "shader_version" {
-            let versions = self
-                .shader
-                .as_ref()
-                .map(|file| file.get_version_list())
-                .unwrap_or_default();
-            let names = versions.iter_shared().filter(|name| !name.is_empty());
-            let names: Vec<_> = names.map(|name| name.to_string()).collect();
-            if names.is_empty() && self.shader_version.is_empty() {
-                property.usage = PropertyUsageFlags::STORAGE;
-            }
-            suggest(property, names);
-        }
+        suggest_versions(property, self.shader.as_ref(), &self.shader_version);
         if property.property_name == "size_port" {
             let shader = self.settings().shader();
             let ports = shader.iter().flat_map(|shader| &shader.signature.ports);

@@ -282,7 +282,7 @@ impl StageNode {
 }
 
 /// A stage's properties for an owner that can save no node: a port for a texture has one slot, which
-/// takes resources. `hidden` are ports that the owner fills.
+/// takes resources, and parameters come first. `hidden` are ports that the owner fills.
 pub fn for_resource(list: Vec<PropertyInfo>, hidden: &[&str]) -> Vec<PropertyInfo> {
     let kept = list.into_iter().filter_map(|mut info| {
         let name = info.property_name.to_string();
@@ -293,7 +293,9 @@ pub fn for_resource(list: Vec<PropertyInfo>, hidden: &[&str]) -> Vec<PropertyInf
         }
         (!is_for_nodes && !(group.starts_with("binding") && hidden.contains(&port))).then_some(info)
     });
-    kept.collect()
+    let mut kept = Vec::from_iter(kept);
+    kept.sort_by_key(|info| info.property_name.begins_with("binding"));
+    kept
 }
 
 /// Whether an editor's user means the node's last run, by giving it to this port.

@@ -13,6 +13,7 @@ use godot::register::info::PropertyInfo;
 
 use super::properties::for_resource;
 use super::stage_node::OwnedStage;
+use super::suggestions::suggest_versions;
 use crate::convert::{Optional, to_backend, to_lane, within};
 use crate::device::blank;
 use crate::engine::{Format, Generator, is_headless, stored_images, to_target};
@@ -327,6 +328,10 @@ impl IImageTexture for ComputeShaderTexture2D {
         self.maker.property_list()
     }
 
+    fn on_validate_property(&self, property: &mut PropertyInfo) {
+        suggest_versions(property, self.shader.as_ref(), &self.shader_version);
+    }
+
     fn on_property_get_revert(&self, property: StringName) -> Option<Variant> {
         self.maker.stage.revert_value(&property)
     }
@@ -398,6 +403,10 @@ impl ITexture3D for ComputeShaderTexture3D {
 
     fn on_get_property_list(&mut self) -> Vec<PropertyInfo> {
         self.maker.property_list()
+    }
+
+    fn on_validate_property(&self, property: &mut PropertyInfo) {
+        suggest_versions(property, self.shader.as_ref(), &self.shader_version);
     }
 
     fn on_property_get_revert(&self, property: StringName) -> Option<Variant> {

@@ -4,8 +4,10 @@ use compute_nodes_graph::{NodeId, Resource};
 use compute_nodes_runtime::Shapes;
 use compute_nodes_shader::Type;
 use godot::classes::Engine;
+use godot::classes::RdShaderFile;
 use godot::obj::Singleton;
-use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
+use godot::prelude::*;
+use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo, PropertyUsageFlags};
 
 use super::wire_parent_of;
 use crate::device::runtime;
@@ -38,4 +40,24 @@ pub fn suggest_fields(property: &mut PropertyInfo, buffer: Option<NodeId>) {
         _ => &[],
     };
     suggest(property, members.iter().map(|member| member.name.clone()));
+}
+
+/// Offers a shader's versions for `shader_version`, which is hidden while there is none to choose.
+pub fn suggest_versions(
+    property: &mut PropertyInfo,
+    shader: Option<&Gd<RdShaderFile>>,
+    chosen: &StringName,
+) {
+    if property.property_name != "shader_version" {
+        return;
+    }
+    let versions = shader
+        .map(|file| file.get_version_list())
+        .unwrap_or_default();
+    let names = versions.iter_shared().filter(|name| !name.is_empty());
+    let names: Vec<_> = names.map(|name| name.to_string()).collect();
+    if names.is_empty() && chosen.is_empty() {
+        property.usage = PropertyUsageFlags::STORAGE;
+    }
+    suggest(property, names);
 }

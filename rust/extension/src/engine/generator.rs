@@ -29,7 +29,9 @@ use crate::shared::SharedResource;
 
 /// What refused a run may be mended with no signal, so it is tried again after this many frames.
 const RETRY_TICKS: u64 = 15;
-/// A loading thread sets one property after another, and may wait for a file in between.
+/// A loading thread sets one property after another, so a run waits until it has paused this long.
+const SETTLING_TIME: Duration = Duration::from_millis(20);
+/// That thread may also wait for a file, so what is still unset is no error for this long.
 const LOADING_TIME: Duration = Duration::from_secs(2);
 
 static ALL: Mutex<BTreeMap<NodeId, Weak<Generator>>> = Mutex::new(BTreeMap::new());
@@ -273,7 +275,9 @@ impl Generator {
         }
         let is_refused = (progress.refused.as_ref())
             .is_some_and(|(sources, tick)| ticks() < tick + RETRY_TICKS && sources.are_unchanged());
-        let is_busy = progress.pending.is_some();
+        let pause = progress.edited_on_thread.map(|at| at.elapsed());
+        let is_within = |time: Duration| pause.is_some_and(|pause| pause < time);
+        let is_busy = progress.pending.is_some() || is_within(SETTLING_TIME);
         drop(progress);
         if is_refused || is_busy || self.is_current() {
             return;
@@ -281,12 +285,8 @@ impl Generator {
         let mut sources = Sources::default();
         sources.add(&self.stage().revision);
         if let Err(fault) = self.run() {
-            let mut progress = self.progress.lock();
-            progress.refused = Some((sources, ticks()));
-            let is_loading =
-                (progress.edited_on_thread).is_some_and(|at| at.elapsed() < LOADING_TIME);
-            drop(progress);
-            if !(is_loading && fault.code == Code::Unconfigured) {
+            self.progress.lock().refused = Some((sources, ticks()));
+            if !(is_within(LOADING_TIME) && fault.code == Code::Unconfigured) {
                 self.fail(fault);
             }
         }

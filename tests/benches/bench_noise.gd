@@ -18,7 +18,7 @@ void main() {
 	ivec2 texel = ivec2(gl_GlobalInvocationID.xy);
 	imageStore(picture, texel, vec4(vec3(noise_2d(clouds, vec2(texel)) * 0.5 + 0.5), 1.0));
 }"""
-## None is cellular, whose table lavapipe reads so slowly in unrolled octaves that constants would lose.
+## None is cellular: lavapipe reads its table so slowly in unrolled octaves that constants lose.
 const LAYERS := {
 	land = {frequency = 0.002, seed = 1},
 	ridges = {noise_type = 0, fractal_type = 2, fractal_octaves = 4, seed = 2},

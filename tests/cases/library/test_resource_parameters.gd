@@ -90,6 +90,10 @@ func test_a_noise_follows_every_property_of_its_resource(backend):
 	for property in changes:
 		hills.set(property, changes[property])
 		near(values_of(kernel), sums(hills, ridges), 1e-3, property)
+	hills.fractal_lacunarity = 1.1
+	hills.fractal_gain = 0.9
+	hills.fractal_octaves = 13
+	near(values_of(kernel), sums(hills, ridges), 1e-3, "more octaves than the slider has")
 	kernel.get("binding/values").write([9.0])
 	equal(values_of(kernel)[0], 9.0, "with no change it does not run")
 

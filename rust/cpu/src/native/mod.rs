@@ -21,11 +21,12 @@ use compute_nodes_runtime::kernels::{Arguments, BuiltIn};
 use compute_nodes_runtime::library::TILE;
 use smallvec::SmallVec;
 
+pub(crate) use self::noise::Octave;
 use crate::{Binding, Dispatch, InstructionSet, Pool, RunError};
 
 /// The most ports and specialization constants that any of the kernels has.
 const PORTS: usize = 9;
-const CONSTANTS: usize = 9;
+const CONSTANTS: usize = 10;
 
 #[derive(Clone, Copy)]
 pub struct Native {

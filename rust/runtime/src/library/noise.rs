@@ -15,7 +15,7 @@ const MAX_SAMPLES: u64 = MAX_BUFFER_BYTES as u64 / 4;
 pub const NOISE_PATCH: [u32; 3] = [32, 8, 1];
 const CELLULAR: u32 = 2;
 
-/// The properties of a FastNoiseLite, with its enums as their numbers.
+/// The properties of a FastNoiseLite, with its enums as their numbers, and a period.
 #[derive(Clone, Copy, Debug)]
 pub struct NoiseSettings {
     pub noise_type: u32,
@@ -39,6 +39,7 @@ pub struct NoiseSettings {
     pub warp_octaves: i32,
     pub warp_lacunarity: f32,
     pub warp_gain: f32,
+    pub period: [f32; 3],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +83,17 @@ fn fractal_scale(octaves: i32, gain: f32) -> f32 {
     1.0 / amplitudes.take(octaves.max(1) as usize).sum::<f32>()
 }
 
+pub fn check_period(period: [f32; 3]) -> Result<(), Fault> {
+    match period.iter().all(|side| side.is_finite() && *side >= 0.0) {
+        true => Ok(()),
+        false => Err(Fault::must_be(
+            "period",
+            "finite and not negative",
+            format_args!("{period:?}"),
+        )),
+    }
+}
+
 impl NoiseSettings {
     pub(super) fn check(&self) -> Result<(), Fault> {
         let most = MAX_OCTAVES as u32;
@@ -107,6 +119,7 @@ impl NoiseSettings {
                 value as i32,
             ));
         }
+        check_period(self.period)?;
         let offsets = self.offset.map(|offset| ("offset", offset));
         match self
             .floats()
@@ -207,6 +220,7 @@ impl Recipe<'_, '_> {
             warp_type: if_warped(settings.warp_type),
             warp_fractal_type: if_warped(settings.warp_fractal_type),
             weighted: settings.weighted_strength != 0.0,
+            periodic: settings.period != [0.0; 3],
             size: lattice.size,
             seed: settings.seed,
             offset: settings.offset,
@@ -227,6 +241,7 @@ impl Recipe<'_, '_> {
             warp_octaves: settings.warp_octaves,
             warp_lacunarity: settings.warp_lacunarity,
             warp_gain: settings.warp_gain,
+            period: settings.period,
         };
         self.add(
             std::array::from_fn(|axis| lattice.size[axis].div_ceil(NOISE_PATCH[axis])),

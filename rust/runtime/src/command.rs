@@ -41,7 +41,7 @@ pub struct StorageSpec {
     pub label: Arc<str>,
     /// Stands in for an allocation on the main device, and is never freed.
     pub borrowed: Option<Native>,
-    /// A texture is cleared and downloaded whole, and uploaded in whole rows of texels. A copy takes
+    /// A texture is cleared whole, and moved in whole rows of texels or in rectangles. A copy takes
     /// the levels that both sides have.
     pub texture: Option<TextureShape>,
 }

@@ -11,13 +11,31 @@ void main() {
 	float more = i < source.length() ? float(source[i] & 7u) : 1.0;
 	imageStore(canvas, at, imageLoad(canvas, at) + more);
 }"""
-const CHANGES := {resize = 2, write = 2, clear = 2, show = 1}
+const CHANGES := {resize = 2, write = 2, write_region = 4, clear = 2, show = 1}
 
 var node := ComputeTexture.new()
 var kernel := ComputeKernel.new()
+var reduce := ComputeReduce.new()
 var size := Vector2i.ZERO
 var texels := PackedFloat32Array()
 var caller
+
+
+## A read whose result is the bytes of a job's Image.
+class ImageRead:
+	var job: ComputeJob
+	var error:
+		get:
+			return job.error
+	var result:
+		get:
+			return job.result.get_data() if job.result else null
+
+	func _init(read):
+		job = read
+
+	func is_done():
+		return job.is_done()
 
 
 func _init(shared_caller):
@@ -25,6 +43,10 @@ func _init(shared_caller):
 	caller.test.add(node).add_child(kernel)
 	caller.assign(kernel, "shader", caller.invoke(ComputeServer, "compile", [SOURCE]))
 	caller.invoke(kernel, "bind", ["canvas", node])
+	node.add_child(reduce)
+	reduce.add_child(ComputeBuffer.new())
+	caller.assign(reduce, "input", node)
+	caller.assign(reduce, "output", reduce.get_child(0))
 	resize()
 
 
@@ -48,6 +70,27 @@ func write():
 	caller.invoke(
 		node, "write", [Image.create_from_data(size.x, size.y, false, Image.FORMAT_RF, bytes)]
 	)
+
+
+func any_rect():
+	var at := Vector2i(caller.below(size.x), caller.below(size.y))
+	return Rect2i(at, Vector2i(1 + caller.below(size.x - at.x), 1 + caller.below(size.y - at.y)))
+
+
+func indices_in(rect):
+	var is_inside := func(index): return rect.has_point(Vector2i(index % size.x, index / size.x))
+	return range(texels.size()).filter(is_inside)
+
+
+func write_region():
+	var rect = any_rect()
+	var patch := PackedFloat32Array()
+	for index in indices_in(rect):
+		texels[index] = caller.below(100)
+		patch.append(texels[index])
+	var bytes = patch.to_byte_array()
+	var image = Image.create_from_data(rect.size.x, rect.size.y, false, Image.FORMAT_RF, bytes)
+	caller.invoke(node, "write_region", [image, rect.position])
 
 
 func clear():
@@ -74,4 +117,17 @@ func add(buffer):
 
 
 func read():
+	match caller.below(4):
+		0:
+			var rect = any_rect()
+			var part := PackedFloat32Array(indices_in(rect).map(func(index): return texels[index]))
+			return [ImageRead.new(caller.invoke(node, "read_region", [rect])), part.to_byte_array()]
+		1:
+			var all := Array(texels)
+			var results := [all.reduce(func(sum, texel): return sum + texel), all.min(), all.max()]
+			caller.assign(reduce, "operation", caller.below(3))
+			caller.assign(reduce, "backend", caller.below(4))
+			caller.invoke(reduce, "run")
+			var expected := PackedFloat32Array([results[reduce.operation]])
+			return [caller.invoke(reduce.output, "read"), expected]
 	return [caller.invoke(node, "read_bytes"), texels.to_byte_array()]

@@ -112,6 +112,7 @@ func _fill_values():
 		TYPE_VECTOR2: [Vector2.ONE, Vector2(NAN, INF)],
 		TYPE_RECT2: [Rect2(), Rect2(0, 0, 40, 30), Rect2(NAN, 0, -1, INF)],
 		TYPE_VECTOR2I: [Vector2i(0, 0), Vector2i(0, 1), Vector2i(9, 5), Vector2i(-1, 1)],
+		TYPE_RECT2I: [Rect2i(), Rect2i(0, 0, 1, 1), Rect2i(1, 2, 3, 2), Rect2i(-1, 9, 1 << 30, -4)],
 		TYPE_VECTOR3: [Vector3.ZERO, Vector3.ONE, Vector3(NAN, INF, 1e38)],
 		TYPE_VECTOR3I: [Vector3i.ZERO, Vector3i(9, 5, 1), Vector3i(3, 3, 3), Vector3i.MIN],
 		TYPE_AABB: [AABB(), AABB(Vector3.ZERO, Vector3.ONE), AABB(Vector3.INF, -Vector3.ONE)],

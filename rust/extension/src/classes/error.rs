@@ -29,7 +29,7 @@ compute_nodes_runtime::causes! {
         Unconfigured {
             #[error("its output has been freed")]
             OutputFreed,
-            #[error("vertices is not set, and no ComputeIsosurface comes before it")]
+            #[error("neither vertices nor heights is set, and no ComputeIsosurface comes before it")]
             NoVertices,
         }
         InvalidParameter {
@@ -39,6 +39,8 @@ compute_nodes_runtime::causes! {
             GivenTwice(String),
             #[error("there is no port or parameter \"{name}\"; the ports are {ports}, and the parameters are {parameters}")]
             UnknownInput { name: String, ports: String, parameters: String },
+            #[error("heights and {0} are both set, but a height field makes its own {0}")]
+            BesideHeights(&'static str),
             #[error("{0} takes an int")]
             NoInt(String),
             #[error("format {format} {name} is no storage image format; those are {offered}")]

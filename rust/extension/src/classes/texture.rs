@@ -4,19 +4,20 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_graph::Resource;
-use compute_nodes_runtime::data::{Meaning, Readout, Region, TexelFormat};
+use compute_nodes_runtime::data::{Meaning, Readout, Region, TexelFormat, copy_rows};
 use compute_nodes_runtime::{
     Continuation, Fault, Flush, Locked, Native, Part, ReadPlan, ResourceId, Shapes, TextureKind,
-    TextureShape, copied, quoted,
+    TextureShape, copied, quoted, zeroed,
 };
-use godot::classes::Texture;
 use godot::classes::notify::NodeNotification;
 use godot::classes::rendering_device::DataFormat;
+use godot::classes::{Image, Texture};
 use godot::global::Error;
 use godot::prelude::*;
 use godot::register::info::{PropertyHint, PropertyHintInfo, PropertyInfo};
 use parking_lot::Mutex;
 
+use super::job::Decoder;
 use super::resource_node::ResourceNode;
 use super::{ComputeJob, warnings};
 use crate::classes::error::CallError;
@@ -238,6 +239,56 @@ impl ComputeTexture {
         let shape = self.shape();
         let decode = move |readout: &Readout| images_to_variant(&shape, &readout.bytes);
         ComputeJob::reading(self.resource.start_read(Part::BYTES, decode))
+    }
+
+    /// Reads a rectangle of one layer or slice, and moves no other texels. The job's result is an
+    /// [Image] as from [method read], with no mipmaps. The rectangle must lie within the texture.
+    #[func]
+    fn read_region(&self, rect: Rect2i, #[opt(default = 0)] layer: i64) -> Gd<ComputeJob> {
+        self.resource.wire();
+        let (id, label) = (self.resource.id(), self.resource.label());
+        let submitted = runtime().change(|state| {
+            let shape = state.texture_shape(id);
+            let region = shape.region(rect.position.to_array(), rect.size.to_array(), layer)?;
+            let read = state.submit_planned_read(ReadPlan::bytes((id, 0), region, None))?;
+            Ok((read, shape.format))
+        });
+        let submitted = submitted.map_err(|fault: Fault| fault.at(&label));
+        ComputeJob::reading(submitted.map(|((job, reading), format)| {
+            let shape = TextureShape {
+                kind: TextureKind::Flat,
+                size: [rect.size.x as u32, rect.size.y as u32, 1],
+                format,
+                levels: 1,
+            };
+            let decode = move || {
+                let (read, mut texels) = (reading.finish()?, zeroed(shape.bytes())?);
+                copy_rows(&mut texels, read.region.tight(), &read.bytes, read.region);
+                images_to_variant(&shape, &texels)
+            };
+            let decode: Decoder = Box::new(move || decode().map_err(|fault| fault.at(label)));
+            (job, decode)
+        }))
+    }
+
+    /// Replaces a rectangle of one layer or slice with an [Image], converted as by [method write], and
+    /// moves no other texels. The image's top left corner goes to `at`, and all of it must lie within the texture.
+    #[func]
+    fn write_region(
+        &self,
+        image: Option<Gd<Image>>,
+        at: Vector2i,
+        #[opt(default = 0)] layer: i64,
+    ) -> Error {
+        self.resource.wire();
+        let is_open = runtime().look().takes_any_format(self.resource.id());
+        let format = (!is_open).then(|| self.shape().format);
+        let converted = to_image_list(&image.to_variant(), TextureKind::Flat)
+            .and_then(|images| from_images(&images, TextureKind::Flat, format));
+        self.resource.change(|state, id| {
+            let (shape, texels) = converted?;
+            state.write_region(id, (shape, &texels), (at.to_array(), layer))
+        })
     }
 
     /// Saves the newest contents as a `.png`, an `.exr`, or a texture resource (`.res` or `.tres`). Only a

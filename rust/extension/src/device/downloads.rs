@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use compute_nodes_runtime::{Cause, Fault, Lane, TextureKind, TextureShape, Transfer};
+use compute_nodes_runtime::data::Region;
+use compute_nodes_runtime::{Cause, Fault, Lane, TexelBlock, TextureShape, Transfer};
 use godot::classes::ProjectSettings;
 use godot::prelude::*;
 use parking_lot::Mutex;
@@ -185,39 +186,41 @@ impl Downloads {
         Ok(())
     }
 
-    /// The engine reads only whole layers, each with all its levels. So a big texture, or one with
-    /// mipmaps, is cut into smaller ones.
+    /// The engine reads only whole layers, each with all its levels. So a big texture, one with
+    /// mipmaps, or a part of one, is copied into smaller ones.
     pub fn start_texture(
         &mut self,
         gpu: &mut Gpu,
         texture: &Texture,
+        from: Region,
         into: Transfer,
     ) -> Result<(), Fault> {
         let (shape, layers) = (texture.shape, texture.shape.layers());
-        let assembly = Assembly::new(Vec::new(), shape.bytes(), delivery_to(into))?;
+        let assembly = Assembly::new(Vec::new(), from.size(), delivery_to(into))?;
         let staged = staged_bytes(shape.size, shape.format.size()) / layers as usize;
         let layer = |index| Part::Layer(texture.rid, index, staged);
-        if shape.levels == 1 && self.fits(layer(0).cost() * layers as usize) {
+        let is_plain = shape.levels == 1 && from.size() == shape.bytes();
+        if is_plain && self.fits(layer(0).cost() * layers as usize) {
             return (0..layers)
                 .try_for_each(|index| self.request(gpu, layer(index), assembly.clone()));
         }
-        (0..shape.levels).try_for_each(|level| self.cut_into_strips(gpu, texture, level, &assembly))
+        let mut blocks = shape.blocks(from).into_iter();
+        blocks.try_for_each(|block| self.cut_into_strips(gpu, texture, block, &assembly))
     }
 
     fn cut_into_strips(
         &mut self,
         gpu: &mut Gpu,
         texture: &Texture,
-        level: u32,
+        block: TexelBlock,
         assembly: &Arc<Assembly>,
     ) -> Result<(), Fault> {
-        let shape = texture.shape.level(level);
-        let [width, height, depth] = shape.size;
+        let shape = texture.shape.level(block.level);
+        let ([left, top, front], [width, height, depth]) = (block.corner, block.size);
         let staged = |size| staged_bytes(size, shape.format.size());
         let how_many = |size| (self.piece_size() / staged(size)).max(1) as u32;
         let rows = how_many([width, SQUARE, 1]) * SQUARE;
-        let is_whole_slices = shape.kind == TextureKind::Volume && rows >= height;
-        let slices = if is_whole_slices {
+        let slices = if rows >= height {
             how_many([width, height, 1])
         } else {
             1
@@ -229,7 +232,7 @@ impl Downloads {
                 let copy = textures::allocate(gpu, &strip, COPY_LABEL)?;
                 textures::copy(
                     gpu,
-                    texture.corner(level, y, z),
+                    texture.corner(block.level, [left, top + y, front + z]),
                     Corner::first_of(copy.rid),
                     size,
                 )

@@ -200,7 +200,7 @@ impl Executor for Device {
     fn upload(&mut self, to: Place, rows: &[u8]) -> Result<(), Fault> {
         self.prepare_write(to.storage)?;
         if let Some(texture) = self.textures.all.get(&to.storage) {
-            return texture.upload(&mut self.gpu, to.region.offset, rows);
+            return texture.upload(&mut self.gpu, to.region, rows);
         }
         let (rid, offset) = self.buffers.tight_rows(&mut self.gpu, to)?;
         self.gpu.update(rid, offset, rows)?;
@@ -210,7 +210,8 @@ impl Executor for Device {
     fn download(&mut self, from: Place, into: Transfer) -> Result<(), Fault> {
         self.check(from.storage)?;
         if let Some(texture) = self.textures.all.get(&from.storage) {
-            self.downloads.start_texture(&mut self.gpu, texture, into)?;
+            self.downloads
+                .start_texture(&mut self.gpu, texture, from.region, into)?;
         } else {
             let (rid, offset) = self.buffers.gather(&mut self.gpu, from)?;
             self.downloads.start(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use compute_nodes_runtime::data::TexelFormat;
+use compute_nodes_runtime::data::{Region, TexelFormat};
 use compute_nodes_runtime::{
     Fault, Pattern, Repeat, Sampler, StorageId, StorageSpec, TextureKind, TextureShape,
 };
@@ -281,7 +281,7 @@ impl Texture {
                         copy(
                             gpu,
                             strip,
-                            self.corner(level, y, z),
+                            self.corner(level, [0, y, z]),
                             [width, rows.min(height - y), 1],
                         )
                     })
@@ -303,10 +303,10 @@ impl Texture {
         }
     }
 
-    /// Uploads all of the texture, or whole rows of one level.
-    pub fn upload(&self, gpu: &mut Gpu, offset: usize, texels: &[u8]) -> Result<(), Fault> {
+    /// Uploads all of the texture, or a part of it.
+    pub fn upload(&self, gpu: &mut Gpu, to: Region, texels: &[u8]) -> Result<(), Fault> {
         if texels.len() < self.shape.bytes() {
-            return self.upload_rows(gpu, offset, texels);
+            return self.upload_part(gpu, to, texels);
         }
         // The engine takes each layer with all its levels; we keep each level with all its layers.
         let layers = self.shape.layers() as usize;
@@ -325,41 +325,24 @@ impl Texture {
         })
     }
 
-    /// The engine uploads only whole layers, so rows go through a texture of their own size.
-    fn upload_rows(&self, gpu: &mut Gpu, offset: usize, mut texels: &[u8]) -> Result<(), Fault> {
-        let level = (1..self.shape.levels)
-            .filter(|level| self.shape.level_offset(*level) <= offset)
-            .count() as u32;
-        let (shape, offset) = (
-            self.shape.level(level),
-            offset - self.shape.level_offset(level),
-        );
-        let (row_bytes, [width, height, _]) = (shape.row_bytes(), shape.size);
-        let is_volume = self.shape.kind == TextureKind::Volume;
-        let mut row = (offset / row_bytes) as u32;
-        while !texels.is_empty() {
-            let (y, z, rows) = (
-                row % height,
-                row / height,
-                (texels.len() / row_bytes) as u32,
+    /// The engine uploads only whole layers, so each block goes through a texture of its own size.
+    fn upload_part(&self, gpu: &mut Gpu, to: Region, mut texels: &[u8]) -> Result<(), Fault> {
+        for block in self.shape.blocks(to) {
+            let (strip, corner) = (
+                self.strip(block.size),
+                self.corner(block.level, block.corner),
             );
-            let slices = if is_volume && y == 0 {
-                (rows / height).max(1)
-            } else {
-                1
-            };
-            let strip = self.strip([width, rows.min(height - y), slices]);
             let (piece, rest) = texels.split_at(strip.bytes());
             with_uploaded(gpu, &strip, piece, |gpu, from| {
-                copy(gpu, from, self.corner(level, y, z), strip.size)
+                copy(gpu, from, corner, block.size)
             })?;
-            (row, texels) = (row + strip.size[1] * slices, rest);
+            texels = rest;
         }
         Ok(())
     }
 
-    /// The start of a row, in a layer or a slice.
-    pub fn corner(&self, level: u32, y: u32, z: u32) -> Corner {
+    /// A texel, whose z is its layer or its slice.
+    pub fn corner(&self, level: u32, [x, y, z]: [u32; 3]) -> Corner {
         let (layer, z) = if self.shape.kind == TextureKind::Volume {
             (0, z)
         } else {
@@ -369,7 +352,7 @@ impl Texture {
             texture: self.rid,
             level,
             layer,
-            texel: [0, y, z],
+            texel: [x, y, z],
         }
     }
 

@@ -59,7 +59,7 @@ pub trait Presenter: Any + Send + Sync {
 }
 
 /// The bounds of what only the GPU knows the place of.
-const EVERYWHERE: Aabb = Aabb::new(Vector3::splat(-1e6), Vector3::splat(2e6));
+pub const EVERYWHERE: Aabb = Aabb::new(Vector3::splat(-1e6), Vector3::splat(2e6));
 
 static PRESENTERS: Mutex<Vec<Weak<dyn Presenter>>> = Mutex::new(Vec::new());
 /// Those that belong to what they present to, and so outlast the nodes that write for them.

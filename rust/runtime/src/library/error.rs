@@ -3,7 +3,7 @@
 use super::grid::MAX_COORDINATE;
 use super::mesh::MAX_ON_DEVICE;
 use super::query::MAX_TURNS;
-use crate::TextureShape;
+use crate::{TextureKind, TextureShape};
 
 crate::causes! {
     LibraryError {
@@ -20,8 +20,12 @@ crate::causes! {
             WideMargin { margin: u32, size: [u32; 3] },
             #[error("size is {size:?}, which is {samples} samples, but field ({field}) {holds}")]
             FieldSize { size: [u32; 3], samples: u64, field: String, holds: String },
-            #[error("field must be a 3D texture with a format that is no integer one, but it is {0}")]
-            FieldTexture(TextureShape),
+            #[error("{role} must be a {kind} texture with a format that is no integer one, but it is {texture}")]
+            FieldTexture { role: &'static str, kind: TextureKind, texture: TextureShape },
+            #[error("grid_size must leave 2 samples on each axis inside a margin of {margin}, but it is {size:?}")]
+            SmallGrid { margin: u32, size: [u32; 2] },
+            #[error("grid_size is {size:?}, which is {count} samples, but {input} {holds}")]
+            GridSize { size: [u32; 2], count: usize, input: String, holds: String },
             #[error("MODE_ON_DEVICE has room for {MAX_ON_DEVICE} vertices and as many triangles, but a buffer has room for {0}")]
             TooLargeForDevice(u32),
             #[error("a size of {0:?} is past the limit of {1} samples")]
@@ -40,6 +44,8 @@ crate::causes! {
         InvalidData {
             #[error("vertex {index} is {position:?}, which is not finite")]
             NotFinite { index: usize, position: [f32; 3] },
+            #[error("the height at {at:?} is {height}, which is not finite")]
+            BadHeight { at: [u32; 2], height: f32 },
             #[error("the index {index} is out of range, as there are {vertices} vertices")]
             StrayIndex { index: i32, vertices: usize },
             #[error("there are {0} indices, which is no whole number of triangles")]

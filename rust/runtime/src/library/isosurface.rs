@@ -2,18 +2,13 @@
 
 use std::sync::Arc;
 
-use compute_nodes_shader::Scalar;
-
 use super::column::{Column, Number, Role};
 use super::cubes::{CASES, MOST_TRIANGLES_IN_A_CELL};
 use super::recipe::words;
 use super::{Algorithm, Lattice, Offer, Recipe};
 use crate::data::Layout;
 use crate::library::error::LibraryError;
-use crate::library::linear;
-use crate::{
-    Fault, Handle, Input, Reshape, ResourceId, Sampling, State, TextureKind, kernels, volume,
-};
+use crate::{Fault, Handle, Reshape, ResourceId, State, TextureKind, kernels, volume};
 
 /// It fills no port. A mesh stage finds it by this.
 pub const SURFACE_OFFER: Offer = Offer {
@@ -118,25 +113,12 @@ impl Isosurface {
                 recipe.numbers(role, None, "floats", |number| number == Number::FLOAT)?;
             return Ok((column, settings));
         };
-        if texture.kind != TextureKind::Volume || texture.format.scalar() != Scalar::Float {
-            return Err(LibraryError::FieldTexture(texture).into());
-        }
+        let samples = recipe.red_channel(role, (texture, TextureKind::Volume))?;
         if volume(size) > 0 && size != texture.size {
             return Err(mismatch(format!("is {texture}")));
         }
         settings.lattice.size = texture.size;
         settings.check()?;
-        let count = volume(texture.size) as u32;
-        let samples = recipe.scratch("samples", count, 1)?;
-        let volume = Input::Texture(self.field, 0, Sampling::default());
-        recipe.add(
-            linear(count),
-            kernels::Volume {
-                values: samples.port(),
-                volume,
-                size: texture.size,
-            },
-        )?;
         Ok((samples, settings))
     }
 

@@ -1,4 +1,4 @@
-//! Buffers as the triangles of a mesh: read back and checked, or laid out in a texture to be drawn.
+//! Buffers or heights as the triangles of a mesh: read back and checked, or laid out in a texture to be drawn.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::column::{Column, Number, Role};
+use super::height_field::{HeightField, HeightInputs};
 use super::recipe::{Live, words};
 use super::{Algorithm, Recipe, THREADS};
 use crate::data::{Readout, Region, TexelFormat};
@@ -33,6 +34,18 @@ pub struct MeshBuffers {
     pub indices: Option<ResourceId>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum MeshSource {
+    Buffers(MeshBuffers),
+    Heights(HeightInputs),
+}
+
+/// What a run has read back.
+pub enum MeshData {
+    Triangles(Triangles),
+    Heights(HeightField),
+}
+
 /// Whole triangles of finite vertices. An attribute that was not given is empty.
 pub struct Triangles {
     pub positions: Vec<[f32; 3]>,
@@ -42,13 +55,13 @@ pub struct Triangles {
     pub indices: Vec<u32>,
 }
 
-/// Gets a run's triangles, on a helper thread.
-pub type TrianglesTaker = Box<dyn FnOnce(Triangles) -> Result<Option<MainStep>, Fault> + Send>;
+/// Gets a run's mesh, on a helper thread.
+pub type MeshTaker = Box<dyn FnOnce(MeshData) -> Result<Option<MainStep>, Fault> + Send>;
 
 pub trait MeshReceiver: Debug + Send + Sync {
     /// Notes a run as it is queued, with the runtime's state locked. One that `is_drawn` from the
     /// device needs no taker.
-    fn begin(&self, is_drawn: bool) -> Option<TrianglesTaker>;
+    fn begin(&self, is_drawn: bool) -> Option<MeshTaker>;
 }
 
 /// What the main device draws a mesh from.
@@ -66,7 +79,7 @@ type Version = (ResourceId, usize, u64);
 
 #[derive(Debug)]
 pub struct Mesh {
-    pub buffers: MeshBuffers,
+    pub source: MeshSource,
     /// Whether the indices are known to be sound, as an isosurface's are.
     pub is_sound: bool,
     /// It is used if the stage runs on the main device.
@@ -76,16 +89,24 @@ pub struct Mesh {
 
 /// An input that has been checked.
 #[derive(Clone, Copy)]
-struct Attribute {
-    column: Column,
-    components: u32,
-    live: Live,
+pub(super) struct Attribute {
+    pub column: Column,
+    pub components: u32,
+    pub live: Live,
     /// Its whole elements, and the counter that cuts them short.
-    rows: (Region, Option<ResourceId>),
+    pub rows: (Region, Option<ResourceId>),
 }
 
 /// The vertices, normals, colours, texture coordinates and indices.
-type Attributes = [Option<Attribute>; 5];
+pub(super) type Attributes = [Option<Attribute>; 5];
+
+/// The field that is taken of a struct, what it must hold, and the test for that.
+type Wanted = (&'static str, &'static str, fn(Number) -> bool);
+pub(super) const COLOR: Wanted = ("color", "vec3 or vec4", is_vector);
+
+fn is_vector(number: Number) -> bool {
+    number.scalar.is_float() && number.components >= 3
+}
 
 impl DeviceMesh {
     pub fn new(state: &mut State) -> Self {
@@ -97,11 +118,11 @@ impl DeviceMesh {
     }
 }
 
-/// `counted` is the buffer whose live count applies. Of a struct, the field named `field` is taken.
-fn attribute(
+/// `counted` is the buffer whose live count applies.
+pub(super) fn attribute(
     recipe: &mut Recipe,
     (role, counted): (Role, Role),
-    (field, wanted, accepts): (&str, &str, fn(Number) -> bool),
+    (field, wanted, accepts): Wanted,
 ) -> Result<Attribute, Fault> {
     let shape = recipe.shape_of(role)?;
     let has_fields = shape.layout().is_some_and(|layout| {
@@ -125,7 +146,7 @@ fn attribute(
     })
 }
 
-impl Mesh {
+impl MeshBuffers {
     fn attributes(&self, recipe: &mut Recipe) -> Result<Attributes, Fault> {
         let MeshBuffers {
             vertices,
@@ -133,21 +154,19 @@ impl Mesh {
             colors,
             uvs,
             indices,
-        } = self.buffers;
-        let is_vector: fn(Number) -> bool =
-            |number| number.scalar.is_float() && number.components >= 3;
+        } = *self;
         let is_pair: fn(Number) -> bool =
             |number| number.scalar.is_float() && number.components == 2;
         let is_index: fn(Number) -> bool =
             |number| !number.scalar.is_float() && number.components == 1;
-        let inputs = [
+        let inputs: [(_, _, Wanted); 5] = [
             (
                 "vertices",
                 Some(vertices),
                 ("position", "vec3 or vec4", is_vector),
             ),
             ("normals", normals, ("normal", "vec3 or vec4", is_vector)),
-            ("colors", colors, ("color", "vec3 or vec4", is_vector)),
+            ("colors", colors, COLOR),
             ("uvs", uvs, ("uv", "vec2", is_pair)),
             ("indices", indices, ("index", "ints or uints", is_index)),
         ];
@@ -169,20 +188,40 @@ impl Mesh {
 
 impl Algorithm for Mesh {
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
-        let attributes = self.attributes(recipe)?;
         let on_device = self
             .on_device
             .clone()
             .filter(|_| recipe.place.1.lane == Lane::Frame);
+        let (attributes, heights) = match self.source {
+            MeshSource::Buffers(buffers) => (buffers.attributes(recipe)?, None),
+            MeshSource::Heights(inputs) => {
+                let (grid, samples) = inputs.checked(recipe)?;
+                let made = on_device
+                    .as_ref()
+                    .map(|_| recipe.triangulate(grid, samples));
+                (made.transpose()?.unwrap_or_default(), Some((grid, samples)))
+            }
+        };
         if let Some(mesh) = &on_device {
             lay_out(recipe, mesh, &attributes)?;
         }
         let (receiver, label, is_sound) =
             (self.receiver.clone(), recipe.place.0.clone(), self.is_sound);
         recipe.add_continuation(Arc::new(move |state| {
-            let Continuation { reads, work } = match receiver.begin(on_device.is_some()) {
-                Some(take) => read_back(attributes, take),
-                None => {
+            let Continuation { reads, work } = match (receiver.begin(on_device.is_some()), heights)
+            {
+                (Some(take), None) => read_back(attributes, |read| take(triangles(read)?)),
+                (Some(take), Some((grid, samples))) => {
+                    read_back(samples, move |[heights, colors]| {
+                        let heights = vectors::<1>(&heights).into_flattened();
+                        take(MeshData::Heights(HeightField::new(
+                            grid,
+                            heights,
+                            vectors(&colors),
+                        )?))
+                    })
+                }
+                (None, _) => {
                     check_on_device(state, on_device.clone().filter(|_| !is_sound)?, attributes)?
                 }
             };
@@ -324,8 +363,11 @@ fn check_triangles(
     Err(error.into())
 }
 
+/// An input that is set, with its rows.
+type Read = Option<(Attribute, Readout)>;
+
 /// An input's live elements. A component that they lack is 1.
-fn vectors<const N: usize>(input: &Option<(Attribute, Readout)>) -> Vec<[f32; N]> {
+fn vectors<const N: usize>(input: &Read) -> Vec<[f32; N]> {
     let Some((
         Attribute {
             column,
@@ -348,53 +390,58 @@ fn vectors<const N: usize>(input: &Option<(Attribute, Readout)>) -> Vec<[f32; N]
         .collect()
 }
 
-fn read_back(attributes: Attributes, take: TrianglesTaker) -> Continuation {
+fn read_back<const N: usize>(
+    inputs: [Option<Attribute>; N],
+    take: impl FnOnce([Read; N]) -> Result<Option<MainStep>, Fault> + Send + 'static,
+) -> Continuation {
     let plan =
         |input: &Attribute| ReadPlan::bytes((input.column.buffer, 0), input.rows.0, input.rows.1);
     let work = move |read: Vec<Readout>| {
         check_room(read.iter().map(|read| read.region.count).max().unwrap_or(0) * HOST_BYTES)?;
         let mut read = read.into_iter();
-        let [vertices, normals, colors, uvs, indices] =
-            attributes.map(|input| Some((input?, read.next()?)));
-        let positions: Vec<[f32; 3]> = vectors(&vertices);
-        let given: Vec<u32> = vectors(&indices)
-            .into_iter()
-            .map(|[index]| index.to_bits())
-            .collect();
-        let stray = given
-            .iter()
-            .copied()
-            .max()
-            .filter(|highest| *highest as usize >= positions.len());
-        check_triangles(
-            positions.len(),
-            indices.as_ref().map(|_| given.len()),
-            stray,
-        )?;
-        if let Some(index) = positions
-            .iter()
-            .position(|position| !position.iter().all(|x| x.is_finite()))
-        {
-            return Err(LibraryError::NotFinite {
-                index,
-                position: positions[index],
-            }
-            .into());
-        }
-        take(Triangles {
-            indices: if indices.is_some() {
-                given
-            } else {
-                (0..positions.len() as u32).collect()
-            },
-            positions,
-            normals: vectors(&normals),
-            colors: vectors(&colors),
-            uvs: vectors(&uvs),
-        })
+        take(inputs.map(|input| Some((input?, read.next()?))))
     };
     Continuation {
-        reads: attributes.iter().flatten().map(plan).collect(),
+        reads: inputs.iter().flatten().map(plan).collect(),
         work: Box::new(work),
     }
+}
+
+fn triangles([vertices, normals, colors, uvs, indices]: [Read; 5]) -> Result<MeshData, Fault> {
+    let positions: Vec<[f32; 3]> = vectors(&vertices);
+    let given: Vec<u32> = vectors(&indices)
+        .into_iter()
+        .map(|[index]| index.to_bits())
+        .collect();
+    let stray = given
+        .iter()
+        .copied()
+        .max()
+        .filter(|highest| *highest as usize >= positions.len());
+    check_triangles(
+        positions.len(),
+        indices.as_ref().map(|_| given.len()),
+        stray,
+    )?;
+    if let Some(index) = positions
+        .iter()
+        .position(|position| !position.iter().all(|x| x.is_finite()))
+    {
+        return Err(LibraryError::NotFinite {
+            index,
+            position: positions[index],
+        }
+        .into());
+    }
+    Ok(MeshData::Triangles(Triangles {
+        indices: if indices.is_some() {
+            given
+        } else {
+            (0..positions.len() as u32).collect()
+        },
+        positions,
+        normals: vectors(&normals),
+        colors: vectors(&colors),
+        uvs: vectors(&uvs),
+    }))
 }

@@ -7,6 +7,7 @@ mod cubes;
 pub(crate) mod error;
 mod find;
 mod grid;
+mod height_field;
 mod isosurface;
 mod kernel;
 mod mesh;
@@ -17,6 +18,7 @@ mod query;
 mod recipe;
 mod scan;
 mod sort;
+mod texels;
 mod texture_copy;
 mod trial;
 
@@ -25,10 +27,13 @@ pub use compact::Compact;
 pub use cubes::CASE_WORDS;
 pub use find::Find;
 pub use grid::{GRID_OFFER, Grid, GridSettings};
+pub use height_field::{HeightField, HeightGrid, HeightInputs};
 pub use isosurface::{
     Isosurface, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN, SURFACE_OFFER, SurfaceSettings,
 };
-pub use mesh::{DeviceMesh, Mesh, MeshBuffers, MeshReceiver, Triangles, TrianglesTaker};
+pub use mesh::{
+    DeviceMesh, Mesh, MeshBuffers, MeshData, MeshReceiver, MeshSource, MeshTaker, Triangles,
+};
 pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};

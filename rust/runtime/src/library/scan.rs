@@ -3,13 +3,15 @@
 use super::column::{Column, Number, Role};
 use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
-use crate::{Fault, Operation, Reshape, ResourceId, Shapes, kernels};
+use crate::{Fault, Operation, Reshape, ResourceId, Shapes, TextureShape, kernels, quoted};
 
 const NUMBERS: &str = "floats, ints or uints, or vectors of them";
 /// Three levels of tiles hold 2^33 elements.
 const LEVELS: [&str; 2] = ["tile totals", "totals of tile totals"];
 /// Up to this many, each workgroup adds up the tiles before its own. Past it, a dispatch for that reads less.
 const MOST_UNSUMMED_TILES: u32 = 512;
+/// A texture's texels are first combined down this many rows, so that no copy of it is needed.
+const BAND_ROWS: u32 = 32;
 
 /// The `OPERATION` of `number.glslinc`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -184,12 +186,44 @@ impl Algorithm for Scan {
     }
 }
 
+impl Reduce {
+    /// A texture's channels, or the one that `field` names, with some of the combining done.
+    fn bands(
+        &self,
+        recipe: &mut Recipe,
+        texture: TextureShape,
+    ) -> Result<(Column, Number, Live), Fault> {
+        let mut number = Number {
+            scalar: texture.format.scalar(),
+            components: texture.format.channels() as u32,
+        };
+        let channels = &["r", "g", "b", "a"][..number.components as usize];
+        let channel = channels.iter().position(|name| *name == self.field);
+        if channel.is_none() && !self.field.is_empty() {
+            let wanted = format_args!("empty or one of {} for {texture}", quoted(channels));
+            return Err(Fault::must_be("field", wanted, quoted([&self.field])));
+        }
+        let input = (Role("input", self.input), texture);
+        let (mut column, count) = recipe.texels(input, number, (BAND_ROWS, self.operation))?;
+        if let Some(channel) = channel {
+            (column.first, number.components) = (channel as u32, 1);
+        }
+        Ok((column, number, recipe.all(count)?))
+    }
+}
+
 impl Algorithm for Reduce {
     fn compose(&self, recipe: &mut Recipe) -> Result<(), Fault> {
         let (input, output) = (Role("input", self.input), Role("output", self.output));
-        let (from, number) = recipe.numbers(input, Some(&self.field), NUMBERS, |_| true)?;
-        let live = recipe.live(self.input)?;
-        recipe.check_apart(output, input)?;
+        let (from, number, live) = match recipe.shape_of(input)?.texture() {
+            Some(texture) => self.bands(recipe, texture)?,
+            None => {
+                let (from, number) = recipe.numbers(input, Some(&self.field), NUMBERS, |_| true)?;
+                let live = recipe.live(self.input)?;
+                recipe.check_apart(output, input)?;
+                (from, number, live)
+            }
+        };
         let to = recipe.fit_numbers(output, number, 1)?;
         if recipe.preview.counter_of(self.output) != Some(live.counter) {
             recipe.push(Operation::ReviveAll(self.output));

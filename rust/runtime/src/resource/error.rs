@@ -26,6 +26,8 @@ crate::causes! {
             HeaderField(String),
             #[error("its borrowed RID is {own}, and cannot become {shape}")]
             BorrowedShape { own: TextureShape, shape: TextureShape },
+            #[error("a region must have a size and lie within {shape}, but it is {size:?} texels at {at:?}")]
+            OutsideTexture { at: [i32; 2], size: [i32; 2], shape: TextureShape },
             #[error("{0} is past the device's limit of {1:?}")]
             TooLarge(TextureShape, [u32; 3]),
         }

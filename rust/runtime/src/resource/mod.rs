@@ -11,6 +11,7 @@ mod mipmaps;
 mod read;
 mod reshape;
 mod shape;
+mod texel_blocks;
 mod texture;
 mod write;
 
@@ -21,4 +22,5 @@ pub use live::*;
 pub use read::*;
 pub use reshape::*;
 pub use shape::*;
+pub use texel_blocks::TexelBlock;
 pub use texture::*;

@@ -160,7 +160,10 @@ impl Locked<'_> {
         resource: ResourceId,
         part: Part,
     ) -> Result<(Arc<Job>, Reading), Fault> {
-        let plan = ReadPlan::new(&**self, resource, part)?;
+        self.submit_planned_read(ReadPlan::new(&**self, resource, part)?)
+    }
+
+    pub fn submit_planned_read(&mut self, plan: ReadPlan) -> Result<(Arc<Job>, Reading), Fault> {
         let mut encoder = self.begin(JobOptions {
             priority: None,
             commands: 1,
@@ -181,7 +184,12 @@ impl Encoder<'_> {
             meaning,
             live,
         } = plan;
-        self.state.refresh_mipmaps(resource, age, crate::Lane::Cpu);
+        let texture = self.state.storages[self.state.resources[resource].ages[age]]
+            .spec
+            .texture;
+        if texture.is_some_and(|shape| region.span().end > shape.level_bytes(0)) {
+            self.state.refresh_mipmaps(resource, age, crate::Lane::Cpu);
+        }
         let storage = self.read_age(resource, age);
         let mut range = None;
         let live = live.map(|(counter, first)| {

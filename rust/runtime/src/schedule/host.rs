@@ -102,27 +102,42 @@ impl Scheduler {
             ..region
         };
         let storage = &mut self.storages[to.storage];
-        if storage.host().has_contents() {
+        let tight = || {
+            let mut bytes = zeroed(to.region.size())?;
             copy_rows(
-                storage.host_bytes()?,
-                narrow(to.region),
+                &mut bytes,
+                narrow(to.region.tight()),
                 &rows.bytes,
                 rows.region(),
             );
-            storage.patch_replicas(to.region.span());
+            Ok::<_, Fault>(Source::Ready(Arc::new(bytes)))
+        };
+        let all = 0..to.region.size();
+        if !storage.host().has_contents() {
+            let lane = storage.holder();
+            self.upload(TaskKind::Brief, lane, to, tight()?, all);
+            self.mark_written(to.storage, lane);
             return Ok(());
         }
-        let lane = storage.holder();
-        let mut bytes = zeroed(to.region.size())?;
+        // A patch is a range, which would take in the texels beside a rectangle. So the lanes that
+        // have a texture are given the rectangle now.
+        let is_forwarded = storage.spec.texture.is_some() && storage.lane_in_use().is_some();
+        let forwarded = is_forwarded.then(tight).transpose()?;
         copy_rows(
-            &mut bytes,
-            narrow(to.region.tight()),
+            storage.host_bytes()?,
+            narrow(to.region),
             &rows.bytes,
             rows.region(),
         );
-        let (range, source) = (0..bytes.len(), Source::Ready(Arc::new(bytes)));
-        self.upload(TaskKind::Brief, lane, to, source, range);
-        self.mark_written(to.storage, lane);
+        let Some(source) = forwarded else {
+            storage.patch_replicas(to.region.span());
+            return Ok(());
+        };
+        for lane in Lane::ALL {
+            if self.is_current(to.storage, lane) {
+                self.upload(TaskKind::Brief, lane, to, source.clone(), all.clone());
+            }
+        }
         Ok(())
     }
 

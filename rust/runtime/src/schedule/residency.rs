@@ -221,11 +221,10 @@ impl Scheduler {
             Command::Copy { from, to, .. } => (Some(*from), Some(*to), None, TaskId::default()),
             _ => unreachable!("it moves data"),
         };
-        let rows = match from
-            .iter()
-            .chain(&to)
-            .all(|place| place.region.is_contiguous())
-        {
+        let needs_no_kernel = |place: &Place| {
+            place.region.is_contiguous() || self.storages[place.storage].spec.texture.is_some()
+        };
+        let rows = match from.iter().chain(&to).all(needs_no_kernel) {
             true => TaskId::default(),
             false => self.helper_gate(lane, Helper::Rows),
         };
@@ -323,6 +322,10 @@ impl Scheduler {
         let pieces: smallvec::SmallVec<[_; 1]> = match self.storages[to.storage].spec.texture {
             _ if range.is_empty() => return,
             _ if !is_large || !to.region.is_contiguous() => smallvec::smallvec![range.clone()],
+            Some(shape) if coverage == Coverage::Part => {
+                let step = UPLOAD_PIECE_BYTES.next_multiple_of(shape.row_bytes());
+                cut(range.clone(), step).collect()
+            }
             Some(shape) => (0..shape.levels)
                 .flat_map(|level| {
                     let step = UPLOAD_PIECE_BYTES.next_multiple_of(shape.level(level).row_bytes());

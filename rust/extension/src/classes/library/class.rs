@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use compute_nodes_graph::{Library, Links, NodeId, Stage};
+use compute_nodes_graph::{Library, Links, NodeId, Resource, Stage};
 use compute_nodes_runtime::library::{Algorithm, Offer};
 use compute_nodes_runtime::{Fault, ResourceId};
 use godot::prelude::*;
@@ -92,6 +92,14 @@ impl Kept<GString> for String {
 pub struct Link(pub Option<NodeId>);
 
 impl Link {
+    /// What a property that takes either kind of resource node holds.
+    pub fn buffer_or_texture(self, property: &str, links: &mut Links) -> Result<ResourceId, Fault> {
+        match links.resource(property, self.0)? {
+            Resource::Texture(texture) => Ok(texture),
+            _ => links.buffer(property, self.0),
+        }
+    }
+
     /// For a property that takes either kind of resource node.
     pub fn check_resource(self, property: &str) -> Result<(), Fault> {
         let other = self

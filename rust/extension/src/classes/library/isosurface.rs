@@ -2,7 +2,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use compute_nodes_graph::{Links, Resource};
+use compute_nodes_graph::Links;
 use compute_nodes_runtime::library::{
     Algorithm, Isosurface, Lattice, Offer, SURFACE_OFFER, SurfaceSettings,
 };
@@ -137,10 +137,13 @@ pub fn surface_before(links: &mut Links) -> Option<Result<Surface, Fault>> {
     )
 }
 
+/// A count that is past 32 bits is past every limit too.
+pub fn clamped(name: &'static str, value: i64) -> Result<u32, Fault> {
+    unsigned(name, value).map(|value| value.min(u32::MAX as usize) as u32)
+}
+
 impl Settings {
     fn surface(&self) -> Result<SurfaceSettings, Fault> {
-        let clamped =
-            |name, value| unsigned(name, value).map(|value| value.min(u32::MAX as usize) as u32);
         let [x, y, z] = self
             .size
             .to_array()
@@ -178,10 +181,7 @@ impl Settings {
 
 impl Recipe for Settings {
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
-        let field = match links.resource("field", self.field.0)? {
-            Resource::Texture(texture) => texture,
-            _ => links.buffer("field", self.field.0)?,
-        };
+        let field = self.field.buffer_or_texture("field", links)?;
         let own = self.own.clone();
         links.before_each_run(move || {
             own.note_use();

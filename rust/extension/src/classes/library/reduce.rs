@@ -8,7 +8,7 @@ use crate::classes::ComputeBuffer;
 use crate::convert::choice;
 
 library_class!(
-    /// Finds the sum, the least or the greatest of the numbers in a buffer.
+    /// Finds the sum, the least or the greatest of the numbers in a buffer or a texture.
     ///
     /// Vectors are combined component by component, which gives a centre or a bounding box.
     /// ```gdscript
@@ -20,10 +20,11 @@ library_class!(
     /// print((await $Corner.read().wait_async())[0])
     /// ```
     pub struct ComputeReduce {
-        /// Floats, ints or uints, vectors of them, or structs. Only live elements count.
+        /// A [ComputeBuffer] of floats, ints or uints, vectors of them, or structs, of which only live elements
+        /// count. Or a [ComputeTexture], whose texels are numbers or vectors as a shader samples them.
         #[export]
-        input: Option<Gd<ComputeBuffer>> as Link,
-        /// The member to combine, if [member input] holds structs.
+        input: Option<Gd<Node>> as Link,
+        /// The member to combine, if [member input] holds structs. Of a texture, one channel: `r`, `g`, `b` or `a`.
         #[export]
         field: GString as String,
         /// One of the `OP_*` constants.
@@ -65,7 +66,7 @@ impl Recipe for Settings {
 
     fn algorithm(&self, links: &mut Links) -> Result<Box<dyn Algorithm>, Fault> {
         Ok(Box::new(Reduce {
-            input: links.buffer("input", self.input.0)?,
+            input: self.input.buffer_or_texture("input", links)?,
             field: self.field.clone(),
             operation: self.reduction()?,
             output: links.buffer("output", self.output.0)?,
@@ -73,6 +74,7 @@ impl Recipe for Settings {
     }
 
     fn check(&self) -> Result<(), Fault> {
+        self.input.check_resource("input")?;
         self.reduction().map(drop)
     }
 }

@@ -2,6 +2,7 @@
 
 mod drawing;
 mod material;
+mod shape;
 mod surface;
 
 use std::fmt;
@@ -10,14 +11,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::{NodeId, Scene};
-use compute_nodes_runtime::library::{DeviceMesh, MeshReceiver, TrianglesTaker};
+use compute_nodes_runtime::library::{DeviceMesh, MeshReceiver, MeshTaker};
 use compute_nodes_runtime::{Fault, MainStep};
-use godot::classes::{CollisionShape3D, ConcavePolygonShape3D, Material, MeshInstance3D};
+use godot::classes::{Material, MeshInstance3D};
 use godot::prelude::*;
 use parking_lot::Mutex;
 pub use surface::SurfaceData;
 
 use self::drawing::DeviceDrawing;
+use self::shape::ShapeData;
 use super::{Presenter, Tree, is_reachable};
 use crate::device::runtime;
 use crate::engine::error::ObjectError;
@@ -108,7 +110,7 @@ impl MeshTargets {
 }
 
 impl MeshReceiver for Receiver {
-    fn begin(&self, is_drawn: bool) -> Option<TrianglesTaker> {
+    fn begin(&self, is_drawn: bool) -> Option<MeshTaker> {
         let targets = self.targets;
         let [mut target, collision] = self.outputs.each_ref().map(|output| {
             let output = output
@@ -129,9 +131,9 @@ impl MeshReceiver for Receiver {
                 .as_ref()
                 .map(|_| SurfaceData::pack(&mesh))
                 .transpose()?;
-            let faces = collision
+            let shape = collision
                 .as_ref()
-                .map(|_| surface::faces(&mesh))
+                .map(|_| ShapeData::pack(&mesh))
                 .transpose()?;
             let place = move || {
                 let mesh = target
@@ -140,9 +142,10 @@ impl MeshReceiver for Receiver {
                         output.in_turn(turn, |node| output.place_mesh(node, &surface, &targets))
                     });
                 let shape = collision
-                    .zip(faces)
-                    .map_or(Ok(()), |((turn, output), faces)| {
-                        output.in_turn(turn, |node| place_shape(node, &faces.to()))
+                    .zip(shape)
+                    .map_or(Ok(()), |((turn, output), shape)| {
+                        let target = targets.target.and_then(registry::object);
+                        output.in_turn(turn, |node| shape.place(node, target))
                     });
                 mesh.and(shape)
             };
@@ -213,21 +216,6 @@ impl Output {
             target.set_surface_override_material(0, overriding.as_ref());
         }
     }
-}
-
-fn place_shape(mut collision: Gd<CollisionShape3D>, faces: &PackedVector3Array) {
-    let old = collision
-        .get_shape()
-        .and_then(|shape| shape.try_cast::<ConcavePolygonShape3D>().ok());
-    let mut shape = ConcavePolygonShape3D::new_gd();
-    shape.set_meta(UNSAVED, &true.to_variant());
-    if let Some(old) = old {
-        shape.set_backface_collision_enabled(old.is_backface_collision_enabled());
-        shape.set_margin(old.get_margin());
-        shape.set_custom_solver_bias(old.get_custom_solver_bias());
-    }
-    shape.set_faces(faces);
-    collision.set_shape(&shape);
 }
 
 impl Presenter for Output {

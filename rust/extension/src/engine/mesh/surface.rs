@@ -2,7 +2,7 @@
 //! only hands the bytes over.
 
 use compute_nodes_runtime::Fault;
-use compute_nodes_runtime::library::Triangles;
+use compute_nodes_runtime::library::{MeshData, Triangles};
 use godot::classes::ArrayMesh;
 use godot::classes::rendering_server::{ArrayFormat, PrimitiveType};
 use godot::prelude::*;
@@ -13,18 +13,16 @@ use crate::shared::SharedValue;
 /// With more vertices than this the engine takes 32-bit indices.
 const MOST_FOR_SHORT_INDICES: usize = 1 << 16;
 
-/// The square of twice the area of the largest triangle that Jolt throws away.
-const JOLT_SLIVER: f32 = 1e-12;
-
 /// An ArrayMesh's `_surfaces`, as in a scene file: one surface, or none for no triangles.
 pub struct SurfaceData(SharedValue);
 
 impl SurfaceData {
-    pub fn pack(mesh: &Triangles) -> Result<Self, Fault> {
-        let mut surfaces = VarArray::new();
-        if !mesh.indices.is_empty() {
-            surfaces.push(&surface(mesh)?.to_variant());
-        }
+    pub fn pack(mesh: &MeshData) -> Result<Self, Fault> {
+        let surfaces = match mesh {
+            MeshData::Triangles(mesh) if mesh.indices.is_empty() => VarArray::new(),
+            MeshData::Triangles(mesh) => varray![&surface(mesh, frames_of_triangles)?],
+            MeshData::Heights(field) => varray![&surface(&field.triangles(), frames_of_ground)?],
+        };
         Ok(Self(SharedValue::new(surfaces.to_variant())))
     }
 
@@ -35,32 +33,8 @@ impl SurfaceData {
     }
 }
 
-fn corners(mesh: &Triangles, triangle: &[u32; 3]) -> [Vector3; 3] {
+pub fn corners(mesh: &Triangles, triangle: &[u32; 3]) -> [Vector3; 3] {
     triangle.map(|index| Vector3::from_array(mesh.positions[index as usize]))
-}
-
-/// A ConcavePolygonShape3D's faces. Those with no area are left out. Jolt refuses a shape of only
-/// slivers, so that has no faces at all.
-pub fn faces(mesh: &Triangles) -> Result<SharedValue, Fault> {
-    let triangles = mesh
-        .indices
-        .as_chunks()
-        .0
-        .iter()
-        .map(|triangle| corners(mesh, triangle));
-    let (mut faces, mut count) = (new_packed::<Vector3>(mesh.indices.len())?, 0);
-    let slots = faces.as_mut_slice().as_chunks_mut().0.iter_mut();
-    for (face, slot) in triangles
-        .filter(|[a, b, c]| (*b - *a).cross(*c - *a) != Vector3::ZERO)
-        .zip(slots)
-    {
-        (*slot, count) = (face, count + 3);
-    }
-    let is_sliver =
-        |[a, b, c]: &[Vector3; 3]| (*b - *a).cross(*c - *a).length_squared() <= JOLT_SLIVER;
-    let has_substance = !faces.as_slice().as_chunks().0.iter().all(is_sliver);
-    faces.resize(if has_substance { count } else { 0 });
-    Ok(SharedValue::new(faces.to_variant()))
 }
 
 /// Adds up something of each triangle at its three vertices.
@@ -119,14 +93,16 @@ fn frame(normal: Vector3, [along_u, along_v]: [Vector3; 2]) -> [u16; 4] {
         })
     };
     let tangent = unit(along_u - normal * normal.dot(along_u)).unwrap_or_else(any);
+    packed_frame(normal, tangent, normal.cross(tangent).dot(along_v) > 0.0)
+}
+
+/// The two directions may have any length.
+#[inline]
+fn packed_frame(normal: Vector3, tangent: Vector3, is_mirrored: bool) -> [u16; 4] {
     let ([x, y], [u, v]) = (folded(normal), folded(tangent));
     // The engine's bitangent goes against v, and which half the last value is in says its side.
     let v = v.max(1.0 / 32767.0) * 0.5 + 0.5;
-    let v = if normal.cross(tangent).dot(along_v) > 0.0 {
-        1.0 - v
-    } else {
-        v
-    };
+    let v = if is_mirrored { 1.0 - v } else { v };
     match [x, y, u, v].map(|value| (value * 65535.0) as u16) {
         // This pair marks a compressed vertex, and has the same direction as the other.
         [x, y, 0, u16::MAX] => [x, y, u16::MAX, u16::MAX],
@@ -134,10 +110,26 @@ fn frame(normal: Vector3, [along_u, along_v]: [Vector3; 2]) -> [u16; 4] {
     }
 }
 
-fn vertex_data(mesh: &Triangles) -> Result<PackedByteArray, Fault> {
+/// Fills in each vertex's packed normal and tangent.
+type Frames = fn(&Triangles, &mut [[u8; 8]]);
+
+fn vertex_data(mesh: &Triangles, fill_frames: Frames) -> Result<PackedByteArray, Fault> {
     let mut data = new_packed(mesh.positions.len() * 20)?;
     let (positions, frames) = data.as_mut_slice().split_at_mut(mesh.positions.len() * 12);
     positions.copy_from_slice(bytemuck::cast_slice(&mesh.positions));
+    fill_frames(mesh, frames.as_chunks_mut().0);
+    Ok(data)
+}
+
+/// A height field's tangents follow from its normals, so chunks agree on those too.
+fn frames_of_ground(mesh: &Triangles, frames: &mut [[u8; 8]]) {
+    for (slot, &[x, y, z]) in frames.iter_mut().zip(&mesh.normals) {
+        let (normal, tangent) = (Vector3::new(x, y, z), Vector3::new(y, -x, 0.0));
+        *slot = bytemuck::cast(packed_frame(normal, tangent, false));
+    }
+}
+
+fn frames_of_triangles(mesh: &Triangles, frames: &mut [[u8; 8]]) {
     let normals = match mesh.normals.is_empty() {
         true => gather(mesh, |_, first, second| second.cross(first)),
         false => mesh
@@ -148,13 +140,12 @@ fn vertex_data(mesh: &Triangles) -> Result<PackedByteArray, Fault> {
             .collect(),
     };
     let axes = [0, 1].map(|axis| texture_axis(mesh, axis));
-    for (index, (slot, normal)) in frames.chunks_exact_mut(8).zip(normals).enumerate() {
+    for (index, (slot, normal)) in frames.iter_mut().zip(normals).enumerate() {
         let axes = axes
             .each_ref()
             .map(|axis| axis.get(index).copied().unwrap_or_default());
-        slot.copy_from_slice(bytemuck::bytes_of(&frame(normal, axes)));
+        *slot = bytemuck::cast(frame(normal, axes));
     }
-    Ok(data)
 }
 
 fn attribute_data(mesh: &Triangles) -> Result<PackedByteArray, Fault> {
@@ -196,7 +187,7 @@ fn index_data(mesh: &Triangles) -> Result<PackedByteArray, Fault> {
     Ok(data)
 }
 
-fn surface(mesh: &Triangles) -> Result<VarDictionary, Fault> {
+fn surface(mesh: &Triangles, frames: Frames) -> Result<VarDictionary, Fault> {
     use ArrayFormat as Format;
     let mut format = Format::FLAG_FORMAT_VERSION_2
         | Format::VERTEX
@@ -218,7 +209,7 @@ fn surface(mesh: &Triangles) -> Result<VarDictionary, Fault> {
         // The engine takes bounds with no size for none.
         "aabb" => Aabb::new(low, (high - low).coord_max(Vector3::splat(1e-5))),
         "vertex_count" => mesh.positions.len() as i64,
-        "vertex_data" => &vertex_data(mesh)?,
+        "vertex_data" => &vertex_data(mesh, frames)?,
         "attribute_data" => &attribute_data(mesh)?,
         "index_count" => mesh.indices.len() as i64,
         "index_data" => &index_data(mesh)?,

@@ -5,5 +5,5 @@ extends Control
 func _ready() -> void:
 	var is_emulated := RenderingServer.get_video_adapter_type() == RenderingDevice.DEVICE_TYPE_CPU
 	if is_emulated or not ComputeServer.has_device():
-		($Mould/Spores as ComputeBuffer).count = 60_000
+		($Mould/Spores as ComputeBuffer).count = 110_000
 		($Mould/Trail as ComputeTexture).size = Vector3i(640, 360, 1)

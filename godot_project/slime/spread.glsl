@@ -20,6 +20,7 @@ void main() {
 			scent += imageLoad(trail_previous, (at + ivec2(x, y) + size) % size).a;
 		}
 	}
-	scent *= (1.0 - fade) / 9.0;
-	imageStore(trail, at, vec4(1.0 - exp(-scent * vec3(1.4, 0.9, 0.25)), scent));
+	scent = mix(imageLoad(trail_previous, at).a, scent / 9.0, 0.3) * (1.0 - fade);
+	vec3 glow = scent * vec3(0.0, 0.5, 1.5 / (1.0 + scent * 2.0)) + scent * scent * vec3(0.5, 0.04, 0.0);
+	imageStore(trail, at, vec4(1.0 - exp(-glow), scent));
 }

@@ -1,34 +1,32 @@
 shader_type spatial;
 render_mode specular_disabled;
 
-// One texel for each vertex, and a border of one more. The node's scale makes the hills high.
-uniform sampler2D heights : filter_nearest;
-uniform float cell_size;
+// The two layers that paint.comp makes. Their outer texels lie on the chunk's edge.
+uniform sampler2DArray maps : filter_linear, repeat_disable;
+uniform sampler2D clouds : filter_linear_mipmap_anisotropic, repeat_enable;
 
-const float SEA = -0.12;
-
-varying float level;
-varying float flatness;
-
-float height_at(ivec2 texel) {
-	return max(texelFetch(heights, texel, 0).r, SEA);
-}
+varying vec3 place;
 
 void vertex() {
-	ivec2 texel = ivec2(round(VERTEX.xz / cell_size)) + textureSize(heights, 0) / 2;
-	level = texelFetch(heights, texel, 0).r;
-	VERTEX.y = height_at(texel);
-	vec2 fall = vec2(
-			height_at(texel - ivec2(1, 0)) - height_at(texel + ivec2(1, 0)),
-			height_at(texel - ivec2(0, 1)) - height_at(texel + ivec2(0, 1)));
-	NORMAL = normalize(vec3(fall.x, 2.0 * cell_size, fall.y));
-	flatness = normalize(MODEL_NORMAL_MATRIX * NORMAL).y;
+	place = (MODEL_MATRIX * vec4(VERTEX, 1.0)).xyz;
 }
 
 void fragment() {
-	vec3 color = mix(vec3(0.6, 0.52, 0.3), vec3(0.1, 0.26, 0.06), smoothstep(SEA, SEA + 0.04, level));
-	color = mix(color, vec3(0.22, 0.19, 0.16), 1.0 - smoothstep(0.72, 0.88, flatness - max(level, 0.0) * 0.3));
-	color = mix(color, vec3(0.9), smoothstep(0.38, 0.44, level + (flatness - 0.8) * 0.2));
-	vec3 water = mix(vec3(0.01, 0.08, 0.25), vec3(0.05, 0.3, 0.42), smoothstep(SEA - 0.2, SEA, level));
-	ALBEDO = level < SEA ? water : color;
+	vec2 at = (UV * 128.0 + 0.5) / 129.0;
+	vec4 surface = texture(maps, vec3(at, 0.0));
+	// The clouds' tiling noise is also the grain of the ground.
+	vec3 near = texture(clouds, place.xz / 9.0).rgb - 0.5;
+	vec3 far = texture(clouds, (place.xz + place.y) / 170.0).rgb - 0.5;
+	float grain = near.g * 0.6 + far.g;
+	vec4 splat = texture(maps, vec3(at, 1.0));
+	splat.ba = smoothstep(0.3, 0.7, splat.ba + grain * 0.5);
+
+	vec3 color = mix(vec3(0.085, 0.17, 0.03), vec3(0.27, 0.23, 0.07), splat.r);
+	color = mix(color, vec3(0.02, 0.055, 0.02), splat.g);
+	color = mix(vec3(0.52, 0.44, 0.27), color, smoothstep(1.5, 3.5, place.y + grain * 3.0));
+	color = mix(color, mix(vec3(0.13, 0.12, 0.115), vec3(0.25, 0.21, 0.17), far.b + 0.5), splat.b);
+	color = mix(color * (1.0 + grain * 0.9), vec3(0.85, 0.88, 0.93), splat.a);
+	ALBEDO = color * surface.a * exp(min(place.y, 0.0) * vec3(0.3, 0.09, 0.07));
+	vec3 bumps = vec3(near.g + far.g, 0.0, near.b + far.b) * (0.15 + splat.b * 0.6);
+	NORMAL = mat3(VIEW_MATRIX) * normalize(surface.xyz * 2.0 - 1.0 + bumps);
 }

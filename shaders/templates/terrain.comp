@@ -1,33 +1,36 @@
 #version 450
 
-// Hills with overhangs. This runs once for each sample of a block of ground. Below zero is rock, and
-// a ComputeIsosurface makes a mesh of where that ends.
+// Hills and mountains. This runs once for each sample of the ground's height, and a ComputeMesh makes
+// a mesh and a collision shape of those.
 
 #include "res://addons/compute_nodes/include/noise.glslinc"
 
-layout(local_size_x = 4, local_size_y = 4, local_size_z = 4) in;
+layout(local_size_x = 8, local_size_y = 8) in;
 
-// It finds the ComputeTexture named Density.
-layout(binding = 0, r32f) restrict writeonly uniform image3D density;
+// It finds the ComputeTexture named Heights.
+layout(binding = 0, r32f) restrict writeonly uniform image2D heights;
+
+// Each of these is a FastNoiseLite in the inspector.
+layout(binding = 1) uniform Layers {
+	/// The lie of the land.
+	Noise hills;
+	/// The shape of the mountains.
+	Noise ridges;
+};
+
+// A Curve: how high the mountains are, from the lowest land to the highest.
+layout(binding = 2) uniform sampler2D profile;
 
 layout(push_constant) uniform Parameters {
-	/// The mean height of the ground, in samples.
-	/// @range(0, 64) @default(20)
-	float level;
-	/// How far the hills rise and fall.
-	/// @range(0, 64) @default(24)
+	/// How far the land rises.
+	/// @range(0, 8) @default(2)
 	float relief;
-	/// Higher values make smaller hills.
-	/// @range(0.001, 0.1) @default(0.025)
-	float frequency;
-	int seed;
 };
 
 void main() {
-	ivec3 place = ivec3(gl_GlobalInvocationID);
-	Noise noise = noise_defaults();
-	noise.seed = seed;
-	noise.frequency = frequency;
-	float height = level + relief * noise_3d(noise, vec3(place));
-	imageStore(density, place, vec4(float(place.y) - height));
+	ivec2 texel = ivec2(gl_GlobalInvocationID.xy);
+	float land = noise_2d(hills, vec2(texel)) * 0.5 + 0.5;
+	float peaks = noise_2d(ridges, vec2(texel)) * 0.5 + 0.5;
+	float height = land * 0.4 + texture(profile, vec2(land)).r * peaks;
+	imageStore(heights, texel, vec4(height * relief));
 }

@@ -12,7 +12,7 @@ use crate::{command, import, package};
 
 pub const ADDON: &str = "addons/compute_nodes";
 /// The demos that tests and benchmarks play, which are copied into their project.
-pub const PLAYED_DEMOS: &[&str] = &["horde"];
+pub const PLAYED_DEMOS: &[&str] = &["horde", "terrain"];
 
 #[derive(Clone, Copy)]
 pub enum Profile {

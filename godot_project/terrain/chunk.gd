@@ -15,7 +15,7 @@ func _process(_delta: float) -> void:
 	if size <= 128 or Vector2(eye.x - 0.5, eye.z - 0.5).length() > (1.5 if quarters else 1.3):
 		quarters.map(func(quarter: Node) -> void: quarter.queue_free())
 		quarters.clear()
-	elif quarters.is_empty() and is_built:
+	elif quarters.is_empty():
 		for corner: Vector3 in [Vector3.ZERO, Vector3.RIGHT, Vector3.BACK, Vector3(1, 0, 1)]:
 			var quarter: Node3D = load(scene_file_path).instantiate()
 			quarter.maker = maker

@@ -2,15 +2,18 @@
 //! and as ways onto the screen.
 
 mod bake;
+mod camera;
 mod display;
 mod duplicates;
 pub(crate) mod error;
 mod follower;
+mod generator;
 mod images;
 mod indirect;
 mod instances;
 mod mesh;
 mod multimesh;
+mod overflow;
 mod target;
 mod texture;
 mod tree;
@@ -28,6 +31,7 @@ use compute_nodes_graph::NodeId;
 use compute_nodes_runtime::{Presentation, ResourceId};
 pub use display::*;
 pub use duplicates::Duplicate;
+pub use generator::{Format, Generator, stored_images};
 use godot::builtin::{Aabb, Vector3, vslice};
 use godot::classes::{GeometryInstance3D, RenderingServer};
 use godot::init::is_main_thread;
@@ -43,7 +47,7 @@ use crate::device::runtime;
 pub use target::*;
 pub use tree::*;
 pub use views::ComputeView2D;
-pub use walls::{WallSettings, Walls};
+pub use walls::{Region, WallSettings, Walls};
 
 /// Something that the main thread brings up to date before a frame is drawn.
 pub trait Presenter: Any + Send + Sync {

@@ -8,6 +8,7 @@ pub(crate) mod error;
 mod find;
 mod grid;
 mod height_field;
+mod index;
 mod isosurface;
 mod kernel;
 mod mesh;
@@ -18,19 +19,23 @@ mod query;
 mod recipe;
 mod scan;
 mod sort;
+mod tail;
 mod texels;
 mod texture_copy;
 mod trial;
+mod update;
 
 pub use append::Append;
 pub use compact::Compact;
 pub use cubes::CASE_WORDS;
 pub use find::Find;
-pub use grid::{GRID_OFFER, Grid, GridSettings};
+pub use grid::{Agents, GRID_OFFER, Grid, GridSettings};
 pub use height_field::{HeightField, HeightGrid, HeightInputs};
+pub use index::{INDEX_OFFER, Index};
 pub use isosurface::{
     Isosurface, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN, SURFACE_OFFER, SurfaceSettings,
 };
+pub use kernel::Shown;
 pub use mesh::{
     DeviceMesh, Mesh, MeshBuffers, MeshData, MeshReceiver, MeshSource, MeshTaker, Triangles,
 };
@@ -42,6 +47,7 @@ pub use scan::{Reduce, Reduction, Scan};
 pub use sort::{DIGIT_BITS, Sort};
 pub use texture_copy::TextureCopy;
 pub use trial::Trial;
+pub use update::Update;
 
 /// These two are those of `tile.glslinc`.
 pub const THREADS: u32 = 128;

@@ -5,7 +5,7 @@ extends StaticBody3D
 @export var size := 524288.0  ## In metres. A square of more than 8,192 only holds its quarters.
 
 var is_stale := true
-var _is_building := false
+var _jobs: Array[ComputeJob] = []
 @onready var is_built := size > 8192
 
 
@@ -23,27 +23,25 @@ func _process(_delta: float) -> void:
 			quarter.position = corner * size / 2
 			$Quarters.add_child(quarter)
 	$Quarters.visible = quarters.filter(func(each: Node) -> bool: return each.is_built).size() == 4
+	if is_stale and size <= 8192 and not $Quarters.visible and _jobs.is_empty():
+		_request()
+	elif _jobs and _jobs.all(func(job: ComputeJob) -> bool: return job.is_done()):
+		var maps := Texture2DArray.new()
+		maps.create_from_images(_jobs[1].result)
+		$Look.material_override.set_shader_parameter("maps", maps)
+		$Look/Trees.multimesh.instance_count = _jobs[2].result.size() / 12
+		$Look/Trees.multimesh.buffer = _jobs[2].result
+		_jobs.clear()
+		is_built = true
 	$Look.visible = is_built and not $Quarters.visible
-	if is_stale and size <= 8192 and not $Quarters.visible and not _is_building:
-		_build()
 
 
-func _build() -> void:
+func _request() -> void:
 	is_stale = false
-	_is_building = true
 	var mesh: ComputeMesh = maker.get_node("Mesh")
 	mesh.target = $Look
 	mesh.collision = $Shape if size <= 128 else null
 	mesh.step = size / 64
 	mesh.skirt = size / 16
 	maker.set_shader_parameter("square", Vector3(global_position.x, global_position.z, size))
-	var jobs := [maker.run(), maker.get_node("Maps").read(), maker.get_node("Trees").read()]
-	await jobs[0].wait_async()
-	var maps := Texture2DArray.new()
-	maps.create_from_images(await jobs[1].wait_async())
-	$Look.material_override.set_shader_parameter("maps", maps)
-	var trees: PackedFloat32Array = await jobs[2].wait_async()
-	$Look/Trees.multimesh.instance_count = trees.size() / 12
-	$Look/Trees.multimesh.buffer = trees
-	_is_building = false
-	is_built = true
+	_jobs = [maker.run(), maker.get_node("Maps").read(), maker.get_node("Trees").read()]

@@ -8,7 +8,7 @@ void sky() {
 	float up = max(EYEDIR.y, 0.0);
 	COLOR = mix(vec3(0.1, 0.27, 0.66), haze, exp(-up * 5.0));
 	COLOR += LIGHT0_COLOR * pow(max(dot(EYEDIR, LIGHT0_DIRECTION), 0.0), 900.0) * 4.0;
-	vec2 at = EYEDIR.xz / (up + 0.12) * 0.16 + TIME * 0.002;
+	vec2 at = EYEDIR.xz / (up + 0.12) * 0.22 + TIME * 0.002;
 	float cover = texture(clouds, at).r;
 	float shade = texture(clouds, at + LIGHT0_DIRECTION.xz * 0.012).r;
 	vec3 cloud = mix(vec3(1.0, 0.98, 0.95), vec3(0.55, 0.6, 0.7), smoothstep(0.52, 0.8, shade));

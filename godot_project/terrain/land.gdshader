@@ -29,7 +29,7 @@ void fragment() {
 	splat.ba = smoothstep(0.3, 0.7, splat.ba + grain * 0.5);
 
 	vec3 color = mix(vec3(0.085, 0.17, 0.03), vec3(0.27, 0.23, 0.07), splat.r);
-	color = mix(color, vec3(0.02, 0.055, 0.02), splat.g);
+	color = mix(color, vec3(0.03, 0.07, 0.025), splat.g);
 	color = mix(vec3(0.52, 0.44, 0.27), color, smoothstep(1.5, 3.5, place.y + grain * 3.0));
 	color = mix(color, mix(vec3(0.13, 0.12, 0.115), vec3(0.25, 0.21, 0.17), far.b + 0.5), splat.b);
 	color = mix(color * (1.0 + grain * 0.9), vec3(0.85, 0.88, 0.93), splat.a);

@@ -31,15 +31,16 @@ func chunks():
 
 
 func shown():
-	return chunks().filter(func(chunk): return chunk.get_node("Look").is_visible_in_tree())
+	var meshed = chunks().filter(func(chunk): return chunk.get_node("Look").mesh != null)
+	return meshed.filter(func(chunk): return chunk.get_node("Look").is_visible_in_tree())
 
 
 func square_of(chunk) -> Rect2:
 	return Rect2(chunk.global_position.x, chunk.global_position.z, chunk.size, chunk.size)
 
 
-func under(place):
-	return shown().filter(func(chunk): return square_of(chunk).has_point(place))
+func under(place, among):
+	return among.filter(func(chunk): return square_of(chunk).has_point(place))
 
 
 func is_settled():
@@ -48,7 +49,7 @@ func is_settled():
 		stat("jobs_in_flight") == 0
 		and chunks().all(func(chunk): return chunk.is_built)
 		and shown().all(func(chunk): return not chunk.is_stale)
-		and under(place).any(func(chunk): return chunk.size == 128)
+		and under(place, shown()).any(func(chunk): return chunk.size == 128)
 	)
 
 
@@ -61,10 +62,11 @@ func edge_height(chunk, vertices, place):
 
 ## Exactly one chunk covers each place out to the horizon.
 func check_cover():
+	var all = shown()
 	for turn in 40:
 		var reach := Vector2.from_angle(turn * 2.4) * 9500.0 * pow(0.87, turn)
 		var place := Vector2(walker.position.x, walker.position.z) + reach
-		equal(under(place).size(), 1, "the chunks at %s" % place)
+		equal(under(place, all).size(), 1, "the chunks at %s" % place)
 
 
 ## Equal neighbours meet exactly, and a skirt covers the step between any others.
@@ -77,7 +79,9 @@ func check_seams():
 		var square := square_of(chunk)
 		for way in [Vector2.LEFT, Vector2.RIGHT, Vector2.UP, Vector2.DOWN]:
 			var middle: Vector2 = square.get_center() + way * chunk.size / 2
-			for other in under(middle + way).filter(func(each): return each.size >= chunk.size):
+			for other in under(middle + way, vertices.keys()).filter(
+				func(each): return each.size >= chunk.size
+			):
 				counts["equal" if other.size == chunk.size else "unequal"] += 1
 				for index in range(-32, 33):
 					var place: Vector2 = middle + way.orthogonal() * index * chunk.size / 64
@@ -92,8 +96,8 @@ func check_seams():
 
 func settle():
 	await frames(3)
-	await until(is_settled, 20000)
-	await until(walker.is_on_floor, 3000)
+	await until(is_settled)
+	await until(walker.is_on_floor)
 
 
 func test_a_walk_a_journey_and_a_slider():
@@ -123,13 +127,13 @@ func test_a_walk_a_journey_and_a_slider():
 	for frame in 10:
 		await frames(1)
 		check_cover()
-	await until(is_settled, 20000)
+	await until(is_settled)
 	check(chunks().size() < count * 1.4, "the chunks left behind are kept")
 
 	var bounds := func(): return shown().map(func(chunk): return chunk.get_node("Look").get_aabb())
 	var before = bounds.call()
 	world.get_node("Maker/Shape").get_shader_parameter("continents").seed += 1
 	await frames(3)
-	await until(is_settled, 20000)
+	await until(is_settled)
 	check(bounds.call().all(func(box): return box not in before), "a chunk kept the old land")
 	check_seams()

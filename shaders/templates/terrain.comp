@@ -23,7 +23,7 @@ layout(binding = 2) uniform sampler2D profile;
 
 layout(push_constant) uniform Parameters {
 	/// How far the land rises.
-	/// @range(0, 8) @default(2)
+	/// @range(0, 8) @default(1.2)
 	float relief;
 };
 

@@ -47,10 +47,12 @@ func bench_one_chunk() -> void:
 	var bodies := [make_body(Vector2i(3, 5)), make_body(Vector2i(3, 5))]
 	var ours := func(): check(build(maker, bodies[0]).wait())
 	ours.call()
-	var times := race(21, [ours, plain.build.bind(bodies[1])])
+	var sample := func(): check(maker.get_child(1).run().wait())
+	var times := race(21, [ours, plain.build.bind(bodies[1]), sample])
 	var maps := bodies.map(func(body): return body.get_child(1).shape.map_data)
 	near(maps[0], maps[1], 0.01, "both make the same ground")
 	report("a 129 x 129 chunk with mesh and collision on CPU", times[0], "ms")
+	report("  of which the noise", times[2], "ms")
 	report("  typed GDScript", times[1], "ms")
 	report_ratio("  GDScript / ours", times[1] / times[0], ">=", 20)
 

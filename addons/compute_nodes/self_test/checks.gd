@@ -21,8 +21,10 @@ const METHODS := {
 	"followers, ids and ComputeIndex": &"populations",
 	"culling": &"culling",
 	"ComputeNoise": &"noise",
+	"noise parameters and periods": &"noise_layers",
 	"ComputeFlowField": &"flow_field",
 	"ComputeIsosurface and ComputeMesh": &"meshes",
+	"regions and height fields": &"height_fields",
 }
 const INCLUDE := '#include "res://addons/compute_nodes/include/%s.glslinc"\n'
 const DATA := "layout(binding = 0) buffer Data { int data[]; };"
@@ -237,6 +239,23 @@ func noise() -> void:
 		jobs.append_array([stage.run(), heights.read()])
 
 
+func noise_layers() -> void:
+	if not ClassDB.class_exists("FastNoiseLite"):
+		return
+	var heights := output("Heights", 1001)
+	var declarations := """layout(binding = 0) buffer Heights { vec2 heights[]; };
+		layout(binding = 1) uniform Layers { Noise hills; };
+		layout(binding = 2) uniform sampler2D profile;"""
+	var body := """Noise tiled = hills;
+		tiled.period = vec3(700, 90, 0);
+		float shape = textureLod(profile, vec2(i / 1000.0), 0.0).r;
+		heights[i] = vec2(noise_2d(hills, vec2(i)) + shape, noise_2d(tiled, vec2(i)));"""
+	var stage := kernel(INCLUDE % "noise" + declarations, body)
+	stage.set_shader_parameter("hills", ClassDB.instantiate("FastNoiseLite"))
+	stage.bind("profile", Gradient.new())
+	run([heights])
+
+
 func flow_field() -> void:
 	_places()
 	var ways := output("Ways", 3001)
@@ -271,6 +290,26 @@ func meshes() -> void:
 	surface.indices = output("Indices")
 	var mesh: ComputeMesh = add(ComputeMesh.new(), "Mesh")
 	jobs.append_array([surface.run(), surface.normals.read(), surface.indices.read(), mesh.read()])
+
+
+func height_fields() -> void:
+	var land: ComputeTexture = add(ComputeTexture.new(), "Land", {size = Vector3i(13, 11, 1)})
+	var declarations := """layout(local_size_x = 8, local_size_y = 8) in;
+		layout(binding = 0, r32f) uniform image2D land;"""
+	var place := "ivec2 at = ivec2(gl_GlobalInvocationID.xy);"
+	kernel(declarations, place + "imageStore(land, at, vec4(at.x * at.y % 7));")
+	run()
+	var patch := Image.create_empty(3, 5, false, Image.FORMAT_RF)
+	patch.fill(Color(9, 0, 0))
+	land.write_region(patch, Vector2i(4, 2))
+	var total: ComputeReduce = add(ComputeReduce.new(), "Total", {input = land})
+	total.output = output("Sum")
+	var mesh: ComputeMesh = add(
+		ComputeMesh.new(), "Mesh", {heights = land, margin = 1, skirt = 2.0}
+	)
+	jobs.append_array(
+		[land.read_region(Rect2i(3, 1, 6, 4)), total.run(), total.output.read(), mesh.read()]
+	)
 
 
 ## In no order. The counts that are asked for fill no whole number of workgroups.

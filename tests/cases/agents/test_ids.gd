@@ -114,7 +114,13 @@ func test_two_ports_do_not_both_fall_back_on_the_last_stage():
 	prepare(0, [3, 1])
 	child(pipeline, ComputeIndex.new(), "Ids", {agents = units, id_field = "id"})
 	var head = INDEX + "INDEX(2, foes); INDEX(4, friends);"
-	make_inline(pipeline, ["Unit units"], "units[i].id = INDEX_OF(foes, INDEX_OF(friends, 1));", {}, head + UNIT)
+	make_inline(
+		pipeline,
+		["Unit units"],
+		"units[i].id = INDEX_OF(foes, INDEX_OF(friends, 1));",
+		{},
+		head + UNIT
+	)
 	expect_error("friends", '"foes"', "rename the nodes")
 	refused(pipeline.run())
 

@@ -32,7 +32,10 @@ func test_sums_give_no_size_unless_each_invocation_has_its_own(backend):
 	var events = make_counted(200, pipeline, "Events")
 	var head = '#include "res://addons/compute_nodes/include/append.glslinc"\n'
 	head += "APPEND_BUFFER(2, int, events);"
-	make_inline(pipeline, arrays, "atomicAdd(sums[0], 1); APPEND(events, agents[i]);", {}, head).run()
+	(
+		make_inline(pipeline, arrays, "atomicAdd(sums[0], 1); APPEND(events, agents[i]);", {}, head)
+		. run()
+	)
 	near([sums.get_data()[0], events.get_data().size()], [100, 100])
 	var body = "atomicAdd(agents[i], 1); if (i < 2u) { sums[i] += 1; }"
 	expect_error("differ in size")

@@ -120,3 +120,25 @@ func test_the_saved_tuning_scene_opens_whole_and_runs():
 	equal(await contents(scene.get_node("Totals")), uints([7, 8, 2]))
 	var picture = await scene.get_node("Picture").read().wait_async()
 	equal([picture.get_size(), picture.get_pixel(1, 0)], [Vector2i(2, 1), Color.BLUE])
+
+
+func test_the_saved_sky_opens_whole():
+	var sky = own(load("res://cases/promises/sky.tscn").instantiate())
+	var flat = sky.texture
+	equal([flat.size, flat.mipmaps, flat.backend], [Vector2i(16, 8), false, 3])
+	equal(flat.get_shader_parameter("clouds").seed, 3)
+	check(flat.get("binding/colors") is Curve)
+	equal([sky.get_meta("volume").size, sky.get_meta("volume").mipmaps], [Vector3i(4, 5, 6), true])
+	equal(sky.get_node("Noise").period, Vector3(16, 8, 0))
+
+
+func test_the_saved_land_opens_whole_and_runs():
+	var scene = add(load("res://cases/promises/land.tscn").instantiate())
+	var mesh = scene.get_node("Mesh")
+	equal([mesh.grid_size, mesh.step, mesh.margin, mesh.skirt], [Vector2i(5, 5), 2.0, 1, 1.0])
+	var heights := Image.create_empty(5, 5, false, Image.FORMAT_RF)
+	heights.fill(Color(3, 0, 0))
+	scene.get_node("Land").write(heights)
+	await scene.run().wait_async()
+	near(scene.get_node("Look").mesh.get_aabb().size, Vector3(4, 1, 4))
+	near(await contents(scene.get_node("Sum")), [75])

@@ -7,6 +7,7 @@ const ModelArmy := preload("model_army.gd")
 const ModelBuffer := preload("model_buffer.gd")
 const ModelKernel := preload("model_kernel.gd")
 const ModelMeshes := preload("model_meshes.gd")
+const ModelNoise := preload("model_noise.gd")
 const ModelWorld := preload("model_world.gd")
 const ModelTexture := preload("model_texture.gd")
 const ADD := preload("res://shaders/add.glsl")
@@ -21,6 +22,7 @@ const ACTIONS := {
 	use_world = 90,
 	use_army = 90,
 	use_meshes = 25,
+	use_noise = 20,
 	read = 160,
 	read_now = 10,
 	reprioritize = 25,
@@ -39,6 +41,7 @@ var buffers := []
 var kernels := []
 var texture: ModelTexture
 var meshes: ModelMeshes
+var noise: ModelNoise
 var worlds := []
 var army: ModelArmy
 var pipelines := []
@@ -58,6 +61,7 @@ func _init(test_case):
 		kernels.append(ModelKernel.new(caller, buffers))
 	texture = ModelTexture.new(caller)
 	meshes = ModelMeshes.new(caller)
+	noise = ModelNoise.new(caller)
 	var shelf = ModelWorld.Shelf.new()
 	worlds = [ModelWorld.new(caller, shelf), ModelWorld.new(caller, shelf)]
 	army = ModelArmy.new(caller)
@@ -81,6 +85,7 @@ func finish():
 		reads.append(world.read() + [false])
 	await caller.settle()
 	meshes.compare(_place())
+	noise.compare(_place())
 	compare_reads()
 	test.equal(reads, [])
 
@@ -216,6 +221,10 @@ func use_meshes():
 	meshes.call(caller.weighted(meshes.CHANGES))
 
 
+func use_noise():
+	noise.call(caller.weighted(noise.CHANGES))
+
+
 func read():
 	reads.append(caller.pick(buffers).read() + [false])
 
@@ -279,6 +288,7 @@ func load_on_thread():
 func pass_frame():
 	await caller.pass_frame()
 	meshes.compare(_place())
+	noise.compare(_place())
 	compare_reads()
 	for thread in threads.filter(func(each): return not each.is_alive()):
 		test.check(thread.wait_to_finish(), "a thread got a wrong result")

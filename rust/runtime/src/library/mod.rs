@@ -7,6 +7,7 @@ mod cubes;
 pub(crate) mod error;
 mod find;
 mod grid;
+mod height_field;
 mod index;
 mod isosurface;
 mod kernel;
@@ -19,6 +20,7 @@ mod recipe;
 mod scan;
 mod sort;
 mod tail;
+mod texels;
 mod texture_copy;
 mod trial;
 mod update;
@@ -28,12 +30,15 @@ pub use compact::Compact;
 pub use cubes::CASE_WORDS;
 pub use find::Find;
 pub use grid::{Agents, GRID_OFFER, Grid, GridSettings};
+pub use height_field::{HeightField, HeightGrid, HeightInputs};
 pub use index::{INDEX_OFFER, Index};
 pub use isosurface::{
     Isosurface, RUNS_IN_A_GROUP, SAMPLES_IN_A_RUN, SURFACE_OFFER, SurfaceSettings,
 };
 pub use kernel::Shown;
-pub use mesh::{DeviceMesh, Mesh, MeshBuffers, MeshReceiver, Triangles, TrianglesTaker};
+pub use mesh::{
+    DeviceMesh, Mesh, MeshBuffers, MeshData, MeshReceiver, MeshSource, MeshTaker, Triangles,
+};
 pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings, check_period};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};

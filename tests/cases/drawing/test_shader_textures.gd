@@ -189,10 +189,11 @@ func test_it_saves_no_pixels_and_loads_on_a_thread():
 	await texture.changed
 	equal(ResourceSaver.save(texture, PATH), OK)
 	check(FileAccess.get_file_as_bytes(PATH).size() < 1000, FileAccess.get_file_as_string(PATH))
-	ResourceLoader.load_threaded_request(PATH, "", true, ResourceLoader.CACHE_MODE_IGNORE)
-	var loaded = ResourceLoader.THREAD_LOAD_LOADED
-	await until(func(): return ResourceLoader.load_threaded_get_status(PATH) == loaded)
-	for copy in [ResourceLoader.load_threaded_get(PATH), texture.duplicate()]:
+	# The engine's own threaded requests leak what they load, if that is fetched at once.
+	var thread := Thread.new()
+	thread.start(ResourceLoader.load.bind(PATH, "", ResourceLoader.CACHE_MODE_IGNORE))
+	await until(func(): return not thread.is_alive())
+	for copy in [thread.wait_to_finish(), texture.duplicate()]:
 		await until(copy.is_ready)
 		check_clouds(copy)
 		equal(copy.get_image().get_data(), texture.get_image().get_data())
@@ -204,7 +205,7 @@ func test_a_slow_thread_sets_it_up_with_no_error():
 	texture.size = Vector2i(8, 8)
 	for step in [texture.set.bind("shader", CLOUDS), texture.bind.bind("colors", Gradient.new())]:
 		WorkerThreadPool.wait_for_task_completion(WorkerThreadPool.add_task(step))
-		await frames(2)
+		await get_tree().create_timer(0.1).timeout
 	await until(texture.is_ready)
 
 

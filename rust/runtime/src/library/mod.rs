@@ -39,7 +39,7 @@ pub use kernel::Shown;
 pub use mesh::{
     DeviceMesh, Mesh, MeshBuffers, MeshData, MeshReceiver, MeshSource, MeshTaker, Triangles,
 };
-pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings};
+pub use noise::{Lattice, NOISE_PATCH, Noise, NoiseSettings, check_period};
 pub use noise_image::{Finish, NoiseImage};
 pub use query::{Matches, Probe, Query};
 pub use recipe::{Algorithm, Composed, Missing, Recipe, words};

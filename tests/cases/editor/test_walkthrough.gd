@@ -79,12 +79,13 @@ func test_a_flock_from_single_nodes():
 	equal(names, [&"Boids", &"Instances", &"Grid", &"ComputeKernel"])
 	equal(kernel.get_warnings() + root.get_warnings(), PackedStringArray())
 	var multimesh: MultiMesh = root.get_node("Instances").multimesh
-	equal([multimesh.instance_count, multimesh.use_colors], [1024, true])
+	check(multimesh.use_colors)
 	editor.save_scene()
 	check("buffer = " not in FileAccess.get_file_as_string(root.scene_file_path))
 	await inspect(root)
 	await click(await control("Run"))
 	await moves(multimesh)
+	equal(multimesh.instance_count, 1024, "it grows to the flock")
 
 	await inspect(root.get_node("Grid"))
 	var list = editor_of("position_field").find_children("*", "OptionButton", true, false)[0]

@@ -291,7 +291,8 @@ pub fn for_resource(list: Vec<PropertyInfo>, hidden: &[&str]) -> Vec<PropertyInf
         if group == TEXTURE {
             info.property_name = format!("{BINDING}{port}").as_str().into();
         }
-        (!is_for_nodes && !(group.starts_with("binding") && hidden.contains(&port))).then_some(info)
+        let is_hidden = group.starts_with("binding") && hidden.contains(&port);
+        (!is_for_nodes && !is_hidden).then_some(info)
     });
     let mut kept = Vec::from_iter(kept);
     kept.sort_by_key(|info| info.property_name.begins_with("binding"));

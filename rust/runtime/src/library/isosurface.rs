@@ -15,6 +15,7 @@ pub const SURFACE_OFFER: Offer = Offer {
     name: "surface",
     blocks: &[],
     class: "ComputeIsosurface",
+    lists_agents: false,
 };
 
 /// Eight things are counted for each sample at most, in 32 bits.

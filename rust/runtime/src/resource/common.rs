@@ -8,8 +8,8 @@ use super::error::ResourceError;
 use super::{Form, freed};
 use crate::schedule::Host;
 use crate::{
-    Bin, Cause, Fault, Garbage, Lane, Native, Pattern, Populations, Presentation, Reshape, State,
-    StorageId, StorageSpec,
+    Bin, Cause, Fault, Garbage, Lane, Native, Pattern, Populations, Presentation, Reshape, Shapes,
+    State, StorageId, StorageSpec,
 };
 
 pub const MAX_HISTORY: usize = 16;

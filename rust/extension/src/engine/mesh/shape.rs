@@ -95,7 +95,7 @@ fn own_transform(collision: &Gd<CollisionShape3D>) -> Transform3D {
 /// The transform that puts `collision` where `target` is. It leaves out the ancestors that both have,
 /// so it is as precise far from the origin, and needs no scene tree.
 fn relative(target: &Gd<Node3D>, collision: &Gd<CollisionShape3D>) -> Transform3D {
-    let line = |first| Vec::from_iter(std::iter::successors(first, |node| parent_space(node)));
+    let line = |first| Vec::from_iter(std::iter::successors(first, parent_space));
     let mut lines = [
         line(Some(target.clone())),
         line(parent_space(&collision.clone().upcast())),

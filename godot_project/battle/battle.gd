@@ -30,7 +30,9 @@ var strengths := PackedInt32Array([0, 0])
 var selected: Array[Vector3] = []
 
 var _goals: Array[PackedVector2Array] = []
+## How many selections have had orders. Each takes the next layer of the flow field, in turn.
 var _orders := 0
+var _is_selection_new := true
 var _hurls := 0
 var _next_scouting := 0
 
@@ -61,6 +63,7 @@ func restart() -> void:
 ## Selects the blue soldiers in a box. The screen goes from 0 to 1.
 func select(box: Rect2) -> void:
 	armies.select(box)
+	_is_selection_new = true
 	await _read_selection()
 
 
@@ -74,8 +77,9 @@ func order(place: Vector2) -> void:
 	var places := PackedVector2Array()
 	for soldier: Vector3 in selected:
 		places.append(place + Vector2(soldier.x, soldier.y) - middle)
-	var group := RED + 1 + _orders % (GROUPS - RED - 1)
-	_orders += 1
+	_orders += int(_is_selection_new)
+	_is_selection_new = false
+	var group := RED + 1 + (_orders - 1) % (GROUPS - RED - 1)
 	_lead(group, [place])
 	armies.command(_selected_ids(), {group = group, goal = places})
 
@@ -118,6 +122,7 @@ func load_game() -> void:
 		_lead(group, saved.goals[group])
 	strengths = saved.strengths
 	_orders = saved.orders
+	_is_selection_new = true
 	_next_scouting = 0
 	_place_boulders(saved.boulders)
 	await _read_selection()

@@ -27,6 +27,9 @@ class Host:
 	func equal(actual, expected, message = ""):
 		return check(actual == expected, message)
 
+	func near(actual, expected, tolerance = 1e-5, message = ""):
+		return check(_Difference.find(actual, expected, tolerance) == "", message)
+
 	func own(node):
 		return add(node)
 

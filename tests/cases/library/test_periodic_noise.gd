@@ -167,6 +167,7 @@ func test_a_small_period_has_no_step_anywhere(backend):
 				var places = range(period.x * 8).map(func(i): return way * i)
 				var got = sample(noise, places, period, axes, backend)
 				var most = gaps(got.slice(1), got).max()
+				check(got.max() - got.min() > 0.01, "%d is flat in %s cells" % [type, cells])
 				var limit = 0.08 / minf(cells, 1.0)
 				check(most < limit, "%d in %dD, %s cells: %s" % [type, axes, cells, most])
 

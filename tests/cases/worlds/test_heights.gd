@@ -217,14 +217,22 @@ func test_with_no_target_the_shape_starts_where_its_node_was():
 	mesh.collision = copy
 	await mesh.run().wait_async()
 	await check_collision(mesh, own)
-	own.origin = Vector3(-50, 0, 0)
-	copy.position = own.origin
+	own.origin += Vector3(-50, 1, 0)
+	copy.position += Vector3(-50, 1, 0)
 	await mesh.run().wait_async()
 	await check_collision(mesh, own)
 	var square = make_square(0)
 	square.collision = copy
 	await square.run().wait_async()
-	equal([copy.transform, copy.shape is ConcavePolygonShape3D], [own, true])
+	check(copy.transform.is_equal_approx(own) and copy.shape is ConcavePolygonShape3D)
+
+
+func test_a_target_under_the_collision_node_is_refused():
+	var mesh = make_ground(0, Vector2i(5, 5), {step = 2.0})
+	mesh.target.reparent(mesh.collision)
+	expect_error("make them siblings")
+	equal([await mesh.run().wait_async(), mesh.collision.transform], [null, Transform3D()])
+	await frames(2)
 
 
 func test_one_pipeline_builds_many_chunks_and_leaves_nothing_of_ours(backend):

@@ -35,6 +35,8 @@ compute_nodes_runtime::causes! {
         InvalidParameter {
             #[error("view must be a {wanted} for this type, but its class is {given}")]
             ViewClass { wanted: String, given: String },
+            #[error("a height field moves and scales its collision node, so its target cannot be under that; make them siblings")]
+            TargetUnderCollision,
             #[error("the RID is not valid")]
             InvalidRid,
             #[error("a port takes a ComputeBuffer, a ComputeTexture, a Texture, a Curve, a Gradient, a MultiMesh or a RID, but got {0}")]

@@ -33,6 +33,7 @@ pub fn watch_texture(
         Some(texture.clone().upcast()),
         part("gradient"),
         part("diffuse_texture"),
+        part("atlas"),
     ]
     .into_iter()
     .flatten();

@@ -145,7 +145,10 @@ impl MeshReceiver for Receiver {
                     .zip(shape)
                     .map_or(Ok(()), |((turn, output), shape)| {
                         let target = targets.target.and_then(registry::object);
-                        output.in_turn(turn, |node| shape.place(node, target))
+                        let mut placed = Ok(());
+                        let in_turn =
+                            output.in_turn(turn, |node| placed = shape.place(node, target));
+                        in_turn.and(placed)
                     });
                 mesh.and(shape)
             };

@@ -8,6 +8,7 @@ use godot::prelude::*;
 use super::UNSAVED;
 use super::surface::corners;
 use crate::convert::new_packed;
+use crate::engine::error::ObjectError;
 use crate::shared::SharedValue;
 
 /// The square of twice the area of the largest triangle that Jolt throws away.
@@ -31,7 +32,11 @@ impl ShapeData {
     }
 
     /// `target` is the node that shows the mesh.
-    pub fn place(&self, mut collision: Gd<CollisionShape3D>, target: Option<Gd<Node3D>>) {
+    pub fn place(
+        &self,
+        mut collision: Gd<CollisionShape3D>,
+        target: Option<Gd<Node3D>>,
+    ) -> Result<(), Fault> {
         let (old, own) = (collision.get_shape(), own_transform(&collision));
         let mut shape: Gd<Shape3D> = match self {
             Self::Faces(faces) => {
@@ -45,6 +50,13 @@ impl ShapeData {
                     collision.set_transform(own);
                 }
                 shape.upcast()
+            }
+            Self::Heights(..)
+                if target
+                    .as_ref()
+                    .is_some_and(|it| collision.is_ancestor_of(it)) =>
+            {
+                return Err(ObjectError::TargetUnderCollision.into());
             }
             Self::Heights(heights, grid) => {
                 let (mut shape, [width, depth]) = (HeightMapShape3D::new_gd(), grid.inner());
@@ -67,6 +79,7 @@ impl ShapeData {
             shape.set_custom_solver_bias(old.get_custom_solver_bias());
         }
         collision.set_shape(&shape);
+        Ok(())
     }
 }
 
@@ -77,19 +90,19 @@ fn centred(grid: &HeightGrid) -> Transform3D {
     Transform3D::new(scale, Vector3::new(x, 0.0, z) / 2.0)
 }
 
-/// A node's transform without what a height map has added. A part that has been set since is the user's.
+/// A node's transform without what a height map has added. A move since then has taken the grid along.
 fn own_transform(collision: &Gd<CollisionShape3D>) -> Transform3D {
     let now = collision.get_transform();
     let noted = collision.has_meta(MOVED).then(|| collision.get_meta(MOVED));
     let noted = noted.and_then(|noted| noted.try_to::<VarArray>().ok());
     let part = |index| noted.as_ref()?.get(index)?.try_to::<Transform3D>().ok();
-    let Some((own, moved)) = part(0).zip(part(1)) else {
-        return now;
-    };
-    Transform3D::new(
-        if now.basis == moved.basis { own } else { now }.basis,
-        if now.origin == moved.origin { own } else { now }.origin,
-    )
+    match part(0).zip(part(1)) {
+        Some((own, moved)) if now == moved => own,
+        Some((own, moved)) if moved.basis.determinant().is_normal() => {
+            now * moved.affine_inverse() * own
+        }
+        _ => now,
+    }
 }
 
 /// The transform that puts `collision` where `target` is. It leaves out the ancestors that both have,

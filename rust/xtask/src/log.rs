@@ -100,6 +100,15 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
             detail: "to toggle whether colors are used.",
         },
     ),
+    // One test's files are deleted, and the next writes the same ones within the second that the
+    // editor's cache goes by.
+    (
+        "editor/",
+        Noise {
+            start: "WARNING: Missing .uid file for path \"res://scratch/",
+            detail: "re-created from cache",
+        },
+    ),
     // Off the main device a view is an ordinary texture, which the engine uploads and then may draw
     // with no barrier for the fragment shader.
     (

@@ -110,7 +110,8 @@ pub fn multimesh_behind(buffer: ResourceId) -> Option<Gd<MultiMesh>> {
 /// Keeps a MultiMesh's instances out of a scene that is being saved, unless someone has placed them
 /// by hand and no kernel has replaced them yet. The engine saves what its renderer holds.
 pub fn set_instances_aside(buffer: ResourceId) {
-    let Some((instances, multimesh)) = behind(buffer) else {
+    let Some((instances, multimesh)) = behind(buffer).filter(|it| it.1.get_instance_count() > 0)
+    else {
         return;
     };
     let is_written = runtime().look().write_count(buffer) > instances.erased_writes.load(Relaxed);

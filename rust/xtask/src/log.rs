@@ -56,6 +56,15 @@ const DISPLAY_NOISE: &[Noise] = &[
     },
 ];
 
+const TEXTURE_READS: Noise = Noise {
+    start: "WARNING: Call to texture_2d_get",
+    detail: "synchronizations on every frame",
+};
+const MESH_READS: Noise = Noise {
+    start: "WARNING: Call to mesh_get_surface",
+    detail: "synchronizations on every frame",
+};
+
 /// The engine's own invalid Vulkan usage and its advice, each with part of the name of the tests that meet it.
 const ENGINE_FAULTS: &[(&str, Noise)] = &[
     // TAA copies its two-channel velocities with a shader that declares four.
@@ -82,15 +91,13 @@ const ENGINE_FAULTS: &[(&str, Noise)] = &[
             detail: "is accessed by a OpTypeImage that has a Format operand",
         },
     ),
-    // Copying an engine texture waits for the render thread, and random calls can ask for a copy
-    // in several frames running.
-    (
-        "test_any_call_is_done_or_refused",
-        Noise {
-            start: "WARNING: Call to texture_2d_get",
-            detail: "synchronizations on every frame",
-        },
-    ),
+    // Looking at an engine texture or mesh waits for the render thread, and these can do so in
+    // several frames running.
+    ("random_calls", TEXTURE_READS),
+    ("shader_texture", TEXTURE_READS),
+    ("random_calls", MESH_READS),
+    ("test_heights", MESH_READS),
+    ("test_terrain", MESH_READS),
     // Moving a file reloads the scenes that use it, into the resources that they had. A MultiMesh then
     // objects to being given the settings that it has.
     (

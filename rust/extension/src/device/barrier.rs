@@ -18,6 +18,8 @@ pub struct Barrier {
     /// The same for a dispatch, and its set either way round.
     computed: [Rid; 2],
     sets: Option<[Rid; 2]>,
+    /// How often it has been recorded.
+    pub count: u64,
 }
 
 impl Barrier {
@@ -29,6 +31,7 @@ impl Barrier {
             copied: pair(),
             computed: pair(),
             sets: None,
+            count: 0,
         }
     }
 
@@ -45,6 +48,7 @@ impl Barrier {
                 empty.insert([set([first, second])?, set([second, first])?])
             }
         };
+        self.count += 1;
         sets.reverse();
         self.copied.reverse();
         gpu.run_helper(Helper::Count, sets[0], &[0; 10], 1)?;

@@ -28,7 +28,8 @@ func _process(_delta: float) -> void:
 	elif _jobs and _jobs.all(func(job: ComputeJob) -> bool: return job.is_done()):
 		var maps := Texture2DArray.new()
 		maps.create_from_images(_jobs[1].result)
-		$Look.material_override.set_shader_parameter("maps", maps)
+		if $Look.material_override is ShaderMaterial:  # A server's export strips it.
+			$Look.material_override.set_shader_parameter("maps", maps)
 		$Look/Trees.multimesh.instance_count = _jobs[2].result.size() / 12
 		$Look/Trees.multimesh.buffer = _jobs[2].result
 		_jobs.clear()

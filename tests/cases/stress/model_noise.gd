@@ -84,7 +84,9 @@ func replace():
 func compare(place):
 	for read in reads.filter(func(each): return each[0].is_done()):
 		reads.erase(read)
-		caller.test.near(read[0].result.get_pixel(3, 0).r, read[1], 1e-3, place)
+		# Other parts of the model cancel any job.
+		if read[0].error != ERR_SKIP:
+			caller.test.near(read[0].result.get_pixel(3, 0).r, read[1], 1e-3, place)
 	if texture.is_ready():
 		var last = texture.size.x - 1
 		caller.test.near(

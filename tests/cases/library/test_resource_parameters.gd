@@ -204,6 +204,12 @@ func test_a_missing_member_is_refused_by_name():
 	equal(kernel.get_shader_parameter("hills"), noise)
 
 
+func test_a_resource_cannot_be_its_own_parameter():
+	for resource in [ComputeEffect.new(), ComputeShaderTexture2D.new()]:
+		expect_error('parameter "hills" cannot take')
+		check(resource.set_shader_parameter("hills", resource) != OK)
+
+
 func test_pickers_and_saving():
 	var kernel = make(LAYERS + "layout(binding = 2) uniform P { Wind wind; Noise all[2]; };", SUM)
 	var hills = info_of(kernel, "shader_parameter/hills")

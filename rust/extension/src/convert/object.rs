@@ -17,8 +17,13 @@ pub struct ResourceObject {
 
 impl ResourceObject {
     pub fn value_of(variant: &Variant) -> Option<Value> {
+        let resource = variant.try_to::<Gd<Resource>>().ok()?;
+        // One that has parameters of its own could come to hold itself, and never be freed.
+        if resource.has_method("set_shader_parameter") {
+            return None;
+        }
         Some(Value::Object(Arc::new(Self {
-            resource: SharedResource::new(variant.try_to::<Gd<Resource>>().ok()?),
+            resource: SharedResource::new(resource),
             names: Mutex::default(),
         })))
     }

@@ -5,9 +5,10 @@
 // A workgroup takes a tile of words.
 
 #define COUNTER_ACCESS
+#include "settle.glslinc"
 #include "tile.glslinc"
 
-// A lone workgroup can also raise the count, as overflow.glsl does.
+// A lone workgroup can also raise the count, which saves a dispatch of overflow.glsl.
 layout(constant_id = 0) const bool SETTLES = false;
 
 layout(set = 0, binding = 1, std430) restrict readonly buffer Source {
@@ -34,8 +35,7 @@ layout(push_constant) uniform Pass {
 #include "zeroing.glslinc"
 
 void main() {
-	uint before = counter[0];
-	uint alive = min(before, capacity);
+	uint alive = live_count(capacity);
 	uint fitting = min(added, capacity - alive);
 	uint end = min(fitting * to.y, (gl_WorkGroupID.x + 1u) * TILE);
 	for (uint word = gl_WorkGroupID.x * TILE + gl_LocalInvocationID.x; word < end; word += THREADS) {
@@ -46,8 +46,7 @@ void main() {
 		memoryBarrierBuffer();
 		barrier();
 		if (gl_LocalInvocationID.x == 0u) {
-			tally[0] += before + added - alive - fitting;
-			counter[0] = alive + fitting;
+			SETTLE(counter, tally, capacity, added)
 		}
 	}
 }

@@ -3,6 +3,8 @@
 
 // Adds to live counts, and moves what is past each capacity to its tally of dropped elements.
 
+#include "settle.glslinc"
+
 layout(local_size_x = 1) in;
 
 #define COUNT(number, place, Counter, Tally) \
@@ -21,17 +23,9 @@ layout(push_constant) uniform Pass {
 	uint added;
 };
 
-#define SETTLE(number) \
-	if (number < counters) { \
-		uint before = counter_##number[0]; \
-		uint kept = min(min(before, capacities[number]) + added, capacities[number]); \
-		tally_##number[0] += before + added - kept; \
-		counter_##number[0] = kept; \
-	}
-
 void main() {
-	SETTLE(0)
-	SETTLE(1)
-	SETTLE(2)
-	SETTLE(3)
+	if (counters > 0u) SETTLE(counter_0, tally_0, capacities[0], added)
+	if (counters > 1u) SETTLE(counter_1, tally_1, capacities[1], added)
+	if (counters > 2u) SETTLE(counter_2, tally_2, capacities[2], added)
+	if (counters > 3u) SETTLE(counter_3, tally_3, capacities[3], added)
 }

@@ -1,11 +1,11 @@
 #[compute]
 #version 450
 
-// Sees to the elements that a population gains: copies them into an older age, zeroes them in its
-// followers, and settles their count as overflow.glsl does. Every invocation sees the same live
-// count, before that or after.
+// Copies a population's new elements into an older age, zeroes them in its followers, and cuts their
+// count to the capacity.
 
 #define COUNTER_ACCESS
+#include "settle.glslinc"
 #include "tile.glslinc"
 
 layout(set = 0, binding = 1, std430) buffer Tally {
@@ -47,6 +47,6 @@ void main() {
 	}
 	zero_followers(first, end);
 	if (gl_GlobalInvocationID.x == 0u) {
-		tally[0] += max(atomicMin(counter[0], capacity), capacity) - capacity;
+		SETTLE(counter, tally, capacity, 0u)
 	}
 }

@@ -53,6 +53,11 @@ pub fn find(node: NodeId) -> Option<Entry> {
     REGISTRY.read().entries.get(&node).cloned()
 }
 
+/// Whether the object stands for a stage or a resource.
+pub fn is_ours<T: GodotClass>(object: &Gd<T>) -> bool {
+    REGISTRY.read().entries.contains_key(&id_of(object))
+}
+
 pub fn find_stage(node: NodeId) -> Option<Arc<Stage>> {
     match find(node)? {
         Entry::Stage(stage) => Some(stage),

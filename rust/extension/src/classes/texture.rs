@@ -534,7 +534,7 @@ impl ComputeTexture {
             None => drop(self.display.lock().take()),
             view if view == self.get_view() => {}
             // A duplicated node is given the original's view, and needs one of its own.
-            Some(view) if registry::find(id_of(&view)).is_some() => {
+            Some(view) if registry::is_ours(&view) => {
                 *self.duplicate.lock() = Duplicate::of(self.to_gd().upcast(), id_of(&view));
                 self.resource.or_report(self.show(None));
             }

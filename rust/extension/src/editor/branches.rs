@@ -14,7 +14,7 @@ use super::renames::add_editable;
 use super::widgets::editor_part;
 use crate::classes::warnings::survey_around;
 use crate::engine::{put_instances_back, set_instances_aside};
-use crate::registry::{self, id_of};
+use crate::registry::{self, id_of, is_ours};
 use crate::signals::Interception;
 
 /// A saved property that holds an object, or an array.
@@ -107,7 +107,6 @@ fn crossing_links(root: &Gd<Node>, branch: &Gd<Node>) -> Vec<Link> {
         })
     });
     let (inside, outside): (Vec<_>, Vec<_>) = links.partition(|link| contains(branch, &link.node));
-    let is_ours = |node: &Gd<Node>| registry::find(id_of(node)).is_some();
     let written = built_in_resources(inside.iter().filter(|link| is_ours(&link.node)));
     let mut shared = &written & &built_in_resources(outside.iter());
     shared.retain(|resource| {

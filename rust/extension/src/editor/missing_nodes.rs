@@ -11,7 +11,7 @@ use godot::prelude::*;
 
 use super::renames::add_binding;
 use crate::classes::warnings::survey_around;
-use crate::registry::{self, id_of};
+use crate::registry::{self, id_of, is_ours};
 
 /// How far a new grid's agents see: in pixels, and in 3D in metres.
 const RADII: [f32; 2] = [40.0, 2.0];
@@ -125,7 +125,6 @@ fn take_over_links(history: &mut EditorUndoRedoManager, root: &Gd<Node>, new: &G
             && old.get_name() == new.get_name()
             && old.get_class() == new.get_class()
     };
-    let is_ours = |node: &Gd<Node>| registry::find(id_of(node)).is_some();
     for node in registry::branch_of(root.clone()).filter(is_ours) {
         for property in node.get_property_list().iter_shared() {
             let name = property.get_or_nil("name").to_string();

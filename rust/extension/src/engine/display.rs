@@ -63,7 +63,7 @@ impl Display {
             }
             .into());
         };
-        if registry::find(id_of(&texture)).is_some() {
+        if registry::is_ours(&texture) {
             return Err(ObjectError::ViewTaken.into());
         }
         let orphan = super::KEPT.lock().remove(&id_of(&texture));

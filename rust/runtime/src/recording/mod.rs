@@ -1,6 +1,7 @@
 //! All work is recorded as a list of operations, and an encoder is the one way to submit them.
 
 mod call;
+mod dispatch;
 mod encoder;
 mod host_work;
 mod milestone;

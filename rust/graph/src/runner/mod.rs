@@ -1,19 +1,19 @@
 //! Keeps a stage's description and plan, and commits them. Only this changes resources for a run.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+mod effect;
+mod runnable;
+mod warm_up;
 
-use compute_nodes_runtime::library::Missing;
+use std::sync::Arc;
+
 use compute_nodes_runtime::{
-    Cause, Encoder, Fault, Job, JobOptions, KernelCall, Lane, OpenJob, Part, Placement,
-    ProgramSource, ReadPlan, Reading, ResourceId, Runtime, State,
+    Cause, Encoder, Fault, Job, JobOptions, Part, Placement, ReadPlan, Reading, ResourceId,
+    Runtime, State,
 };
 use parking_lot::Mutex;
 
-use crate::plan::Preparation;
-use crate::port::{adopt, at_port};
-use crate::step::{Resized, Step};
-use crate::{Clock, Description, Host, Plan, Severity, Size, Stage};
+use crate::{Clock, Description, Host, Size, Stage};
+use runnable::{Runnable, prepared_plan};
 
 /// Preparing resources changes their shapes, and so calls for a new plan, at most twice. The other
 /// attempts are for changes that other threads make meanwhile.
@@ -43,69 +43,6 @@ pub struct Runner {
 struct Cache {
     description: Option<Arc<Description>>,
     plan: Option<Box<Runnable>>,
-}
-
-/// A plan with no problem, for which all has been prepared.
-struct Runnable {
-    root: Step,
-    commands: u64,
-    stamps: Vec<(ResourceId, Option<u64>)>,
-    /// The runtime's count of changed shapes when the stamps were last compared.
-    shapes: Option<u64>,
-    /// Whether every call has a program that is ready.
-    is_compiled: bool,
-    /// Whether all of it runs on the main device.
-    is_on_main_device: bool,
-    /// The job that `queue_dispatch` last added to.
-    open: Option<OpenJob>,
-}
-
-impl Runnable {
-    fn new(mut root: Step, stamps: Vec<(ResourceId, Option<u64>)>) -> Box<Self> {
-        let mut is_on_main_device = true;
-        let _ = root.try_each_call(&mut |_, call| {
-            is_on_main_device &= call.placement.lane == Lane::Frame;
-            Ok(())
-        });
-        is_on_main_device &= !root.has_host_work();
-        let commands = root.commands();
-        Box::new(Self {
-            root,
-            commands,
-            stamps,
-            shapes: None,
-            is_compiled: false,
-            is_on_main_device,
-            open: None,
-        })
-    }
-
-    /// Says whether the plan can run at this size, and gives its calls their programs.
-    #[inline]
-    fn ready(&mut self, runtime: &Arc<Runtime>, size: Option<Size>) -> Result<bool, Fault> {
-        match self.root.resize(size)? {
-            Resized::NeedsNewPlan => return Ok(false),
-            Resized::Same if self.is_compiled => return Ok(true),
-            _ => self.is_compiled = false,
-        }
-        let mut is_compiled = true;
-        self.root.try_each_call(&mut |stage, call| {
-            stage.workspace.link(runtime, call)?;
-            is_compiled &= call
-                .program()
-                .is_none_or(|program| program.compiled().is_ok());
-            Ok(())
-        })?;
-        self.is_compiled = is_compiled;
-        Ok(true)
-    }
-
-    #[inline]
-    fn is_current(&mut self, state: &State) -> bool {
-        let is_current = self.shapes == Some(state.shapes()) || state.are_unchanged(&self.stamps);
-        self.shapes = is_current.then_some(state.shapes());
-        is_current
-    }
 }
 
 impl Runner {
@@ -301,144 +238,6 @@ impl Runner {
         Ok(is_new.then_some(job))
     }
 
-    /// Plans a kernel and has its program compiled, for [`Self::dispatch_now`].
-    pub fn prepare(&self, host: &dyn Host) -> Result<(), Fault> {
-        // Its real size comes with the frame. With this one it gets a guard, which serves any.
-        let size = Some(Size::Invocations([1; 3]));
-        let mut cache = self.cache.lock();
-        let description = cache
-            .description
-            .clone()
-            .filter(|description| description.sources.are_unchanged());
-        let plan = cache.plan.as_mut();
-        let is_planned = plan.is_some_and(|plan| plan.is_current(&host.runtime().look()));
-        drop(cache);
-        if let Some(description) = description.as_ref().filter(|_| is_planned) {
-            return description.update();
-        }
-        self.plan_anew(host, description, size)?;
-        let mut cache = self.cache.lock();
-        cache
-            .plan
-            .as_mut()
-            .map_or(Ok(()), |plan| plan.ready(host.runtime(), size).map(drop))
-    }
-
-    /// Dispatches a kernel that has been prepared, for the frame that is being drawn. It looks at
-    /// no node, so the render thread can call it. `adjust` gives the call what comes with the frame.
-    pub fn dispatch_now(
-        &self,
-        runtime: &Arc<Runtime>,
-        (size, clock): (Size, Clock),
-        adjust: impl FnOnce(&mut KernelCall) -> Result<(), Fault>,
-    ) -> Result<Option<Arc<Job>>, Fault> {
-        let mut cache = self.cache.lock();
-        let Cache {
-            description: Some(description),
-            plan: Some(plan),
-        } = &mut *cache
-        else {
-            return Ok(None);
-        };
-        if !plan.is_current(&runtime.look()) {
-            // The main thread has resized something since it prepared this frame.
-            match Plan::new(description, runtime, runtime.devices(), Some(size)) {
-                Plan {
-                    root: Some(root),
-                    stamps,
-                    preparations,
-                    ..
-                } if preparations.is_empty() => *plan = Runnable::new(root, stamps),
-                _ => return Ok(None),
-            }
-        }
-        plan.ready(runtime, Some(size))?;
-        let at_stage = |fault: Fault| fault.at(&description.root.label);
-        let Some(call) = plan
-            .root
-            .kernel_call()
-            .filter(|call| call.program().is_some_and(|program| !program.is_pending()))
-        else {
-            return Ok(None);
-        };
-        adjust(call).map_err(at_stage)?;
-        runtime.change(|state| {
-            if !plan.is_current(state) {
-                return Ok(None);
-            }
-            let options = JobOptions {
-                is_immediate: true,
-                ..self.options(plan.commands)
-            };
-            let mut encoder = state.begin(options).map_err(at_stage)?;
-            let encoded = plan.root.encode(&mut encoder, clock);
-            Ok(Some(encoder.finish(encoded)))
-        })
-    }
-
-    /// Starts a job that ends when all that a run needs has been compiled. A kernel needs only its
-    /// shader for that, as its resources and its size often come later.
-    pub fn warm_up(&self, host: &dyn Host) -> Result<Arc<Job>, Fault> {
-        let (runtime, description) = (host.runtime(), Description::of(host, &self.stage));
-        let plan = Plan::new(&description, runtime, runtime.devices(), None);
-        let (mut programs, mut counted_lanes, mut refusal) = (Vec::new(), Vec::new(), None);
-        description.root.visit(&mut |described| {
-            let own = plan
-                .findings
-                .get(&described.index)
-                .and_then(|finding| finding.problem.as_ref());
-            let own = own.filter(|problem| problem.stage == described.stage.node);
-            match described
-                .kernel()
-                .map(|kernel| (&kernel.code, kernel.settings.bounds_guard))
-            {
-                // With a guard, which serves a dispatch of any size.
-                Some((Ok(code), has_guard)) => {
-                    let (source, place) = (
-                        ProgramSource::User(code.clone()),
-                        (&described.label, described.placement.lane),
-                    );
-                    programs.push(
-                        described
-                            .stage
-                            .workspace
-                            .instance(runtime, &source, place, has_guard)
-                            .program
-                            .clone(),
-                    );
-                }
-                Some((Err(fault), _)) => {
-                    _ = refusal.get_or_insert(fault.clone().at(&described.label))
-                }
-                None => refusal = refusal.take().or(own.cloned().map(Fault::from)),
-            }
-        });
-        refusal.map_or(Ok(()), Err)?;
-        if let Some(mut root) = plan.root {
-            root.try_each_call(&mut |stage, call| {
-                stage.workspace.link(runtime, call)?;
-                programs.extend(call.program().cloned());
-                counted_lanes.extend(call.is_counted().then_some(call.placement.lane));
-                Ok(())
-            })?;
-        }
-        runtime.change(|state| {
-            let mut encoder = state
-                .begin(self.options(0))
-                .map_err(|fault| fault.at(&description.root.label))?;
-            programs
-                .iter()
-                .for_each(|program| encoder.await_program(program));
-            counted_lanes
-                .into_iter()
-                .for_each(|lane| encoder.await_count_helper(lane));
-            let failed = programs
-                .iter()
-                .find_map(|program| Some(program.fault()?.clone().at(&program.label)));
-            Ok(encoder.finish(failed.map_or(Ok(()), Err)))
-        })
-    }
-
     #[inline]
     fn options(&self, commands: u64) -> JobOptions {
         JobOptions {
@@ -559,63 +358,4 @@ fn read_all(encoder: &mut Encoder, reads: &[(ResourceId, Part)]) -> Result<Vec<R
         Ok(encoder.read(ReadPlan::new(encoder.state(), *resource, *part)?))
     };
     reads.iter().map(read).collect()
-}
-
-fn prepared_plan(
-    host: &dyn Host,
-    description: &Description,
-    size: Option<Size>,
-) -> Result<Box<Runnable>, Fault> {
-    let runtime = host.runtime();
-    let at_root = |fault: Fault| fault.at(&description.root.label);
-    for _ in 0..MAX_ATTEMPTS {
-        let mut plan = Plan::new(description, runtime, runtime.devices(), size);
-        let Some(root) = plan.root.filter(|_| plan.problems.is_empty()) else {
-            return Err(plan.problems.swap_remove(0).into());
-        };
-        if plan.preparations.is_empty() {
-            if !description.has_warned.swap(true, Relaxed) {
-                description.root.visit(&mut |stage| {
-                    let finding = plan.findings.get(&stage.index);
-                    let diagnostics = finding.iter().flat_map(|finding| &finding.diagnostics);
-                    for warning in diagnostics.filter(|it| it.severity == Severity::Warning) {
-                        host.warn(&format!("{}: {}", stage.label, warning.message));
-                    }
-                });
-            }
-            return Ok(Runnable::new(root, plan.stamps));
-        }
-        runtime.look().admit_job(root.commands()).map_err(at_root)?;
-        for (label, preparation) in plan.preparations {
-            prepare(host, &label, preparation).map_err(|fault| fault.at(label))?;
-        }
-        description.is_refreshed.store(true, Relaxed);
-    }
-    Err(at_root(Fault::from(Cause::ChangedMeanwhile)))
-}
-
-fn prepare(host: &dyn Host, label: &str, preparation: Preparation) -> Result<(), Fault> {
-    let runtime = host.runtime();
-    match preparation {
-        Preparation::Adopt {
-            code,
-            port,
-            item,
-            claim,
-        } => {
-            let port = &code.signature.ports[port];
-            runtime
-                .change(|state| adopt(state, port, &item, &claim))
-                .map_err(|fault| at_port(port, fault))
-        }
-        Preparation::Reshape(resource, fit) => runtime.change(|state| state.fit(resource, &fit)),
-        Preparation::Refresh(write) => write(),
-        Preparation::Create(_, Missing::Counter(buffer, alive)) => host.add_counter(buffer, alive),
-        Preparation::Create(stage, Missing::Scratch(name)) => {
-            stage
-                .workspace
-                .add_scratch(runtime, name.clone(), &format!("{label} {name}"));
-            Ok(())
-        }
-    }
 }

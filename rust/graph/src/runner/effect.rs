@@ -13,11 +13,8 @@ impl Runner {
     pub fn prepare(&self, host: &dyn Host) -> Result<(), Fault> {
         // Its real size comes with the frame. With this one it gets a guard, which serves any.
         let size = Some(Size::Invocations([1; 3]));
+        let description = self.current_description();
         let mut cache = self.cache.lock();
-        let description = cache
-            .description
-            .clone()
-            .filter(|description| description.sources.are_unchanged());
         let plan = cache.plan.as_mut();
         let is_planned = plan.is_some_and(|plan| plan.is_current(&host.runtime().look()));
         drop(cache);

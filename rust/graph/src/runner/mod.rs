@@ -65,13 +65,16 @@ impl Runner {
         drop(cache);
     }
 
+    /// The kept description, unless it is outdated. Checking that may run a script's getter, so the
+    /// cache is unlocked first.
+    fn current_description(&self) -> Option<Arc<Description>> {
+        let kept = self.cache.lock().description.clone();
+        kept.filter(|kept| kept.sources.are_unchanged())
+    }
+
     /// What `only_when_changed` would compare, if the plan is still good.
     pub fn fingerprint(&self, runtime: &Arc<Runtime>) -> Option<u64> {
-        let description = self.cache.lock().description.clone();
-        description
-            .filter(|description| description.sources.are_unchanged())?
-            .update()
-            .ok()?;
+        self.current_description()?.update().ok()?;
         let mut cache = self.cache.lock();
         let plan = cache.plan.as_mut()?;
         plan.is_current(&runtime.look())
@@ -80,19 +83,16 @@ impl Runner {
 
     /// Whether a run would meet any stage that is no pipeline.
     pub fn has_work(&self, host: &dyn Host) -> bool {
-        let known = self.cache.lock().description.clone();
-        let description = known
-            .filter(|known| known.sources.are_unchanged())
-            .unwrap_or_else(|| {
-                let new = Arc::new(Description::new(host, &self.stage, false, self.phase));
-                let cache = Cache {
-                    description: Some(new.clone()),
-                    plan: None,
-                };
-                let old = std::mem::replace(&mut *self.cache.lock(), cache);
-                drop(old);
-                new
-            });
+        let description = self.current_description().unwrap_or_else(|| {
+            let new = Arc::new(Description::new(host, &self.stage, false, self.phase));
+            let cache = Cache {
+                description: Some(new.clone()),
+                plan: None,
+            };
+            let old = std::mem::replace(&mut *self.cache.lock(), cache);
+            drop(old);
+            new
+        });
         let mut has_work = false;
         description
             .root

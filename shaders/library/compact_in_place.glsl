@@ -30,7 +30,7 @@ layout(push_constant) uniform Pass {
 	uvec2 flags_from;
 	uint capacity;
 	uint parts;
-	// Not if more buffers are still to be moved.
+	// Only the last batch of buffers sets the count.
 	bool sets_count;
 };
 

@@ -135,8 +135,8 @@ impl Links<'_, '_> {
         }
     }
 
-    /// Has each run start with this. Describing only looks, so all that takes time or changes
-    /// anything belongs here.
+    /// Calls `update` at the start of each run. Describing only looks, so work that takes time or
+    /// changes anything belongs there.
     pub fn before_each_run(
         &mut self,
         update: impl Fn() -> Result<(), Fault> + Send + Sync + 'static,

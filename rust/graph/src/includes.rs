@@ -6,7 +6,7 @@ use crate::offered;
 
 /// The specialization constant by which `multimesh.glslinc` learns the layout of an instance.
 const LAYOUT_CONSTANT: &str = "multimesh_layout";
-/// That of `camera.glslinc`.
+/// The parameter that `camera.glslinc` declares.
 pub const CAMERAS_PARAMETER: &str = "current_cameras";
 
 fn is_block(port: &PortInfo, name: &str) -> bool {

@@ -8,7 +8,7 @@ use compute_nodes_runtime::{Populations, ResourceId, Shapes};
 use crate::bound::BoundKernel;
 use crate::error::WiringError;
 
-/// Those that the stages so far have made.
+/// The lists of indices that the stages so far have made.
 #[derive(Clone, Default)]
 pub(crate) struct Indexes(Vec<Index>);
 

@@ -9,7 +9,7 @@ use crate::{Kind, Resource, Stage};
 
 const OFFERS: [&Offer; 3] = [&GRID_OFFER, &FLOW_OFFER, &INDEX_OFFER];
 
-/// One of the blocks of such a port.
+/// One block of a port that takes a stage.
 #[derive(Clone, Copy)]
 pub struct Offered<'a> {
     pub offer: &'static Offer,

@@ -26,7 +26,7 @@ pub struct MissingNode {
     pub name: String,
     pub age: usize,
     pub kind: MissingKind,
-    /// What has filled the port before.
+    /// The resources that have filled the port before.
     pub former: Vec<ResourceId>,
 }
 

@@ -58,7 +58,7 @@ pub(crate) enum Preparation {
 pub(crate) struct Finding {
     /// Its own, or that of the first enabled stage under it that has one.
     pub problem: Option<Problem>,
-    /// What does not stop it from running.
+    /// The findings that do not stop the stage from running.
     pub diagnostics: Vec<Diagnostic>,
     pub tiling: Option<Tiling>,
     /// What a library stage stores to; see [`crate::uses::written_by`].

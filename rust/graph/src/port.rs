@@ -97,7 +97,7 @@ impl InstanceLayout {
         self.rows() * 16
     }
 
-    /// As `multimesh.glslinc` takes it.
+    /// The value of the layout constant in `multimesh.glslinc`.
     pub(crate) fn bits(&self) -> i64 {
         i64::from(self.is_3d)
             | i64::from(self.has_colors) << 1

@@ -106,7 +106,7 @@ pub(crate) struct Sizer {
     extents: Vec<Result<Option<Extent>, Fault>>,
     /// For each port that has a resource, its name and whether that is a MultiMesh.
     names: Vec<Option<Named>>,
-    /// That of the buffer whose live count a MultiMesh follows.
+    /// The extent of the buffer whose live count a MultiMesh follows.
     followed: Option<Result<Option<Extent>, Fault>>,
     max_groups: [u32; 3],
     has_guard: bool,

@@ -55,7 +55,7 @@ pub enum OwnElement {
     #[default]
     NotRead,
     Read,
-    /// Whatever the array's length.
+    /// Read with no check of the array's length.
     ReadUnguarded,
     /// On every path, unless it is past the end of an array that the shader stores to.
     AlwaysRead,

@@ -13,12 +13,12 @@ use crate::registry;
 #[derive(Clone, Copy)]
 struct View {
     position: Vector3,
-    /// From an offset to that position.
+    /// Takes a point relative to `position` to clip space.
     to_clip: Projection,
 }
 
 impl View {
-    /// All lies in the middle of its screen.
+    /// Stands in for a missing camera. Every point maps to the middle of the screen, so nothing is culled.
     const NONE: Self = Self {
         position: Vector3::ZERO,
         to_clip: Projection::new([

@@ -53,7 +53,7 @@ pub fn watch_texture(
     watches
 }
 
-/// Its layers or slices. With a device, the engine waits for it to get them.
+/// A texture's layers or slices. With a device, the engine waits for it to get them.
 pub fn images_of(texture: &Gd<Texture>) -> Result<Vec<Gd<Image>>, Fault> {
     if let Some(generator) = Generator::of(id_of(texture)) {
         return generator.images();
@@ -106,8 +106,8 @@ pub const RAMPS: [&str; 2] = ["Curve", "Gradient"];
 /// The widest texture that every device has.
 pub const RAMP_WIDTH: i32 = 4096;
 
-/// That of a Curve, over its domain, or a Gradient. Each texel holds the value at its centre, so
-/// that a sample gives the resource's own; those at the ends hold the ends.
+/// The image of a Curve, over its domain, or of a Gradient. Each texel holds the value at its centre,
+/// so that a sample gives the resource's own; those at the ends hold the ends.
 pub fn ramp_image(ramp: &Gd<Resource>) -> Option<Gd<Image>> {
     let offsets = (0..RAMP_WIDTH).map(|x| match x {
         0 => 0.0,
@@ -130,7 +130,7 @@ pub fn ramp_image(ramp: &Gd<Resource>) -> Option<Gd<Image>> {
     Image::create_from_data(RAMP_WIDTH, 1, false, Format::RGBAF, &bytes.collect())
 }
 
-/// That of a CurveTexture or a CurveXYZTexture.
+/// The image of a CurveTexture or a CurveXYZTexture.
 fn curve_image(texture: &Gd<Texture>) -> Option<Gd<Image>> {
     let (names, format): (&[_], _) = match texture.get("texture_mode").try_to::<i64>() {
         Ok(0) => (&["curve"; 3], Format::RGBF),

@@ -12,7 +12,7 @@ use crate::port::{adopt, at_port};
 use crate::step::{Resized, Step};
 use crate::{Description, Host, Plan, Severity, Size};
 
-/// A plan with no problem, for which all has been prepared.
+/// A plan with no problem, whose resources have their types and sizes.
 pub(super) struct Runnable {
     pub root: Step,
     pub commands: u64,

@@ -13,7 +13,7 @@ use super::format::{self, Entry, Field, damaged};
 use crate::saved::error::StateError;
 use crate::saved::fields::{matching, types_of};
 
-/// What one resource is given.
+/// The shape and the contents that a load gives one resource.
 pub(super) struct Restored {
     pub id: ResourceId,
     pub fit: Reshape,
@@ -24,7 +24,7 @@ pub(super) struct Restored {
     pub capacity: usize,
     pub is_counted: bool,
     pub lacks_mipmaps: bool,
-    /// What the state says nothing of, and so keeps its initial data.
+    /// The bytes that the state does not hold, which keep their initial data.
     pub unsaved: Vec<Region>,
     pub gone_fields: Vec<String>,
 }
@@ -185,7 +185,7 @@ impl Loader<'_> {
         if live > room && saved.live.is_some() {
             self.preview.check_count(id, live)?;
         }
-        // One that was saved before it followed may have been larger than it had to be.
+        // A buffer that was saved before it became a follower may be larger than its leader.
         let live = live.min(room);
         let Some(layout) = own.or_else(|| plain_layout(saved)).filter(|_| stride > 0) else {
             // With no type on one side, the bytes are all there is to go by.

@@ -37,7 +37,8 @@ impl Recipe<'_, '_> {
         Ok(both.map(|(counter, tally)| [counter.into(), tally.into()]))
     }
 
-    /// A tally outlives a cancel: one cancelled job must not take every later one with it.
+    /// Adds a pass whose `tallies` count as overwritten, not read. Otherwise cancelling one job would
+    /// cancel every later job that has the same tally.
     pub(super) fn add_tallying(
         &mut self,
         groups: u32,

@@ -33,7 +33,7 @@ fn port_layouts() -> [Arc<Layout>; 2] {
 /// Its square must be a normal float.
 const RADII: std::ops::RangeInclusive<f32> = 1e-18..=1e18;
 pub(crate) const MAX_COORDINATE: f32 = 1e30;
-/// What `grid_small.glsl` holds.
+/// The most agents that `grid_small.glsl` can take.
 const MOST_AGENTS_IN_ONE_GROUP: u32 = 1024;
 const CELLS_PER_AGENT: f64 = 2.0;
 const LEAST_CELLS: f64 = 64.0;
@@ -207,7 +207,7 @@ impl Agents {
         )
     }
 
-    /// As `passes_filter()` in `tile.glslinc` takes it.
+    /// The `wanted` argument of `passes_filter()` in `tile.glslinc`.
     pub(super) fn filter(&self, recipe: &Recipe) -> Result<[u32; 3], Fault> {
         if self.filter_field.is_empty() || recipe.is_void(self.role()) {
             return Ok([0; 3]);

@@ -19,7 +19,7 @@ pub enum Shown {
 }
 
 impl Recipe<'_, '_> {
-    /// Gives a shader that prints or asserts its last port, and gives what reads that afterwards.
+    /// Binds a log to a shader that prints or asserts, and returns the operation that reads the log.
     pub fn bind_log(&mut self, call: &mut KernelCall) -> Result<Option<Operation>, Fault> {
         let ProgramSource::User(code) = &call.source else {
             return Ok(None);
@@ -98,13 +98,13 @@ impl Recipe<'_, '_> {
         shown.expect("it comes with the instances")
     }
 
-    /// Has a MultiMesh show its first instances.
+    /// Sets how many of a MultiMesh's instances are shown.
     pub fn show_instances(&mut self, instances: ResourceId, count: u32) {
         let count = Arc::new(count.to_le_bytes().into());
         self.push(Operation::Upload(self.shown_count(instances), count));
     }
 
-    /// Hides a MultiMesh's other instances. They have this many rows in all, and in their transform.
+    /// Hides the instances that are not `shown`. Each has `stride` rows, of which `transform_rows` are its transform.
     pub fn hide_instances(
         &mut self,
         instances: ResourceId,

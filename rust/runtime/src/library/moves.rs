@@ -15,7 +15,8 @@ pub(super) fn counted_with(shapes: &dyn Shapes, buffer: ResourceId) -> Vec<Resou
 }
 
 impl Recipe<'_, '_> {
-    /// What is moved when the elements of `input` change places: each age of those buffers.
+    /// The columns that move when the elements of `input` do: each age of the buffers that are
+    /// [`counted_with`] it.
     pub(super) fn moved_with(&self, input: Role) -> Result<Vec<Column>, Fault> {
         let (name, mut all) = (
             "a buffer that shares the counter",

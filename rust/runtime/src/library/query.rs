@@ -1,5 +1,5 @@
-//! The agents near a point or a ray or in a box, for a script. It looks at every live agent, so it sees them
-//! as they are now and not as the grid last did.
+//! The agents near a point or a ray or in a box, for a script. A query looks at every live agent,
+//! so it sees them as they are now and not as the grid last did.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::{Fault, Input, Reshape, ResourceId, kernels};
 /// How many times a ray may go round a wrapped world.
 pub(crate) const MAX_TURNS: f32 = 16.0;
 
-/// What `select.glsl` holds.
+/// The most results that `select.glsl` can keep.
 const MOST_SELECTED: u32 = 1024;
 /// Fewer distances are not worth a workgroup of their own.
 const LEAST_SHARE: u32 = 2048;

@@ -5,7 +5,7 @@ use super::recipe::Live;
 use super::{Algorithm, Recipe, TILE};
 use crate::{Fault, Input, Populations, ResourceId, Shapes, kernels};
 
-/// That of `sort.glslinc`.
+/// Must agree with `sort.glslinc`.
 pub const DIGIT_BITS: u32 = 8;
 /// Enough workgroups to fill the largest GPU. More would only make the histogram larger.
 const MOST_STRETCHES: u32 = 1024;

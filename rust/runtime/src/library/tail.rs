@@ -1,11 +1,10 @@
-//! The passes that see to the elements which a population gains: each must be in every age, and
-//! start as zeros in the followers.
+//! The passes that copy a population's new elements into every age, and zero them in the followers.
 
 use super::column::{Column, Role};
 use super::{Recipe, THREADS, TILE};
 use crate::{Fault, Input, ResourceId, kernels};
 
-/// The new elements are few in most runs.
+/// Most runs add few elements, so a few workgroups loop over them.
 const MOST_GROUPS: u32 = 256;
 /// How many columns `zeroing.glslinc` zeroes at once.
 pub(super) const MOST_ZEROED: usize = 4;
@@ -18,7 +17,7 @@ pub(super) struct Zeroed {
 }
 
 impl Zeroed {
-    /// For the first of these columns. `filler` is a writable buffer for the ports that are left.
+    /// Takes up to [`MOST_ZEROED`] columns. `filler` is a writable buffer for the ports that are left.
     pub fn of(columns: &[Column], filler: Input) -> Self {
         let columns: [_; MOST_ZEROED] = std::array::from_fn(|n| columns.get(n));
         Self {
@@ -31,7 +30,7 @@ impl Zeroed {
 
 #[derive(Clone, Copy)]
 pub(super) enum NewElements {
-    /// They are alive, and this buffer holds the count from before them.
+    /// The elements have been added, and this buffer holds the count from before that.
     Since(ResourceId),
     /// At most this many are about to be added.
     Coming(u32),

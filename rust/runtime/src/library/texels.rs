@@ -7,7 +7,7 @@ use super::error::LibraryError;
 use super::{Recipe, Reduction};
 use crate::{Fault, Input, Sampling, TextureKind, TextureShape, kernels, volume};
 
-/// That of `texels.glsl`.
+/// The workgroup size of `texels.glsl`.
 const GROUP: [u32; 3] = [16, 8, 1];
 
 impl Recipe<'_, '_> {

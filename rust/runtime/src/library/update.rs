@@ -19,7 +19,7 @@ pub struct Update {
     key_field: String,
     /// In the order in which they were given.
     keys: Arc<[u32]>,
-    /// An element whose bits say which are set, and then an element for each key.
+    /// A mask of the bits to set, shaped as an element, and then an element for each key.
     rows: Arc<Vec<u8>>,
 }
 
@@ -30,7 +30,7 @@ impl fmt::Debug for Update {
 }
 
 impl Update {
-    /// One that sets nothing yet.
+    /// An update that sets no member yet.
     pub fn new(
         (buffer, layout): (ResourceId, Arc<Layout>),
         key_field: String,
@@ -52,7 +52,7 @@ impl Update {
         })
     }
 
-    /// Has it set a member, to one value or to one for each key.
+    /// Adds a member to set, to one value or to one for each key.
     pub fn set(&mut self, name: &str, values: &Data) -> Result<(), Fault> {
         let member = element_member(&self.layout, name)?;
         let is_each = values.length().is_some();

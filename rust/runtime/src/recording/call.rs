@@ -55,7 +55,7 @@ pub struct KernelCall {
     pub slots: Vec<Slot>,
     /// The resources that the shader stores to at age 0 and also binds at an older age.
     pub rotating: SmallVec<[ResourceId; 2]>,
-    /// Those of them that it is proven to replace, so that they need not start as a copy.
+    /// The rotating resources that the shader is proven to replace, which need not start as a copy.
     pub replaced: SmallVec<[ResourceId; 2]>,
     pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
     pub blocks: Option<Bytes>,
@@ -76,7 +76,7 @@ impl From<ResourceId> for Input {
 }
 
 impl Slot {
-    /// One that the kernel may load from.
+    /// A slot that the kernel may load from.
     pub fn of(input: Input, stores: bool) -> Self {
         Self {
             input,

@@ -65,7 +65,7 @@ pub(crate) struct ResourceState {
     pub stamp: u64,
     /// Whether it lives for one call. Its upload or its download counts its bytes already.
     is_temporary: bool,
-    /// What gives it the size that it had before an append or a load changed that.
+    /// Restores the size from before an append or a load, on a reset.
     pub undo: Option<Reshape>,
     pub presentation: Option<Arc<Presentation>>,
 }
@@ -228,7 +228,7 @@ impl State {
 
     pub fn clear(&mut self, id: ResourceId) -> Result<(), Fault> {
         self.admit(1)?;
-        // A follower's elements end only with the live ones of its leader.
+        // The followers are cleared only if this also sets the live count to zero.
         let ending = self.followers_of(id).into_iter().filter(|_| self.leads(id));
         for id in Vec::from_iter(ending.chain([id])) {
             self.fill(id, Pattern::ZERO);

@@ -1,5 +1,5 @@
 //! Counters. A counter is any buffer whose first `uint` says how many elements of other buffers are
-//! alive. All that follows holds whoever has made it.
+//! alive. A user's counter and one that a stage has made behave alike.
 
 use std::sync::Arc;
 

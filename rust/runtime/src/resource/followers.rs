@@ -5,7 +5,7 @@ use super::buffer::{check_resizable, size_for};
 use super::error::ResourceError;
 use crate::{Fault, ResourceId, Shape, Shapes, State};
 
-/// What can be asked of populations, in the real resources or in a preview.
+/// Queries about populations, for the real resources and for a preview.
 pub trait Populations: Shapes {
     /// The buffer that this one follows directly.
     fn direct_leader(&self, id: ResourceId) -> Option<ResourceId> {
@@ -18,7 +18,7 @@ pub trait Populations: Shapes {
         chain.last().unwrap_or(id)
     }
 
-    /// Those that follow the buffer, directly or not.
+    /// The buffers that follow this one, directly or not.
     fn followers_of(&self, id: ResourceId) -> Vec<ResourceId> {
         let (mut found, mut next) = (vec![id], 0);
         while let Some(&leader) = found.get(next) {
@@ -150,7 +150,7 @@ impl State {
             return;
         };
         for follower in buffer.followers {
-            // Only taking a leader can be refused.
+            // This cannot fail, since only following a new leader is ever refused.
             let _ = self.set_follows(follower, None);
         }
         if buffer.follows.is_some() {

@@ -181,7 +181,7 @@ impl State {
         })
     }
 
-    /// A header stays, as no drain delivers it.
+    /// Leaves a header as it is, since no drain delivers that.
     fn zero_elements(&mut self, id: ResourceId) -> Result<(), Fault> {
         match self.buffer(id).layout.as_ref().map_or(0, |it| it.offset) {
             0 => self.fill(id, Pattern::ZERO),

@@ -13,7 +13,7 @@ use crate::reflect::every_path::EveryPath;
 pub struct Usage {
     pub loaded: HashSet<Word>,
     pub stored: HashSet<Word>,
-    /// Those that are stored to in other ways than by atomics.
+    /// The variables that are stored to in other ways than by atomics.
     pub assigned: HashSet<Word>,
     pub read_at_invocation: HashSet<Word>,
     pub read_unguarded: HashSet<Word>,

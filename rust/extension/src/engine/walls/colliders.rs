@@ -30,7 +30,7 @@ pub enum Collider {
     // A build of the engine may lack the classes of these two.
     Csg(Gd<Node3D>),
     GridMap(Gd<Node3D>),
-    /// It counts only where no mask applies.
+    /// A region counts only if the flow field names it, as it has no collision layer.
     Region(Region),
 }
 

@@ -48,7 +48,7 @@ impl Region {
         })
     }
 
-    /// One that is disabled or has no mesh covers nothing.
+    /// A region that is disabled or has no mesh covers nothing.
     pub(super) fn gather(&self, into: &mut Gatherer) {
         let (mut vertices, mut triangles) = (Vec::new(), Vec::new());
         if let Some(mesh) = self.mesh() {

@@ -111,7 +111,13 @@ fn a_warp_a_period_and_value_noise_are_left_to_the_shader() {
 }
 
 #[test]
-fn the_twins_of_the_simplex_functions_give_what_those_do() {
+fn the_twins_of_the_octave_functions_give_what_those_do() {
+    for kinds in [["simplex", "simplex_smooth"], ["perlin", "value"]] {
+        compare_twins(kinds);
+    }
+}
+
+fn compare_twins([first, second]: [&str; 2]) {
     let source = format!(
         "{}
         layout(local_size_x = 64) in;
@@ -119,8 +125,8 @@ fn the_twins_of_the_simplex_functions_give_what_those_do() {
         void main() {{
             int i = int(gl_GlobalInvocationID.x);
             vec3 p = data[i].xyz;
-            data[i] = vec4(noise_simplex(i, p.xy), noise_simplex(i, p),
-                    noise_simplex_smooth(7, p.xy), noise_simplex_smooth(-i, p) + noise_simplex(3, vec2(0.3)));
+            data[i] = vec4(noise_{first}(i, p.xy), noise_{first}(i, p),
+                    noise_{second}(7, p.xy), noise_{second}(-i, p) + noise_{first}(3, vec2(0.3)));
         }}",
         include_str!("../../../../shaders/include/noise.glslinc")
     );

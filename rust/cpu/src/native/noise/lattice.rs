@@ -4,30 +4,28 @@ use crate::simd::{Floats, Ints, Simd};
 
 pub const PRIMES: [i32; 3] = [501_125_321, 1_136_930_381, 1_720_413_743];
 pub const MIXER: i32 = 0x27d4_eb2d;
+/// In 2D and in 3D.
+pub const PERLIN_SCALES: [f32; 2] = [1.424_769, 0.964_921_4];
 
-/// `noise_direction()` before its reduction to 24: each direction's x, and each one's y.
-const DIRECTIONS: [[[u32; 8]; 4]; 2] = {
-    const RISING: [f32; 6] = [
-        0.130_526_19,
-        0.382_683_43,
-        0.608_761_4,
-        0.793_353_3,
-        0.923_879_5,
-        0.991_444_9,
-    ];
-    let mut table = [[[0; 8]; 4]; 2];
-    let mut entry = 0;
-    while entry < 48 {
-        // A cosine is the sine of a quarter turn later.
-        let (axis, index) = (entry / 24, entry % 24);
-        let turn = (index + axis * 6) % 24;
-        let size = RISING[if turn % 12 < 6 {
-            turn % 12
-        } else {
-            11 - turn % 12
-        }];
-        table[axis][index / 8][index % 8] = (if turn < 12 { size } else { -size }).to_bits();
-        entry += 1;
+/// The x of the six directions in a quarter turn, by the eighth of that turn in which each starts.
+const RISING: [f32; 8] = [
+    0.130_526_19,
+    0.382_683_43,
+    0.608_761_4,
+    0.608_761_4,
+    0.793_353_3,
+    0.923_879_5,
+    0.991_444_9,
+    0.991_444_9,
+];
+
+/// Those, and each one's y.
+const SIDES: [[[u32; 8]; 1]; 2] = {
+    let (mut table, mut eighth) = ([[[0; 8]]; 2], 0);
+    while eighth < 8 {
+        table[0][0][eighth] = RISING[eighth].to_bits();
+        table[1][0][eighth] = RISING[[7, 5, 4, 4, 3, 1, 0, 0][eighth]].to_bits();
+        eighth += 1;
     }
     table
 };
@@ -61,6 +59,14 @@ pub fn round<S: Simd>(at: Floats<S>) -> Ints<S> {
     (at + Floats::all(at.0, 0.5).flipped(at.bits())).truncated()
 }
 
+/// `noise_lattice_value()` of a corner's hash.
+#[inline(always)]
+pub fn value<S: Simd>(corner: Ints<S>) -> Floats<S> {
+    let hash = corner * MIXER;
+    let square = hash * hash;
+    (square ^ square << 19).to_floats() * (1.0 / 2_147_483_648.0)
+}
+
 #[inline(always)]
 fn scrambled<S: Simd>(corner: Ints<S>) -> Ints<S> {
     let hash = corner * MIXER;
@@ -70,13 +76,17 @@ fn scrambled<S: Simd>(corner: Ints<S>) -> Ints<S> {
 /// The gradient in 2D. A corner here is the exclusive or of the seed and the primed coordinates.
 #[inline(always)]
 pub fn direction<S: Simd>(corner: Ints<S>) -> [Floats<S>; 2] {
-    let index = scrambled(corner) >> 1 & 127;
-    let index = index.max(index + (index << 1) - 239);
-    let turns = (index * 43) >> 10;
-    let index = index - ((turns << 4) + (turns << 3));
+    // Twice `noise_direction()`'s index.
+    let index = scrambled(corner) & 254;
+    let index = index.max(index + index + index - 478);
+    // A whole turn of 24 directions is 2^32, and the product drops those. The factor is rounded up.
+    let angle = index * (171 << 19);
+    let (eighth, is_swapped) = (angle >> 27, angle << 1);
+    let rising = eighth.index_into(&SIDES[0]).as_bits();
+    let falling = eighth.index_into(&SIDES[1]).as_bits();
     [
-        index.index_into(&DIRECTIONS[0]).as_bits(),
-        index.index_into(&DIRECTIONS[1]).as_bits(),
+        rising.unless(is_swapped, falling).flipped(angle),
+        (falling.unless(is_swapped, rising)).flipped(angle ^ is_swapped),
     ]
 }
 

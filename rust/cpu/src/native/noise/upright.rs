@@ -2,7 +2,7 @@
 //! the next cell at the same row, and until then hash nothing.
 
 use super::Settings;
-use super::lattice::{Edge, MIXER, PRIMES, direction, floor, round};
+use super::lattice::{Edge, MIXER, PERLIN_SCALES, PRIMES, direction, floor, round};
 use crate::simd::{Chunk, Floats, Ints, LANES, Simd};
 
 /// What the samples of some columns have in common while they stay in one row of cells.
@@ -92,7 +92,7 @@ impl<S: Simd, const IS_3D: bool> Cells<S> for Perlin<S, IS_3D> {
         let upper = upper[1].mul_add(Floats::all(simd, y), upper[0]);
         let lower = lower[1].mul_add(Floats::all(simd, y - 1.0), lower[0]);
         (lower - upper).mul_add(Floats::all(simd, quintic(y)), upper)
-            * if IS_3D { 0.964_921_4 } else { 1.424_769 }
+            * PERLIN_SCALES[usize::from(IS_3D)]
     }
 }
 

@@ -107,7 +107,7 @@ func _add_slider(rows: Node, pipeline: Node, key: String, limits: Vector2) -> vo
 	slider.max_value = limits.y
 	slider.step = 1.0 if value is int else (limits.y - limits.x) / 200.0
 	slider.value = value
-	var title := property.get_file().replace(":", " ").capitalize()
+	var title := property.substr(property.find("/") + 1).validate_node_name().capitalize()
 	label.text = "%s: %s" % [title, String.num(value, 3)]
 	slider.value_changed.connect(
 		func(new: float) -> void:

@@ -15,8 +15,8 @@ use crate::includes::layout_constant;
 use crate::scope::{Resolver, Scope};
 use crate::structs::follow_structs;
 use crate::{
-    Bound, EngineObject, KernelSettings, Kind, Library, NodeId, Refresh, Resource, Scene, Size,
-    SizeMode, Sources, Stage, User,
+    Bound, EngineObject, KernelSettings, Kind, Library, Node, NodeId, Refresh, Resource, Scene,
+    Size, SizeMode, Sources, Stage, User,
 };
 
 /// Which of a pipeline's stages a run goes through.
@@ -63,6 +63,10 @@ pub(crate) struct Described {
     pub body: Result<Body, Fault>,
     /// The resources that a library stage has looked up, each with its property.
     pub links: Vec<(String, Resource)>,
+    /// The copies that it needs of the engine's textures.
+    pub refreshes: Vec<(ResourceId, TextureShape, Refresh)>,
+    /// See [`EngineObject::edition`].
+    pub editions: Vec<u64>,
 }
 
 pub(crate) enum Body {
@@ -84,11 +88,8 @@ pub(crate) struct KernelDescription {
     pub ports: Vec<Result<Option<Bound>, Fault>>,
     /// What a message about a port that nothing fills goes on with.
     pub unbound_hint: String,
-    pub refreshes: Vec<(ResourceId, TextureShape, Refresh)>,
     /// For each parameter, its value if it has been given one.
     pub cells: Vec<Option<Arc<Cell>>>,
-    /// See [`EngineObject::edition`].
-    pub editions: Vec<u64>,
     pub has_clock: bool,
     /// A fault matters only to a run that brings no size of its own.
     pub size: Result<Size, Fault>,
@@ -120,6 +121,21 @@ impl Links<'_, '_> {
             Resource::Buffer(buffer) => Ok(buffer),
             _ => Err(WiringError::NoBuffer(property.into()).into()),
         }
+    }
+
+    /// A texture of ours that holds what one of the engine's does.
+    pub fn texture(
+        &mut self,
+        property: &str,
+        object: Arc<dyn EngineObject>,
+    ) -> Result<ResourceId, Fault> {
+        let texture = match self.0.resolver.scene.find(object.id()) {
+            // A ComputeTexture's view stands for the ComputeTexture.
+            Some(Node::Resource(..)) => self.resource(property, Some(object.id()))?,
+            _ => (self.0.resolver.attach(object, EngineObject::contents))
+                .map_err(|fault| fault.at(property))?,
+        };
+        texture.id().ok_or_else(|| WiringError::NoTexture.into())
     }
 
     /// The library stage itself.
@@ -235,7 +251,7 @@ impl Describer<'_> {
         // Such a pipeline is there only to lead to the stages in it that run every frame.
         let is_passed_through = self.phase == Phase::Frame;
         scope.count_stage();
-        let mut links = Vec::new();
+        let (mut links, earlier_objects) = (Vec::new(), scope.resolver.objects.len());
         let body = match &stage.kind {
             Kind::Kernel(settings) => {
                 let settings = settings.lock().clone();
@@ -269,7 +285,11 @@ impl Describer<'_> {
                 })
             }
         };
+        let objects = scope.resolver.objects[earlier_objects..].iter();
+        let own_objects = objects.filter(|_| stage.pipeline().is_none());
         Described {
+            editions: own_objects.map(|object| object.edition()).collect(),
+            refreshes: std::mem::take(&mut scope.resolver.refreshes),
             stage: stage.clone(),
             index,
             label: stage.label(self.scene).into(),
@@ -288,6 +308,7 @@ impl Describer<'_> {
             let updates = scope.updates.len();
             let algorithm = library.algorithm(&mut Links(scope, stage, &mut Vec::new()));
             scope.updates.truncate(updates);
+            scope.resolver.refreshes.clear();
             let label = stage.label(self.scene).into();
             self.stepped.extend(algorithm.map(|it| (label, it)));
         }
@@ -361,10 +382,7 @@ fn describe_kernel(
     );
     let mut cells = scope.cells(stage, signature);
     scope.supply(stage, signature, &mut cells);
-    let earlier_objects = scope.resolver.objects.len();
     let ports = scope.bindings(stage, signature, &cells, Some(user));
-    let objects = scope.resolver.objects[earlier_objects..].iter();
-    let editions = objects.map(|object| object.edition()).collect();
     let mut filled = signature.ports.iter().zip(&ports);
     let has_unbound =
         filled.any(|(port, found)| matches!(found, Ok(None)) && port.parameter_block.is_none());
@@ -386,12 +404,10 @@ fn describe_kernel(
         } else {
             String::new()
         },
-        refreshes: std::mem::take(&mut scope.resolver.refreshes),
         has_clock: settings.has_clock || scope.nearest_pipeline().is_some(),
         size: own_size(&settings, &shader, &mut scope.resolver),
         ports,
         cells,
-        editions,
         settings,
         shader,
     })

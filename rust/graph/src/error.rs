@@ -13,6 +13,8 @@ compute_nodes_runtime::causes! {
             ParameterInPort { name: String, port: String },
             #[error("{0} must be a ComputeBuffer")]
             NoBuffer(String),
+            #[error("it is no texture")]
+            NoTexture,
             #[error("port \"{port}\" takes a {class}")]
             WrongStage { port: String, class: &'static str },
             #[error("no {0} is named after it or after \"{1}\", so both would get the same one; rename the nodes, or bind them")]

@@ -2,10 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use compute_nodes_runtime::library::{Recipe, Shown, TextureCopy};
+use compute_nodes_runtime::library::{Recipe, Shown};
 use compute_nodes_runtime::{
-    Counted, Fault, Input, KernelCall, Lane, Populations, ProgramSource, Reshape, ResourceId,
-    Sampling, Shapes, Slot, Specialization, quoted, volume,
+    Counted, Fault, Input, KernelCall, Populations, ProgramSource, Reshape, ResourceId, Shapes,
+    Slot, Specialization, quoted, volume,
 };
 
 use crate::bound::BoundKernel;
@@ -15,7 +15,7 @@ use crate::error::WiringError;
 use crate::plan::Finding;
 use crate::size::{Sizer, check_indirect, counted_buffer, counted_buffers};
 use crate::step::KernelStep;
-use crate::{Diagnostic, InstanceLayout, Refresh, Resource, Severity, Size};
+use crate::{Diagnostic, InstanceLayout, Resource, Severity, Size};
 
 impl BoundKernel<'_> {
     /// Adds the passes, and gives what it takes to run them again.
@@ -101,19 +101,6 @@ impl BoundKernel<'_> {
                 call.slots
                     .push(Slot::of(Input::Buffer(counter, age), false));
                 call.counted_ports.push(port);
-            }
-        }
-        for (copy, shape, how) in &kernel.refreshes {
-            if let Refresh::OnDevice(source) = how {
-                let copy = TextureCopy {
-                    from: (Input::EngineTexture(*source, Sampling::default()), 0),
-                    to: Input::Texture(*copy, 0, Sampling::default()),
-                    kind: shape.kind,
-                    format: shape.format,
-                    size: shape.size,
-                    halves: false,
-                };
-                recipe.add_call(copy.call(recipe.preview, (label, Lane::Frame.into()))?);
             }
         }
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_runtime::data::Layout;
-use compute_nodes_runtime::library::{Algorithm, Missing, Recipe};
+use compute_nodes_runtime::library::{Algorithm, Missing, Recipe, TextureCopy};
 use compute_nodes_runtime::{
-    Bytecode, Claim, Devices, Fault, Operation, Preview, Reshape, ResourceId, Shapes,
+    Bytecode, Claim, Devices, Fault, Input, Lane, Operation, Preview, Reshape, ResourceId,
+    Sampling, Shapes,
 };
 
 use crate::bound::BoundKernel;
@@ -147,18 +148,19 @@ impl Planner<'_> {
     }
 
     fn adopt_all(&mut self, stage: &Described) {
-        if let Some(Err(fault)) = stage.kernel().map(|kernel| self.adopt(stage, kernel)) {
+        let copied = self.copy_textures(stage);
+        let kernel = stage.kernel();
+        if let Err(fault) = copied.and_then(|()| kernel.map_or(Ok(()), |it| self.adopt(stage, it)))
+        {
             self.refuse(stage, fault);
         }
         let enabled = stage.stages().iter().filter(|inner| inner.is_enabled);
         enabled.for_each(|inner| self.adopt_all(inner));
     }
 
-    /// Gives a kernel's resources the shapes that its ports and the engine's objects call for.
-    fn adopt(&mut self, stage: &Described, kernel: &KernelDescription) -> Result<(), Fault> {
-        let bound = BoundKernel::new(kernel, stage.placement.lane)?;
-        let mut needed = Vec::new();
-        for (copy, shape, how) in &kernel.refreshes {
+    /// Gives the copies of the engine's textures their shapes, and those from the host their contents.
+    fn copy_textures(&mut self, stage: &Described) -> Result<(), Fault> {
+        for (copy, shape, how) in &stage.refreshes {
             let preparation = match how {
                 Refresh::OnHost(write) if !self.is_refreshed => Preparation::Refresh(write.clone()),
                 Refresh::OnDevice(_) if self.preview.shape(*copy)?.texture() != Some(*shape) => {
@@ -167,8 +169,15 @@ impl Planner<'_> {
                 _ => continue,
             };
             self.preview.fit(*copy, &Reshape::Texture(*shape))?;
-            needed.push(preparation);
+            self.preparations.push((stage.label.clone(), preparation));
         }
+        Ok(())
+    }
+
+    /// Gives a kernel's resources the shapes that its ports call for.
+    fn adopt(&mut self, stage: &Described, kernel: &KernelDescription) -> Result<(), Fault> {
+        let bound = BoundKernel::new(kernel, stage.placement.lane)?;
+        let mut needed = Vec::new();
         for (index, (port, filling)) in bound.filled_ports().enumerate() {
             let Some(filling) = filling else { continue };
             check_count(port, &filling.resource).map_err(|fault| at_port(port, fault))?;
@@ -354,6 +363,7 @@ impl Planner<'_> {
         );
         let composed =
             Recipe::compose(&mut self.preview, &stage.stage.workspace, place, |recipe| {
+                copy_on_device(recipe, stage)?;
                 compose(recipe, finding)
             })?;
         finding.written = crate::uses::written_by(&composed.operations);
@@ -412,4 +422,22 @@ impl Planner<'_> {
             identity: bound.identity(),
         })
     }
+}
+
+/// Adds the passes that copy the renderer's textures which change with no signal.
+fn copy_on_device(recipe: &mut Recipe, stage: &Described) -> Result<(), Fault> {
+    for (copy, shape, how) in &stage.refreshes {
+        if let Refresh::OnDevice(source) = how {
+            let copy = TextureCopy {
+                from: (Input::EngineTexture(*source, Sampling::default()), 0),
+                to: Input::Texture(*copy, 0, Sampling::default()),
+                kind: shape.kind,
+                format: shape.format,
+                size: shape.size,
+                halves: false,
+            };
+            recipe.add_call(copy.call(recipe.preview, (&stage.label, Lane::Frame.into()))?);
+        }
+    }
+    Ok(())
 }

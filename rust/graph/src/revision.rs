@@ -52,6 +52,11 @@ impl Sources {
     }
 
     #[inline]
+    pub fn has_probes(&self) -> bool {
+        !self.probes.is_empty()
+    }
+
+    #[inline]
     pub fn are_unchanged(&self) -> bool {
         let (epoch, checked) = (epoch(), self.checked.load(SeqCst));
         if epoch != checked {

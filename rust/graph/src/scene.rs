@@ -22,7 +22,8 @@ pub enum Node {
     Object(Arc<dyn EngineObject>),
 }
 
-pub type Supplier = Box<dyn Fn() -> compute_nodes_runtime::data::Value + Send + Sync>;
+pub type Supplier =
+    Box<dyn Fn() -> Result<compute_nodes_runtime::data::Value, Fault> + Send + Sync>;
 
 /// A read-only view of the tree of nodes.
 pub trait Scene {
@@ -104,7 +105,7 @@ pub trait EngineObject: Any + Send + Sync {
     }
 
     /// For an object that is made from settings: rises when those change, which is then a change of
-    /// the kernels that have it at a port.
+    /// the stages that use it.
     fn edition(&self) -> u64 {
         0
     }
@@ -117,6 +118,11 @@ pub trait EngineObject: Any + Send + Sync {
         user: Option<User>,
         sources: &mut Sources,
     ) -> Result<Attachment, Fault>;
+
+    /// A texture of ours with the object's contents, for a library stage.
+    fn contents(self: Arc<Self>, _: &mut Sources) -> Result<Attachment, Fault> {
+        Err(crate::error::WiringError::NoTexture.into())
+    }
 }
 
 /// The kernel that an engine object is attached to.

@@ -134,10 +134,7 @@ impl Step {
             placement: described.placement,
             only_when_changed: described.only_when_changed,
             pipeline: described.pipeline,
-            editions: described
-                .kernel()
-                .map(|kernel| kernel.editions.clone())
-                .unwrap_or_default(),
+            editions: described.editions.clone(),
             has_fits,
             work,
         }

@@ -76,6 +76,26 @@ func test_a_cancelled_solve_is_made_again(backend):
 		near(way_from(Vector2(0.5, 0.5), 1), x, 0.01)
 
 
+func test_a_shader_texture_gives_costs(backend):
+	var costs := ComputeShaderTexture2D.new()
+	costs.size = Vector2i(SIDE, SIDE)
+	costs.shader = (
+		ComputeServer
+		. compile(
+			"""#version 450
+		layout(binding = 0, r32f) writeonly uniform image2D picture;
+		layout(push_constant) uniform P { float cost; };
+		void main() { imageStore(picture, ivec2(gl_GlobalInvocationID.xy), vec4(cost)); }"""
+		)
+	)
+	costs.set_shader_parameter("cost", 2.0)
+	prepare(backend, {costs = costs, goals = [Vector2(0.5, 0.5)]})
+	near(way_from(Vector2(10.5, 0.5)), 20, 0.5)
+	costs.set_shader_parameter("cost", 3.0)
+	await until(costs.is_ready)
+	near(way_from(Vector2(10.5, 0.5)), 30, 0.5)
+
+
 func test_bad_layers_and_costs_are_refused():
 	prepare(0, {layers = 2})
 	for layer in [-1, 2]:

@@ -94,6 +94,16 @@ func look(backend, viewport, places, components = ""):
 		return seen.get_data()
 
 
+func test_another_thread_is_refused_the_camera():
+	var code = "#version 450\n%s layout(binding = 0) buffer B { float seen[]; };" % HEAD
+	var file = ComputeServer.compile(code + "void main() { seen[0] = camera_position().x; }")
+	var thread := Thread.new()
+	expect_error("uses the camera", "main thread")
+	thread.start(ComputeServer.run.bind(file, {seen = 1}, 1))
+	await until(func(): return not thread.is_alive())
+	equal(thread.wait_to_finish().error, ERR_UNAVAILABLE)
+
+
 func test_the_3d_camera_agrees_with_the_engine(backend):
 	var viewport = make_viewport(true)
 	viewport.size = Vector2i(96, 48)

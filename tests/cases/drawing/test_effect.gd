@@ -91,6 +91,19 @@ func test_a_matrix_named_view_is_the_users_and_a_reload_keeps_it():
 	await shows(viewport, {Vector2i(2, 2): Color.GREEN})
 
 
+func test_it_follows_the_main_viewports_camera():
+	if not can_store():
+		return
+	var camera: Camera2D = add(Camera2D.new())
+	var effect := ComputeEffect.new()
+	var include := '\n#include "res://addons/compute_nodes/include/camera.glslinc"'
+	effect.shader = compile(include, "vec4(camera_position(), 1)")
+	var viewport = viewport_with(effect)
+	for color in [Color.RED, Color.GREEN]:
+		camera.position = Vector2(color.r, color.g)
+		await shows(viewport, {Vector2i(2, 2): color})
+
+
 func test_shader_version_picks_the_code_and_is_saved():
 	if not can_store():
 		return

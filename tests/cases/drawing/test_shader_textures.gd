@@ -149,6 +149,126 @@ func test_one_made_from_another_follows_it():
 	first.set("binding/given", second)
 
 
+func test_it_follows_the_engines_textures(backend):
+	var texture = flat(
+		"texelFetch(given, ivec2(0), 0).r", "layout(binding = 1) uniform sampler2D given;"
+	)
+	texture.backend = backend
+	var ramp := GradientTexture1D.new()
+	ramp.gradient = Gradient.new()
+	var atlas := AtlasTexture.new()
+	atlas.atlas = flat("level")
+	atlas.region = Rect2(1, 1, 2, 2)
+	texture.bind("given", ramp)
+	await atlas.atlas.changed
+	var changes = {
+		ramp: ramp.gradient.set_color.bind(0, Color.RED),
+		atlas: atlas.atlas.set_shader_parameter.bind("level", 1.0),
+	}
+	var shows = func(red):
+		return texture.is_ready() and texture.get_image().get_pixel(0, 0).r == red
+	for given in changes:
+		texture.bind("given", given)
+		await until(shows.bind(0.0))
+		changes[given].call()
+		await until(shows.bind(1.0))
+
+
+func test_a_cycle_through_an_atlas_is_refused():
+	var texture = flat("1", "layout(binding = 1) uniform sampler2D given;")
+	var atlas := AtlasTexture.new()
+	atlas.atlas = texture
+	expect_error("cannot be made from itself")
+	equal(texture.bind("given", atlas), ERR_CYCLIC_LINK)
+	atlas.atlas = null
+	texture.bind("given", atlas)
+	atlas.atlas = texture
+	expect_error("cannot be made from itself")
+	await texture.changed
+	check("made from itself" in texture.get_error())
+	atlas.atlas = null
+
+
+class Counting:
+	extends Resource
+	var reads := 0
+	var kept := 0.0
+	var height: float:
+		get:
+			reads += 1
+			return kept
+
+
+func counting_texture(layer):
+	var texture = flat(
+		"layer.height", "struct L { float height; }; layout(binding = 1) uniform B { L layer; };"
+	)
+	texture.set_shader_parameter("layer", layer)
+	return texture
+
+
+func test_many_at_rest_take_turns_to_read_their_resources():
+	var layer := Counting.new()
+	var textures = [counting_texture(layer)]
+	for _more in 63:
+		textures.append(textures[0].duplicate())
+	await until(func(): return textures.all(func(texture): return texture.is_ready()))
+	layer.reads = 0
+	await frames(16)
+	check(layer.reads <= 17 * 16, "%d reads" % layer.reads)
+	layer.kept = 2.0
+	var shows = func(texture): return texture.get_image().get_pixel(0, 0).r == 2.0
+	await until(func(): return textures.all(shows))
+
+
+func test_one_that_is_reached_in_many_ways_is_looked_at_once():
+	var layer := Counting.new()
+	var texture = counting_texture(layer)
+	var ports = "layout(binding = 1) uniform sampler2D a; layout(binding = 2) uniform sampler2D b;"
+	var file = flat("texelFetch(a, AT.xy, 0).r + texelFetch(b, AT.xy, 0).r", ports).shader
+	for _depth in 8:
+		var next = flat("0")
+		next.shader = file
+		next.bind("a", texture)
+		next.bind("b", texture)
+		texture = next
+	layer.kept = 1.0
+	await until(texture.is_ready)
+	equal(texture.get_image().get_pixel(0, 0).r, 256.0)
+	layer.reads = 0
+	equal([texture.is_ready(), layer.reads], [true, 1])
+
+
+func test_opaque_pixels_are_those_of_the_present_picture():
+	var texture = flat("0")
+	var port = "layout(binding = 0, rgba8) writeonly uniform image2D picture;"
+	texture.shader = compiled(port, "imageStore(picture, AT.xy, vec4(level))")
+	var sprite = child(self, Sprite2D.new(), "Sprite", {texture = texture})
+	for level in [0, 1, 0]:
+		texture.set_shader_parameter("level", level)
+		await texture.changed
+		equal(sprite.is_pixel_opaque(Vector2.ZERO), level == 1)
+
+
+func test_a_volume_loads_on_a_thread_and_shows_an_error():
+	var volume := ComputeShaderTexture3D.new()
+	volume.shader = preload("res://shaders/drawing/fog.glsl")
+	volume.shader_version = &"thick"
+	volume.size = Vector3i(5, 4, 3)
+	equal(ResourceSaver.save(volume, PATH), OK)
+	var thread := Thread.new()
+	thread.start(ResourceLoader.load.bind(PATH, "", ResourceLoader.CACHE_MODE_IGNORE))
+	await until(func(): return not thread.is_alive())
+	volume = thread.wait_to_finish()
+	await until(volume.is_ready)
+	equal(volume.get_data()[2].get_pixel(0, 0).r, 4.0)
+	expect_error("ComputeShaderTexture3D", "stores to no image")
+	volume.shader_version = &""
+	volume.shader = compiled("", "")
+	await volume.changed
+	equal([volume.get_data(), volume.is_ready()], [[], false])
+
+
 func test_a_broken_shader_shows_an_error_and_no_old_picture():
 	var texture = flat("1")
 	var working = texture.shader

@@ -27,6 +27,19 @@ class Weather:
 	@export var days := 4
 
 
+class Nosy:
+	extends Resource
+	var on_read := Callable()
+	var way := Vector2.ONE
+	var force: float:
+		get:
+			var once := on_read
+			on_read = Callable()
+			if once:
+				once.call()
+			return 6.0
+
+
 func timeout_seconds():
 	return 120.0
 
@@ -126,11 +139,22 @@ func test_nested_resources_with_no_signal(backend):
 	weather.gusts = FastNoiseLite.new()
 	weather.gusts.noise_type = FastNoiseLite.TYPE_PERLIN
 	near(values_of(kernel)[5], 14 + weather.gusts.get_noise_2d(5, 5), 1e-4)
-	weather.wind = null
-	expect_error('parameter "it"', 'no property "wind"')
+	weather.gusts = null
+	equal(values_of(kernel)[5], 14.0, "a noise that is not chosen yet gives zero")
+	weather.wind = Gradient.new()
+	expect_error('parameter "it"', 'no property "way"')
 	refused(kernel.run(), ERR_INVALID_DATA)
 	kernel.set_shader_parameter("it", {wind = Wind.new(), days = 1})
 	equal(values_of(kernel)[0], 7.0)
+
+
+func test_a_getter_may_run_the_kernel_that_reads_it(backend):
+	var kernel = make("layout(push_constant) uniform P { Wind wind; };", "wind.force", backend)
+	var wind := Nosy.new()
+	kernel.set_shader_parameter("wind", wind)
+	kernel.run()
+	wind.on_read = kernel.run
+	equal([values_of(kernel)[0], wind.on_read], [6.0, Callable()])
 
 
 func test_a_dictionary_and_a_resource_take_turns(backend):

@@ -109,6 +109,7 @@ func test_the_saved_army_scene_opens_whole_and_runs():
 		[foes.filter_field, foes.filter_value, flow.costs, flow.layers], ["team", -2, ^"../Mud", 3]
 	)
 	equal([scene.get_node("Badges").count, scene.get_node("Roster").agents.name], [5, &"Badges"])
+	equal(scene.get_node("Names").id_field, "badge")
 	check(await scene.run().wait_async())
 	equal(await contents(scene.get_node("Badges")), PackedInt32Array([8, 7]))
 
@@ -129,6 +130,8 @@ func test_the_saved_sky_opens_whole():
 	equal(flat.get_shader_parameter("clouds").seed, 3)
 	check(flat.get("binding/colors") is Curve)
 	equal([sky.get_meta("volume").size, sky.get_meta("volume").mipmaps], [Vector3i(4, 5, 6), true])
+	await until(sky.get_meta("volume").is_ready)
+	equal(sky.get_meta("volume").get_data()[5].get_pixel(0, 0).r, 10.0)
 	equal(sky.get_node("Noise").period, Vector3(16, 8, 0))
 
 

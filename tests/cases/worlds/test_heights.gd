@@ -107,6 +107,44 @@ func test_the_skirt_closes_the_edge_and_faces_outward():
 	near(areas, expected, 0.01)
 
 
+func test_the_engines_textures_and_those_that_a_shader_makes(backend):
+	var mesh = make_ground(backend)
+	var expected = (await arrays_of(mesh))[Mesh.ARRAY_VERTEX]
+	var bytes := jagged(SIZE).to_byte_array()
+	var image := Image.create_from_data(SIZE.x, SIZE.y, false, Image.FORMAT_RF, bytes)
+	var own = make_texture()
+	own.write(image)
+	mesh.grid_size = Vector2i.ZERO
+	for texture in [ImageTexture.create_from_image(image), own.get_texture()]:
+		mesh.heights = texture
+		equal((await arrays_of(mesh))[Mesh.ARRAY_VERTEX], expected)
+	var made := ComputeShaderTexture2D.new()
+	made.shader = ComputeServer.compile(ROUGH)
+	made.size = SIZE
+	mesh.heights = made
+	mesh.only_when_changed = true
+	for first in [Vector2i(3, 4), Vector2i(50, 9)]:
+		made.set_shader_parameter("first", first)
+		check(await mesh.run().wait_async())
+		var vertices = mesh.target.mesh.surface_get_arrays(0)[Mesh.ARRAY_VERTEX]
+		near(vertices[0].y, FastNoiseLite.new().get_noise_2dv(first * 0.3) * 40, 0.05)
+
+
+func test_a_scene_keeps_either_kind_of_heights():
+	var mesh := ComputeMesh.new()
+	var buffer = child(own(mesh), ComputeBuffer.new(), "Heights")
+	buffer.owner = mesh
+	for heights in [buffer, GradientTexture2D.new(), buffer]:
+		mesh.heights = heights
+		var scene := PackedScene.new()
+		scene.pack(mesh)
+		var copy = own(scene.instantiate())
+		equal(copy.heights, copy.get_child(0) if heights is Node else heights)
+	expect_error("heights must be a ComputeBuffer, a ComputeTexture or a Texture2D")
+	mesh.heights = Curve.new()
+	equal(mesh.heights, buffer)
+
+
 func test_textures_structs_and_colours(backend):
 	var mesh = make_ground(backend, SIZE, {margin = 1, skirt = 1.0})
 	var expected = (await arrays_of(mesh))[Mesh.ARRAY_VERTEX]

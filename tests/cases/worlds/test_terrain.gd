@@ -132,7 +132,14 @@ func test_a_walk_a_journey_and_a_slider():
 
 	var bounds := func(): return shown().map(func(chunk): return chunk.get_node("Look").get_aabb())
 	var before = bounds.call()
-	world.get_node("Maker/Shape").get_shader_parameter("continents").seed += 1
+	var sliders: Dictionary = world.get_node("Maker").get_meta("sliders")
+	for key: String in sliders:
+		get_tree().set_group("chunks", "is_stale", false)
+		var kernel = world.get_node("Maker/" + key.get_slice(":", 0))
+		var property = key.substr(key.find(":") + 1)
+		var middle = (sliders[key].x + sliders[key].y) / 2
+		kernel.set_indexed(property, type_convert(middle, typeof(kernel.get_indexed(property))))
+		check(chunks().all(func(chunk): return chunk.is_stale), key)
 	await frames(3)
 	await until(is_settled)
 	check(bounds.call().all(func(box): return box not in before), "a chunk kept the old land")

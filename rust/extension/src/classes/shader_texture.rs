@@ -45,7 +45,7 @@ impl Maker {
 
     fn check_input(&self, resource: &Variant) -> Result<(), Fault> {
         let target = to_target(resource).ok().flatten();
-        target.map_or(Ok(()), |target| self.generator.check_input(&target))
+        target.map_or(Ok(()), |target| self.generator.check_input(target))
     }
 
     fn set_size(&self, size: [i32; 3], most: i32) -> bool {
@@ -148,6 +148,7 @@ macro_rules! shader_texture {
             #[func]
             fn invalidate(&self) {
                 self.maker.stage.invalidate();
+                self.maker.generator.note_edit();
             }
 
             /// Gives the texture itself. It saves no pixels, so a dedicated server's export has none

@@ -57,6 +57,11 @@ impl data::Object for ResourceObject {
     fn property(&self, name: &str) -> Option<(Arc<str>, Value)> {
         let (name, key) = self.name(name);
         let value = self.resource.get(&key);
-        (!value.is_nil()).then(|| (name, to_value(&value)))
+        let exists = || {
+            let found =
+                (key.to_variant()).evaluate(&self.resource.to_variant(), VariantOperator::IN);
+            found.is_some_and(|found| found.booleanize())
+        };
+        (!value.is_nil() || exists()).then(|| (name, to_value(&value)))
     }
 }

@@ -1,12 +1,14 @@
 //! The current cameras of a viewport, as `camera.glslinc` takes them.
 
 use compute_nodes_graph::NodeId;
+use compute_nodes_runtime::Fault;
 use compute_nodes_runtime::data::Value;
 use glam::{Mat4, Vec3, Vec4};
 use godot::classes::Viewport;
 use godot::init::is_main_thread;
 use godot::prelude::*;
 
+use super::error::ObjectError;
 use super::scene_tree;
 use crate::registry;
 
@@ -83,17 +85,17 @@ fn vector(components: &[f32]) -> Value {
 }
 
 /// A stage that is outside the tree has the main viewport. Only the main thread may look at one.
-pub fn cameras_of(stage: NodeId) -> Value {
-    let viewport = is_main_thread().then(|| {
-        let node = registry::node(stage).filter(|node| node.is_inside_tree());
-        let own = node.and_then(|node| node.get_viewport());
-        own.or_else(|| Some(scene_tree()?.get_root()?.upcast()))
-    });
-    let viewport = viewport.flatten();
+pub fn cameras_of(stage: NodeId) -> Result<Value, Fault> {
+    if !is_main_thread() {
+        return Err(ObjectError::CameraOnThread.into());
+    }
+    let node = registry::node(stage).filter(|node| node.is_inside_tree());
+    let own = node.and_then(|node| node.get_viewport());
+    let viewport = own.or_else(|| Some(scene_tree()?.get_root()?.upcast()));
     let planar = viewport.as_deref().and_then(View::planar);
     let spatial = viewport.as_deref().and_then(View::spatial).or(planar);
     let views = [("spatial", spatial), ("planar", planar)];
-    Value::Record(Vec::from_iter(views.map(|(name, view)| {
+    Ok(Value::Record(Vec::from_iter(views.map(|(name, view)| {
         (name.into(), view.unwrap_or(View::NONE).to_value())
-    })))
+    }))))
 }

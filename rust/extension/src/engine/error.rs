@@ -57,6 +57,8 @@ compute_nodes_runtime::causes! {
             Cubemap,
             #[error("the engine cannot display {0}; use r, rg or rgba with 8, 16f or 32f")]
             Undisplayable(TexelFormat),
+            #[error("its shader uses the camera, which only the main thread may look at; run it from there")]
+            CameraOnThread,
         }
         InvalidData {
             #[error("the {0} holds no image")]

@@ -1,16 +1,18 @@
 //! Makes the picture of a texture resource with its kernel, and again when that would differ.
 
-use std::collections::BTreeMap;
+use std::any::Any;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use compute_nodes_graph::{
-    Attachment, Bound, EngineObject, NodeId, Refresh, Request, Resource, Runner, Size, Sources,
-    Stage, Target, User,
+    Bound, EngineObject, NodeId, Request, Resource, Runner, Size, Sources, Stage, Target,
 };
 use compute_nodes_runtime::{
-    Code, Fault, Handle, Job, Native, Part, PortInfo, Reading, Shader, TextureKind, TextureShape,
-    quoted,
+    Code, Fault, Handle, Job, Part, PortInfo, Reading, Shader, TextureKind, TextureShape, quoted,
 };
 use compute_nodes_shader::PortKind;
 use godot::classes::{Image, ImageTexture, RenderingServer, Texture};
@@ -18,14 +20,15 @@ use godot::init::is_main_thread;
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::error::{GeneratorError, ObjectError};
+use super::error::GeneratorError;
+use super::images::parts_of;
+use super::texture::EngineTexture;
 use super::views::View;
 use super::{Presenter, Tree, add_presenter, check_displayable, is_headless, ticks};
 use crate::convert::images_in;
 use crate::device::{blank, runtime};
 use crate::log::LastFault;
 use crate::registry::{self, id_of};
-use crate::shared::SharedResource;
 
 /// What refused a run may be mended with no signal, so it is tried again after this many frames.
 const RETRY_TICKS: u64 = 15;
@@ -33,16 +36,26 @@ const RETRY_TICKS: u64 = 15;
 const SETTLING_TIME: Duration = Duration::from_millis(20);
 /// That thread may also wait for a file, so what is still unset is no error for this long.
 const LOADING_TIME: Duration = Duration::from_secs(2);
+/// A script's resource changes with no signal, so about this many textures read theirs in a frame.
+const LOOKS_PER_FRAME: u64 = 16;
 
 static ALL: Mutex<BTreeMap<NodeId, Weak<Generator>>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    /// What one look has found of the textures that it reached, since several may be made from one.
+    static LOOKED_AT: RefCell<Option<BTreeMap<NodeId, bool>>> = const { RefCell::new(None) };
+}
 
 pub struct Generator {
     runner: Runner,
     pub view: View,
-    output: Arc<Handle>,
+    pub(super) output: Arc<Handle>,
     format: Mutex<Format>,
     progress: Mutex<Progress>,
     logged: LastFault,
+    serial: u64,
+    /// Whether one of its own settings has been set since it last looked for changes.
+    is_edited: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +69,7 @@ pub struct Format {
 struct Progress {
     runs: u64,
     /// The fingerprint of the last run, and `edited_on_thread` as it was before that.
-    made: Option<(u64, Option<Instant>)>,
+    made: Option<([u64; 2], Option<Instant>)>,
     edited_on_thread: Option<Instant>,
     pending: Option<Pending>,
     /// Why there is no picture.
@@ -76,6 +89,7 @@ struct Pending {
 impl Generator {
     /// `rid` is the engine's texture, if the resource's class has one of its own.
     pub fn new(stage: &Arc<Stage>, format: Format, rid: Option<Rid>) -> Arc<Self> {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
         let output = runtime().change(|state| state.new_texture("the picture", [1; 2]));
         let generator = Arc::new(Self {
             runner: Runner::new(stage.clone()),
@@ -84,6 +98,8 @@ impl Generator {
             format: Mutex::new(format),
             progress: Mutex::default(),
             logged: LastFault::default(),
+            serial: SERIALS.fetch_add(1, Relaxed),
+            is_edited: AtomicBool::new(true),
         });
         ALL.lock().insert(stage.node, Arc::downgrade(&generator));
         add_presenter(Arc::downgrade(&generator) as _);
@@ -113,6 +129,7 @@ impl Generator {
 
     /// Call after each change to the stage.
     pub fn note_edit(&self) {
+        self.is_edited.store(true, Relaxed);
         if !is_main_thread() {
             self.progress.lock().edited_on_thread = Some(Instant::now());
         }
@@ -132,22 +149,38 @@ impl Generator {
         self.note_edit();
     }
 
+    /// The engine's objects at its ports.
+    fn inputs(&self) -> Vec<Arc<dyn EngineObject>> {
+        let bindings = self.stage().bindings().into_iter();
+        (bindings
+            .filter_map(|binding| binding.target)
+            .flat_map(objects_in))
+        .collect()
+    }
+
     /// Refuses a texture that is made from this one.
-    pub fn check_input(&self, target: &Target) -> Result<(), Fault> {
-        let input = match target {
-            Target::List(items) => return items.iter().try_for_each(|item| self.check_input(item)),
-            Target::Object(object) if object.id() == self.stage().node => {
+    pub fn check_input(&self, target: Target) -> Result<(), Fault> {
+        self.check_inputs(objects_in(target))
+    }
+
+    fn check_inputs(&self, inputs: Vec<Arc<dyn EngineObject>>) -> Result<(), Fault> {
+        let ids = |objects: Vec<Arc<dyn EngineObject>>| objects.into_iter().map(|it| it.id());
+        let (mut open, mut seen) = (Vec::from_iter(ids(inputs)), BTreeSet::new());
+        while let Some(id) = open.pop() {
+            if id == self.stage().node {
                 return Err(GeneratorError::Cycle.into());
             }
-            Target::Object(object) => Self::of(object.id()),
-            _ => None,
-        };
-        let bindings = input.into_iter().flat_map(|input| input.stage().bindings());
-        (bindings.filter_map(|binding| binding.target)).try_for_each(|its| self.check_input(&its))
+            match (Self::of(id), registry::object(id)) {
+                _ if !seen.insert(id) => {}
+                (Some(generator), _) => open.extend(ids(generator.inputs())),
+                (None, other) => open.extend(other.iter().flat_map(parts_of).map(|it| id_of(&it))),
+            }
+        }
+        Ok(())
     }
 
     /// The shape of the picture, and whether a run stores to all of it.
-    fn shape(&self) -> Result<(TextureShape, bool), Fault> {
+    pub(super) fn shape(&self) -> Result<(TextureShape, bool), Fault> {
         let shader = self.stage().kernel().expect("it is a kernel").shader()?;
         let (format, stored) = (self.format(), Vec::from_iter(stored_images(&shader)));
         let image = match format.kind {
@@ -177,15 +210,43 @@ impl Generator {
         Ok((shape.with_mipmaps(format.mipmaps), is_replaced))
     }
 
+    /// Differs whenever the picture would. Unlike a kernel, this follows the contents of a texture.
+    fn fingerprint(&self) -> Option<[u64; 2]> {
+        let changes = self.inputs().into_iter().filter_map(|input| {
+            let texture = (input as Arc<dyn Any + Send + Sync>).downcast::<EngineTexture>();
+            Some(texture.ok()?.changes())
+        });
+        Some([self.runner.fingerprint(runtime())?, changes.sum()])
+    }
+
     /// Whether the last run had the settings of now.
     fn is_current(&self) -> bool {
-        let fingerprint = self.runner.fingerprint(runtime());
+        let id = self.stage().node;
+        if let Some(known) = LOOKED_AT.with_borrow(|all| all.as_ref()?.get(&id).copied()) {
+            return known;
+        }
+        let is_outermost = LOOKED_AT.with_borrow(Option::is_none);
+        // A cycle that has not been refused yet ends at this entry.
+        LOOKED_AT.with_borrow_mut(|all| all.get_or_insert_default().insert(id, false));
+        let fingerprint = self.fingerprint();
         let progress = self.progress.lock();
-        fingerprint.is_some_and(|now| progress.made == Some((now, progress.edited_on_thread)))
+        let is_current =
+            fingerprint.is_some_and(|now| progress.made == Some((now, progress.edited_on_thread)));
+        LOOKED_AT.with_borrow_mut(|all| match all {
+            Some(all) if !is_outermost => _ = all.insert(id, is_current),
+            _ => *all = None,
+        });
+        is_current
+    }
+
+    /// Whether to look for changes in this frame. Many textures at rest take turns.
+    fn has_turn(&self) -> bool {
+        let period = (ALL.lock().len() as u64 / LOOKS_PER_FRAME + 1).next_power_of_two();
+        self.is_edited.swap(false, Relaxed) || (ticks() + self.serial).is_multiple_of(period)
     }
 
     /// The number of the run that has, or will have, the settings of now.
-    fn edition(&self) -> u64 {
+    pub(super) fn edition(&self) -> u64 {
         let is_due = !self.is_current();
         self.progress.lock().runs + u64::from(is_due)
     }
@@ -209,6 +270,8 @@ impl Generator {
     fn run(&self) -> Result<(), Fault> {
         let edited_on_thread = self.progress.lock().edited_on_thread;
         let at_stage = |fault: Fault| fault.at(self.stage().label(&Tree));
+        // An AtlasTexture may have been given this texture since it was bound.
+        self.check_inputs(self.inputs()).map_err(at_stage)?;
         let (id, (shape, is_replaced)) = (self.output.id(), self.shape().map_err(at_stage)?);
         let prepared = runtime().change(|state| {
             if state.texture_shape(id) != shape {
@@ -226,7 +289,7 @@ impl Generator {
         let run = self.runner.submit(&Tree, Request::Dispatch(size))?;
         let read = runtime().change(|state| state.submit_read(id, Part::BYTES));
         let (read, reading) = read.map_err(at_stage)?;
-        let fingerprint = self.runner.fingerprint(runtime());
+        let fingerprint = self.fingerprint();
         let mut progress = self.progress.lock();
         progress.runs += 1;
         progress.made = fingerprint.map(|fingerprint| (fingerprint, edited_on_thread));
@@ -243,7 +306,7 @@ impl Generator {
     }
 
     /// Brings the output up to date for work that is queued next.
-    fn catch_up(&self) -> Result<(), Fault> {
+    pub(super) fn catch_up(&self) -> Result<(), Fault> {
         if !self.is_current() {
             return self.run();
         }
@@ -279,7 +342,7 @@ impl Generator {
         let is_within = |time: Duration| pause.is_some_and(|pause| pause < time);
         let is_busy = progress.pending.is_some() || is_within(SETTLING_TIME);
         drop(progress);
-        if is_refused || is_busy || self.is_current() {
+        if is_refused || is_busy || !self.has_turn() || self.is_current() {
             return;
         }
         let mut sources = Sources::default();
@@ -337,7 +400,7 @@ impl Generator {
             return;
         };
         *self.view.source.lock() = source;
-        let old = std::mem::replace(&mut *self.view.shape.lock(), shape);
+        *self.view.shape.lock() = shape;
         let (rid, mut server) = (self.view.screen.rid, RenderingServer::singleton());
         match texture.clone().try_cast::<ImageTexture>() {
             Ok(mut flat) => {
@@ -346,15 +409,13 @@ impl Generator {
                 {
                     kept.copy_from(&images.at(0));
                 }
-                if old.format == shape.format {
-                    self.view.screen.show_images((shape, images));
-                } else {
-                    // Only this changes what `get_format` says. Its signals would come too early.
-                    let was_blocking = flat.is_blocking_signals();
-                    flat.set_block_signals(true);
-                    flat.set_image(&images.at(0));
-                    flat.set_block_signals(was_blocking);
-                }
+                // Its signals would come too early. Only `update` forgets which pixels were opaque.
+                let (was_blocking, tiny) = (flat.is_blocking_signals(), blank(shape.kind).1.at(0));
+                flat.set_block_signals(true);
+                flat.set_image(&tiny);
+                flat.update(&tiny);
+                flat.set_image(&images.at(0));
+                flat.set_block_signals(was_blocking);
                 let [width, height, _] = self.format().size.map(|side| side as i32);
                 flat.set_size_override(Vector2i::new(width, height));
             }
@@ -365,6 +426,14 @@ impl Generator {
             }
         }
         texture.clone().emit_changed();
+    }
+}
+
+fn objects_in(target: Target) -> Vec<Arc<dyn EngineObject>> {
+    match target {
+        Target::List(items) => items.into_iter().flat_map(objects_in).collect(),
+        Target::Object(object) => vec![object],
+        _ => Vec::new(),
     }
 }
 
@@ -402,58 +471,5 @@ impl Presenter for Generator {
 impl Drop for Generator {
     fn drop(&mut self) {
         ALL.lock().remove(&self.stage().node);
-    }
-}
-
-/// Such a texture at a port. A kernel samples the output itself, after the run that makes it.
-pub struct GeneratedTexture {
-    texture: SharedResource,
-    generator: Arc<Generator>,
-}
-
-impl GeneratedTexture {
-    pub fn of(texture: &Gd<godot::classes::Resource>) -> Option<Arc<Self>> {
-        Some(Arc::new(Self {
-            generator: Generator::of(id_of(texture))?,
-            texture: SharedResource::new(texture.clone()),
-        }))
-    }
-}
-
-impl EngineObject for GeneratedTexture {
-    fn id(&self) -> NodeId {
-        id_of(&self.texture)
-    }
-
-    fn edition(&self) -> u64 {
-        self.generator.edition()
-    }
-
-    fn attach(
-        self: Arc<Self>,
-        port: &PortInfo,
-        user: Option<User>,
-        sources: &mut Sources,
-    ) -> Result<Attachment, Fault> {
-        let (generator, class) = (self.generator.clone(), self.texture.get_class().to_string());
-        if port.port.access.stores {
-            return Err(ObjectError::ReadOnly(class).into());
-        }
-        if user.is_none() || port.port.kind == PortKind::Sampler {
-            let Format { kind, size, .. } = generator.format();
-            return Ok(Resource::EngineTexture(Native(0), kind, size).into());
-        }
-        let (shape, _) = generator.shape().map_err(|fault| fault.at(class))?;
-        if let Some(declared) = port.format().filter(|declared| *declared != shape.format) {
-            return Err(GeneratorError::OtherFormat(declared, shape.format).into());
-        }
-        let (edition, watched) = (generator.edition(), Arc::downgrade(&generator));
-        sources.probe(move || watched.upgrade().is_some_and(|it| it.edition() == edition));
-        let resource = Resource::Texture(generator.output.id());
-        let refresh = Refresh::OnHost(Arc::new(move || generator.catch_up()));
-        Ok(Attachment {
-            resource,
-            refresh: Some((shape, refresh)),
-        })
     }
 }

@@ -23,20 +23,19 @@ use crate::signals::Connection;
 /// The textures whose new image the engine has dropped.
 static OUTDATED: Mutex<BTreeSet<NodeId>> = Mutex::new(BTreeSet::new());
 
+/// The resources that one of the engine's textures is made from.
+pub(super) fn parts_of(texture: &Gd<Object>) -> Vec<Gd<Object>> {
+    let names = ["gradient", "diffuse_texture", "atlas"].into_iter();
+    (names.filter_map(|name| texture.get(name).try_to().ok())).collect()
+}
+
 /// Calls `handler` when the texture changes, or what it is made from, whose changes it does not pass on.
 pub fn watch_texture(
     texture: &Gd<Texture>,
     handler: impl Fn() + Clone + Send + Sync + 'static,
 ) -> Vec<Connection> {
-    let part = |name: &str| texture.get(name).try_to().ok();
-    let changing = [
-        Some(texture.clone().upcast()),
-        part("gradient"),
-        part("diffuse_texture"),
-        part("atlas"),
-    ]
-    .into_iter()
-    .flatten();
+    let own = texture.clone().upcast();
+    let changing = parts_of(&own).into_iter().chain([own]);
     let mut watches: Vec<_> = changing
         .map(|resource| Connection::on_change(resource, handler.clone()))
         .collect();

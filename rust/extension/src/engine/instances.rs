@@ -292,12 +292,13 @@ impl Presenter for Instances {
             .shown
             .fetch_max(shown.unwrap_or(0), Relaxed);
         drop(progress);
-        match filled.and(lost) {
-            Ok(Some(lost)) => warn(&format!(
+        if let Ok(Some(lost)) = lost {
+            warn(&format!(
                 "MultiMesh: {lost} appended instances did not fit. It grows for later runs; raise its instance_count to lose none"
-            )),
-            Ok(None) => {}
-            Err(fault) => _ = report(&fault.at("MultiMesh")),
+            ));
+        }
+        if let Err(fault) = filled.and(lost) {
+            report(&fault.at("MultiMesh"));
         }
         if bounds != *self.bounds.lock() {
             // A 2D node keeps the rectangle that it was last drawn with.

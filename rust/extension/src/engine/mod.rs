@@ -7,6 +7,7 @@ mod display;
 mod duplicates;
 pub(crate) mod error;
 mod follower;
+mod generated;
 mod generator;
 mod images;
 mod indirect;

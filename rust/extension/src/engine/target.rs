@@ -5,7 +5,7 @@ use compute_nodes_runtime::{Fault, Native};
 use godot::builtin::AnyArray;
 use godot::prelude::*;
 
-use super::generator::GeneratedTexture;
+use super::generated::GeneratedTexture;
 use super::multimesh::MultiMeshPort;
 use super::texture::EngineTexture;
 use crate::convert::describe;

@@ -150,6 +150,35 @@ impl EngineTexture {
         Ok((kind, size.map(|side| side.max(0) as u32)))
     }
 
+    /// How often it has changed since a stage first used it.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Relaxed)
+    }
+
+    /// Has `sources` follow it, and gives its RID, kind and size.
+    fn follow(&self, sources: &mut Sources) -> Result<(Native, TextureKind, [u32; 3]), Fault> {
+        sources.add(&self.revision);
+        self.watch();
+        let (kind, size) = self.describe()?;
+        // With --headless, a generated texture that is asked for its RID first never gets its image.
+        let rid = match runtime().has_device() {
+            true => self.texture.get_rid(),
+            false => Rid::Invalid,
+        };
+        Ok((Native(rid.to_u64()), kind, size))
+    }
+
+    fn check_image(&self, size: [u32; 3]) -> Result<(), Fault> {
+        let class = self.texture.get_class();
+        if class.begins_with("Placeholder") {
+            return Err(ObjectError::Placeholder(class.to_string()).into());
+        }
+        match size.contains(&0) {
+            true => Err(self.empty()),
+            false => Ok(()),
+        }
+    }
+
     fn empty(&self) -> Fault {
         Fault::from(ObjectError::NoImage(self.texture.get_class().into()))
     }
@@ -192,10 +221,10 @@ impl EngineTexture {
         can_bind
     }
 
-    /// A texture of ours that stands in for it at this port, and how that gets its contents.
+    /// A texture of ours that stands in for it, at this port if there is one, and how that gets its contents.
     fn copy(
         self: Arc<Self>,
-        port: &PortInfo,
+        port: Option<&PortInfo>,
         (source, kind, size): (Native, TextureKind, [u32; 3]),
         sources: &mut Sources,
     ) -> Result<Attachment, Fault> {
@@ -204,7 +233,8 @@ impl EngineTexture {
         if !has_device && matches!(kind, TextureKind::Cube | TextureKind::CubeArray) {
             return Err(ObjectError::Cubemap.into());
         }
-        let (format, class) = (port.format(), self.texture.get_class().to_string());
+        let format = port.and_then(PortInfo::format);
+        let class = self.texture.get_class().to_string();
         let new = || {
             (
                 Arc::new(runtime().change(|state| state.new_texture(&class, [1; 2]))),
@@ -238,9 +268,8 @@ impl EngineTexture {
             self.copies.lock().insert(format, (copy.clone(), true));
             Ok(())
         };
-        let port = port.name.clone();
-        let write =
-            move || write().map_err(|fault: Fault| fault.at(format_args!("port \"{port}\"")));
+        let place = port.map_or(class, |port| format!("port \"{}\"", port.name));
+        let write = move || write().map_err(|fault: Fault| fault.at(&place));
         let refresh = (is_volatile || !is_current)
             .then(|| (shape(TexelFormat::RGBA8), Refresh::OnHost(Arc::new(write))));
         Ok(Attachment { resource, refresh })
@@ -254,7 +283,7 @@ impl EngineObject for EngineTexture {
 
     fn edition(&self) -> u64 {
         match self.is_any(&RAMPS) {
-            true => self.changes.load(Relaxed),
+            true => self.changes(),
             false => 0,
         }
     }
@@ -265,33 +294,25 @@ impl EngineObject for EngineTexture {
         user: Option<User>,
         sources: &mut Sources,
     ) -> Result<Attachment, Fault> {
-        sources.add(&self.revision);
-        self.watch();
-        let (kind, size) = self.describe()?;
+        let (native, kind, size) = self.follow(sources)?;
         let is_image = matches!(port.port.kind, PortKind::StorageImage(_));
         if is_image && port.port.access.stores {
             return self.storable().map(Attachment::from);
         }
-        // With --headless, a generated texture that is asked for its RID first never gets its image.
-        let rid = if runtime().has_device() {
-            self.texture.get_rid()
-        } else {
-            Rid::Invalid
-        };
-        let in_place = Resource::EngineTexture(Native(rid.to_u64()), kind, size);
+        let in_place = Resource::EngineTexture(native, kind, size);
         let Some(user) = user.filter(|_| port.port.kind != PortKind::Sampler) else {
             return Ok(in_place.into());
         };
-        let class = self.texture.get_class();
-        if class.begins_with("Placeholder") {
-            return Err(ObjectError::Placeholder(class.to_string()).into());
-        }
-        if size.contains(&0) {
-            return Err(self.empty());
-        }
+        self.check_image(size)?;
         match !is_image && self.can_bind_in_place(user, sources) {
             true => Ok(in_place.into()),
-            false => self.copy(port, (Native(rid.to_u64()), kind, size), sources),
+            false => self.copy(Some(port), (native, kind, size), sources),
         }
+    }
+
+    fn contents(self: Arc<Self>, sources: &mut Sources) -> Result<Attachment, Fault> {
+        let (native, kind, size) = self.follow(sources)?;
+        self.check_image(size)?;
+        self.copy(None, (native, kind, size), sources)
     }
 }

@@ -10,7 +10,7 @@ use compute_nodes_runtime::{
     Cause, Encoder, Fault, Job, JobOptions, Part, Placement, ReadPlan, Reading, ResourceId,
     Runtime, State,
 };
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Clock, Description, Host, Size, Stage};
 use runnable::{Runnable, prepared_plan};
@@ -259,14 +259,21 @@ impl Runner {
         let mut is_updated = false;
         for attempt in 0..=MAX_ATTEMPTS {
             let mut cache = self.cache.lock();
+            let holds = match &cache.description {
+                // Some descriptions are good for one run only.
+                _ if attempt > 0 => true,
+                // A probe may call a script, which may use this stage.
+                Some(known) if known.sources.has_probes() => {
+                    let known = known.clone();
+                    MutexGuard::unlocked(&mut cache, move || known.sources.are_unchanged())
+                }
+                known => known.as_ref().is_some_and(|it| it.sources.are_unchanged()),
+            };
             let Cache {
                 description,
                 plan: slot,
             } = &mut *cache;
-            // Some descriptions are good for one run only.
-            let description = description
-                .as_ref()
-                .filter(|description| attempt > 0 || description.sources.are_unchanged());
+            let description = description.as_ref().filter(|_| holds);
             if let Some(description) = description
                 .filter(|description| !description.updates.is_empty() && !is_updated)
                 .cloned()

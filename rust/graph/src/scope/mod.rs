@@ -9,6 +9,7 @@ pub(crate) use resolver::Resolver;
 
 use std::sync::Arc;
 
+use compute_nodes_runtime::data::Value;
 use compute_nodes_runtime::library::Offer;
 use compute_nodes_runtime::{Fault, Placement, Signature};
 
@@ -177,13 +178,15 @@ impl<'a> Scope<'a> {
         let all = signature.parameters.iter().zip(cells);
         for (parameter, cell) in all.filter(|(_, cell)| cell.is_none()) {
             if let Some(supplier) = self.resolver.scene.supplier(own.node, &parameter.name) {
-                let given = move || Given {
-                    value: supplier(),
+                let given = |value| Given {
+                    value,
                     original: None,
                 };
-                let cell = cell.insert(Cell::new(given())).clone();
+                let first = supplier().unwrap_or(Value::Record(Vec::new()));
+                let cell = cell.insert(Cell::new(given(first))).clone();
+                let label = own.label(self.resolver.scene);
                 self.updates.push(Box::new(move || {
-                    cell.set(given());
+                    cell.set(given(supplier().map_err(|fault| fault.at(&label))?));
                     Ok(())
                 }));
             }

@@ -86,10 +86,11 @@ impl Scope<'_> {
     fn later_provider(&mut self, offer: &'static Offer, name: &str) -> Option<Arc<Stage>> {
         let (scene, around) = (self.resolver.scene, self.pipelines().cloned().collect());
         let mut providers = self.providers_among(around).into_iter();
-        providers.find(|stage| {
+        let found = providers.find(|stage| {
             stage.offer().is_some_and(|own| own.0 == offer)
                 && fold(name) == fold(&scene.name(stage.node))
-        })
+        });
+        found.inspect(|stage| self.resolver.sources.add(&stage.revision))
     }
 
     /// The stage at a kernel's port: one that is bound, one of the port's name, or else the last.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use compute_nodes_runtime::{Cause, Fault, PortInfo, ResourceId, TextureShape};
 
 use crate::error::WiringError;
-use crate::{EngineObject, Node, NodeId, Refresh, Resource, Scene, Sources, Target, User};
+use crate::{
+    Attachment, EngineObject, Node, NodeId, Refresh, Resource, Scene, Sources, Target, User,
+};
 
 /// Turns targets into resources, and notes what that depends on.
 pub(crate) struct Resolver<'a> {
@@ -76,8 +78,16 @@ impl<'a> Resolver<'a> {
             }
             _ => return self.resource(node),
         };
+        self.attach(object, |object, sources| object.attach(port, user, sources))
+    }
+
+    pub fn attach(
+        &mut self,
+        object: Arc<dyn EngineObject>,
+        attach: impl FnOnce(Arc<dyn EngineObject>, &mut Sources) -> Result<Attachment, Fault>,
+    ) -> Result<Resource, Fault> {
         self.objects.push(object.clone());
-        let attachment = object.attach(port, user, &mut self.sources)?;
+        let attachment = attach(object, &mut self.sources)?;
         let refresh = attachment.resource.id().zip(attachment.refresh);
         self.refreshes
             .extend(refresh.map(|(id, (shape, how))| (id, shape, how)));

@@ -13,7 +13,7 @@ pub trait Object: fmt::Debug + Send + Sync {
     fn id(&self) -> i64;
     /// What it is, for a message.
     fn describe(&self) -> String;
-    /// `None` if it has no such property, or that is null.
+    /// `None` if it has no such property.
     fn property(&self, name: &str) -> Option<(Arc<str>, Value)>;
 }
 
@@ -37,6 +37,8 @@ impl Value {
     pub fn read_objects(&self, ty: &Type) -> Result<Self, PackError> {
         Ok(match (ty, self) {
             (Type::Struct(fields), Self::Object(object)) => read_object(&**object, fields)?,
+            // The inspector shows an empty slot before it is given a resource.
+            (Type::Struct(_), Self::Other(what)) if what == "null" => Self::Record(Vec::new()),
             (Type::Struct(fields), Self::Record(entries)) => {
                 let read = |(name, value): &(Arc<str>, Self)| {
                     let value = match fields.member(name) {
@@ -48,12 +50,8 @@ impl Value {
                 Self::Record(entries.iter().map(read).collect::<Result<_, PackError>>()?)
             }
             (Type::Array { element, .. }, Self::List(items)) => {
-                let read = |(index, item): (usize, &Self)| match (&**element, item) {
-                    // The inspector adds an empty slot before it is given a resource.
-                    (Type::Struct(_), Self::Other(what)) if what == "null" => {
-                        Ok(Self::Record(Vec::new()))
-                    }
-                    _ => (item.read_objects(element)).map_err(|error| error.in_item(index)),
+                let read = |(index, item): (usize, &Self)| {
+                    (item.read_objects(element)).map_err(|error| error.in_item(index))
                 };
                 let items = items.iter().enumerate().map(read);
                 Self::List(items.collect::<Result<_, _>>()?)

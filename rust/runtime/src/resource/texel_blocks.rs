@@ -4,7 +4,7 @@ use super::error::ResourceError;
 use super::{ResourceId, Shapes, TextureKind, TextureShape};
 use crate::data::{Region, Rows};
 use crate::schedule::Host;
-use crate::{Cause, Fault, Locked, Place, State};
+use crate::{Cause, Fault, Locked, State};
 
 /// A box of texels in one level. It is more than one deep only in a volume.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,10 +112,9 @@ impl Locked<'_> {
         }
         let storage = self.newest(id);
         let rows = Rows::bytes(&texels[..region.size()], region.width)?;
-        self.write_rows(Place { storage, region }, &rows)?;
+        self.put(id, region, rows)?;
         self.forget_noise(id);
         self.outdate_mipmaps(storage);
-        self.changed(id);
         Ok(())
     }
 }

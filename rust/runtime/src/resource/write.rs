@@ -45,7 +45,7 @@ impl Locked<'_> {
     }
 
     /// Writes rows into the newest age.
-    fn put(&mut self, id: ResourceId, region: Region, rows: Rows) -> Result<(), Fault> {
+    pub(super) fn put(&mut self, id: ResourceId, region: Region, rows: Rows) -> Result<(), Fault> {
         let storage = self.newest(id);
         let is_whole = self.is_whole(Place { storage, region });
         let is_large = rows.bytes.len() > PIECE_BYTES;

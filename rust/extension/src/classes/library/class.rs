@@ -19,6 +19,9 @@ pub trait Recipe: Clone + Send + Sync + 'static {
         (&[], Link(None))
     }
 
+    /// Says how a property is shown and saved, where that depends on its value.
+    fn adjust(&self, _: &mut godot::register::info::PropertyInfo) {}
+
     /// Refuses a property's new value.
     fn check(&self) -> Result<(), Fault> {
         Ok(())
@@ -197,6 +200,7 @@ macro_rules! library_class {
             }
 
             fn on_validate_property(&self, property: &mut godot::register::info::PropertyInfo) {
+                $crate::classes::library::class::Recipe::adjust(&*self.settings.0.lock(), property);
                 let (names, buffer) = $crate::classes::library::class::Recipe::fields(&*self.settings.0.lock());
                 if names.iter().any(|name| property.property_name == *name) {
                     $crate::classes::suggestions::suggest_fields(property, buffer.0);

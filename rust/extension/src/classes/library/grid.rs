@@ -78,9 +78,9 @@ library_class!(
         /// As [method query_radius], for the agents in an [AABB] or in 2D a [Rect2], its border included.
         /// Distances are measured from its centre.
         #[func]
-        fn query_box(&self, r#box: Variant, #[opt(default = 1024)] max_results: i64) -> Gd<ComputeJob> {
+        fn query_box(&self, area: Variant, #[opt(default = 1024)] max_results: i64) -> Gd<ComputeJob> {
             self.query(|| {
-                let (center, probe) = to_box(&r#box)?;
+                let (center, probe) = to_box(&area)?;
                 Ok((center, probe, to_most("max_results", max_results)?))
             })
         }

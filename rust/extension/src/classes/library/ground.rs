@@ -60,7 +60,11 @@ impl<const TAKES_LEVELS: bool> Ground<TAKES_LEVELS> {
         };
         // A ComputeTexture's view stands for the ComputeTexture.
         match (registry::node(id), registry::find(id)) {
-            (None, None) if matches!(self, Self::Texture(_)) => found.engine_texture = Some(id),
+            (None, None | Some(compute_nodes_graph::Node::Stage(_)))
+                if matches!(self, Self::Texture(_)) =>
+            {
+                found.engine_texture = Some(id);
+            }
             (Some(node), _) if Self::is_level(&node) => found.level = Some(id),
             (Some(node), _) if !node.is_class("ComputeTexture") => {
                 return Err(Self::wrong(&node.to_variant()));

@@ -9,6 +9,7 @@ use godot::classes::{CollisionShape3D, MeshInstance3D};
 use godot::prelude::*;
 
 use super::class::{Link, Recipe, library_class};
+use super::heights::Heights;
 use super::isosurface::{Surface, clamped, surface_before};
 use crate::classes::error::CallError;
 use crate::classes::job::Decoder;
@@ -65,10 +66,10 @@ library_class!(
         indices: Option<Gd<ComputeBuffer>> as Link,
         /// Makes the mesh a grid from the origin along +x and +z, with normals and with UVs from 0 to 1. It is a
         /// [ComputeBuffer] of floats or of structs with one named `height`, x running fastest, or the red
-        /// channel of a 2D [ComputeTexture].
+        /// channel of a 2D [ComputeTexture]. A script can also give it any [Texture2D].
         #[export_group(name = "Height Field")]
         #[export]
-        heights: Option<Gd<Node>> as Link,
+        heights: Variant as Heights,
         /// How many samples [member heights] has along x and z, with the margin. A texture needs none.
         #[export]
         grid_size: Vector2i,
@@ -167,17 +168,19 @@ impl Settings {
             ("indices", self.indices),
         ];
         let is_surplus = |(name, link): &&(&str, Link)| *name != "colors" && link.0.is_some();
-        if let Some((name, _)) = self.heights.0.and(inputs.iter().find(is_surplus)) {
+        if let Some((name, _)) =
+            (inputs.iter().find(is_surplus)).filter(|_| self.heights.0.is_some())
+        {
             return Err(CallError::BesideHeights(name).into());
         }
         let [vertices, normals, colors, uvs, indices] =
             inputs.map(|(name, link)| link.0.map(|_| links.buffer(name, link.0)).transpose());
         let (vertices, mut normals, colors, uvs, mut indices) =
             (vertices?, normals?, colors?, uvs?, indices?);
-        if self.heights.0.is_some() {
+        if let Some(heights) = &self.heights.0 {
             let inputs = HeightInputs {
                 grid: self.grid()?,
-                heights: self.heights.buffer_or_texture("heights", links)?,
+                heights: Heights::find(heights, links)?,
                 colors,
             };
             return Ok((MeshSource::Heights(inputs), None));
@@ -247,9 +250,14 @@ impl Recipe for Settings {
         }))
     }
 
+    fn adjust(&self, property: &mut godot::register::info::PropertyInfo) {
+        if property.property_name == "heights" {
+            self.heights.describe(property);
+        }
+    }
+
     fn check(&self) -> Result<(), Fault> {
         self.is_on_device()?;
-        self.heights.check_resource("heights")?;
         self.grid()?.check()?;
         match self.aabb.is_finite() && self.aabb.size.to_array().iter().all(|side| *side >= 0.0) {
             true => Ok(()),

@@ -6,6 +6,7 @@ mod flow;
 mod generate;
 mod grid;
 mod ground;
+mod heights;
 mod index;
 mod isosurface;
 mod mesh;

@@ -1,8 +1,7 @@
 //! Finds a module's definitions, names and decorations by id.
 
-use std::collections::HashMap;
-
 use rspirv::dr::{Instruction, Operand};
+use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Decoration, Op, StorageClass, Word};
 
 use crate::Scalar;
@@ -78,9 +77,9 @@ pub struct Index<'a> {
     /// Everything before the first function.
     pub globals: &'a [Instruction],
     pub code: &'a [Instruction],
-    definitions: HashMap<Word, &'a Instruction>,
-    names: HashMap<Target, &'a str>,
-    decorations: HashMap<(Target, Decoration), &'a [Operand]>,
+    definitions: FxHashMap<Word, &'a Instruction>,
+    names: FxHashMap<Target, &'a str>,
+    decorations: FxHashMap<(Target, Decoration), &'a [Operand]>,
 }
 
 impl<'a> Index<'a> {
@@ -89,8 +88,8 @@ impl<'a> Index<'a> {
 
         let first_function = instructions.iter().position(|i| i.op() == Op::Function);
         let (globals, code) = instructions.split_at(first_function.unwrap_or(instructions.len()));
-        let mut names = HashMap::new();
-        let mut decorations = HashMap::new();
+        let mut names = FxHashMap::default();
+        let mut decorations = FxHashMap::default();
         for instruction in globals {
             let (target, rest) = match instruction.operands.as_slice() {
                 [IdRef(id), LiteralBit32(member), rest @ ..] => (Target(*id, Some(*member)), rest),

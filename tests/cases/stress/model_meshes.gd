@@ -42,6 +42,8 @@ func run_heights():
 		var bytes := heights.to_byte_array()
 		var image := Image.create_from_data(size.x, size.y, false, Image.FORMAT_RF, bytes)
 		caller.invoke(picture, "write", [image])
+		if caller.below(2) == 0:
+			settings.heights = ImageTexture.create_from_image(image)
 	var count = inner.x * inner.y + settings.skirt * 2 * (inner.x + inner.y - 2)
 	_submit(settings, count, heights[settings.margin * (size.x + 1)])
 

@@ -1,9 +1,8 @@
 //! A module under change, split into the sections that SPIR-V orders.
 
-use std::collections::HashMap;
-
 use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Operand};
+use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op, StorageClass, Word};
 
 use super::{Result, RewriteError};
@@ -23,7 +22,7 @@ pub struct Editor<'a> {
     /// The global variables that were added.
     pub variables: Vec<(Word, StorageClass)>,
     /// SPIR-V forbids declaring a scalar or vector type twice.
-    shared: HashMap<Instruction, Word>,
+    shared: FxHashMap<Instruction, Word>,
 }
 
 impl<'a> Editor<'a> {
@@ -37,7 +36,7 @@ impl<'a> Editor<'a> {
             declarations: Vec::new(),
             code: index.code.to_vec(),
             variables: Vec::new(),
-            shared: HashMap::new(),
+            shared: FxHashMap::default(),
         };
         for instruction in index.globals {
             let section = match instruction.op() {

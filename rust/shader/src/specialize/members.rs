@@ -1,10 +1,10 @@
 //! Turns loads of some of a block's members into constants, so that compilers drop the code that
 //! those rule out. The block keeps its layout.
 
-use std::collections::HashMap;
 use std::mem;
 
 use rspirv::dr::Instruction;
+use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op, StorageClass, Word};
 
 use crate::Module;
@@ -37,7 +37,7 @@ type Known = (Vec<u32>, Word, u32);
 
 struct Blocks<'a> {
     index: &'a Index<'a>,
-    bits: HashMap<(Option<usize>, u32), u32>,
+    bits: FxHashMap<(Option<usize>, u32), u32>,
 }
 
 impl Blocks<'_> {
@@ -119,7 +119,7 @@ impl Module {
             index: &index,
             bits: bits.collect(),
         };
-        let mut places = HashMap::new();
+        let mut places = FxHashMap::default();
         for variable in index.all(Op::Variable) {
             let (class, ty) = index.pointer(variable)?;
             let port = (self.port_variables().iter()).position(|port| *port == variable.id());

@@ -175,6 +175,8 @@ fn with_zig(workspace: &Workspace, target: &str) -> Result<Command> {
         false => target.to_owned(),
     };
     cargo.args(["zigbuild", "--target", &target]);
+    // For this machine's own target Zig also compiles the build script's glslang, so it must link that.
+    cargo.args(["--config", "target-applies-to-host=true"]);
     Ok(cargo)
 }
 

@@ -46,7 +46,13 @@ pub fn to_box(given: &Variant) -> Result<([f32; 3], Probe), Fault> {
     let corners = match (&flat, given.try_to::<Aabb>().map(|it| it.abs())) {
         (Ok(flat), _) => [flat.position, flat.end()].map(|corner| corner.to_variant()),
         (_, Ok(solid)) => [solid.position, solid.end()].map(|corner| corner.to_variant()),
-        _ => return Err(Fault::must_be("box", "an AABB or a Rect2", describe(given))),
+        _ => {
+            return Err(Fault::must_be(
+                "area",
+                "an AABB or a Rect2",
+                describe(given),
+            ));
+        }
     };
     let (low, high) = (to_point("box", &corners[0])?, to_point("box", &corners[1])?);
     let probe = Probe::Box {

@@ -36,6 +36,7 @@ fn project(workspace: &Workspace) -> PathBuf {
 pub fn prepare(workspace: &Workspace, godot: &Godot, zip: &Path) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the export tests need Linux");
     let project = project(workspace);
+    stage::copy_played_demos(workspace)?;
     stage::mirror_where(&workspace.tests(), &project, |path| {
         let is_note = matches!(workspace::extension(path), "uid" | "import");
         !is_note && !LEFT_OUT.iter().any(|folder| path.starts_with(folder))

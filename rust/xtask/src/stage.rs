@@ -51,10 +51,13 @@ fn spread(workspace: &Workspace, godot: &Godot, project: &Path) -> Result<()> {
         mirror(&workspace.root.join(ADDON), &own.join(ADDON))?;
         list_extension(&own)?;
     }
-    for demo in PLAYED_DEMOS {
-        mirror(&workspace.demos().join(demo), &workspace.tests().join(demo))?;
-    }
+    copy_played_demos(workspace)?;
     import::refresh(workspace, godot, project)
+}
+
+pub fn copy_played_demos(workspace: &Workspace) -> Result<()> {
+    let copy = |demo| mirror(&workspace.demos().join(demo), &workspace.tests().join(demo));
+    PLAYED_DEMOS.iter().try_for_each(copy)
 }
 
 /// `cargo xtask install`. Deletes nothing: the project may hold libraries for other platforms.

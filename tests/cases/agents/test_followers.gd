@@ -37,6 +37,15 @@ func holds(ids, zeros = 0):
 	equal(badges.count, units.count)
 
 
+func test_an_append_is_refused_while_a_follower_holds_bytes_of_no_type():
+	prepare(0, [1, 2], 4)
+	var plain = child(pipeline, ComputeBuffer.new(), "Plain", {follows = units})
+	plain.write_bytes(PackedInt32Array([7, 7, 7, 7]).to_byte_array())
+	expect_error("Plain", "type")
+	check(units.append(PackedInt32Array([3])) != OK)
+	equal(units.get_data(), PackedInt32Array([1, 2]))
+
+
 func shuffled(count):
 	return range(count).map(func(index): return index * 7919 % count + 1)
 

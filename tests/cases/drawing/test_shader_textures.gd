@@ -149,7 +149,7 @@ func test_one_made_from_another_follows_it():
 	first.set("binding/given", second)
 
 
-func test_it_follows_the_engines_textures(backend):
+func test_it_follows_the_contents_of_its_textures(backend):
 	var texture = flat(
 		"texelFetch(given, ivec2(0), 0).r", "layout(binding = 1) uniform sampler2D given;"
 	)
@@ -160,9 +160,13 @@ func test_it_follows_the_engines_textures(backend):
 	atlas.atlas = flat("level")
 	atlas.region = Rect2(1, 1, 2, 2)
 	texture.bind("given", ramp)
-	await atlas.atlas.changed
+	var own = add(ComputeTexture.new())
+	var white := Image.create_empty(2, 2, false, Image.FORMAT_RF)
+	own.write(white)
+	white.fill(Color.WHITE)
 	var changes = {
 		ramp: ramp.gradient.set_color.bind(0, Color.RED),
+		own: own.write.bind(white),
 		atlas: atlas.atlas.set_shader_parameter.bind("level", 1.0),
 	}
 	var shows = func(red):

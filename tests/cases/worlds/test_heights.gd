@@ -130,6 +130,48 @@ func test_the_engines_textures_and_those_that_a_shader_makes(backend):
 		near(vertices[0].y, FastNoiseLite.new().get_noise_2dv(first * 0.3) * 40, 0.05)
 
 
+func test_a_texture_of_another_size_is_a_change(backend):
+	var mesh = make_ground(backend, SIZE, {only_when_changed = true, grid_size = Vector2i.ZERO})
+	mesh.heights = make_texture()
+	for side in [9, 5, 7, 6, 8, 5, 12]:
+		mesh.heights.write(Image.create_empty(side, side, false, Image.FORMAT_RF))
+		check(await mesh.run().wait_async())
+		equal(mesh.target.mesh.surface_get_array_len(0), side * side)
+
+
+func filled(red):
+	var image := Image.create_empty(8, 8, false, Image.FORMAT_RF)
+	image.fill(Color(red, 0, 0))
+	return image
+
+
+func test_an_atlas_has_what_its_texture_holds_now(backend):
+	var mesh = make_ground(backend, SIZE, {grid_size = Vector2i.ZERO})
+	mesh.heights = AtlasTexture.new()
+	mesh.heights.region = Rect2(1, 1, 3, 0)
+	var ramp := GradientTexture2D.new()
+	ramp.gradient = Gradient.new()
+	var own = make_texture()
+	var made := ComputeShaderTexture2D.new()
+	made.size = Vector2i(8, 8)
+	made.shader = ComputeServer.compile(ROUGH.replace("noise_2d(", "first.x + 0.0 * noise_2d("))
+	var setters = {
+		ramp: func(red): ramp.gradient.colors = [Color(red, 0, 0), Color(red, 0, 0)],
+		own.get_texture(): func(red): own.write(filled(red)),
+		made: func(red): made.set_shader_parameter("first", Vector2i(red, 0)),
+	}
+	for texture in setters:
+		mesh.heights.atlas = texture
+		for red in [1, 0, 1]:
+			setters[texture].call(red)
+			near((await arrays_of(mesh))[Mesh.ARRAY_VERTEX][0].y, red, 1e-5, texture.get_class())
+	# A block of DXT1 that is all red.
+	var block := PackedByteArray([0, 248, 0, 248, 0, 0, 0, 0])
+	var packed := Image.create_from_data(4, 4, false, Image.FORMAT_DXT1, block)
+	mesh.heights.atlas = ImageTexture.create_from_image(packed)
+	equal((await arrays_of(mesh))[Mesh.ARRAY_VERTEX][0].y, 1.0)
+
+
 func test_a_scene_keeps_either_kind_of_heights():
 	var mesh := ComputeMesh.new()
 	var buffer = child(own(mesh), ComputeBuffer.new(), "Heights")

@@ -143,8 +143,8 @@ macro_rules! shader_texture {
                 self.maker.generator.fault().map(|fault| GString::from(&fault.to_string())).unwrap_or_default()
             }
 
-            /// Has the texture made again. Only new contents of a bound [ComputeBuffer] or
-            /// [ComputeTexture] call for this.
+            /// Has the texture made again. Only an input that changes with no signal, such as a
+            /// [ViewportTexture], calls for this.
             #[func]
             fn invalidate(&self) {
                 self.maker.stage.invalidate();

@@ -1,6 +1,5 @@
 //! Makes the picture of a texture resource with its kernel, and again when that would differ.
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,9 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use compute_nodes_graph::{
-    Bound, EngineObject, NodeId, Request, Resource, Runner, Size, Sources, Stage, Target,
-};
+use compute_nodes_graph::{Bound, NodeId, Request, Resource, Runner, Size, Sources, Stage, Target};
 use compute_nodes_runtime::{
     Code, Fault, Handle, Job, Part, PortInfo, Reading, Shader, TextureKind, TextureShape, quoted,
 };
@@ -21,7 +18,7 @@ use godot::prelude::*;
 use parking_lot::Mutex;
 
 use super::error::GeneratorError;
-use super::images::parts_of;
+use super::images::{own_edition, parts_of};
 use super::texture::EngineTexture;
 use super::views::View;
 use super::{Presenter, Tree, add_presenter, check_displayable, is_headless, ticks};
@@ -149,8 +146,8 @@ impl Generator {
         self.note_edit();
     }
 
-    /// The engine's objects at its ports.
-    fn inputs(&self) -> Vec<Arc<dyn EngineObject>> {
+    /// The nodes and the engine's objects at its ports.
+    fn inputs(&self) -> Vec<NodeId> {
         let bindings = self.stage().bindings().into_iter();
         (bindings
             .filter_map(|binding| binding.target)
@@ -163,16 +160,15 @@ impl Generator {
         self.check_inputs(objects_in(target))
     }
 
-    fn check_inputs(&self, inputs: Vec<Arc<dyn EngineObject>>) -> Result<(), Fault> {
-        let ids = |objects: Vec<Arc<dyn EngineObject>>| objects.into_iter().map(|it| it.id());
-        let (mut open, mut seen) = (Vec::from_iter(ids(inputs)), BTreeSet::new());
+    fn check_inputs(&self, mut open: Vec<NodeId>) -> Result<(), Fault> {
+        let mut seen = BTreeSet::new();
         while let Some(id) = open.pop() {
             if id == self.stage().node {
                 return Err(GeneratorError::Cycle.into());
             }
             match (Self::of(id), registry::object(id)) {
                 _ if !seen.insert(id) => {}
-                (Some(generator), _) => open.extend(ids(generator.inputs())),
+                (Some(generator), _) => open.extend(generator.inputs()),
                 (None, other) => open.extend(other.iter().flat_map(parts_of).map(|it| id_of(&it))),
             }
         }
@@ -210,12 +206,10 @@ impl Generator {
         Ok((shape.with_mipmaps(format.mipmaps), is_replaced))
     }
 
-    /// Differs whenever the picture would. Unlike a kernel, this follows the contents of a texture.
+    /// Differs whenever the picture would. Unlike a kernel, this follows the contents of its inputs.
     fn fingerprint(&self) -> Option<[u64; 2]> {
-        let changes = self.inputs().into_iter().filter_map(|input| {
-            let texture = (input as Arc<dyn Any + Send + Sync>).downcast::<EngineTexture>();
-            Some(texture.ok()?.changes())
-        });
+        let changes = (self.inputs().into_iter())
+            .filter_map(|id| own_edition(id).or_else(|| Some(EngineTexture::known(id)?.changes())));
         Some([self.runner.fingerprint(runtime())?, changes.sum()])
     }
 
@@ -319,7 +313,7 @@ impl Generator {
     pub fn images(&self) -> Result<Vec<Gd<Image>>, Fault> {
         self.catch_up()?;
         let layers = self.format().size[2] as usize;
-        let images = super::views::read_images(&self.output)?;
+        let images = super::views::read_images(self.output.id())?;
         Ok(images.iter_shared().take(layers).collect())
     }
 
@@ -429,10 +423,11 @@ impl Generator {
     }
 }
 
-fn objects_in(target: Target) -> Vec<Arc<dyn EngineObject>> {
+fn objects_in(target: Target) -> Vec<NodeId> {
     match target {
         Target::List(items) => items.into_iter().flat_map(objects_in).collect(),
-        Target::Object(object) => vec![object],
+        Target::Object(object) => vec![object.id()],
+        Target::Node(node) => vec![node],
         _ => Vec::new(),
     }
 }

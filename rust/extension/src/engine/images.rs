@@ -6,14 +6,17 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use compute_nodes_graph::NodeId;
-use compute_nodes_runtime::Fault;
+use compute_nodes_runtime::{Fault, Shapes};
 use godot::classes::image::Format;
 use godot::classes::{
-    Curve, Gradient, Image, ImageTexture, Noise, Texture, Texture2D, Texture3D, TextureLayered,
+    AtlasTexture, Curve, Gradient, Image, ImageTexture, Noise, Texture, Texture2D, Texture3D,
+    TextureLayered,
 };
 use godot::prelude::*;
 use parking_lot::Mutex;
 
+use super::views::read_images;
+use crate::device::runtime;
 use crate::engine::error::ObjectError;
 use crate::engine::{Generator, is_headless};
 use crate::registry;
@@ -23,10 +26,43 @@ use crate::signals::Connection;
 /// The textures whose new image the engine has dropped.
 static OUTDATED: Mutex<BTreeSet<NodeId>> = Mutex::new(BTreeSet::new());
 
-/// The resources that one of the engine's textures is made from.
+/// The resources that one of the engine's textures is made from, at any depth.
 pub(super) fn parts_of(texture: &Gd<Object>) -> Vec<Gd<Object>> {
-    let names = ["gradient", "diffuse_texture", "atlas"].into_iter();
-    (names.filter_map(|name| texture.get(name).try_to().ok())).collect()
+    let (mut found, mut next) = (vec![texture.clone()], 0);
+    while let Some(whole) = found.get(next).cloned() {
+        for name in ["gradient", "diffuse_texture", "atlas"] {
+            let part = whole.get(name).try_to().ok();
+            found.extend(part.filter(|part| !found.contains(part)));
+        }
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+/// For a texture or a buffer of ours, a number that rises when its contents change.
+pub(super) fn own_edition(object: NodeId) -> Option<u64> {
+    if let Some(generator) = Generator::of(object) {
+        return Some(generator.edition());
+    }
+    let (id, state) = (registry::find_resource(object)?.id()?, runtime().look());
+    state.shape(id).is_ok().then(|| state.write_count(id))
+}
+
+/// The engine's own way takes the picture that is shown, and cannot crop a compressed one.
+fn atlas_image(atlas: &Gd<AtlasTexture>) -> Result<Option<Gd<Image>>, Fault> {
+    let Some(whole) = atlas.get_atlas() else {
+        return Ok(None);
+    };
+    let mut image = images_of(&whole.upcast())?.swap_remove(0);
+    if image.is_compressed() {
+        image = image.duplicate_resource();
+        image.decompress();
+    }
+    let (mut region, size) = (atlas.get_region().to_rect2i(), image.get_size());
+    for (side, whole) in [(&mut region.size.x, size.x), (&mut region.size.y, size.y)] {
+        *side = if *side == 0 { whole } else { *side };
+    }
+    Ok(image.get_region(region).filter(|_| !image.is_compressed()))
 }
 
 /// Calls `handler` when the texture changes, or what it is made from, whose changes it does not pass on.
@@ -57,8 +93,13 @@ pub fn images_of(texture: &Gd<Texture>) -> Result<Vec<Gd<Image>>, Fault> {
     if let Some(generator) = Generator::of(id_of(texture)) {
         return generator.images();
     }
+    if let Some(own) = registry::find_resource(id_of(texture)).and_then(|own| own.id()) {
+        return Ok(read_images(own)?.iter_shared().collect());
+    }
     let class = texture.get_class();
-    let mut images: Vec<_> = if class.begins_with("Curve") {
+    let mut images: Vec<_> = if let Ok(atlas) = texture.clone().try_cast() {
+        atlas_image(&atlas)?.into_iter().collect()
+    } else if class.begins_with("Curve") {
         curve_image(texture).into_iter().collect()
     } else if class.begins_with("Noise") && is_headless() {
         Vec::new()

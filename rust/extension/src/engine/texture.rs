@@ -16,13 +16,13 @@ use godot::classes::{Image, Texture, Texture2D, Texture3D, TextureLayered};
 use godot::prelude::*;
 use parking_lot::Mutex;
 
-use super::images::{RAMP_WIDTH, RAMPS, ramp_image};
+use super::images::{RAMP_WIDTH, RAMPS, own_edition, parts_of, ramp_image};
 use super::ticks;
 use crate::convert::{enum_name, enum_number, from_images};
 use crate::device::runtime;
 use crate::engine::error::ObjectError;
 use crate::engine::{images_of, watch_texture};
-use crate::registry::id_of;
+use crate::registry::{self, id_of};
 use crate::shared::SharedResource;
 use crate::signals::Connection;
 
@@ -58,6 +58,8 @@ pub struct EngineTexture {
     revision: Arc<Revision>,
     copies: Arc<Copies>,
     changes: Arc<AtomicU64>,
+    /// That of its own parts when it was last attached.
+    parts_edition: AtomicU64,
     first_tick: u64,
     watches: Mutex<Vec<Connection>>,
 }
@@ -73,12 +75,18 @@ impl EngineTexture {
             revision: Arc::default(),
             copies: Arc::default(),
             changes: Arc::default(),
+            parts_edition: AtomicU64::default(),
             first_tick: ticks(),
             watches: Mutex::default(),
         });
         known.retain(|_, other| other.strong_count() > 0);
         known.insert(id, Arc::downgrade(&new));
         new
+    }
+
+    /// The one that stands for this texture, while something holds it.
+    pub fn known(texture: NodeId) -> Option<Arc<Self>> {
+        KNOWN.lock().get(&texture)?.upgrade()
     }
 
     fn watch(&self) {
@@ -152,13 +160,28 @@ impl EngineTexture {
 
     /// How often it has changed since a stage first used it.
     pub fn changes(&self) -> u64 {
-        self.changes.load(Relaxed)
+        self.changes.load(Relaxed) + edition_of(&self.own_parts())
+    }
+
+    /// The textures of ours that it is made from, as an atlas can be. No signal tells of their changes in time.
+    fn own_parts(&self) -> Vec<NodeId> {
+        let parts = parts_of(&Gd::clone(&self.texture).upcast()).into_iter();
+        let own = parts.filter(registry::is_ours);
+        own.map(|part| id_of(&part)).collect()
     }
 
     /// Has `sources` follow it, and gives its RID, kind and size.
     fn follow(&self, sources: &mut Sources) -> Result<(Native, TextureKind, [u32; 3]), Fault> {
         sources.add(&self.revision);
         self.watch();
+        let parts = self.own_parts();
+        let edition = edition_of(&parts);
+        if self.parts_edition.swap(edition, Relaxed) != edition {
+            (self.copies.lock().values_mut()).for_each(|copy| copy.1 = false);
+        }
+        if !parts.is_empty() {
+            sources.probe(move || edition_of(&parts) == edition);
+        }
         let (kind, size) = self.describe()?;
         // With --headless, a generated texture that is asked for its RID first never gets its image.
         let rid = match runtime().has_device() {
@@ -274,6 +297,10 @@ impl EngineTexture {
             .then(|| (shape(TexelFormat::RGBA8), Refresh::OnHost(Arc::new(write))));
         Ok(Attachment { resource, refresh })
     }
+}
+
+fn edition_of(parts: &[NodeId]) -> u64 {
+    parts.iter().copied().filter_map(own_edition).sum()
 }
 
 impl EngineObject for EngineTexture {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use compute_nodes_graph::NodeId;
-use compute_nodes_runtime::{Fault, Handle, Part, TextureKind, TextureShape};
+use compute_nodes_runtime::{Fault, Handle, Part, ResourceId, TextureKind, TextureShape};
 use godot::classes::image::Format;
 use godot::classes::notify::ObjectNotification;
 use godot::classes::texture_layered::LayeredType;
@@ -119,7 +119,7 @@ impl View {
         let source = self.source.lock().upgrade();
         source.map_or_else(
             || Ok(blank(TextureKind::Volume).1),
-            |source| read_images(&source),
+            |source| read_images(source.id()),
         )
     }
 
@@ -132,13 +132,9 @@ impl View {
 }
 
 /// Waits for a texture's newest contents.
-pub(super) fn read_images(source: &Handle) -> Result<Array<Gd<Image>>, Fault> {
-    let (shape, read) = runtime().change(|state| {
-        (
-            state.texture_shape(source.id()),
-            state.submit_read(source.id(), Part::BYTES),
-        )
-    });
+pub(super) fn read_images(id: ResourceId) -> Result<Array<Gd<Image>>, Fault> {
+    let (shape, read) =
+        runtime().change(|state| (state.texture_shape(id), state.submit_read(id, Part::BYTES)));
     let (job, reading) = read?;
     wait(&job)?;
     if let Some(fault) = job.fault() {

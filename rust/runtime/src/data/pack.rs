@@ -17,7 +17,7 @@ pub enum PackProblem {
         name: String,
         offered: String,
     },
-    #[error("{object} has no property \"{member}\" for that member of {owner}, or it is null")]
+    #[error("{object} has no property \"{member}\" for that member of {owner}")]
     MissingProperty {
         object: String,
         member: String,

@@ -28,7 +28,7 @@ crate::causes! {
             FieldSize { size: [u32; 3], samples: u64, field: String, holds: String },
             #[error("{role} must be a {kind} texture with a format that is no integer one, but it is {texture}")]
             FieldTexture { role: &'static str, kind: TextureKind, texture: TextureShape },
-            #[error("grid_size must leave 2 samples on each axis inside a margin of {margin}, but it is {size:?}")]
+            #[error("grid_size, or the texture's size, must leave 2 samples on each axis inside a margin of {margin}, but it is {size:?}")]
             SmallGrid { margin: u32, size: [u32; 2] },
             #[error("grid_size is {size:?}, which is {count} samples, but {input} {holds}")]
             GridSize { size: [u32; 2], count: usize, input: String, holds: String },

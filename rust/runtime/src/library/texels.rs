@@ -49,6 +49,7 @@ impl Recipe<'_, '_> {
             Scalar::Int => ("i", "uvec4"),
             _ => ("", "floatBitsToUint"),
         };
+        std::hash::Hash::hash(&texture, &mut self.sizes);
         let [width, height, depth] = texture.size;
         let size = [width, height.div_ceil(rows), depth];
         let count = volume(size) as u32;

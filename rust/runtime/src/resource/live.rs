@@ -261,9 +261,13 @@ impl Locked<'_> {
             shape.layout.as_ref().ok_or(BufferError::Untyped)?.stride,
         );
         let added = elements.len() / stride;
+        // Only a plan gives a follower of plain bytes its type.
+        let is_plain =
+            |it: &ResourceId| self.buffer(*it).layout.is_none() && self.byte_size(*it) > 0;
+        let are_typed = !self.followers_of(id).iter().any(is_plain);
         let Some(live) = self
             .known_live_count(id)
-            .filter(|live| live + added <= capacity)
+            .filter(|live| are_typed && live + added <= capacity)
         else {
             return Ok(false);
         };

@@ -54,7 +54,10 @@ pub fn to_box(given: &Variant) -> Result<([f32; 3], Probe), Fault> {
             ));
         }
     };
-    let (low, high) = (to_point("box", &corners[0])?, to_point("box", &corners[1])?);
+    let (low, high) = (
+        to_point("area", &corners[0])?,
+        to_point("area", &corners[1])?,
+    );
     let probe = Probe::Box {
         corners: [low, high],
         is_flat: flat.is_ok(),

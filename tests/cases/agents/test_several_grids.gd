@@ -155,7 +155,7 @@ func test_a_box_in_3d_and_what_is_refused():
 		solid.query_box(AABB(Vector3.ZERO, Vector3.ONE * 2)).wait().indices, PackedInt32Array([0])
 	)
 	for bad in [
-		[Rect2(), "must be an AABB"], [3, "an AABB or a Rect2"], [Rect2(NAN, 0, 1, 1), "box"]
+		[Rect2(), "must be an AABB"], [3, "an AABB or a Rect2"], [Rect2(NAN, 0, 1, 1), "area"]
 	]:
 		expect_error(bad[1])
 		refused(solid.query_box(bad[0]))

@@ -149,7 +149,12 @@ func test_an_autoload_outlives_its_level():
 	var next_level = await change_level()
 	check(not is_instance_valid(level), "the first level is freed")
 	check(await moves(flock), "the birds fly on")
-	near(await positions(flock), before, 2.0, "they are the same birds")
+	var after = await positions(flock)
+	var half = Vector2(1152, 648) / 2
+	for i in after.size():
+		# A bird may have left by one edge and come in by the other.
+		after[i] = before[i] + (after[i] - before[i] + half).posmodv(half * 2) - half
+	near(after, before, 2.0, "they are the same birds")
 
 	simulation.get_node("Fly").bind("instances", next_level)
 	await frames(2)

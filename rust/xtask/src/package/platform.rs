@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use crate::workspace::Workspace;
 use crate::{command, python, stage};
 
+const PROFILE: &str = "dist";
 /// Zig cross-compiles C++, links its runtime statically, and links against any glibc.
 const ZIG: &[&str] = &["ziglang==0.15.2", "cargo-zigbuild==0.24.0"];
 /// The oldest that Rust's standard library supports.
@@ -108,16 +109,12 @@ impl Platform {
             [only] => only,
             _ => "universal2-apple-darwin",
         };
-        let profile = match target.contains("linux") {
-            true => "dist",
-            false => "dist-lto",
-        };
         let name = self.library.replace(&format!(".{}", self.name), "");
-        let output = |target| workspace.target.join(target).join(profile).join(&name);
+        let output = |target| workspace.target.join(target).join(PROFILE).join(&name);
         let build = |mut cargo: Command| {
             // cargo-zigbuild would join halves of two different libraries into a universal one.
             cargo.args(["--workspace", "--exclude", "test_driver"]);
-            command::run(cargo.args(["--lib", "--profile", profile]))
+            command::run(cargo.args(["--lib", "--profile", PROFILE]))
         };
         match self.toolchain {
             // A library that Zig has linked may abort on a Mac where it should catch a panic.

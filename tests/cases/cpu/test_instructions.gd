@@ -208,8 +208,8 @@ func test_buffer_atomics():
 # Subgroups differ in size, so each result is either confined to eight lanes or set against the
 # same thing worked out from the inputs.
 func test_subgroups():
-	if is_on_swiftshader():
-		skip("this device has no clustered operations")
+	if OS.get_environment("TEST_TARGET") == "minimum" or is_on_swiftshader():
+		skip("this device lacks some subgroup operations")
 		return
 	var declarations := """
 		#define FIRST (i - gl_SubgroupInvocationID)

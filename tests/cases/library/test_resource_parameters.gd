@@ -117,15 +117,18 @@ func test_a_slider_compiles_nothing(backend):
 	kernel.set_shader_parameter("hills", noise)
 	kernel.set_shader_parameter("ridges", noise)
 	await kernel.warm_up().wait_async()
+	var before = stat("live_rids")
 	for info in noise.get_property_list():
 		if info.hint == PROPERTY_HINT_RANGE or info.name == "seed":
 			var value = noise.get(info.name)
 			noise.set(info.name, value + (Vector3.ONE if value is Vector3 else 1))
 			check(kernel.warm_up().is_done(), info.name)
+	equal(stat("live_rids"), before)
 	noise.noise_type = FastNoiseLite.TYPE_VALUE_CUBIC
-	var job = kernel.warm_up()
-	check(not job.is_done(), "another type is another program")
-	await job.wait_async()
+	equal(await kernel.warm_up().wait_async(), true)
+	# Only a device counts its programs, and the CPU's compile can end before `warm_up` returns.
+	if backend != ComputeServer.BACKEND_CPU and ComputeServer.has_device():
+		check(stat("live_rids") > before, "another type is another program")
 
 
 func test_nested_resources_with_no_signal(backend):

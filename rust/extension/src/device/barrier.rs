@@ -1,4 +1,4 @@
-//! Orders a batch on the main device after the frames that may still be running.
+//! Orders our commands on the main device after the frames that may still be running.
 //!
 //! The engine puts a barrier only where a buffer's use changes, so a kernel that writes the same
 //! buffer in every frame gets none. But its barriers cover all memory, and it moves commands that
@@ -6,6 +6,7 @@
 //! roles each time, force a barrier that covers every buffer.
 
 use compute_nodes_runtime::{Fault, Helper};
+use godot::classes::Engine;
 use godot::prelude::*;
 
 use super::gpu::Gpu;
@@ -18,8 +19,8 @@ pub struct Barrier {
     /// The same for a dispatch, and its set either way round.
     computed: [Rid; 2],
     sets: Option<[Rid; 2]>,
-    /// How often it has been recorded.
-    pub count: u64,
+    /// The frame in which it was last recorded.
+    frame: Option<u64>,
 }
 
 impl Barrier {
@@ -31,7 +32,7 @@ impl Barrier {
             copied: pair(),
             computed: pair(),
             sets: None,
-            count: 0,
+            frame: None,
         }
     }
 
@@ -48,11 +49,19 @@ impl Barrier {
                 empty.insert([set([first, second])?, set([second, first])?])
             }
         };
-        self.count += 1;
+        self.frame = Some(Engine::singleton().get_process_frames());
         sets.reverse();
         self.copied.reverse();
         gpu.run_helper(Helper::Count, sets[0], &[0; 10], 1)?;
         gpu.copy((self.copied[0], 0), (self.copied[1], 0), 4)
+    }
+
+    /// For commands outside a batch, such as the copy into a texture or MultiMesh that nothing draws.
+    pub fn record_once_a_frame(&mut self, gpu: &mut Gpu) -> Result<(), Fault> {
+        match self.frame == Some(Engine::singleton().get_process_frames()) {
+            true => Ok(()),
+            false => self.record(gpu),
+        }
     }
 
     /// The sets go with their buffers.

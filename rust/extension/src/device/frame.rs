@@ -72,11 +72,15 @@ pub fn lend(storage: StorageId) -> Option<Rid> {
     Some(rid)
 }
 
-/// Acts on the main device after the commands queued so far.
+/// Acts on the main device after the commands queued so far, and after earlier frames.
 pub(super) fn with_device(action: impl FnOnce(&mut Device) + Send + 'static) {
     let act = |frame: &mut Frame| {
         frame.record(Flush::Paced);
-        action(frame.driver.executor());
+        let device = frame.driver.executor();
+        if let Some(barrier) = &mut device.barrier {
+            _ = barrier.record_once_a_frame(&mut device.gpu);
+        }
+        action(device);
     };
     on_render_thread(|| with_frame(act).unwrap_or_default(), false);
 }

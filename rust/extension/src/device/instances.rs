@@ -55,8 +55,6 @@ struct Made {
     commands: Rid,
     count: usize,
     drawn: Drawn,
-    /// The count of the device's barriers at the last fill.
-    barriers: Option<u64>,
 }
 
 /// It changes the MultiMesh only on the render thread, in the order of the calls.
@@ -74,7 +72,6 @@ impl InstanceBuffer {
                 commands: Rid::Invalid,
                 count: 0,
                 drawn: Drawn::First(-1),
-                barriers: None,
             }),
         })
     }
@@ -84,21 +81,9 @@ impl InstanceBuffer {
         let this = self.clone();
         frame::with_device(move |device| {
             let target = this.prepare(device, layout, drawn);
-            this.order_after_last_fill(device);
             // Nobody waits for this, and the engine has logged what it refuses.
             let _ = copy_in(device, &data, target, layout.count * layout.stride());
         });
-    }
-
-    /// If no batch has run since, and nothing has drawn the MultiMesh, no barrier parts the two copies.
-    fn order_after_last_fill(&self, device: &mut Device) {
-        if let Some(barrier) = &mut device.barrier {
-            let last = &mut self.made.lock().barriers;
-            if *last == Some(barrier.count) {
-                _ = barrier.record(&mut device.gpu);
-            }
-            *last = Some(barrier.count);
-        }
     }
 
     /// For a renderer with no RenderingDevice, where the MultiMesh itself is given the data.

@@ -228,14 +228,15 @@ func test_a_read_that_the_device_has_not_done_fails(backend):
 
 
 # The copies to the texture's sRGB twin are all that these frames do, and each needs a barrier.
-func test_a_texture_that_nothing_draws_gets_a_new_view_in_each_frame():
+func test_a_lent_texture_that_nothing_draws():
 	var source := """layout(local_size_x = 8, local_size_y = 8) in;
 	layout(binding = 0, rgba8) writeonly uniform image2D picture;
 	void main() { imageStore(picture, ivec2(gl_GlobalInvocationID), vec4(1, 0, 1, 1)); }"""
 	var texture: ComputeTexture = add(ComputeTexture.new())
 	await kernel_of(source, ComputeServer.BACKEND_FRAME, {picture = texture}).run().wait_async()
-	for frame in 8:
-		texture.view = ComputeView2D.new()
-		await frames(1)
-	await until(func(): return texture.view.get_width() > 1)
-	equal(texture.view.get_image().get_pixel(3, 3), Color.MAGENTA)
+	var view = texture.get_texture()
+	# A script may write through the RID, so the texture is copied in every frame.
+	check(texture.get_rid().is_valid())
+	await frames(8)
+	await until(func(): return view.get_width() > 1)
+	equal(view.get_image().get_pixel(3, 3), Color.MAGENTA)

@@ -229,6 +229,9 @@ func test_a_read_that_the_device_has_not_done_fails(backend):
 
 # The copies to the texture's sRGB twin are all that these frames do, and each needs a barrier.
 func test_a_lent_texture_that_nothing_draws():
+	if not ComputeServer.has_device():
+		skip("only a device lends its textures")
+		return
 	var source := """layout(local_size_x = 8, local_size_y = 8) in;
 	layout(binding = 0, rgba8) writeonly uniform image2D picture;
 	void main() { imageStore(picture, ivec2(gl_GlobalInvocationID), vec4(1, 0, 1, 1)); }"""

@@ -58,7 +58,9 @@ func pixel(viewport, at) -> Color:
 func shows(viewport, expected):
 	var deadline = Time.get_ticks_msec() + 5_000
 	var seen = {}
-	while Time.get_ticks_msec() < deadline:
+	# A software device can spend all that time on its first frame.
+	var least_frame = Engine.get_process_frames() + 12
+	while Time.get_ticks_msec() < deadline or Engine.get_process_frames() < least_frame:
 		await frames(2)
 		var worst = 0.0
 		for at in expected:

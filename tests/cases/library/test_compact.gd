@@ -30,7 +30,11 @@ func test_in_place_in_a_steady_pipeline(backend):
 	var steady = [stat("live_rids"), stat("gpu_bytes"), stat("bytes_downloaded")]
 	for _step in 4:
 		await pipeline.run().wait_async()
-	equal([stat("live_rids"), stat("gpu_bytes"), stat("bytes_downloaded")], steady)
+	# A dispatch that a slow device has cut into slices takes up to two more copies of its parameters.
+	var is_sliced = backend == ComputeServer.BACKEND_BACKGROUND
+	near(stat("live_rids"), steady[0], 4 if is_sliced else 0)
+	near(stat("gpu_bytes"), steady[1], 96 if is_sliced else 0)
+	equal(stat("bytes_downloaded"), steady[2])
 	near(particles.read_field("mass").wait(), range(5000).filter(func(i): return lives[i] > 5))
 	pipeline.iterations = 5
 	pipeline.run()

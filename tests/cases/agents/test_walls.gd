@@ -55,20 +55,23 @@ func blocks():
 	var library := MeshLibrary.new()
 	library.create_item(0)
 	library.set_item_shapes(0, [box.create_trimesh_shape(), Transform3D.IDENTITY])
-	var map = made(GridMap.new(), {mesh_library = library, position = Vector3(5, 0, 7)})
-	map.set_cell_item(Vector3i(1, 0, 0), 0)
+	var maps = []
+	if ClassDB.class_exists("GridMap"):
+		var properties = {mesh_library = library, position = Vector3(5, 0, 7)}
+		maps = [made(ClassDB.instantiate("GridMap"), properties)]
+		maps[0].set_cell_item(Vector3i(1, 0, 0), 0)
 	var outline = [Vector2(6, 5), Vector2(10, 5), Vector2(10, 11), Vector2(6, 11)]
 	var flat := StaticBody2D.new()
 	child(flat, CollisionPolygon2D.new(), "Outline", {polygon = outline})
-	return [
+	var others = [
 		body_with(made(BoxShape3D.new(), {size = box.size}), at),
 		body_with(box.create_convex_shape(), at),
 		body_with(box.create_trimesh_shape(), at),
 		made(CSGBox3D.new(), at.merged({size = box.size, use_collision = true})),
-		map,
 		body_with(made(RectangleShape2D.new(), {size = Vector2(4, 6)}), {position = Vector2(8, 8)}),
 		flat,
 	]
+	return others + maps
 
 
 func test_every_kind_of_static_collider_is_followed_from_its_first_frame():

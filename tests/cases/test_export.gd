@@ -85,7 +85,11 @@ func test_an_export_of_selected_scenes_has_the_add_on():
 	var script := "extends SceneTree\nfunc _initialize():\n\tvar main = load('res://main.tscn')"
 	script += ".instantiate()\n\tprint('class ', main.get_class())\n\tmain.free()\n\tquit()\n"
 	write("build/game.gd", script)
+	# As on a new build server, the editor has no cache of its help.
+	var cache := OS.get_environment("XDG_CACHE_HOME")
+	OS.set_environment("XDG_CACHE_HOME", folder.path_join(".cache"))
 	godot(["--export-debug", "Game", "build/game.x86_64"])
+	OS.set_environment("XDG_CACHE_HOME", cache if cache else OS.get_environment("HOME") + "/.cache")
 	var build := folder.path_join("build")
 	var arguments := ["--headless", "--path", build, "--main-pack", build + "/game.pck"]
 	var output := []

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use godot::classes::{EditorInterface, GDExtensionManager};
+use godot::classes::{EditorInterface, GDExtensionManager, Os};
 use godot::prelude::*;
 
 use super::files::{native, stamp};
 use crate::device::engine_version;
+use crate::engine::is_headless;
 
 /// An editor that has no cache of its help makes one, and leaves out all extensions' descriptions
 /// as it does. It takes them in when it next reads that cache.
@@ -20,6 +21,12 @@ static LOADED: std::sync::OnceLock<SystemTime> = std::sync::OnceLock::new();
 
 impl FirstStart {
     pub fn watch() -> Option<Self> {
+        // Nobody reads the help there, and an editor that quits while it reads the cache crashes
+        // (godotengine/godot#111048).
+        let arguments = Os::singleton().get_cmdline_args();
+        if is_headless() || (arguments.as_slice().iter()).any(|it| it.begins_with("--export")) {
+            return None;
+        }
         let folder = EditorInterface::singleton()
             .get_editor_paths()?
             .get_cache_dir();

@@ -25,10 +25,10 @@ func _init(population, backend = 0):
 func play(steps):
 	for step in steps:
 		swarm.stepping.emit(swarm.clock_frame)
-		var job := swarm.run()
-		if step % 15 == 14:
-			await job.wait_async()
-	await swarm.save_state().wait_async()
+		swarm.run()
+		# The game spawns by the kills that it has heard of, and a save ends after all earlier events.
+		if step % 15 == 14 or step == steps - 1:
+			await swarm.save_state().wait_async()
 
 
 func enemies() -> Array:

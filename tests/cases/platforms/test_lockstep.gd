@@ -3,7 +3,7 @@ extends CoreCase
 
 const Match := preload("res://cases/agents/horde_match.gd")
 ## Taken on x86-64. A change to the demo or to the backend's rounding changes it on all alike.
-const DIGEST := "a560998d6d756299752b60f35f2e76bd"
+const DIGEST := "a6568e5f296d85851ab91603b22b53ad"
 
 
 func configurations():
